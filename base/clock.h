@@ -1,0 +1,45 @@
+/* Clocks. A tick is the unit of the cheapest steady clock: the cycle counter where it runs at a fixed rate, and
+ * otherwise a nanosecond. All are safe in a signal handler. */
+#pragma once
+
+#include "base/basics.h"
+
+#include <time.h>
+
+extern JSI_EXPORT bool jsi_ticks_are_cycles;
+
+/* Chooses the clock behind jsi_ticks. Call it before the first reading. */
+void jsi_clock_choose(void);
+
+static inline uint64_t jsi_clock_ns(clockid_t clock) {
+    struct timespec now = {0};
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * JSI_S + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t jsi_now_ns(void) { return jsi_clock_ns(CLOCK_MONOTONIC); }
+
+static inline struct timespec jsi_timespec(uint64_t ns) {
+    return (struct timespec){.tv_sec = (time_t)(ns / JSI_S), .tv_nsec = (long)(ns % JSI_S)};
+}
+
+JSI_INLINE uint64_t jsi_ticks(void) {
+#if defined(__x86_64__)
+    if (JSI_LIKELY(jsi_ticks_are_cycles)) return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    if (JSI_LIKELY(jsi_ticks_are_cycles)) {
+        uint64_t ticks;
+        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+        return ticks;
+    }
+#endif
+    return jsi_now_ns();
+}
+
+/* One moment on both clocks. */
+typedef struct {
+    uint64_t ticks;
+    uint64_t ns;
+} jsi_moment;
+
+jsi_moment jsi_moment_now(void);
