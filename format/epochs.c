@@ -1,0 +1,49 @@
+#include "format/epochs.h"
+
+static void add_edge(jsi_edge_sum *into, const jsi_edge_sum *edge) {
+    if (edge->timed && (!into->timed || edge->least_compute_ns < into->least_compute_ns))
+        into->least_compute_ns = edge->least_compute_ns;
+    into->least_call_ns = JSI_MIN(into->least_call_ns, edge->least_call_ns);
+    into->count += edge->count;
+    into->bytes += edge->bytes;
+    into->call_ns += edge->call_ns;
+    into->compute_ns += edge->compute_ns;
+    into->timed += edge->timed;
+    into->timed_ns += edge->timed_ns;
+    into->timed_squares += edge->timed_squares;
+}
+
+bool jsi_epoch_sum_add(jsi_epoch_sum *sum, const jsi_epoch *later) {
+    jsi_epoch *into = &sum->epoch;
+    if (jsi_epoch_sum_is_empty(sum)) into->begin_ns = later->begin_ns;
+    into->end_ns = later->end_ns;
+    into->flags |= later->flags;
+    into->unobserved |= later->unobserved;
+    for (unsigned i = 0; i < JSI_FIGURES; i++) {
+        if (i == JSI_RESIDENT_BYTES)
+            into->figures[i] = JSI_MAX(into->figures[i], later->figures[i]);
+        else
+            into->figures[i] += later->figures[i];
+    }
+    JSI_EACH (edge, later->edges) {
+        uint64_t key = jsi_edge_id(edge) | (uint64_t)(edge->flags & JSI_EDGE_WAITING) << 60;
+        uint64_t position = jsi_map_get(&sum->positions, key);
+        if (position)
+            add_edge(&into->edges.items[position - 1], edge);
+        else if (!JSI_TRY_PUSH(into->edges, *edge) || !jsi_map_put(&sum->positions, key, into->edges.count))
+            return false;
+    }
+    return true;
+}
+
+void jsi_epoch_sum_clear(jsi_epoch_sum *sum) {
+    sum->epoch = (jsi_epoch){.edges = sum->epoch.edges};
+    sum->epoch.edges.count = 0;
+    jsi_map_clear(&sum->positions);
+}
+
+void jsi_epoch_sum_free(jsi_epoch_sum *sum) {
+    free(sum->epoch.edges.items);
+    jsi_map_free(&sum->positions);
+    *sum = (jsi_epoch_sum){0};
+}

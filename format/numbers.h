@@ -1,0 +1,60 @@
+/* How the writer and the reader agree to shorten numbers. Private to format/. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+
+#include <math.h>
+
+/* Times in edges keep 11 significant bits (0.05%) in two bytes: a 6-bit exponent over a 10-bit fraction. */
+static inline uint16_t jsi_shorten(double value) {
+    if (value < 2048) return value > 0 ? (uint16_t)lround(value) : 0;
+    int exponent = 0;
+    double fraction = frexp(JSI_MIN(value, 0x1p62), &exponent);
+    return (uint16_t)((long)(exponent - 11) * 1024 + lround(fraction * 2048));
+}
+
+static inline double jsi_lengthen(uint16_t code) {
+    if (code < 2048) return code;
+    return (double)(1024 + (code & 1023)) * (double)(UINT64_C(1) << ((code >> 10) - 1));
+}
+
+/* A minimum is stored as a share of the mean, and a deviation as a multiple of it, each in one byte that is finest
+ * near zero. */
+static inline uint8_t jsi_shorten_ratio(double value, double mean, double largest) {
+    return mean > 0 ? (uint8_t)lround(255 * sqrt(jsi_clamp(value / mean / largest, 0, 1))) : 0;
+}
+
+static inline double jsi_lengthen_ratio(uint8_t code, double mean, double largest) {
+    return mean * largest * (code * code * (1.0 / (255 * 255)));
+}
+
+#define JSI_LARGEST_DEVIATION 16.0
+
+enum {
+    JSI_EDGE_HAS_BYTES = 4, /* flags that exist only on disk */
+    JSI_EDGE_PARTLY_TIMED = 8,
+};
+
+/* What one step of a figure is worth. */
+static inline uint64_t jsi_figure_unit(unsigned figure) {
+    const uint32_t in_microseconds = 1U << JSI_MPI_NS | 1U << JSI_MAIN_CPU_NS | 1U << JSI_RUN_DELAY_NS |
+                                     1U << JSI_TOOL_NS | 1U << JSI_OTHER_CPU_NS | 1U << JSI_SYSTEM_NS |
+                                     1U << JSI_STEAL_NS | 1U << JSI_COUNTING_NS;
+    if (figure == JSI_RESIDENT_BYTES) return 4096;
+    return in_microseconds >> figure & 1 ? JSI_US : 1;
+}
+
+/* The resolution of the times of events. */
+#define JSI_EVENT_UNIT_NS 100
+
+static inline uint64_t jsi_in_units(uint64_t value, uint64_t unit) { return (value + unit / 2) / unit; }
+
+static inline uint64_t jsi_get_time(jsi_cursor *in, uint64_t unit) {
+    return jsi_get_at_most(in, JSI_LONGEST_NS / unit) * unit;
+}
+
+static inline int32_t jsi_get_rank(jsi_cursor *in, int64_t base) {
+    int64_t rank = (int64_t)((uint64_t)jsi_get_signed(in) + (uint64_t)base);
+    return (int32_t)(rank >= JSI_UNKNOWN_PEER && rank < JSI_MOST_RANKS ? rank : (int64_t)jsi_cursor_fail(in));
+}

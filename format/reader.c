@@ -1,0 +1,244 @@
+#include "format/reader.h"
+
+#include "format/numbers.h"
+
+/* Far above any real count or figure, and low enough that sums over an epoch cannot overflow. */
+#define LARGEST_FIGURE (UINT64_C(1) << 56)
+
+static const char *get_text(jsi_reader *reader, jsi_cursor *in, int which) {
+    jsi_cursor block = jsi_get_block(in);
+    size_t size = jsi_cursor_left(&block);
+    if (size > JSI_MOST_TEXT_BYTES) size = jsi_cursor_fail(in);
+    if (size) memcpy(reader->texts[which], block.at, size);
+    reader->texts[which][size] = '\0';
+    return reader->texts[which];
+}
+
+static uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
+static uint32_t get_module(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_MODULES - 1); }
+static double get_short(jsi_cursor *in) { return jsi_lengthen((uint16_t)jsi_get_fixed(in, 2)); }
+
+static double get_ratio(jsi_cursor *in, double mean, double largest) {
+    return jsi_lengthen_ratio((uint8_t)jsi_get_fixed(in, 1), mean, largest);
+}
+
+static void get_span(jsi_cursor *in, uint64_t *begin_ns, uint64_t *end_ns) {
+    *begin_ns = jsi_get_time(in, JSI_US);
+    *end_ns = *begin_ns + jsi_get_time(in, JSI_US);
+}
+
+static void read_attribute(jsi_reader *reader, jsi_cursor *in) {
+    reader->record.attribute.key = get_text(reader, in, 0);
+    reader->record.attribute.value = get_text(reader, in, 1);
+}
+
+static void read_module(jsi_reader *reader, jsi_cursor *in) {
+    jsi_module *module = &reader->record.module;
+    module->id = get_module(in);
+    module->is_tool = jsi_get_varint(in) & 1;
+    module->load_address = jsi_get_varint(in);
+    module->path = get_text(reader, in, 0);
+    module->build_id = get_text(reader, in, 1);
+}
+
+static void read_path(jsi_reader *reader, jsi_cursor *in) {
+    jsi_path *path = &reader->record.path;
+    path->id = jsi_get_u32(in);
+    path->parent = path->id - (uint32_t)jsi_get_at_most(in, path->id);
+    path->module = get_module(in);
+    path->offset = jsi_get_varint(in);
+    if (path->id < JSI_FIRST_PATH || path->parent == path->id) jsi_cursor_fail(in);
+}
+
+static void read_site(jsi_reader *reader, jsi_cursor *in) {
+    jsi_site *site = &reader->record.site;
+    site->id = get_site(in);
+    site->path = jsi_get_u32(in);
+    site->flags = jsi_get_u32(in);
+    uint64_t kind = jsi_get_varint(in);
+    site->kind = kind < JSI_CALL_KINDS ? (jsi_call_kind)kind : JSI_CALL_OTHER;
+    site->function = get_text(reader, in, 0);
+}
+
+static void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
+    edge->from = get_site(in);
+    uint64_t site = (uint64_t)jsi_get_signed(in) + edge->from;
+    edge->site = (uint32_t)(site < JSI_MOST_SITES ? site : jsi_cursor_fail(in));
+    uint32_t flags = jsi_get_u32(in);
+    edge->flags = flags & ~(uint32_t)(JSI_EDGE_HAS_BYTES | JSI_EDGE_PARTLY_TIMED);
+    edge->timed = edge->count = jsi_get_at_most(in, LARGEST_FIGURE);
+    edge->bytes = 0;
+    if (flags & JSI_EDGE_HAS_BYTES) {
+        edge->bytes = jsi_get_varint(in) * JSI_MAX(edge->count, 1);
+        edge->bytes += jsi_get_varint(in);
+    }
+    edge->least_call_ns = edge->call_ns = get_short(in);
+    edge->timed_ns = edge->compute_ns = get_short(in);
+    if (flags & JSI_EDGE_PARTLY_TIMED) {
+        edge->timed = jsi_get_at_most(in, edge->count);
+        edge->timed_ns = get_short(in);
+    }
+    double timed = (double)JSI_MAX(edge->timed, 1), mean = edge->timed_ns / timed, deviation = 0;
+    edge->least_compute_ns = mean;
+    if (edge->count >= 2) {
+        deviation = get_ratio(in, mean, JSI_LARGEST_DEVIATION);
+        edge->least_compute_ns = get_ratio(in, mean, 1);
+        edge->least_call_ns = get_ratio(in, edge->call_ns / (double)edge->count, 1);
+    }
+    edge->timed_squares = timed * (mean * mean + deviation * deviation);
+}
+
+static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
+    jsi_epoch *epoch = &reader->record.epoch;
+    get_span(in, &epoch->begin_ns, &epoch->end_ns);
+    epoch->flags = jsi_get_u32(in);
+    epoch->unobserved = (uint32_t)jsi_get_varint(in);
+    memset(epoch->figures, 0, sizeof epoch->figures);
+    for (uint64_t present = jsi_get_varint(in); present; present &= present - 1) {
+        unsigned figure = (unsigned)__builtin_ctzll(present);
+        uint64_t value = jsi_get_at_most(in, LARGEST_FIGURE >> 6);
+        if (figure < JSI_FIGURES) epoch->figures[figure] = value * jsi_figure_unit(figure);
+    }
+    const size_t least_edge_bytes = 8;
+    size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
+    epoch->edges.count = JSI_RESERVE(epoch->edges, count) ? count : jsi_cursor_fail(in);
+    JSI_EACH (edge, epoch->edges) get_edge(in, edge);
+}
+
+static void read_traffic(jsi_reader *reader, jsi_cursor *in) {
+    jsi_traffic *traffic = &reader->record.traffic;
+    get_span(in, &traffic->begin_ns, &traffic->end_ns);
+    uint64_t present = jsi_get_at_most(in, (UINT64_C(1) << JSI_SIZE_CLASSES) - 1);
+    for (unsigned i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = present >> i & 1 ? jsi_get_varint(in) : 0;
+    size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / 3);
+    traffic->peers.count = JSI_RESERVE(traffic->peers, count) ? count : jsi_cursor_fail(in);
+    int64_t previous = reader->rank;
+    JSI_EACH (sum, traffic->peers) {
+        previous = sum->peer = jsi_get_rank(in, previous);
+        sum->messages = jsi_get_varint(in);
+        sum->bytes = jsi_get_varint(in);
+    }
+}
+
+static void read_mark(jsi_reader *reader, jsi_cursor *in) {
+    reader->record.mark.number = jsi_get_varint(in);
+    reader->record.mark.time_ns = jsi_get_time(in, 1);
+}
+
+static void read_rival(jsi_reader *reader, jsi_cursor *in) {
+    jsi_rival *rival = &reader->record.rival;
+    rival->time_ns = jsi_get_time(in, JSI_US);
+    rival->pid = jsi_get_u32(in);
+    rival->in_job = jsi_get_varint(in) & 1;
+    rival->name = get_text(reader, in, 0);
+}
+
+static void read_state(jsi_reader *reader, jsi_cursor *in) {
+    jsi_state *state = &reader->record.state;
+    state->time_ns = jsi_get_time(in, JSI_US);
+    state->ending = (jsi_ending)jsi_get_at_most(in, JSI_ENDINGS - 1);
+    state->ending_code = jsi_get_u32(in);
+    state->in_call = jsi_get_varint(in) & 1;
+    state->site = get_site(in);
+    state->path = jsi_get_u32(in);
+    state->for_ns = jsi_get_time(in, JSI_MS);
+    state->idle_ns = jsi_get_time(in, JSI_MS);
+    state->world_collectives = jsi_get_varint(in);
+    state->communicator = jsi_get_varint(in);
+    state->member_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_RANKS);
+    state->listed_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_MEMBERS);
+    for (uint32_t i = 0; i < state->listed_count; i++) state->members[i] = jsi_get_rank(in, 0);
+    state->awaited_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_AWAITED);
+    for (uint32_t i = 0; i < state->awaited_count; i++) {
+        state->awaited[i].peer = jsi_get_rank(in, 0);
+        state->awaited[i].tag = (int32_t)jsi_get_signed(in);
+    }
+}
+
+static void read_note(jsi_reader *reader, jsi_cursor *in) {
+    reader->record.note.data_lost = jsi_get_varint(in) & 1;
+    reader->record.note.text = get_text(reader, in, 0);
+}
+
+static void read_window(jsi_reader *reader, jsi_cursor *in) {
+    jsi_window_record *window = &reader->record.window;
+    get_span(in, &window->begin_ns, &window->end_ns);
+    window->events_end_ns = jsi_minus_or_zero(window->end_ns, jsi_get_time(in, JSI_US));
+    window->number = jsi_get_varint(in);
+    window->reason = (jsi_window_reason)jsi_get_at_most(in, JSI_WINDOW_REASONS - 1);
+    window->source = (jsi_sample_source)jsi_get_at_most(in, JSI_SOURCES - 1);
+    window->chance = (double)jsi_get_at_most(in, JSI_S) / 1e9;
+    window->lost_samples = jsi_get_varint(in);
+    window->lost_events = jsi_get_varint(in);
+    if (window->chance == 0) jsi_cursor_fail(in);
+    reader->sample_ns = 0;
+}
+
+static void read_sample(jsi_reader *reader, jsi_cursor *in) {
+    jsi_sample *sample = &reader->record.sample;
+    sample->time_ns = reader->sample_ns += (uint64_t)jsi_get_signed(in) * JSI_US;
+    sample->weight_ns = jsi_get_time(in, JSI_US);
+    sample->thread = jsi_get_u32(in);
+    sample->flags = jsi_get_u32(in);
+    sample->path = jsi_get_u32(in);
+    if (sample->time_ns > JSI_LONGEST_NS) jsi_cursor_fail(in);
+}
+
+static void read_events(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_events(&reader->event_codec, in, &reader->record.events, reader->rank);
+}
+
+static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
+    jsi_edge_counters *counters = &reader->record.edge_counters;
+    *counters = (jsi_edge_counters){.from = get_site(in)};
+    counters->site = get_site(in);
+    counters->passes = jsi_get_varint(in);
+    counters->compute_ns = jsi_get_time(in, 1);
+    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);
+    for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
+}
+
+static const struct {
+    void (*read)(jsi_reader *, jsi_cursor *);
+    bool needs_window;
+} types[JSI_RECORD_TYPES] = {
+    [JSI_RECORD_ATTRIBUTE] = {read_attribute, false}, [JSI_RECORD_MODULE] = {read_module, false},
+    [JSI_RECORD_PATH] = {read_path, false},           [JSI_RECORD_SITE] = {read_site, false},
+    [JSI_RECORD_EPOCH] = {read_epoch, false},         [JSI_RECORD_TRAFFIC] = {read_traffic, false},
+    [JSI_RECORD_MARK] = {read_mark, false},           [JSI_RECORD_RIVAL] = {read_rival, false},
+    [JSI_RECORD_STATE] = {read_state, false},         [JSI_RECORD_NOTE] = {read_note, false},
+    [JSI_RECORD_WINDOW] = {read_window, false},       [JSI_RECORD_SAMPLE] = {read_sample, true},
+    [JSI_RECORD_EVENTS] = {read_events, true},        [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
+};
+
+void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted) {
+    reader->in = jsi_cursor_over(payload->items, payload->count);
+    reader->rank = rank;
+    reader->wanted = wanted;
+    reader->record.window.chance = 0;
+}
+
+const jsi_record *jsi_reader_next(jsi_reader *reader) {
+    while (jsi_cursor_left(&reader->in)) {
+        uint64_t type = jsi_get_varint(&reader->in);
+        jsi_cursor body = jsi_get_block(&reader->in);
+        if (reader->in.failed || type >= JSI_RECORD_TYPES || !types[type].read) continue;
+        bool wanted = reader->wanted >> type & 1;
+        if (!wanted && type != JSI_RECORD_WINDOW) continue;
+        types[type].read(reader, &body);
+        reader->record.type = (jsi_record_type)type;
+        if (body.failed || (types[type].needs_window && reader->record.window.chance == 0))
+            jsi_cursor_fail(&reader->in);
+        else if (wanted)
+            return &reader->record;
+    }
+    return NULL;
+}
+
+void jsi_reader_free(jsi_reader *reader) {
+    free(reader->record.epoch.edges.items);
+    free(reader->record.traffic.peers.items);
+    free(reader->record.events.events.items);
+    free(reader->record.events.messages.items);
+    jsi_event_codec_free(&reader->event_codec);
+}

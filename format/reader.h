@@ -1,0 +1,46 @@
+/* Reads the records in a chunk's payload. It trusts nothing: every count and id is checked against its limit. */
+#pragma once
+
+#include "format/events.h"
+
+typedef struct {
+    jsi_record_type type;
+    union {
+        jsi_attribute attribute;
+        jsi_module module;
+        jsi_path path;
+        jsi_site site;
+        jsi_mark mark;
+        jsi_rival rival;
+        jsi_state state;
+        jsi_note note;
+        jsi_sample sample;
+        jsi_edge_counters edge_counters;
+    };
+    /* These keep their memory from one record to the next, and `window` stays valid for the records after it. */
+    jsi_window_record window;
+    jsi_epoch epoch;
+    jsi_traffic traffic;
+    jsi_events events;
+} jsi_record;
+
+/* A zeroed one is ready. It owns all that `record` points to, until the next record. */
+typedef struct {
+    jsi_record record;
+    jsi_cursor in;
+    uint32_t rank, wanted;
+    uint64_t sample_ns;
+    jsi_event_codec event_codec;
+    char texts[2][JSI_MOST_TEXT_BYTES + 1];
+} jsi_reader;
+
+#define JSI_WANT(type) (1U << JSI_RECORD_##type)
+
+/* `wanted` has a JSI_WANT bit for each type to decode. Others are skipped, as are types from later versions. */
+void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted);
+
+/* The next record, or null at the end or at one that is malformed, which sets `reader->in.failed`. Its text is as
+ * stored: pass it through jsi_make_printable before showing it. */
+const jsi_record *jsi_reader_next(jsi_reader *reader);
+
+void jsi_reader_free(jsi_reader *reader);
