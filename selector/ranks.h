@@ -1,0 +1,19 @@
+/* Decides which ranks are traced. Pure: every rank gets the same answer without talking. */
+#pragma once
+
+#include "selector/settings.h"
+
+/* How many ranks are selected at one time. With `similar`, odd ranks join these later. */
+uint32_t jsi_selected_count(const jsi_settings *settings, uint32_t rank_count);
+
+/* `interval` numbers the window intervals, and matters only to `rotate`. */
+bool jsi_rank_is_selected(const jsi_settings *settings, uint32_t rank, uint32_t rank_count, uint64_t interval);
+
+/* The share of intervals in which a rank that is ever selected is selected. */
+double jsi_selected_time_share(const jsi_settings *settings, uint32_t rank_count);
+
+/* Whether the policy draws anew in each interval. A list of ranks never does. */
+bool jsi_selection_rotates(const jsi_settings *settings);
+
+/* Adds the ranks selected in an interval to `set`. False when memory is short. */
+bool jsi_selected_ranks(const jsi_settings *settings, uint32_t rank_count, uint64_t interval, jsi_rank_set *set);

@@ -1,0 +1,112 @@
+#include "selector/watch.h"
+
+#include <math.h>
+
+enum {
+    LEARNING_EPOCHS = 5, /* before anything counts as unusual */
+    SLOW_EPOCHS = 3,     /* in a row, so that a blip does not promote */
+    CALM_EPOCHS = 10,    /* in a row end a slow spell */
+};
+/* Healthy ranks stray by a few per cent from epoch to epoch. */
+static const double LEAST_DEPARTURE = 0.06, NOISE_MULTIPLE = 4;
+/* What is usual follows calm epochs within a second, and a lasting change within a minute. */
+static const double CALM_WEIGHT = 1.0 / 8, UNUSUAL_WEIGHT = 1.0 / 300, NOISE_WEIGHT = 1.0 / 30;
+/* One stretch of computing is a stall when it is this long, and this many times the longest so far. */
+static const double STALL_NS = 200e6, STALL_MULTIPLE = 4;
+/* While one slow spell lasts, the pause between promotions doubles from the first to the last. */
+static const uint64_t FIRST_PAUSE_NS = 2 * JSI_S, LAST_PAUSE_NS = 600 * JSI_S;
+
+typedef struct {
+    double usual_ns, extra_compute_ns, extra_call_ns;
+} comparison;
+
+static jsi_usual_pass *usual_of(jsi_watch *watch, const jsi_edge_sum *edge) {
+    uint64_t position = jsi_map_get(&watch->positions, jsi_edge_id(edge));
+    if (position) return &watch->usual.items[position - 1];
+    if (!JSI_TRY_PUSH(watch->usual, (jsi_usual_pass){0}) ||
+        !jsi_map_put(&watch->positions, jsi_edge_id(edge), watch->usual.count))
+        return NULL;
+    return &watch->usual.items[watch->usual.count - 1];
+}
+
+static comparison compare(jsi_watch *watch, const jsi_epoch *epoch) {
+    comparison result = {0};
+    JSI_EACH (edge, epoch->edges) {
+        const jsi_usual_pass *usual = usual_of(watch, edge);
+        if (!usual || !usual->epochs || edge->flags & JSI_EDGE_WAITING) continue;
+        result.usual_ns += usual->compute_ns * (double)edge->count;
+        result.extra_compute_ns += edge->compute_ns - usual->compute_ns * (double)edge->count;
+        result.extra_call_ns += edge->call_ns - usual->call_ns * (double)edge->count;
+    }
+    return result;
+}
+
+static void learn(jsi_watch *watch, const jsi_epoch *epoch, double weight) {
+    JSI_EACH (edge, epoch->edges) {
+        jsi_usual_pass *usual = usual_of(watch, edge);
+        if (!usual || !edge->count) continue;
+        usual->epochs++;
+        double step = usual->epochs <= LEARNING_EPOCHS ? 1.0 / usual->epochs : weight;
+        usual->compute_ns += step * (edge->compute_ns / (double)edge->count - usual->compute_ns);
+        usual->call_ns += step * (edge->call_ns / (double)edge->count - usual->call_ns);
+        if (usual->epochs > 1) watch->longest_compute_ns = fmax(watch->longest_compute_ns, usual->compute_ns);
+    }
+}
+
+/* The part of a slowdown that the machine accounts for. Stacks would add nothing to that. */
+static double explained_ns(jsi_watch *watch, const jsi_epoch *epoch, double usual_ns) {
+    double waited_ns = (double)(epoch->figures[JSI_RUN_DELAY_NS] + epoch->figures[JSI_STEAL_NS]);
+    if (!epoch->figures[JSI_PROBES]) return waited_ns;
+    double probe_ns = (double)epoch->figures[JSI_PROBE_NS] / (double)epoch->figures[JSI_PROBES];
+    if (watch->usual_probe_ns == 0) watch->usual_probe_ns = probe_ns;
+    double slowdown = probe_ns / watch->usual_probe_ns - 1;
+    watch->usual_probe_ns += (slowdown < 0 ? CALM_WEIGHT : UNUSUAL_WEIGHT) * (probe_ns - watch->usual_probe_ns);
+    return waited_ns + fmax(slowdown, 0) * usual_ns;
+}
+
+static bool may_promote(jsi_watch *watch, uint64_t now_ns) {
+    if (now_ns < watch->promotable_at_ns) return false;
+    watch->pause_ns = JSI_MIN(JSI_MAX(2 * watch->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
+    watch->promotable_at_ns = now_ns + JSI_PROMOTION_NS + watch->pause_ns;
+    return true;
+}
+
+static void count_spell(jsi_watch *watch, bool slow, uint64_t now_ns) {
+    watch->slow_in_a_row = slow ? watch->slow_in_a_row + 1 : 0;
+    watch->calm_in_a_row = slow ? 0 : watch->calm_in_a_row + 1;
+    if (watch->calm_in_a_row != CALM_EPOCHS) return;
+    watch->pause_ns = 0;
+    watch->promotable_at_ns = JSI_MIN(watch->promotable_at_ns, now_ns);
+}
+
+jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t computing_ns) {
+    jsi_verdict verdict = {0};
+    bool learnt = watch->busy_epochs >= LEARNING_EPOCHS;
+    bool stalled = learnt && (double)computing_ns > fmax(STALL_NS, STALL_MULTIPLE * watch->longest_compute_ns);
+    if (epoch->edges.count) {
+        /* Passes that end now may have begun in earlier epochs. */
+        double length_ns = (double)JSI_MAX(epoch->end_ns - watch->idle_since_ns, 1);
+        comparison seen = compare(watch, epoch);
+        double extra = seen.extra_compute_ns / length_ns;
+        double departure = fmax(fabs(extra), fabs(seen.extra_call_ns) / length_ns);
+        double least = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
+        double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
+        if (learnt && departure > least) verdict.departure = departure;
+        count_spell(watch, learnt && unexplained > least, epoch->end_ns);
+        learn(watch, epoch, verdict.departure > 0 ? UNUSUAL_WEIGHT : CALM_WEIGHT);
+        watch->busy_epochs++;
+        watch->idle_since_ns = epoch->end_ns;
+        /* A lasting slowdown is not noise, so only epochs outside one count, and an outlier only up to the bar. */
+        if (watch->slow_in_a_row < SLOW_EPOCHS)
+            watch->noise += fmax(NOISE_WEIGHT, 1.0 / (watch->busy_epochs + LEARNING_EPOCHS)) *
+                            (fmin(fabs(extra), least) - watch->noise);
+    }
+    verdict.promote = (stalled || watch->slow_in_a_row >= SLOW_EPOCHS) && may_promote(watch, epoch->end_ns);
+    return verdict;
+}
+
+void jsi_watch_free(jsi_watch *watch) {
+    jsi_map_free(&watch->positions);
+    free(watch->usual.items);
+    *watch = (jsi_watch){0};
+}

@@ -1,0 +1,31 @@
+/* Watches a rank's own epochs: says which are unusual, and when the rank has turned slow and should trace itself.
+ * No I/O, no clock. A zeroed one is ready. */
+#pragma once
+
+#include "base/map.h"
+#include "format/records.h"
+
+typedef struct {
+    double compute_ns, call_ns; /* per pass */
+    uint32_t epochs;
+} jsi_usual_pass;
+
+typedef struct {
+    jsi_map positions;
+    JSI_ARRAY(jsi_usual_pass) usual;
+    double noise, usual_probe_ns, longest_compute_ns;
+    uint64_t idle_since_ns; /* when a pass last ended */
+    uint32_t busy_epochs, slow_in_a_row, calm_in_a_row;
+    uint64_t promotable_at_ns, pause_ns;
+} jsi_watch;
+
+typedef struct {
+    double departure; /* from the usual, as a share of the time; 0 inside the rank's own noise */
+    bool promote;
+} jsi_verdict;
+
+#define JSI_PROMOTION_NS JSI_S
+
+/* `computing_ns` is how long the rank has been outside MPI at the epoch's end. */
+jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t computing_ns);
+void jsi_watch_free(jsi_watch *watch);
