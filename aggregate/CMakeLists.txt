@@ -1,0 +1,18 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
+# For __cxa_demangle. The versioned name is there even where no C++ compiler is.
+find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
+
+set(core
+    allocate.c binary.c catalog.c clocks.c engine.c folder.c job.c launcher.c names.c result.c source.c
+    statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
+set(analyses
+    summary.c
+)
+jsi_layer(jsi_aggregate SOURCES ${core} ${analyses}
+          USES jsi_selector PkgConfig::JANSSON PkgConfig::LIBDW ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(mpi IN LISTS JSI_MPIS)
+    jsi_plugin(jsi_report_${mpi} SOURCES transport_mpi.c USES jsi_base mpi::${mpi})
+    jsi_share_headers(jsi_report_${mpi} PRIVATE)
+endforeach()

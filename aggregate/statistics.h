@@ -1,0 +1,12 @@
+/* Small statistics that several analyses use. */
+#pragma once
+
+#include "base/array.h"
+
+typedef JSI_ARRAY(double) jsi_numbers;
+
+/* Sorts the numbers. 0 for none. */
+double jsi_median(double *values, size_t count);
+
+/* The factor on a standard error that gives a 95% interval, by Student's t. Infinite below one degree of freedom. */
+double jsi_t_95(double degrees_of_freedom);

@@ -1,0 +1,39 @@
+/* Who does the work: the threads of this process and, under a launcher, other processes. Every process runs the same
+ * analysis from start to end and holds the same results; only the tasks in between are shared out. */
+#pragma once
+
+#include "aggregate/table.h"
+#include "aggregate/transport.h"
+#include "base/error.h"
+
+typedef struct {
+    unsigned threads;
+    unsigned process, processes;
+    const jsi_transport *transport; /* null for one process */
+    /* May be null. Called now and then from the main thread, and with a share of 1 at the end of the tasks. */
+    void (*progress)(const char *title, double share_done);
+} jsi_team;
+
+/* One process. 0 threads means one for each CPU that it may use. */
+jsi_team jsi_team_of_threads(unsigned threads);
+
+/* Loads the module for the launcher's MPI and joins the other processes. 0 threads means one. */
+bool jsi_team_of_processes(unsigned threads, jsi_team *team, jsi_error *error);
+void jsi_team_leave(jsi_team *team);
+
+/* Replaces each process' bytes with those of all processes, joined in their order. */
+void jsi_team_gather(const jsi_team *team, jsi_buffer *bytes);
+
+typedef struct {
+    const char *title;
+    size_t count;
+    /* Task t is done by process home(t) modulo the number of processes. Null means t. */
+    size_t (*home)(size_t task, const void *context);
+    /* Adds to `out`, which are empty tables shaped like the results. `thread` is below the team's `threads`. */
+    void (*work)(size_t task, unsigned thread, jsi_table *out, const void *context);
+    const void *context;
+} jsi_tasks;
+
+/* Merges the tasks' tables into `results` in the order of the tasks, whoever did them. So the results, rounding
+ * included, are the same for any team, and on all its processes. */
+void jsi_team_run(const jsi_team *team, const jsi_tasks *tasks, jsi_table *results, size_t result_count);

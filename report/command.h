@@ -1,0 +1,62 @@
+/* A command of jsireport. Each is defined in a file of its own, and has a row in JSI_COMMANDS. */
+#pragma once
+
+#include "aggregate/result.h"
+
+#include <stdio.h>
+
+/* In the order of --help. `X(name)` stands for `const jsi_command jsi_name_command`. */
+#define JSI_COMMANDS(X)                                                                                                \
+    X(summary)                                                                                                         \
+    /* end of the commands */
+
+enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };
+enum { JSI_MOST_OWN_OPTIONS = 6 };
+
+typedef enum { JSI_TAKES_NOTHING, JSI_TAKES_TEXT, JSI_TAKES_TIME, JSI_TAKES_SHARE, JSI_TAKES_WHOLE } jsi_value_kind;
+
+typedef struct {
+    const char *flag; /* such as `--fail-on` */
+    jsi_value_kind takes;
+    const char *value_name; /* null for a switch */
+    const char *example, *help;
+    const char *short_flag; /* such as `-o`, or null */
+    bool required;
+} jsi_report_option;
+
+/* What the user gave for an option, already checked. */
+typedef struct {
+    const char *text; /* null where the option was not given */
+    uint64_t ns, whole;
+    double share;
+    bool on;
+} jsi_value;
+
+typedef struct {
+    jsi_job **jobs;
+    size_t job_count;
+    const char *format; /* spelt as in the command's list */
+    jsi_extent extent;
+    jsi_value values[JSI_MOST_OWN_OPTIONS]; /* in the order of the command's options */
+    int exit_status;                        /* `run` may change it */
+} jsi_request;
+
+typedef struct {
+    const char *name, *help;
+    /* The result, to which `schema` and `warnings` are then added, or null with an error. With --mpi every process
+     * calls it, so a command that writes files looks at its job's `team->process`. */
+    json_t *(*run)(jsi_request *request, jsi_error *error);
+    /* The finding first, then the evidence, then what to try. The warnings are printed after it. */
+    void (*print_text)(FILE *out, const json_t *result);
+    const char *csv_list; /* the key of the list that CSV shows unless --list names another */
+    jsi_report_option options[JSI_MOST_OWN_OPTIONS];
+    /* Null for a report. A command that writes files lists its formats here, the default first and null last; its
+     * result is then always shown by `print_text`. */
+    const char *const *formats;
+    /* Left out for a command that takes one measurement. */
+    const char *operands;
+    size_t least_runs, most_runs;
+} jsi_command;
+
+#define JSI_DECLARE_COMMAND(name) extern const jsi_command jsi_##name##_command;
+JSI_COMMANDS(JSI_DECLARE_COMMAND)
