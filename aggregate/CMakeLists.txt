@@ -6,7 +6,12 @@ find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
 set(core
     allocate.c binary.c catalog.c clocks.c engine.c folder.c job.c launcher.c names.c result.c source.c
     statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
+set(diagnosis
+    anomalies.c code.c cost.c episodes.c excess.c findings.c history.c peers.c picture.c
+    standing.c usual.c variance.c words.c)
+list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(analyses
+    ${diagnosis}
     summary.c
 )
 jsi_layer(jsi_aggregate SOURCES ${core} ${analyses}

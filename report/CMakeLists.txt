@@ -1,4 +1,5 @@
 set(commands
+    anomalies.c variance.c time_axis.c
     summary.c
 )
 jsi_layer(jsi_report SOURCES arguments.c csv.c invocation.c progress.c text.c ${commands} USES jsi_aggregate)

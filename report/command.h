@@ -8,6 +8,8 @@
 /* In the order of --help. `X(name)` stands for `const jsi_command jsi_name_command`. */
 #define JSI_COMMANDS(X)                                                                                                \
     X(summary)                                                                                                         \
+    X(anomalies)                                                                                                       \
+    X(variance)                                                                                                        \
     /* end of the commands */
 
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };

@@ -1,0 +1,184 @@
+#include "aggregate/diagnosis/code.h"
+
+#include <math.h>
+
+/* Enough ranks to show the usual stacks, and few enough to read at once in any job. */
+enum { MOST_WITNESSES = 16 };
+/* Fewer samples than this are no picture of the usual. */
+static const double LEAST_USUAL_SAMPLES = 30;
+/* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
+static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
+
+/* After the fault itself, the sources of usual stacks, the best first. */
+typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, ROLES } role;
+
+typedef struct {
+    uint64_t key, path;
+    uint32_t finding;
+    role role;
+    double weight_ns, samples;
+} path_row;
+
+/* A function, or a line of one. */
+typedef struct {
+    uint64_t key;
+    const jsi_frame *frame;
+    double weight_ns[ROLES];
+} place_row;
+
+typedef struct {
+    const jsi_findings *findings;
+    jsi_rank_set ranks;
+} pass_context;
+
+typedef struct {
+    double weight_ns[ROLES], samples[ROLES];
+    role usual;         /* IN_FAULT where there are no usual stacks */
+    double extra_share; /* of the time that the fault's samples stand for */
+} comparison;
+
+bool jsi_cause_lies_in_code(const jsi_finding *finding) {
+    jsi_sign sign = finding->lead.sign;
+    return sign == JSI_SIGN_WORK || sign == JSI_SIGN_SLEEP || sign == JSI_SIGN_PAGES;
+}
+
+static void merge_paths(void *into, const void *from) {
+    path_row *sum = into;
+    const path_row *more = from;
+    *sum = (path_row){more->key,
+                      more->path,
+                      more->finding,
+                      more->role,
+                      sum->weight_ns + more->weight_ns,
+                      sum->samples + more->samples};
+}
+
+/* ROLES for a sample that says nothing about the finding. */
+static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record *record) {
+    const jsi_episode *lead = &finding->lead;
+    double time_ns = (double)record->sample.time_ns;
+    bool during = time_ns >= lead->begin_ns && time_ns <= lead->end_ns,
+         culprit = jsi_rank_set_has(&finding->ranks, rank);
+    bool asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
+    if (!jsi_cause_lies_in_code(finding) || asleep != (lead->sign == JSI_SIGN_SLEEP)) return ROLES;
+    if (culprit && during) return IN_FAULT;
+    if (record->window.reason != JSI_WINDOW_PLANNED) return ROLES;
+    if (culprit) return ITSELF_OTHERWISE;
+    return during ? OTHERS_MEANWHILE : OTHERS_OTHERWISE;
+}
+
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
+    const jsi_findings *findings = ((const pass_context *)argument)->findings;
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        if (record->sample.flags & JSI_SAMPLE_IN_MPI) continue;
+        uint64_t path = jsi_stream_path_key(stream, record->sample.path);
+        for (uint32_t i = 0; i < findings->faults.count; i++) {
+            role found = role_of(&findings->faults.items[i], stream->rank->rank, record);
+            if (found == ROLES) continue;
+            path_row row = {path + i * ROLES + found, path, i, found, (double)record->sample.weight_ns, 1};
+            jsi_table_add(out, &row, 1);
+        }
+    }
+}
+
+static bool takes(const jsi_rank *rank, const void *context) {
+    return jsi_rank_set_has(&((const pass_context *)context)->ranks, rank->rank);
+}
+
+static int most_data_first(const void *left, const void *right) {
+    const jsi_rank *a = *(const jsi_rank *const *)left, *b = *(const jsi_rank *const *)right;
+    uint64_t a_bytes = a->index.stored_bytes, b_bytes = b->index.stored_bytes;
+    return a_bytes != b_bytes ? JSI_ORDER(b_bytes, a_bytes) : JSI_ORDER(a->rank, b->rank);
+}
+
+/* Ranks with samples have the most data. Those that run the culprit's code are the better witnesses. */
+static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_context *context) {
+    JSI_ARRAY(const jsi_rank *) traced = {0};
+    JSI_EACH (rank, job->ranks)
+        if (rank->in_scope && rank->index.has_detail) JSI_PUSH(traced, rank);
+    JSI_SORT(traced, most_data_first);
+    JSI_EACH (finding, context->findings->faults) {
+        if (!jsi_cause_lies_in_code(finding)) continue;
+        size_t culprits = 0, alike = 0, others = 0;
+        JSI_EACH (rank, traced) {
+            uint32_t number = (*rank)->rank;
+            const jsi_profile *profile = jsi_peers_profile(peers, number);
+            bool wanted = jsi_rank_set_has(&finding->ranks, number)          ? culprits++ < MOST_WITNESSES
+                          : profile && profile->group == finding->lead.group ? alike++ < MOST_WITNESSES
+                                                                             : !alike && !others++;
+            if (wanted) jsi_need(jsi_rank_set_add(&context->ranks, number, number));
+        }
+    }
+    free(traced.items);
+}
+
+static double extra_share_of(const jsi_episode *lead) {
+    double diluted = jsi_episode_ns(lead) / lead->active_ns, own_ns = lead->excess.by_sign[lead->sign];
+    double sampled_ns = lead->excess.usual_ns + lead->excess.extra_ns + lead->excess.novel_ns;
+    double asleep_ns = jsi_clamp(lead->figures.asleep_ns, 0, sampled_ns);
+    double usual_ns = (lead->sign == JSI_SIGN_SLEEP ? asleep_ns : sampled_ns - asleep_ns) - own_ns;
+    return own_ns / (own_ns + diluted * JSI_MAX(usual_ns, 0));
+}
+
+static comparison compare(const jsi_table *paths, const jsi_finding *finding, uint32_t number) {
+    comparison made = {.extra_share = extra_share_of(&finding->lead)};
+    JSI_EACH_ROW (path_row, row, *paths) {
+        if (row->finding != number) continue;
+        made.weight_ns[row->role] += row->weight_ns;
+        made.samples[row->role] += row->samples;
+    }
+    for (role each = ROLES - 1; each > IN_FAULT; each--)
+        if (made.samples[each] >= LEAST_USUAL_SAMPLES && made.weight_ns[each] > 0) made.usual = each;
+    return made;
+}
+
+/* The place's part of the extra time, as a share of the fault's samples. With no usual stacks it is the least that the
+ * place must hold. */
+static double extra_in(const place_row *place, const comparison *of) {
+    double usual_share = of->usual == IN_FAULT ? 1 : place->weight_ns[of->usual] / of->weight_ns[of->usual];
+    return place->weight_ns[IN_FAULT] / of->weight_ns[IN_FAULT] - usual_share * (1 - of->extra_share);
+}
+
+/* Among functions, or with `function` among the lines of that one. */
+static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_t finding, const comparison *of,
+                             const jsi_frame *function) {
+    jsi_table places = JSI_KEYED(place_row, jsi_keep_first);
+    JSI_EACH_ROW (path_row, row, *paths) {
+        if (row->finding != finding || (row->role != IN_FAULT && row->role != of->usual)) continue;
+        const jsi_frame *frame = jsi_program_frame(job, row->path);
+        if (!frame || (function && frame->function_key != function->function_key)) continue;
+        place_row *place = jsi_table_row(&places, function ? (uint64_t)frame->line : frame->function_key);
+        place->frame = frame;
+        place->weight_ns[row->role] += row->weight_ns;
+    }
+    place_row worst = {0};
+    JSI_EACH_ROW (place_row, place, places)
+        if (!worst.frame || extra_in(place, of) > extra_in(&worst, of)) worst = *place;
+    jsi_table_free(&places);
+    return worst;
+}
+
+static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
+    comparison of = compare(paths, finding, number);
+    if (of.weight_ns[IN_FAULT] <= 0) return;
+    place_row worst = worst_place(job, paths, number, &of, NULL);
+    double share = worst.weight_ns[IN_FAULT] / of.weight_ns[IN_FAULT];
+    double usual_share = of.usual == IN_FAULT ? NAN : worst.weight_ns[of.usual] / of.weight_ns[of.usual];
+    double variance = share * (1 - share) / of.samples[IN_FAULT];
+    if (of.usual != IN_FAULT) variance += usual_share * (1 - usual_share) / of.samples[of.usual];
+    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT], .share = share, .usual_share = usual_share};
+    if (worst.frame &&
+        extra_in(&worst, &of) >= JSI_MAX(LEAST_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
+        finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
+}
+
+void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
+    pass_context context = {.findings = findings};
+    choose_ranks(job, peers, &context);
+    if (!context.ranks.count) return;
+    jsi_table paths = JSI_KEYED(path_row, merge_paths);
+    jsi_run_pass(job, &(jsi_pass){"Comparing stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = takes}, &paths, 1);
+    for (uint32_t i = 0; i < findings->faults.count; i++) name_code(job, &paths, &findings->faults.items[i], i);
+    jsi_table_free(&paths);
+    jsi_rank_set_free(&context.ranks);
+}

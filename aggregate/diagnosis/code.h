@@ -1,0 +1,10 @@
+/* Names the code in which a finding's extra time went, by setting the culprit's stacks against the usual ones. */
+#pragma once
+
+#include "aggregate/diagnosis/findings.h"
+
+/* Fills in the `code` of the findings whose cause lies in code, where samples show it. */
+void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
+
+/* A slow or taken core slows whatever runs on it, and naming that code would blame the innocent. */
+bool jsi_cause_lies_in_code(const jsi_finding *finding);

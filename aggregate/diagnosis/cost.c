@@ -1,0 +1,229 @@
+#include "aggregate/diagnosis/cost.h"
+
+#include <math.h>
+
+enum { LEVELS = 100 };
+/* The others may wait during the fault, or only when they next meet the culprit. */
+enum { DURING, UNTIL_REJOINED, SPANS };
+enum { WAITS, DELAYED, TABLES };
+/* A rank was delayed when it waited longer than it otherwise does by this share of the culprit's loss. */
+static const double DELAYED_SHARE = 0.25;
+
+/* The ranks' waiting in one span of a finding, by its share of the span. */
+typedef struct {
+    uint64_t key;
+    uint32_t ranks_at[LEVELS];
+    double waited_ns[LEVELS];
+    double lead_waited_ns;
+} wait_row;
+
+typedef struct {
+    uint32_t finding, rank;
+} delayed_row;
+
+typedef struct {
+    const jsi_findings *findings;
+    const jsi_table *episodes; /* by rank */
+} pass_context;
+
+typedef struct {
+    double in_span_ns[SPANS];
+} waiting;
+
+static void merge_waits(void *into, const void *from) {
+    wait_row *sum = into;
+    const wait_row *more = from;
+    for (unsigned i = 0; i < LEVELS; i++) {
+        sum->ranks_at[i] += more->ranks_at[i];
+        sum->waited_ns[i] += more->waited_ns[i];
+    }
+    sum->lead_waited_ns += more->lead_waited_ns;
+}
+
+static double end_of(const jsi_episode *lead, unsigned span) {
+    return span == DURING ? lead->end_ns : lead->rejoined_ns;
+}
+
+/* `amount` is spread evenly from begin to end. */
+static void add_to_spans(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
+    for (size_t i = 0; i < findings->faults.count && end_ns > begin_ns; i++) {
+        const jsi_episode *lead = &findings->faults.items[i].lead;
+        for (unsigned span = 0; span < SPANS && end_ns > lead->begin_ns; span++)
+            sums[i].in_span_ns[span] +=
+                amount * jsi_overlap(begin_ns, end_ns, lead->begin_ns, end_of(lead, span)) / (end_ns - begin_ns);
+    }
+}
+
+/* A rank that has ended no longer holds anyone up, so the rest of the run counts as waiting. */
+static double read_waiting(jsi_stream *stream, const jsi_findings *findings, waiting *sums) {
+    double all_ns = 0;
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        const jsi_epoch *epoch = &record->epoch;
+        double mpi_ns = (double)JSI_MIN(epoch->figures[JSI_MPI_NS], epoch->end_ns - epoch->begin_ns);
+        add_to_spans(findings, sums, (double)epoch->begin_ns, (double)epoch->end_ns, mpi_ns);
+        all_ns += mpi_ns;
+    }
+    double ended_ns = (double)stream->rank->end_ns, last_ns = (double)stream->job->end_ns;
+    if (stream->rank->ending != JSI_ENDED_UNKNOWN) add_to_spans(findings, sums, ended_ns, last_ns, last_ns - ended_ns);
+    return all_ns;
+}
+
+static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t rank) {
+    const jsi_episode *all = episodes->items;
+    size_t low = 0, high = episodes->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (all[middle].rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return all + low;
+}
+
+/* What a rank would have waited but for faults of its own. Otherwise two faults at once would excuse each other. */
+static void add_own_faults(const pass_context *context, uint32_t rank, waiting *sums) {
+    const jsi_episode *end = (const jsi_episode *)context->episodes->items + context->episodes->count;
+    for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++)
+        if (!own->standing)
+            add_to_spans(context->findings, sums, own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
+}
+
+static bool was_delayed(const jsi_episode *lead, const waiting *sum, double all_ns, double length_ns) {
+    double span_ns = lead->rejoined_ns - lead->begin_ns, waited_ns = sum->in_span_ns[UNTIL_REJOINED];
+    double elsewhere = length_ns > 1.1 * span_ns ? JSI_MAX(all_ns - waited_ns, 0) / (length_ns - span_ns) : 0;
+    double most_ns = JSI_MAX(span_ns - lead->own_loss_ns, 0) * elsewhere;
+    /* What a rank waits elsewhere may be another fault's doing, so plainly outwaiting the culprit counts too. */
+    double beyond_lead_ns = sum->in_span_ns[DURING] - lead->figures.mpi_ns * jsi_episode_ns(lead) / lead->active_ns;
+    return JSI_MAX(waited_ns - most_ns, beyond_lead_ns) > DELAYED_SHARE * lead->own_loss_ns;
+}
+
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
+    const pass_context *context = argument;
+    const jsi_findings *findings = context->findings;
+    uint32_t rank = stream->rank->rank;
+    waiting *sums = JSI_NEW(waiting, 2 * findings->faults.count), *faults = sums + findings->faults.count;
+    double all_ns = read_waiting(stream, findings, sums);
+    add_own_faults(context, rank, faults);
+    for (uint32_t i = 0; i < findings->faults.count; i++) {
+        const jsi_finding *finding = &findings->faults.items[i];
+        bool culprit = jsi_rank_set_has(&finding->ranks, rank);
+        for (unsigned span = 0; span < SPANS; span++) {
+            wait_row *row = jsi_table_row(&out[WAITS], (uint64_t)i * SPANS + span);
+            if (rank == finding->lead.rank) row->lead_waited_ns = sums[i].in_span_ns[span];
+            if (culprit) continue;
+            double waited_ns = sums[i].in_span_ns[span] + faults[i].in_span_ns[span];
+            double share = waited_ns / (end_of(&finding->lead, span) - finding->lead.begin_ns);
+            size_t level = (size_t)jsi_clamp(share * LEVELS, 0, LEVELS - 1);
+            row->ranks_at[level]++;
+            row->waited_ns[level] += waited_ns;
+        }
+        double length_ns = (double)(stream->job->until_ns - stream->job->from_ns);
+        if (!culprit && was_delayed(&finding->lead, &sums[i], all_ns, length_ns))
+            *(delayed_row *)jsi_table_append(&out[DELAYED]) = (delayed_row){i, rank};
+    }
+    free(sums);
+}
+
+/* How much longer than the lead the middle one of the other ranks waited. NAN where there are none. */
+static double others_waited_ns(const wait_row *row, const jsi_episode *lead) {
+    uint64_t count = 0, below = 0;
+    for (unsigned level = 0; level < LEVELS; level++) count += row->ranks_at[level];
+    if (!count) return NAN;
+    unsigned level = 0;
+    while ((below += row->ranks_at[level]) < (count + 1) / 2) level++;
+    return row->waited_ns[level] / row->ranks_at[level] - (row->lead_waited_ns - lead->excess.inside_ns);
+}
+
+static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
+    const jsi_episode *lead = &finding->lead;
+    if (isnan(finding->others_waited_ns)) return lead->own_loss_ns;
+    /* Where work goes to whoever is free, nobody waits, and the job loses the culprits' part of its capacity. */
+    bool in_step = lead->figures.collective || lead->standing || lead->excess.novel_ns > lead->excess.usual_ns;
+    double capacity_ns = in_step ? 0 : lead->own_loss_ns * (double)jsi_rank_set_size(&finding->ranks) / rank_count;
+    return JSI_MIN(lead->own_loss_ns, JSI_MAX(finding->others_waited_ns, capacity_ns));
+}
+
+static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
+
+static bool goes_on_at(const jsi_finding *finding, double moment_ns) {
+    return !finding->lead.standing && finding->lead.begin_ns <= moment_ns && moment_ns < finding->lead.end_ns;
+}
+
+static double rate_of(const jsi_finding *finding) { return finding->lost_ns / jsi_episode_ns(&finding->lead); }
+
+/* Faults at one moment cost the job only what the worst of them does. Each step of that rate is shared among those
+ * that reach it. */
+static double shared_rate(const jsi_findings *findings, const jsi_finding *own, double moment_ns, double *rates) {
+    size_t count = 0;
+    JSI_EACH (finding, findings->faults)
+        if (goes_on_at(finding, moment_ns)) rates[count++] = JSI_MIN(rate_of(finding), rate_of(own));
+    qsort(rates, count, sizeof *rates, rising);
+    double share = 0;
+    for (size_t i = 0; i < count; i++) share += (rates[i] - (i ? rates[i - 1] : 0)) / (double)(count - i);
+    return share;
+}
+
+static void share_losses(jsi_findings *findings) {
+    size_t count = findings->faults.count;
+    double *cuts = JSI_NEW(double, 2 * count), *rates = JSI_NEW(double, count), *shares_ns = JSI_NEW(double, count);
+    for (size_t i = 0; i < count; i++) {
+        cuts[2 * i] = findings->faults.items[i].lead.begin_ns;
+        cuts[2 * i + 1] = findings->faults.items[i].lead.end_ns;
+    }
+    qsort(cuts, 2 * count, sizeof *cuts, rising);
+    for (size_t i = 0; i < count; i++) {
+        const jsi_finding *finding = &findings->faults.items[i];
+        for (size_t cut = 0; cut + 1 < 2 * count; cut++)
+            if (goes_on_at(finding, cuts[cut]))
+                shares_ns[i] += (cuts[cut + 1] - cuts[cut]) * shared_rate(findings, finding, cuts[cut], rates);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (!findings->faults.items[i].lead.standing) findings->faults.items[i].lost_ns = shares_ns[i];
+    free(cuts);
+    free(rates);
+    free(shares_ns);
+}
+
+static void drop_slight(jsi_findings *findings, double least_ns) {
+    size_t kept = 0;
+    JSI_EACH (finding, findings->faults) {
+        if (finding->lost_ns >= least_ns)
+            findings->faults.items[kept++] = *finding;
+        else
+            jsi_finding_free(finding);
+    }
+    findings->faults.count = kept;
+}
+
+static int episodes_by_rank(const void *left, const void *right) {
+    const jsi_episode *a = left, *b = right;
+    return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->begin_ns, b->begin_ns);
+}
+
+static int delayed_by_rank(const void *a, const void *b) {
+    return JSI_ORDER(((const delayed_row *)a)->rank, ((const delayed_row *)b)->rank);
+}
+
+void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes, uint32_t rank_count,
+                       double least_ns) {
+    if (!findings->faults.count) return;
+    jsi_table tables[TABLES] = {JSI_KEYED(wait_row, merge_waits), JSI_LIST(delayed_row)};
+    jsi_table_sort(episodes, episodes_by_rank);
+    jsi_pass pass = {"Adding up the cost", JSI_WANT(EPOCH), map_rank, .context = &(pass_context){findings, episodes}};
+    jsi_run_pass(job, &pass, tables, TABLES);
+    jsi_table_sort(&tables[DELAYED], delayed_by_rank);
+    JSI_EACH_ROW (delayed_row, row, tables[DELAYED])
+        jsi_need(jsi_rank_set_add(&findings->faults.items[row->finding].delayed, row->rank, row->rank));
+    for (size_t i = 0; i < findings->faults.count; i++) {
+        jsi_finding *finding = &findings->faults.items[i];
+        double during_ns = others_waited_ns(jsi_table_row(&tables[WAITS], i * SPANS + DURING), &finding->lead);
+        double later_ns = others_waited_ns(jsi_table_row(&tables[WAITS], i * SPANS + UNTIL_REJOINED), &finding->lead);
+        finding->others_waited_ns = fmax(during_ns, later_ns);
+        finding->lost_ns = loss_alone_ns(finding, rank_count);
+    }
+    drop_slight(findings, least_ns);
+    share_losses(findings);
+    drop_slight(findings, least_ns / 2);
+    for (unsigned i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
+}

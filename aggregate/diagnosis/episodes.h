@@ -1,0 +1,34 @@
+/* Finds the times when one rank was slower than it should have been. */
+#pragma once
+
+#include "aggregate/diagnosis/excess.h"
+
+typedef struct {
+    uint32_t rank;
+    uint64_t group;
+    jsi_sign sign;
+    bool standing;  /* from start to end, and measured against its peers */
+    bool by_design; /* it slept, and usually does */
+    bool in_file_calls;
+    uint32_t bursts;
+    double begin_ns, end_ns;
+    double active_ns;      /* in the bursts */
+    double excess_ns;      /* of all signs */
+    double own_loss_ns;    /* less the waiting that it saved itself */
+    double rejoined_ns;    /* the end of the first collective that could have felt it */
+    jsi_excess excess;     /* summed over the bursts */
+    jsi_stretch figures;   /* likewise */
+    double usual_probe_ns; /* its own, or for a standing episode its peers' */
+    double usual_io_bytes, usual_instructions;
+    uint32_t observed;
+    uint64_t from_site, site; /* keys: the edge that took most of the excess; 0 where none did */
+    jsi_sighting rival;       /* pid 0 where none was seen */
+} jsi_episode;
+
+static inline double jsi_episode_ns(const jsi_episode *episode) { return episode->end_ns - episode->begin_ns; }
+static inline double jsi_episode_rate(const jsi_episode *episode) {
+    return episode->excess_ns / jsi_episode_ns(episode);
+}
+
+/* Appends to a list the rank's episodes that cost it at least `least_ns`. Uses up the rank's excess. */
+void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, jsi_table *episodes);

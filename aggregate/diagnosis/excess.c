@@ -1,0 +1,235 @@
+#include "aggregate/diagnosis/excess.h"
+
+#include <math.h>
+
+/* Programs feel a slow core more or less than the probe does, so it may explain this multiple of its own slowdown. */
+static const double PROBE_REACH = 1.5;
+/* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
+static const double LEAST_UNCHANGED_SHARE = 0.4;
+static const double LARGER_MESSAGES = 1.25;
+
+/* What the OS counted above the usual. */
+typedef struct {
+    double delay_ns, asleep_ns, paging_ns;
+} surplus;
+
+typedef struct {
+    size_t first, end;
+    jsi_stretch sum;
+    jsi_usual_stretch work;
+    jsi_excess excess;
+    surplus spare; /* what no excess has accounted for */
+} lap;
+
+/* Moves to a sign as much of `*left_ns` as the evidence bears. Noise of either sign then cancels over time. */
+static double take(double *left_ns, double *evidence_ns) {
+    double taken_ns = jsi_clamp(*left_ns, -fabs(*evidence_ns), JSI_MAX(*evidence_ns, 0));
+    *left_ns -= taken_ns;
+    *evidence_ns -= taken_ns;
+    return taken_ns;
+}
+
+static surplus surplus_of(const jsi_usual *usual, const jsi_stretch *sum, double work_ns) {
+    double asleep_ns = sum->asleep_ns - usual->asleep_share * work_ns;
+    /* A thread that sleeps while the program's other threads work is not blocked. */
+    double helping_ns = jsi_clamp(sum->helper_ns - usual->helper_share * work_ns, 0, JSI_MAX(asleep_ns, 0));
+    return (surplus){.delay_ns = sum->delay_ns + sum->steal_ns - usual->delay_share * jsi_stretch_ns(sum),
+                     .asleep_ns = asleep_ns - helping_ns,
+                     .paging_ns = jsi_paging_ns(sum) - usual->paging_share * work_ns};
+}
+
+static double slow_core_ns(const jsi_usual *usual, const lap *now, double left_ns) {
+    double running_ns = now->work.usual_ns * JSI_MAX(1 - usual->asleep_share, 0);
+    if (usual->instructions_per_ns > 0 && now->sum.instructions > 0) {
+        double work_ns = now->sum.instructions / usual->instructions_per_ns - now->work.novel_ns;
+        return left_ns - JSI_MAX(work_ns - now->work.usual_ns, 0);
+    }
+    if (usual->probe_ns == 0 || now->sum.probe_ns == 0) return 0;
+    return PROBE_REACH * running_ns * (now->sum.probe_ns / usual->probe_ns - 1);
+}
+
+/* The rank's part in a change that like ranks went through at the same time. */
+static double common_ns(const jsi_examined *rank, const jsi_peers *peers, const lap *now, double own_ns) {
+    if (!peers || now->work.usual_ns <= 0) return 0;
+    double share = jsi_peers_common(peers, rank->history.group, now->sum.begin_ns, now->sum.end_ns);
+    double unchanged = JSI_MAX(1 - share, LEAST_UNCHANGED_SHARE);
+    double beyond_ns = (own_ns - share * (now->work.usual_ns + own_ns)) / unchanged;
+    return share > 0 ? jsi_clamp(own_ns - beyond_ns, 0, JSI_MAX(own_ns, share * now->work.usual_ns)) : 0;
+}
+
+static void explain_computing(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
+    double *sign = now->excess.by_sign, left_ns = now->excess.extra_ns;
+    sign[JSI_SIGN_SLEEP] = take(&left_ns, &now->spare.asleep_ns);
+    sign[JSI_SIGN_DELAY] = take(&left_ns, &now->spare.delay_ns);
+    sign[JSI_SIGN_PAGES] = take(&left_ns, &now->spare.paging_ns);
+    double core_ns = slow_core_ns(&rank->usual, now, left_ns);
+    sign[JSI_SIGN_SLOW_CORE] = take(&left_ns, &core_ns);
+    sign[JSI_SIGN_WORK] = left_ns;
+
+    double designed_ns = jsi_sleeps_by_design(&rank->usual) ? sign[JSI_SIGN_SLEEP] : 0;
+    now->excess.common_ns = common_ns(rank, peers, now, left_ns + designed_ns);
+    double sleeping_ns = jsi_clamp(designed_ns, 0, now->excess.common_ns);
+    sign[JSI_SIGN_SLEEP] -= sleeping_ns;
+    sign[JSI_SIGN_WORK] -= now->excess.common_ns - sleeping_ns;
+}
+
+/* Code that has no usual time can still be seen to be off its core. */
+static void explain_novel(const jsi_examined *rank, lap *now) {
+    double left_ns = now->excess.novel_ns;
+    bool in_main_loop = now->sum.end_ns > rank->main_begin_ns && now->sum.begin_ns < rank->main_end_ns;
+    double asleep_ns = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
+    if (in_main_loop && !jsi_sleeps_by_design(&rank->usual)) now->excess.by_sign[JSI_SIGN_SLEEP] += asleep_ns;
+    now->excess.by_sign[JSI_SIGN_DELAY] += take(&left_ns, &now->spare.delay_ns);
+}
+
+/* Returns the time in calls that have no usual. */
+static double compare_calls(const jsi_examined *rank, lap *now, double *slower_ns) {
+    const jsi_stretch *last = &rank->history.stretches.items[now->end - 1];
+    double novel_ns = 0, usual_least_ns = 0, usual_bytes = 0;
+    for (uint32_t at = last->first_passes; at < last->end_passes; at++) {
+        const jsi_passes *passes = &rank->history.passes.items[at];
+        const jsi_usual_edge *usual = &rank->usual.edges.items[passes->edge];
+        if (!usual->call_known) {
+            novel_ns += passes->call_ns;
+            continue;
+        }
+        double extra_ns = passes->count * (passes->least_call_ns - usual->least_call_ns);
+        now->excess.extra_call_ns += passes->call_ns - passes->count * usual->call_ns;
+        *slower_ns += extra_ns;
+        if (!rank->history.edges.items[passes->edge].collective) now->excess.exchange_ns += extra_ns;
+        usual_least_ns += passes->count * passes->least_call_ns;
+        usual_bytes += passes->count * passes->least_call_ns * usual->bytes_per_call;
+    }
+    now->excess.larger_messages = last->bytes_per_call * usual_least_ns > LARGER_MESSAGES * usual_bytes;
+    /* Messages within a host are copied by the core. */
+    if (rank->usual.probe_ns > 0 && now->sum.probe_ns > rank->usual.probe_ns)
+        *slower_ns -= PROBE_REACH * (usual_least_ns - *slower_ns) * (now->sum.probe_ns / rank->usual.probe_ns - 1);
+    return last->first_passes == last->end_passes ? now->sum.mpi_ns : novel_ns;
+}
+
+/* Extra time in calls is waiting as far as another rank was late, whatever the waiting rank's core did meanwhile. */
+static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
+    double slower_ns = 0, novel_ns = compare_calls(rank, now, &slower_ns), length_ns = jsi_stretch_ns(&now->sum);
+    jsi_lateness late = peers ? jsi_peers_lateness(peers, now->sum.begin_ns, now->sum.end_ns) : (jsi_lateness){0};
+    double own_ns = now->excess.extra_ns + now->excess.novel_ns, *sign = now->excess.by_sign;
+    double awaited_ns = JSI_MAX(late.outside * length_ns - JSI_MAX(own_ns, 0), 0);
+    double left_ns = jsi_clamp(now->excess.extra_call_ns + novel_ns - awaited_ns, 0, now->sum.mpi_ns);
+    double delay_ns = JSI_MAX(take(&left_ns, &now->spare.delay_ns), 0);
+    sign[JSI_SIGN_DELAY] += delay_ns;
+    sign[JSI_SIGN_STOPPED] = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
+    sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
+    now->excess.inside_ns = delay_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
+    if (now->excess.inside_ns > 0)
+        now->excess.extra_call_ns = JSI_MAX(now->excess.extra_call_ns, now->excess.inside_ns);
+}
+
+static double part_of(double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; }
+
+/* Each sign goes to the stretches that hold its evidence. */
+static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into) {
+    const jsi_excess *all = &now->excess;
+    double time = part_of(jsi_stretch_ns(stretch), jsi_stretch_ns(&now->sum), 0);
+    double outside = part_of(jsi_outside_ns(stretch), jsi_outside_ns(&now->sum), time);
+    double inside = part_of(stretch->mpi_ns, now->sum.mpi_ns, time);
+    double asleep = part_of(stretch->asleep_ns, now->sum.asleep_ns, outside);
+    const double parts[JSI_SIGNS] = {
+        [JSI_SIGN_WORK] = outside,
+        [JSI_SIGN_SLOW_CORE] = outside,
+        [JSI_SIGN_DELAY] = part_of(stretch->delay_ns + stretch->steal_ns, now->sum.delay_ns + now->sum.steal_ns, time),
+        [JSI_SIGN_SLEEP] = asleep,
+        [JSI_SIGN_PAGES] = part_of(stretch->system_ns, now->sum.system_ns, outside),
+        [JSI_SIGN_STOPPED] = asleep,
+        [JSI_SIGN_TRANSFER] = inside};
+    *into = (jsi_excess){.usual_ns = outside * all->usual_ns,
+                         .extra_ns = outside * all->extra_ns,
+                         .variance = outside * all->variance,
+                         .novel_ns = outside * all->novel_ns,
+                         .common_ns = outside * all->common_ns,
+                         .extra_call_ns = inside * all->extra_call_ns,
+                         .inside_ns = inside * all->inside_ns,
+                         .exchange_ns = inside * all->exchange_ns,
+                         .larger_messages = all->larger_messages};
+    for (unsigned sign = 0; sign < JSI_SIGNS; sign++) into->by_sign[sign] = parts[sign] * all->by_sign[sign];
+}
+
+static void find_main_loop(jsi_examined *rank) {
+    rank->main_begin_ns = INFINITY;
+    rank->main_end_ns = -INFINITY;
+    double lap_begin_ns = rank->history.stretches.count ? rank->history.stretches.items[0].begin_ns : 0;
+    JSI_EACH (stretch, rank->history.stretches) {
+        for (uint32_t at = stretch->first_passes; at < stretch->end_passes; at++) {
+            if (!rank->usual.edges.items[rank->history.passes.items[at].edge].main) continue;
+            rank->main_begin_ns = JSI_MIN(rank->main_begin_ns, lap_begin_ns);
+            rank->main_end_ns = stretch->end_ns;
+            break;
+        }
+        if (stretch->first_passes < stretch->end_passes) lap_begin_ns = stretch->end_ns;
+    }
+}
+
+static void start_lap(const jsi_examined *rank, size_t first, lap *now) {
+    now->first = first;
+    now->end = jsi_history_lap(&rank->history, first, &now->sum);
+    jsi_usual_stretch work = rank->usual.stretches.items[now->end - 1];
+    if (work.observed_ns + work.novel_ns == 0) work.novel_ns = jsi_outside_ns(&now->sum);
+    now->work = work;
+    now->excess = (jsi_excess){.usual_ns = work.usual_ns,
+                               .extra_ns = work.observed_ns - work.usual_ns,
+                               .variance = work.variance,
+                               .novel_ns = work.novel_ns};
+}
+
+/* A pass leaves some of its evidence in the lap before the one in which it ends. */
+static double left_to_carry(double own_ns, double spare_ns) {
+    return jsi_clamp(spare_ns, JSI_MIN(own_ns, 0), JSI_MAX(own_ns, 0));
+}
+
+void jsi_examine(jsi_examined *rank, jsi_stream *stream, const jsi_peers *peers) {
+    jsi_history_read(&rank->history, stream);
+    jsi_usual_find(&rank->history, &rank->usual);
+    size_t count = rank->history.stretches.count;
+    jsi_need(JSI_RESERVE(rank->excess, count));
+    rank->excess.count = count;
+    find_main_loop(rank);
+    surplus carried = {0};
+    for (lap now = {0}; now.end < count;) {
+        start_lap(rank, now.end, &now);
+        surplus own = surplus_of(&rank->usual, &now.sum, now.work.usual_ns + now.work.novel_ns);
+        now.spare = (surplus){own.delay_ns + carried.delay_ns, own.asleep_ns + carried.asleep_ns,
+                              own.paging_ns + carried.paging_ns};
+        explain_computing(rank, peers, &now);
+        explain_novel(rank, &now);
+        explain_calls(rank, peers, &now);
+        carried = (surplus){left_to_carry(own.delay_ns, now.spare.delay_ns),
+                            left_to_carry(own.asleep_ns, now.spare.asleep_ns),
+                            left_to_carry(own.paging_ns, now.spare.paging_ns)};
+        if (now.end == now.first + 1)
+            rank->excess.items[now.first] = now.excess;
+        else
+            for (size_t i = now.first; i < now.end; i++)
+                spread(&now, &rank->history.stretches.items[i], &rank->excess.items[i]);
+    }
+}
+
+void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
+    for (unsigned sign = 0; sign < JSI_SIGNS; sign++) sum->by_sign[sign] += more->by_sign[sign];
+    sum->usual_ns += more->usual_ns;
+    sum->extra_ns += more->extra_ns;
+    sum->variance += more->variance;
+    sum->novel_ns += more->novel_ns;
+    sum->common_ns += more->common_ns;
+    sum->extra_call_ns += more->extra_call_ns;
+    sum->inside_ns += more->inside_ns;
+    sum->exchange_ns += more->exchange_ns;
+}
+
+jsi_examined *jsi_examined_new(const jsi_job *job) { return JSI_NEW(jsi_examined, job->team->threads); }
+
+void jsi_examined_free(const jsi_job *job, jsi_examined *work) {
+    for (jsi_examined *rank = work; rank < work + job->team->threads; rank++) {
+        jsi_history_free(&rank->history);
+        jsi_usual_free(&rank->usual);
+        free(rank->excess.items);
+    }
+    free(work);
+}

@@ -1,0 +1,45 @@
+/* Works out by how much each stretch of a rank exceeded the usual, and shares that out among the kinds of evidence. */
+#pragma once
+
+#include "aggregate/diagnosis/peers.h"
+#include "aggregate/diagnosis/usual.h"
+
+typedef enum {
+    JSI_SIGN_WORK,      /* outside calls, and nothing else explains it */
+    JSI_SIGN_SLOW_CORE, /* the probe, or the count of instructions, says that the work was the same */
+    JSI_SIGN_DELAY,     /* ready to run but not running, in calls or outside */
+    JSI_SIGN_SLEEP,     /* asleep outside calls */
+    JSI_SIGN_PAGES,     /* in the kernel for page faults */
+    JSI_SIGN_STOPPED,   /* asleep in a call while no rank was late */
+    JSI_SIGN_TRANSFER,  /* even the quickest calls took longer while no rank was late */
+    JSI_SIGNS
+} jsi_sign;
+
+/* A pass that spans several stretches is spread over them. */
+typedef struct {
+    double by_sign[JSI_SIGNS];
+    double usual_ns, extra_ns, variance; /* computing on edges whose usual time is known */
+    double novel_ns;                     /* computing on the others */
+    double common_ns;                    /* the part of extra_ns that like ranks had too, and that no sign holds */
+    double extra_call_ns;                /* negative where the rank waited less than usual */
+    double inside_ns;                    /* the part of the signs that fell in calls */
+    double exchange_ns;                  /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
+    bool larger_messages;
+} jsi_excess;
+
+void jsi_excess_add(jsi_excess *sum, const jsi_excess *more);
+
+/* One rank, worked through. It is working memory that serves for one rank after another. */
+typedef struct jsi_examined {
+    jsi_history history;
+    jsi_usual usual;
+    JSI_ARRAY(jsi_excess) excess;      /* for each stretch */
+    double main_begin_ns, main_end_ns; /* before and after these the program starts up and winds down */
+} jsi_examined;
+
+/* One for each of the team's threads. */
+jsi_examined *jsi_examined_new(const jsi_job *job);
+void jsi_examined_free(const jsi_job *job, jsi_examined *work);
+
+/* The stream must want JSI_HISTORY_RECORDS. Without `peers` nothing counts as common, and no other rank as late. */
+void jsi_examine(jsi_examined *rank, jsi_stream *stream, const jsi_peers *peers);

@@ -1,0 +1,266 @@
+#include "aggregate/diagnosis/peers.h"
+
+#include "aggregate/diagnosis/excess.h"
+
+#include <math.h>
+
+/* More bins would make the partial results large. What they miss in a long run shows later, as the same episode on
+ * most ranks. */
+enum { MOST_BINS = 1024, LEVELS = 50 };
+/* A stretch that merely touches a bin, as when two hosts' epochs differ by a little, does not count in it. */
+static const double BIN_MARGIN = 0.1;
+
+enum { MOMENTS, PROFILES, TOTALS, TABLES };
+
+typedef struct {
+    uint64_t key; /* group and bin */
+    uint32_t ranks_at[LEVELS];
+    jsi_lateness lateness;
+} moment_row;
+
+typedef struct {
+    uint64_t key;
+    uint32_t observed, ranks, crowded, with_probe, with_instructions;
+    double computing_ns, compared_ns;
+} totals_row;
+
+typedef struct {
+    const jsi_peers *peers;
+    jsi_examined *work;
+} pass_context;
+
+typedef struct {
+    size_t first, last;
+} bin_range;
+
+/* One rank's part in one bin. */
+typedef struct {
+    size_t bin;
+    double usual_ns, unexplained_ns;
+    jsi_lateness lateness;
+} bin_sum;
+
+static jsi_lateness later_of(jsi_lateness a, jsi_lateness b) {
+    return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere)};
+}
+
+static void merge_moments(void *into, const void *from) {
+    moment_row *sum = into;
+    const moment_row *more = from;
+    for (unsigned i = 0; i < LEVELS; i++) sum->ranks_at[i] += more->ranks_at[i];
+    sum->lateness = later_of(sum->lateness, more->lateness);
+}
+
+static void merge_totals(void *into, const void *from) {
+    totals_row *sum = into;
+    const totals_row *more = from;
+    sum->observed |= more->observed;
+    sum->ranks += more->ranks;
+    sum->crowded += more->crowded;
+    sum->with_probe += more->with_probe;
+    sum->with_instructions += more->with_instructions;
+    sum->computing_ns += more->computing_ns;
+    sum->compared_ns += more->compared_ns;
+}
+
+static bin_range bins_of(const jsi_peers *peers, double begin_ns, double end_ns) {
+    double margin_ns = BIN_MARGIN * JSI_MIN(end_ns - begin_ns, peers->bin_ns), last = (double)peers->bins - 1;
+    return (bin_range){(size_t)jsi_clamp((begin_ns + margin_ns - peers->begin_ns) / peers->bin_ns, 0, last),
+                       (size_t)jsi_clamp((end_ns - margin_ns - peers->begin_ns) / peers->bin_ns, 0, last)};
+}
+
+static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
+    moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MOST_BINS + sum->bin);
+    row->lateness = later_of(row->lateness, sum->lateness);
+    if (sum->usual_ns <= 0) return;
+    double extra_ns = JSI_MAX(sum->unexplained_ns, 0);
+    row->ranks_at[(size_t)jsi_clamp(LEVELS * extra_ns / (sum->usual_ns + extra_ns), 0, LEVELS - 1)]++;
+}
+
+static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *excess) {
+    double outside = (excess->extra_ns + excess->novel_ns) / jsi_stretch_ns(stretch);
+    double inside = (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER]) / jsi_stretch_ns(stretch);
+    return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside};
+}
+
+/* A rank that waits in a long call takes part all along, with what its lap shows. */
+static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_table *moments) {
+    const jsi_history *history = &rank->history;
+    bin_sum open = {0};
+    for (size_t first = 0, end; first < history->stretches.count; first = end) {
+        jsi_stretch lap;
+        double usual_ns = 0, unexplained_ns = 0;
+        end = jsi_history_lap(history, first, &lap);
+        for (const jsi_excess *excess = rank->excess.items + first; excess < rank->excess.items + end; excess++) {
+            usual_ns += excess->usual_ns;
+            unexplained_ns += excess->by_sign[JSI_SIGN_WORK];
+            if (jsi_sleeps_by_design(&rank->usual)) unexplained_ns += excess->by_sign[JSI_SIGN_SLEEP];
+        }
+        for (size_t i = first; i < end; i++) {
+            const jsi_stretch *stretch = &history->stretches.items[i];
+            bin_range bins = bins_of(peers, stretch->begin_ns, stretch->end_ns);
+            double part = jsi_stretch_ns(stretch) / jsi_stretch_ns(&lap) / (double)(bins.last - bins.first + 1);
+            jsi_lateness lateness = lateness_of(stretch, &rank->excess.items[i]);
+            for (size_t bin = bins.first; bin <= bins.last; bin++) {
+                if (bin != open.bin) {
+                    add_moment(moments, history->group, &open);
+                    open = (bin_sum){.bin = bin};
+                }
+                open.usual_ns += part * usual_ns;
+                open.unexplained_ns += part * unexplained_ns;
+                open.lateness = later_of(open.lateness, lateness);
+            }
+        }
+    }
+    add_moment(moments, history->group, &open);
+}
+
+static jsi_profile profile_of(const jsi_examined *rank) {
+    const jsi_usual *usual = &rank->usual;
+    jsi_profile profile = {rank->history.rank,
+                           rank->history.group,
+                           rank->main_begin_ns,
+                           rank->main_end_ns,
+                           .usual_delay_share = usual->delay_share,
+                           .probe_ns = usual->probe_ns};
+    double length_ns = profile.end_ns - profile.begin_ns, quarter_ns = length_ns / JSI_QUARTERS, variance = 0;
+    for (size_t i = 0; i < rank->excess.count; i++) {
+        const jsi_stretch *stretch = &rank->history.stretches.items[i];
+        if (stretch->begin_ns < profile.begin_ns || stretch->end_ns > profile.end_ns) continue;
+        profile.usual_share += rank->excess.items[i].usual_ns / length_ns;
+        profile.delay_share += (stretch->delay_ns + stretch->steal_ns) / length_ns;
+        variance += rank->excess.items[i].variance;
+        for (unsigned quarter = 0; quarter < JSI_QUARTERS; quarter++) {
+            double begin_ns = profile.begin_ns + quarter * quarter_ns;
+            double shared_ns = jsi_overlap(stretch->begin_ns, stretch->end_ns, begin_ns, begin_ns + quarter_ns);
+            if (shared_ns > 0)
+                profile.quarter_shares[quarter] +=
+                    jsi_outside_ns(stretch) / jsi_stretch_ns(stretch) * shared_ns / quarter_ns;
+        }
+    }
+    profile.deviation = sqrt(variance) / length_ns;
+    profile.asleep_share = usual->asleep_share * profile.usual_share;
+    profile.paging_share = usual->paging_share * profile.usual_share;
+    return profile;
+}
+
+static totals_row totals_of(const jsi_examined *rank) {
+    const jsi_sighting *rival = jsi_main_rival(&rank->history, 0, INFINITY);
+    totals_row totals = {.observed = rank->history.observed,
+                         .ranks = 1,
+                         .crowded = jsi_is_crowded(&rank->usual) && (!rival || rival->in_job),
+                         .with_probe = rank->usual.probe_ns > 0,
+                         .with_instructions = rank->history.counts_instructions};
+    JSI_EACH (excess, rank->excess) {
+        totals.compared_ns += excess->usual_ns + excess->extra_ns;
+        totals.computing_ns += excess->usual_ns + excess->extra_ns + excess->novel_ns;
+    }
+    return totals;
+}
+
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
+    const pass_context *context = argument;
+    jsi_examined *rank = &context->work[stream->thread];
+    jsi_examine(rank, stream, NULL);
+    if (!rank->excess.count) return;
+    add_moments(rank, context->peers, &out[MOMENTS]);
+    if (rank->main_end_ns > rank->main_begin_ns) *(jsi_profile *)jsi_table_append(&out[PROFILES]) = profile_of(rank);
+    totals_row totals = totals_of(rank);
+    jsi_table_add(&out[TOTALS], &totals, 1);
+}
+
+/* The lower median, so that a change on half of the ranks is not common. NAN with fewer than `least_ranks`. */
+static double common_level(const moment_row *row, uint64_t least_ranks) {
+    uint64_t count = 0, below = 0;
+    for (unsigned level = 0; row && level < LEVELS; level++) count += row->ranks_at[level];
+    if (count < least_ranks) return NAN;
+    unsigned level = 0;
+    while ((below += row->ranks_at[level]) < (count + 1) / 2) level++;
+    return level ? (level + 0.5) / LEVELS : 0;
+}
+
+static void settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
+    moment_row all = {0};
+    for (size_t group = 0; group < JSI_GROUPS; group++) {
+        const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
+        if (row) merge_moments(&all, row);
+        peers->common[group * peers->bins + bin] = common_level(row, 2);
+    }
+    /* A job of one rank is its own peer. One rank picked out of a larger job has none. */
+    double among_all = common_level(&all, peers->all_ranks && peers->rank_count == 1 ? 1 : 2);
+    peers->common[JSI_GROUPS * peers->bins + bin] = NAN;
+    for (size_t group = 0; group <= JSI_GROUPS; group++)
+        if (isnan(peers->common[group * peers->bins + bin]))
+            peers->common[group * peers->bins + bin] = isnan(among_all) ? 0 : among_all;
+    /* A rank that was not seen may have been late. */
+    peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){1, 1};
+}
+
+static int by_rank(const void *a, const void *b) {
+    return JSI_ORDER(((const jsi_profile *)a)->rank, ((const jsi_profile *)b)->rank);
+}
+
+/* Bins are whole epochs, and begin where epochs do. */
+static jsi_peers empty_peers(const jsi_job *job) {
+    jsi_peers peers = {.begin_ns = (double)job->from_ns - (double)((job->start_unix_ns + job->from_ns) % JSI_EPOCH_NS)};
+    double length_ns = JSI_MAX((double)job->until_ns - peers.begin_ns, 1);
+    peers.bin_ns = ceil(length_ns / MOST_BINS / JSI_EPOCH_NS) * JSI_EPOCH_NS;
+    peers.bins = (size_t)ceil(length_ns / peers.bin_ns);
+    peers.common = JSI_NEW(double, (JSI_GROUPS + 1) * peers.bins);
+    peers.lateness = JSI_NEW(jsi_lateness, peers.bins);
+    return peers;
+}
+
+jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
+    jsi_peers peers = empty_peers(job);
+    jsi_table tables[TABLES] = {JSI_KEYED(moment_row, merge_moments), JSI_LIST(jsi_profile),
+                                JSI_KEYED(totals_row, merge_totals)};
+    jsi_pass pass = {"Learning what is usual", JSI_HISTORY_RECORDS, map_rank, .context = &(pass_context){&peers, work}};
+    jsi_run_pass(job, &pass, tables, TABLES);
+
+    const totals_row *totals = jsi_table_row(&tables[TOTALS], 0);
+    peers.rank_count = totals->ranks;
+    peers.all_ranks = totals->ranks == job->rank_count;
+    peers.observed = totals->observed;
+    peers.crowded_ranks = totals->crowded;
+    peers.ranks_with_probe = totals->with_probe;
+    peers.ranks_with_instructions = totals->with_instructions;
+    peers.computing_ns = totals->computing_ns;
+    peers.compared_ns = totals->compared_ns;
+    for (size_t bin = 0; bin < peers.bins; bin++) settle_bin(&peers, &tables[MOMENTS], bin);
+    peers.profiles = tables[PROFILES];
+    jsi_table_sort(&peers.profiles, by_rank);
+    jsi_table_free(&tables[MOMENTS]);
+    jsi_table_free(&tables[TOTALS]);
+    return peers;
+}
+
+void jsi_peers_free(jsi_peers *peers) {
+    free(peers->common);
+    free(peers->lateness);
+    jsi_table_free(&peers->profiles);
+}
+
+const jsi_profile *jsi_peers_profile(const jsi_peers *peers, uint32_t rank) {
+    const jsi_table *all = &peers->profiles;
+    return all->count ? bsearch(&(jsi_profile){.rank = rank}, all->items, all->count, sizeof(jsi_profile), by_rank)
+                      : NULL;
+}
+
+double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns, double end_ns) {
+    bin_range bins = bins_of(peers, begin_ns, end_ns);
+    double sum = 0;
+    for (size_t bin = bins.first; bin <= bins.last; bin++) sum += peers->common[group % JSI_GROUPS * peers->bins + bin];
+    return sum / (double)(bins.last - bins.first + 1);
+}
+
+double jsi_all_peers_common(const jsi_peers *peers, size_t bin) {
+    return peers->common[JSI_GROUPS * peers->bins + bin];
+}
+
+jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns) {
+    bin_range bins = bins_of(peers, begin_ns, end_ns);
+    jsi_lateness latest = {0};
+    for (size_t bin = bins.first; bin <= bins.last; bin++) latest = later_of(latest, peers->lateness[bin]);
+    return latest;
+}

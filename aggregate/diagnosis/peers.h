@@ -1,0 +1,50 @@
+/* The first pass: what the ranks have in common at each moment, and how each compares with the rest over the run. */
+#pragma once
+
+#include "aggregate/engine.h"
+
+enum { JSI_GROUPS = 16, JSI_QUARTERS = 4 };
+
+/* How late the latest rank was, as a share of the time. */
+typedef struct {
+    double outside;  /* in its computing */
+    double anywhere; /* also off its core in calls; 1 or more if it sent larger messages than usual */
+} jsi_lateness;
+
+/* A rank over its main loop. Shares are of the wall time. */
+typedef struct {
+    uint32_t rank;
+    uint64_t group;
+    double begin_ns, end_ns;
+    double usual_share, deviation;       /* of computing, faults left out */
+    double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
+    double delay_share, usual_delay_share, asleep_share, paging_share, probe_ns;
+} jsi_profile;
+
+typedef struct {
+    double begin_ns, bin_ns;
+    size_t bins;
+    double *common;         /* by group and bin; the last group stands for all ranks */
+    jsi_lateness *lateness; /* by bin */
+    jsi_table profiles;     /* in the order of their ranks */
+    uint32_t rank_count;    /* with data and in scope */
+    bool all_ranks;         /* none is missing or out of scope */
+    /* What was there to see. */
+    uint32_t observed;
+    uint32_t crowded_ranks, ranks_with_probe, ranks_with_instructions;
+    double computing_ns, compared_ns; /* all, and on edges whose usual time is known */
+} jsi_peers;
+
+/* `work` has an item for each of the team's threads. */
+struct jsi_examined;
+jsi_peers jsi_peers_find(jsi_job *job, struct jsi_examined *work);
+void jsi_peers_free(jsi_peers *peers);
+
+/* Null for a rank that has no main loop. */
+const jsi_profile *jsi_peers_profile(const jsi_peers *peers, uint32_t rank);
+
+/* The share of their computing in a span that was more than usual on most ranks of a group, or on most of all ranks. */
+double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns, double end_ns);
+double jsi_all_peers_common(const jsi_peers *peers, size_t bin);
+
+jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);

@@ -1,0 +1,190 @@
+#include "aggregate/diagnosis/usual.h"
+
+#include <math.h>
+
+/* A series is cut into about this many blocks, which evens out single passes and keeps the search short. */
+enum { BLOCKS = 32, LEAST_BLOCKS = 4 };
+/* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
+static const double CALM_QUANTILE = 0.125;
+/* Blocks within this many deviations of that level are calm. Plain noise then keeps nearly all of them. */
+static const double CALM_DEVIATIONS = 4;
+/* The median step between two normal values, in deviations. Steps do not see a change of level, as a spread would. */
+static const double MEDIAN_STEP = 0.954;
+/* An edge with less of the run than this belongs to start-up, or is otherwise no sign of the main loop. */
+static const double MAIN_SHARE = 0.01;
+/* A rank whose computing is within this share, and two deviations, of the usual is not late. */
+static const double ON_TIME_SHARE = 0.05;
+
+typedef struct {
+    double amount, base; /* the block's value is their ratio */
+    double extra;        /* a further amount over the same base, wanted for the calm blocks */
+} block;
+
+typedef struct {
+    block blocks[BLOCKS + 1];
+    size_t count;
+    double block_ns, filled_ns;
+} series;
+
+typedef struct {
+    bool known;
+    double value, extra;
+    double variance; /* of one unit of base */
+} calm_level;
+
+static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
+
+double jsi_quantile(double *values, size_t count, double share) {
+    if (count > BLOCKS + 1) qsort(values, count, sizeof *values, rising);
+    for (size_t i = 1; i < count; i++) {
+        double value = values[i];
+        size_t at = i;
+        for (; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
+        values[at] = value;
+    }
+    return count ? values[(size_t)(share * (double)(count - 1))] : 0;
+}
+
+static void start_series(series *into, double length_ns) {
+    into->count = 0;
+    into->filled_ns = into->block_ns = length_ns / BLOCKS;
+}
+
+static void add_to_series(series *into, double length_ns, block part) {
+    if (part.base <= 0) return;
+    if (!into->count || (into->filled_ns >= into->block_ns && into->count <= BLOCKS)) {
+        into->blocks[into->count++] = part;
+        into->filled_ns = length_ns;
+        return;
+    }
+    block *last = &into->blocks[into->count - 1];
+    last->amount += part.amount;
+    last->base += part.base;
+    last->extra += part.extra;
+    into->filled_ns += length_ns;
+}
+
+static calm_level calm_of(const series *all) {
+    if (!all->count) return (calm_level){0};
+    double values[BLOCKS + 1], steps[BLOCKS + 1];
+    for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
+    for (size_t i = 1; i < all->count; i++) steps[i - 1] = fabs(values[i] - values[i - 1]);
+    double deviation = jsi_quantile(steps, all->count - 1, 0.5) / MEDIAN_STEP;
+    double highest = jsi_quantile(values, all->count, CALM_QUANTILE) + CALM_DEVIATIONS * deviation, calm_count = 0;
+    block calm = {0};
+    for (const block *each = all->blocks; each < all->blocks + all->count; each++) {
+        if (each->amount / each->base > highest) continue;
+        calm = (block){calm.amount + each->amount, calm.base + each->base, calm.extra + each->extra};
+        calm_count++;
+    }
+    if (calm.base <= 0) return (calm_level){0};
+    return (calm_level){.known = all->count >= LEAST_BLOCKS,
+                        .value = calm.amount / calm.base,
+                        .extra = calm.extra / calm.base,
+                        .variance = deviation * deviation * calm.base / calm_count};
+}
+
+static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge) {
+    series computing;
+    start_series(&computing, edge->present_ns);
+    for (uint32_t at = edge->first; at != JSI_NO_PASSES; at = history->passes.items[at].next) {
+        const jsi_passes *passes = &history->passes.items[at];
+        add_to_series(&computing, passes->stretch_ns, (block){passes->compute_ns, passes->count, passes->spread});
+    }
+    calm_level calm = calm_of(&computing);
+    return (jsi_usual_edge){
+        .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
+}
+
+/* A rank's shortest calls come when it is itself late, so those times say nothing of its usual waiting. */
+static void add_usual_call(const jsi_history *history, const jsi_history_edge *edge, const jsi_usual *usual,
+                           jsi_usual_edge *into) {
+    series calls, least;
+    start_series(&calls, edge->present_ns);
+    start_series(&least, edge->present_ns);
+    for (uint32_t at = edge->first; at != JSI_NO_PASSES; at = history->passes.items[at].next) {
+        const jsi_passes *passes = &history->passes.items[at];
+        const jsi_stretch *stretch = &history->stretches.items[passes->stretch];
+        if (usual->stretches.items[passes->stretch].late) continue;
+        add_to_series(&calls, passes->stretch_ns, (block){passes->call_ns, passes->count, 0});
+        add_to_series(
+            &least, passes->stretch_ns,
+            (block){passes->count * passes->least_call_ns, passes->count, passes->count * stretch->bytes_per_call});
+    }
+    calm_level quickest = calm_of(&least);
+    into->call_ns = calm_of(&calls).value;
+    into->least_call_ns = quickest.value;
+    into->bytes_per_call = quickest.extra;
+    into->call_known = quickest.known;
+    into->main =
+        into->known && edge->count * (into->compute_ns + into->call_ns) >= MAIN_SHARE * jsi_history_ns(history);
+}
+
+static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_usual *usual, const jsi_stretch *stretch) {
+    jsi_usual_stretch sum = {0};
+    for (uint32_t at = stretch->first_passes; at < stretch->end_passes; at++) {
+        const jsi_passes *passes = &history->passes.items[at];
+        const jsi_usual_edge *edge = &usual->edges.items[passes->edge];
+        if (!edge->known) {
+            sum.novel_ns += passes->compute_ns;
+            continue;
+        }
+        sum.usual_ns += passes->count * edge->compute_ns;
+        sum.observed_ns += passes->compute_ns;
+        sum.variance += edge->variance * passes->count * passes->count / passes->timed;
+    }
+    sum.late = sum.observed_ns > (1 + ON_TIME_SHARE) * sum.usual_ns + 2 * sqrt(sum.variance);
+    return sum;
+}
+
+enum { DELAY, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, PROBE, FIGURES };
+
+static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double work_ns) {
+    double length_ns = jsi_stretch_ns(sum);
+    add_to_series(&figures[DELAY], length_ns, (block){sum->delay_ns + sum->steal_ns, length_ns, 0});
+    add_to_series(&figures[ASLEEP], length_ns, (block){sum->asleep_ns, work_ns, 0});
+    add_to_series(&figures[PAGING], length_ns, (block){jsi_paging_ns(sum), work_ns, 0});
+    add_to_series(&figures[HELPERS], length_ns, (block){sum->helper_ns, work_ns, 0});
+    add_to_series(&figures[INSTRUCTIONS], length_ns, (block){sum->instructions, work_ns, 0});
+    add_to_series(&figures[IO], length_ns, (block){sum->io_bytes, work_ns, 0});
+}
+
+static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
+    series figures[FIGURES];
+    for (unsigned i = 0; i < FIGURES; i++) start_series(&figures[i], jsi_history_ns(history));
+    for (size_t first = 0, end; first < history->stretches.count; first = end) {
+        jsi_stretch sum;
+        end = jsi_history_lap(history, first, &sum);
+        const jsi_usual_stretch *work = &usual->stretches.items[end - 1];
+        add_figures(figures, &sum, work->usual_ns + work->novel_ns);
+    }
+    JSI_EACH (stretch, history->stretches) {
+        double length_ns = jsi_stretch_ns(stretch);
+        if (stretch->probe_ns > 0)
+            add_to_series(&figures[PROBE], length_ns, (block){stretch->probe_ns * length_ns, length_ns, 0});
+    }
+    usual->delay_share = calm_of(&figures[DELAY]).value;
+    usual->asleep_share = fmax(calm_of(&figures[ASLEEP]).value, 0);
+    usual->paging_share = calm_of(&figures[PAGING]).value;
+    usual->io_bytes_per_ns = calm_of(&figures[IO]).value;
+    usual->helper_share = calm_of(&figures[HELPERS]).value;
+    usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
+    usual->probe_ns = calm_of(&figures[PROBE]).value;
+}
+
+void jsi_usual_find(const jsi_history *history, jsi_usual *usual) {
+    jsi_need(JSI_RESERVE(usual->edges, history->edges.count) &&
+             JSI_RESERVE(usual->stretches, history->stretches.count));
+    usual->edges.count = usual->stretches.count = 0;
+    JSI_EACH (edge, history->edges) usual->edges.items[usual->edges.count++] = usual_computing(history, edge);
+    JSI_EACH (stretch, history->stretches)
+        usual->stretches.items[usual->stretches.count++] = usual_stretch(history, usual, stretch);
+    for (size_t i = 0; i < history->edges.count; i++)
+        add_usual_call(history, &history->edges.items[i], usual, &usual->edges.items[i]);
+    find_usual_figures(history, usual);
+}
+
+void jsi_usual_free(jsi_usual *usual) {
+    free(usual->edges.items);
+    free(usual->stretches.items);
+}

@@ -1,0 +1,42 @@
+/* Finds what is usual for a rank: the level of its calm times, which may be a small part of the run. */
+#pragma once
+
+#include "aggregate/diagnosis/history.h"
+
+/* One edge, per pass. */
+typedef struct {
+    bool known, call_known; /* it was passed often enough to have a usual time */
+    bool main;              /* it is part of the program's main loop */
+    double compute_ns, variance;
+    double call_ns, least_call_ns;
+    double bytes_per_call; /* of all the rank's calls at the time */
+} jsi_usual_edge;
+
+/* The computing of the passes that ended in one stretch. */
+typedef struct {
+    double usual_ns, observed_ns, variance; /* on edges whose usual time is known */
+    double novel_ns;                        /* on the others */
+    bool late;
+} jsi_usual_stretch;
+
+/* A zeroed one is ready, and can be used for one rank after another. The arrays run parallel to the history's. */
+typedef struct {
+    JSI_ARRAY(jsi_usual_edge) edges;
+    JSI_ARRAY(jsi_usual_stretch) stretches;
+    double delay_share; /* of wall time */
+    double probe_ns;    /* 0 where there was no probe */
+    /* Per usual computing. */
+    double asleep_share, paging_share, helper_share, instructions_per_ns, io_bytes_per_ns;
+} jsi_usual;
+
+void jsi_usual_find(const jsi_history *history, jsi_usual *usual);
+void jsi_usual_free(jsi_usual *usual);
+
+/* A rank that sleeps for this share of its computing does so by design, and longer sleeps may be more of its work. */
+static inline bool jsi_sleeps_by_design(const jsi_usual *usual) { return usual->asleep_share > 0.25; }
+
+/* A rank that usually waits for a core for this share of the time has none to itself. */
+static inline bool jsi_is_crowded(const jsi_usual *usual) { return usual->delay_share > 0.04; }
+
+/* Sorts `values`, and returns the one at `share` of the way up, rounding down. */
+double jsi_quantile(double *values, size_t count, double share);
