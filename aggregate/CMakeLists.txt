@@ -4,7 +4,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
 
 set(core
-    allocate.c binary.c catalog.c clocks.c engine.c folder.c job.c launcher.c names.c result.c source.c
+    allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c job.c launcher.c names.c result.c sites.c source.c
     statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
 set(diagnosis
     anomalies.c code.c cost.c episodes.c excess.c findings.c history.c peers.c picture.c
@@ -13,6 +13,11 @@ list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(analyses
     ${diagnosis}
     summary.c
+    hotspots.c estimate.c groups.c
+    comm.c comm_sites.c
+    structure.c flow.c
+    status.c snapshot.c suspects.c
+    diff.c scaling.c costs.c
 )
 jsi_layer(jsi_aggregate SOURCES ${core} ${analyses}
           USES jsi_selector PkgConfig::JANSSON PkgConfig::LIBDW ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})

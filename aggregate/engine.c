@@ -49,11 +49,18 @@ static size_t source_of_block(size_t block, const void *context) {
     return work->ranks.items[work->block_starts.items[block]]->source;
 }
 
+static jsi_span span_of(const plan *work) {
+    const jsi_scope *scope = work->job->scope;
+    if (work->pass->span) return *work->pass->span;
+    if (work->pass->whole_run) return (jsi_span){0, UINT64_MAX};
+    return (jsi_span){scope->from_ns, scope->until_ns ? scope->until_ns : UINT64_MAX};
+}
+
 static void map_block(size_t block, unsigned thread, jsi_table *out, const void *context) {
     const plan *work = context;
     jsi_stream *stream = &work->job->streams[thread];
     for (size_t i = work->block_starts.items[block]; i < work->block_starts.items[block + 1]; i++) {
-        jsi_stream_open(stream, work->ranks.items[i], work->pass->whole_run, &out[work->result_count]);
+        jsi_stream_open(stream, work->ranks.items[i], span_of(work), &out[work->result_count]);
         jsi_stream_rewind(stream, work->pass->wanted);
         work->pass->map(stream, out, work->pass->context);
     }
@@ -75,7 +82,7 @@ void jsi_run_pass(jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t
     job->remarks = tables[result_count];
 
     jsi_catalog_share(job->catalog, job->team);
-    job->summaries_read |= pass->wanted & JSI_WANT(EPOCH) && !pass->takes;
+    job->summaries_read |= pass->wanted & JSI_WANT(EPOCH) && !pass->takes && !pass->span;
     free(tables);
     free(work.ranks.items);
     free(work.block_starts.items);

@@ -17,7 +17,8 @@ typedef struct {
     const void *context;
     bool (*takes)(const jsi_rank *rank, const void *context); /* null takes every rank */
     bool whole_run;                                           /* ignores --ranks, --from and --until */
-    bool one_thread; /* for a map that writes output. Ranks then come in order, host by host */
+    bool one_thread;      /* for a map that writes output. Ranks then come in order, host by host */
+    const jsi_span *span; /* null, or the span to read in place of the scope's */
 } jsi_pass;
 
 /* Adds to `results`. Lists get their rows in an order that is fixed, but not that of the ranks. */

@@ -4,9 +4,13 @@
 #include "aggregate/engine.h"
 #include "aggregate/survey.h"
 #include "aggregate/symbols.h"
+#include "aggregate/warnings.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+
+/* A chunk can claim millions of ranks, so those without data get rows only in proportion to those with. */
+enum { ROWS_PER_RANK = 16, ROWS_ANYWAY = 4096 };
 
 typedef struct {
     uint64_t key, value;
@@ -153,6 +157,17 @@ jsi_rank_set jsi_missing_ranks(const jsi_job *job) {
         expected = next + 1;
     }
     return missing;
+}
+
+jsi_rank_set jsi_listed_ranks(jsi_job *job) {
+    jsi_rank_set listed = {0};
+    add_in_scope(&listed, job->scope, 0, job->rank_count - 1);
+    if (jsi_rank_set_size(&listed) <= ROWS_ANYWAY + ROWS_PER_RANK * job->ranks.count) return listed;
+    jsi_warn(job, "most ranks have no data, and are not listed");
+    listed.count = 0;
+    JSI_EACH (rank, job->ranks)
+        if (rank->in_scope) jsi_need(jsi_rank_set_add(&listed, rank->rank, rank->rank));
+    return listed;
 }
 
 const char *jsi_job_attribute(const jsi_job *job, const char *key) {

@@ -81,10 +81,18 @@ static inline const char *jsi_host_name(const jsi_job *job, const jsi_rank *rank
 /* The ranks in scope that have no data. The caller frees the set. */
 jsi_rank_set jsi_missing_ranks(const jsi_job *job);
 
+/* The ranks that a list with a row for each should have: those in scope, with or without data. The caller frees the
+ * set. */
+jsi_rank_set jsi_listed_ranks(jsi_job *job);
+
 /* An attribute of the lowest rank, such as JSI_KEY_COMMAND or `--period`, safe to print. Null where it has none. */
 const char *jsi_job_attribute(const jsi_job *job, const char *key);
 
 /* The text for a key from the catalog, and never null. */
 const char *jsi_job_text(const jsi_job *job, uint64_t key);
+
+static inline bool jsi_is_orderly(jsi_ending ending) {
+    return ending == JSI_ENDED_FINALIZED || ending == JSI_ENDED_EXITED;
+}
 
 const char *jsi_ending_name(jsi_ending ending);

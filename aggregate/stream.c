@@ -12,12 +12,11 @@ void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
     jsi_names_init(&stream->names, job->catalog);
 }
 
-void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, bool whole_run, jsi_table *remarks) {
-    const jsi_scope *scope = stream->job->scope;
+void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, jsi_span span, jsi_table *remarks) {
     stream->rank = rank;
     stream->remarks = remarks;
-    stream->from_ns = whole_run ? 0 : scope->from_ns;
-    stream->until_ns = whole_run || !scope->until_ns ? UINT64_MAX : scope->until_ns;
+    stream->from_ns = span.from_ns;
+    stream->until_ns = span.until_ns;
     stream->names_read = false;
     stream->remarked_flags = 0;
 }
@@ -34,6 +33,11 @@ void jsi_stream_rewind(jsi_stream *stream, uint32_t wanted) {
     stream->wanted = wanted & ~NAME_TYPES;
     stream->passed = stream->next_chunk = 0;
     stream->in_detail = stream->in_chunk = false;
+}
+
+void jsi_stream_start_at(jsi_stream *stream, uint64_t from_ns) {
+    stream->from_ns = from_ns;
+    jsi_stream_rewind(stream, stream->wanted);
 }
 
 void jsi_stream_remark(jsi_stream *stream, bool data_lost, const char *text) {

@@ -6,6 +6,10 @@
 #include "aggregate/job.h"
 #include "aggregate/names.h"
 
+typedef struct {
+    uint64_t from_ns, until_ns;
+} jsi_span;
+
 typedef struct jsi_stream {
     const jsi_job *job;
     const jsi_rank *rank;
@@ -29,6 +33,9 @@ const jsi_record *jsi_stream_next(jsi_stream *stream);
 /* Starts over, with other types if need be. `wanted` has JSI_WANT bits; names are not among the records. */
 void jsi_stream_rewind(jsi_stream *stream, uint32_t wanted);
 
+/* Leaves out what is before a moment, until it is called again, and starts over. */
+void jsi_stream_start_at(jsi_stream *stream, uint64_t from_ns);
+
 /* The rank's names are read when one of these is first called, and last until the map returns. Texts are safe to
  * print. A site whose record is lost has the function JSI_UNKNOWN_NAME. */
 jsi_site jsi_stream_site(jsi_stream *stream, uint32_t site);
@@ -47,5 +54,5 @@ void jsi_stream_remark(jsi_stream *stream, bool data_lost, const char *text);
 
 /* For the engine. */
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread);
-void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, bool whole_run, jsi_table *remarks);
+void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, jsi_span span, jsi_table *remarks);
 void jsi_stream_free(jsi_stream *stream);

@@ -9,8 +9,6 @@
 
 #include <math.h>
 
-/* A chunk can claim millions of ranks, so those without data get rows only in proportion to those with. */
-enum { MISSING_ROWS_PER_RANK = 16, MISSING_ROWS_ANYWAY = 4096 };
 /* Ranks listed at each end of the order by computing time. */
 enum { EXTREME_RANKS = 4 };
 
@@ -91,18 +89,16 @@ static int by_rank(const void *a, const void *b) {
 }
 
 static json_t *per_rank(jsi_job *job, jsi_table *ranks) {
-    jsi_rank_set missing = jsi_missing_ranks(job);
-    if (jsi_rank_set_size(&missing) > MISSING_ROWS_ANYWAY + MISSING_ROWS_PER_RANK * job->ranks.count) {
-        jsi_warn(job, "most ranks have no data, and per_rank leaves them out");
-        missing.count = 0;
-    }
-    JSI_EACH (range, missing)
-        for (uint32_t rank = range->first; rank <= range->last; rank++)
-            ((jsi_rank_totals *)jsi_table_append(ranks))->rank = rank;
-    jsi_rank_set_free(&missing);
     jsi_table_sort(ranks, by_rank);
+    jsi_rank_set listed = jsi_listed_ranks(job);
     json_t *rows = json_array();
-    JSI_EACH_ROW (jsi_rank_totals, totals, *ranks) jsi_append(rows, rank_row(job, totals));
+    JSI_EACH (range, listed) {
+        for (jsi_rank_totals blank = {.rank = range->first}; blank.rank <= range->last; blank.rank++) {
+            const jsi_rank_totals *totals = bsearch(&blank, ranks->items, ranks->count, sizeof blank, by_rank);
+            jsi_append(rows, rank_row(job, totals ? totals : &blank));
+        }
+    }
+    jsi_rank_set_free(&listed);
     return rows;
 }
 

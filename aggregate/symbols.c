@@ -156,6 +156,11 @@ void jsi_stack_of(const jsi_job *job, uint64_t path_key, jsi_stack *stack) {
     stack->partial = path_key != JSI_PATH_WHOLE;
 }
 
+const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key) {
+    const jsi_known_path *path = jsi_catalog_path(job->catalog, path_key);
+    return path ? place_of(job->symbols, path)->frames : NULL;
+}
+
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key) {
     const jsi_known_path *path = jsi_catalog_path(job->catalog, path_key);
     for (int depth = 0; path && depth < JSI_MOST_DEPTH; depth++, path = jsi_catalog_path(job->catalog, path->parent)) {

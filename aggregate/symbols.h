@@ -33,6 +33,9 @@ typedef struct {
 
 void jsi_stack_of(const jsi_job *job, uint64_t path_key, jsi_stack *stack);
 
+/* Null for a path without frames. */
+const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key);
+
 /* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. */
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key);
 

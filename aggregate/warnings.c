@@ -41,15 +41,11 @@ static void read_summaries(jsi_job *job) {
     jsi_run_pass(job, &(jsi_pass){.title = "Checking", .wanted = JSI_WANT(EPOCH), .map = read_through}, NULL, 0);
 }
 
-static bool ended_in_order(const jsi_rank *rank) {
-    return rank->ending == JSI_ENDED_FINALIZED || rank->ending == JSI_ENDED_EXITED;
-}
-
 static bool has_gaps(const jsi_rank *rank) { return rank->index.lost_chunks > 0; }
 static bool was_aborted(const jsi_rank *rank) { return rank->ending == JSI_ENDED_ABORTED; }
 static bool was_signalled(const jsi_rank *rank) { return rank->ending == JSI_ENDED_SIGNALLED; }
 static bool has_no_ending(const jsi_rank *rank) { return rank->ending == JSI_ENDED_UNKNOWN; }
-static bool lacks_last_chunk(const jsi_rank *rank) { return ended_in_order(rank) && !rank->index.closed; }
+static bool lacks_last_chunk(const jsi_rank *rank) { return jsi_is_orderly(rank->ending) && !rank->index.closed; }
 
 static const struct {
     bool (*applies)(const jsi_rank *rank);

@@ -10,6 +10,12 @@
     X(summary)                                                                                                         \
     X(anomalies)                                                                                                       \
     X(variance)                                                                                                        \
+    X(hotspots)                                                                                                        \
+    X(comm)                                                                                                            \
+    X(structure)                                                                                                       \
+    X(status)                                                                                                          \
+    X(diff)                                                                                                            \
+    X(scaling)                                                                                                         \
     /* end of the commands */
 
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/csv.h"
 #include "report/invocation.h"
+#include "report/json.h"
 #include "report/progress.h"
 #include "report/text.h"
 
@@ -70,9 +71,7 @@ static bool print(const jsi_invocation *invocation, json_t *report, jsi_error *e
     const char *format = invocation->command->formats ? "text" : invocation->request.format;
     if (strcmp(format, "csv") == 0) return print_as_csv(report, invocation->csv_list, error);
     if (strcmp(format, "json") == 0) {
-        size_t layout = isatty(STDOUT_FILENO) ? JSON_INDENT(2) : 0;
-        json_dumpf(report, stdout, layout | JSON_REAL_PRECISION(JSI_NUMBER_DIGITS));
-        fputc('\n', stdout);
+        jsi_print_json(stdout, report);
     } else {
         invocation->command->print_text(stdout, report);
         jsi_print_bullets(stdout, "Warnings", json_object_get(report, "warnings"));

@@ -1,0 +1,101 @@
+#include "aggregate/costs.h"
+
+#include "aggregate/estimate.h"
+#include "aggregate/warnings.h"
+#include "base/units.h"
+
+#include <math.h>
+
+/* Two plain runs of one job differ by this share on a shared machine. Time in MPI is mostly what is left over from
+ * the others' computing, so it moves by a share of the whole run rather than of itself. */
+static const double RUN_TO_RUN_SHARE = 0.1, LEAST_SHARE_OF_WHOLE = 0.005, LEAST_CALL_SHARE_OF_WHOLE = 0.02;
+/* Above this, unobserved computing can pass for a change. */
+static const double NOTABLE_UNOBSERVED_SHARE = 0.02;
+
+typedef struct {
+    jsi_cost cost;
+    double costliest_ns;
+} cost_row;
+
+static void add_place(cost_row *row, const jsi_frame *frame, double time_ns) {
+    row->cost.time_ns += time_ns;
+    if (time_ns <= row->costliest_ns) return;
+    row->costliest_ns = time_ns;
+    row->cost.frame = frame;
+}
+
+static void add_functions(const jsi_job *job, const jsi_estimate *estimate, jsi_table *items) {
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths) {
+        const jsi_frame *frame = jsi_self_frame(job, path->key);
+        cost_row *row = jsi_table_row(items, frame->function_key);
+        if (!row->cost.name) row->cost.name = jsi_copy_text(frame->function);
+        row->cost.margin_ns = jsi_margin_ns(jsi_table_find(&estimate->functions, frame->function_key));
+        add_place(row, frame, path->time_ns);
+    }
+}
+
+static void add_calls(const jsi_job *job, const jsi_table *sites, jsi_table *items) {
+    JSI_EACH_ROW (jsi_site_row, site, *sites) {
+        if (jsi_site_time_ns(&site->sum) <= 0) continue;
+        const jsi_frame *frame = jsi_site_frame(job, site->key);
+        const char *call = jsi_site_function(job, site->key);
+        cost_row *row = jsi_table_row(items, jsi_hash_text(call, frame ? frame->function_key : 1));
+        if (!row->cost.name)
+            row->cost.name = frame ? jsi_new_text("%s in %s", call, frame->function) : jsi_copy_text(call);
+        row->cost.is_call = true;
+        add_place(row, frame, jsi_site_time_ns(&site->sum));
+    }
+}
+
+void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
+    jsi_estimate estimate;
+    jsi_estimate_time(job, NULL, &estimate);
+    *costs = (jsi_costs){.items = JSI_KEYED(cost_row, jsi_keep_first),
+                         .ranks = (double)estimate.grouping.members.count,
+                         .wall_ns = (double)(job->until_ns - job->from_ns),
+                         .unobserved_share = estimate.unobserved_ns / (estimate.observed_ns + estimate.unobserved_ns),
+                         .sample_ns = estimate.samples ? estimate.observed_ns / (double)estimate.samples : NAN};
+    JSI_EACH_ROW (jsi_member, member, estimate.grouping.members) {
+        costs->rank_time_ns += member->wall_ns;
+        costs->compute_ns += member->busy_ns[JSI_MAIN_THREAD];
+        costs->longest_compute_ns = fmax(costs->longest_compute_ns, member->busy_ns[JSI_MAIN_THREAD]);
+    }
+    add_functions(job, &estimate, &costs->items);
+    add_calls(job, &estimate.grouping.sites, &costs->items);
+    jsi_estimate_free(&estimate);
+    if (costs->unobserved_share >= NOTABLE_UNOBSERVED_SHARE)
+        jsi_warn(job, "%s of the computing has no samples, and is left out of the functions' times",
+                 jsi_share_label(costs->unobserved_share).text);
+}
+
+void jsi_costs_free(jsi_costs *costs) {
+    JSI_EACH_ROW (cost_row, row, costs->items) free(row->cost.name);
+    jsi_table_free(&costs->items);
+}
+
+jsi_cost jsi_cost_in(const jsi_costs *costs, const jsi_cost *item) {
+    const jsi_cost *found = jsi_table_find(&costs->items, item->key);
+    if (found) return *found;
+    if (item->is_call) return (jsi_cost){.is_call = true};
+    /* The rule of three. */
+    return (jsi_cost){.time_ns = isnan(costs->sample_ns) ? NAN : 0, .margin_ns = 3 * costs->sample_ns};
+}
+
+jsi_table jsi_all_costs(const jsi_costs *runs, size_t count) {
+    jsi_table all = JSI_KEYED(jsi_cost, jsi_keep_first);
+    while (count-- > 0)
+        JSI_EACH_ROW (cost_row, row, runs[count].items) jsi_table_add(&all, &row->cost, 1);
+    return all;
+}
+
+json_t *jsi_json_cost(const jsi_cost *item) {
+    return json_pack("{s:o, s:s, s:o}", "name", jsi_json_text(item->name), "kind", item->is_call ? "call" : "function",
+                     "location", jsi_json_location(item->frame));
+}
+
+bool jsi_within_noise(const jsi_cost *before, const jsi_cost *after, double whole_ns) {
+    double run_to_run_ns = RUN_TO_RUN_SHARE * fmax(before->time_ns, after->time_ns);
+    double noise_ns = hypot(hypot(before->margin_ns, after->margin_ns), run_to_run_ns);
+    double least_ns = (after->is_call ? LEAST_CALL_SHARE_OF_WHOLE : LEAST_SHARE_OF_WHOLE) * whole_ns;
+    return fabs(after->time_ns - before->time_ns) <= fmax(noise_ns, least_ns);
+}
