@@ -1,1 +1,2 @@
 add_subdirectory(synthetic)
+add_subdirectory(accuracy)

@@ -1,0 +1,159 @@
+/* A preloaded library that plants one fault inside any MPI program, and writes down what it did.
+ *
+ *     PLANT="PROGRAM RANK work|sleep|pages|network BEGIN_S END_S STRENGTH FILE"
+ *
+ * Times count from the start of the process. The first three kinds interrupt the program's own code, never MPI's, and
+ * add STRENGTH times the time that it ran. `network` holds up each send by STRENGTH times the time since the last. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <execinfo.h>
+#include <link.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define KEEP __attribute__((noinline))
+
+enum { MOST_FRAMES = 64, BLOCK_BYTES = 1 << 18, PAGE_BYTES = 4096, SIGNAL_NUMBER = 7, WORDS = 7 };
+static const double TICK_S = 0.002, LONGEST_HOLD_S = 0.02;
+
+static struct {
+    bool active, network;
+    void (*misbehave)(double seconds);
+    double begin_s, end_s, strength;
+    double first_s, last_s, planted_s;
+    const char *file;
+    timer_t timer;
+} plant;
+
+static double now_s(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static struct timespec timespec_of(double seconds) {
+    return (struct timespec){(time_t)seconds, (long)(1e9 * (seconds - (double)(time_t)seconds))};
+}
+
+KEEP static void planted_work(double seconds) {
+    static volatile double sink = 1;
+    for (double end_s = now_s() + seconds; now_s() < end_s;)
+        for (int i = 0; i < 4000; i++) sink = sink * 0.999 + 0.001;
+}
+
+KEEP static void planted_sleep(double seconds) {
+    struct timespec left = timespec_of(seconds);
+    while (nanosleep(&left, &left) != 0) continue;
+}
+
+KEEP static void planted_pages(double seconds) {
+    for (double end_s = now_s() + seconds; now_s() < end_s;) {
+        volatile char *block = mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (block == MAP_FAILED) return;
+        for (size_t at = 0; at < BLOCK_BYTES; at += PAGE_BYTES) block[at] = 1;
+        munmap((void *)block, BLOCK_BYTES);
+    }
+}
+
+static void misbehave(double seconds) {
+    double before_s = now_s();
+    plant.misbehave(seconds);
+    if (plant.first_s == 0) plant.first_s = before_s;
+    plant.last_s = now_s();
+    plant.planted_s += plant.last_s - before_s;
+}
+
+static bool is_in_mpi(void) {
+    void *frames[MOST_FRAMES];
+    int count = backtrace(frames, MOST_FRAMES);
+    for (int i = 0; i < count; i++) {
+        struct dl_find_object found;
+        if (_dl_find_object(frames[i], &found) != 0) continue;
+        const char *name = found.dlfo_link_map->l_name;
+        if (strstr(name, "/libmpi") || strstr(name, "/libjsi") || strstr(name, "/libopen-pal")) return true;
+    }
+    return false;
+}
+
+static void wake_at(double time_s) {
+    timer_settime(plant.timer, TIMER_ABSTIME, &(struct itimerspec){.it_value = timespec_of(time_s)}, NULL);
+}
+
+static void on_tick(int number) {
+    (void)number;
+    int saved = errno;
+    if (!is_in_mpi()) misbehave(plant.strength * TICK_S);
+    if (now_s() < plant.end_s) wake_at(now_s() + TICK_S);
+    errno = saved;
+}
+
+static void hold_up(void) {
+    static double previous_s;
+    if (!plant.network) return;
+    double time_s = now_s(), hold_s = plant.strength * (time_s - previous_s);
+    if (time_s >= plant.begin_s && time_s < plant.end_s) misbehave(hold_s < LONGEST_HOLD_S ? hold_s : LONGEST_HOLD_S);
+    previous_s = now_s();
+}
+
+#define NEXT(name)                                                                                                     \
+    ({                                                                                                                 \
+        static __typeof__(name) *next;                                                                                 \
+        next ? next : (next = dlsym(RTLD_NEXT, #name));                                                                \
+    })
+
+EXPORT int PMPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    hold_up();
+    return NEXT(PMPI_Send)(buffer, count, type, to, tag, comm);
+}
+
+EXPORT int PMPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
+                      MPI_Request *request) {
+    hold_up();
+    return NEXT(PMPI_Isend)(buffer, count, type, to, tag, comm, request);
+}
+
+static void start_timer(void) {
+    void *frame;
+    backtrace(&frame, 1); /* loads the unwinder, which a handler must not do */
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN + SIGNAL_NUMBER};
+    event._sigev_un._tid = gettid();
+    sigaction(event.sigev_signo, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+    if (timer_create(CLOCK_REALTIME, &event, &plant.timer) == 0) wake_at(plant.begin_s);
+}
+
+__attribute__((constructor)) static void start(void) {
+    static char text[1024];
+    const char *given = getenv("PLANT"), *rank = getenv("OMPI_COMM_WORLD_RANK"), *words[WORDS];
+    if (!given || !rank) return;
+    snprintf(text, sizeof text, "%s", given);
+    char *rest = text;
+    for (int i = 0; i < WORDS; i++) words[i] = strsep(&rest, i + 1 < WORDS ? " " : "");
+    if (!words[WORDS - 1] || strcmp(words[0], program_invocation_short_name) != 0 || strcmp(words[1], rank) != 0)
+        return;
+    plant.active = true;
+    plant.network = strcmp(words[2], "network") == 0;
+    plant.misbehave = planted_work;
+    if (strcmp(words[2], "sleep") == 0) plant.misbehave = planted_sleep;
+    if (strcmp(words[2], "pages") == 0) plant.misbehave = planted_pages;
+    plant.begin_s = now_s() + strtod(words[3], NULL);
+    plant.end_s = now_s() + strtod(words[4], NULL);
+    plant.strength = strtod(words[5], NULL);
+    plant.file = words[6];
+    if (!plant.network) start_timer();
+}
+
+__attribute__((destructor)) static void finish(void) {
+    FILE *out = plant.active ? fopen(plant.file, "we") : NULL;
+    if (!out) return;
+    fprintf(out, "{\"begin_unix_s\": %.6f, \"end_unix_s\": %.6f, \"planted_s\": %.6f}\n", plant.first_s, plant.last_s,
+            plant.planted_s);
+    fclose(out);
+}

@@ -1,0 +1,167 @@
+#!/usr/bin/env python3
+"""Records the runs of the accuracy benchmark, each in a folder with its measurement and truth.json.
+
+Runs that are already there are kept, so it can be stopped and started again. score.py judges them.
+"""
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+RUN_S = 4.0
+LIMIT_S = 25
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+INSIDE = ("work", "sleep", "pages", "network")
+KINDS = {
+    "stencil": ("work", "contention", "sleep", "pages", "stall", "network"),
+    "lammps": ("work", "contention", "sleep", "pages", "stall", "network"),
+    "solver": ("work", "contention", "sleep", "pages", "stall", "network"),
+    "particles": ("work", "contention", "sleep", "pages", "stall"),
+    "hpcc": ("work", "contention", "sleep", "pages", "stall"),
+    "farm": ("work", "sleep", "pages", "stall"),
+}
+# Time added over the time that the program ran; for contention, the rival's niceness gives about the same.
+STRENGTHS = (0.15, 0.4, 1.0)
+NICENESS = {0.15: 8, 0.4: 4, 1.0: 0}
+FARM_WORKERS = 3
+
+
+@dataclass
+class Plan:
+    name: str
+    program: str
+    kind: str | None = None
+    rank: int = 0
+    begin_s: float = 0
+    length_s: float = 0
+    strength: float = 0
+
+
+def plans(faulty: int, healthy: int, seed: int) -> list[Plan]:
+    """Programs take turns, so that a slow hour of the machine falls on all of them."""
+    made = []
+    for number in range(faulty + healthy):
+        for program, kinds in KINDS.items():
+            name = f"{program}-{seed}-{number:02}"
+            chance = random.Random(name)
+            healthy_before = number * healthy // (faulty + healthy)
+            if (number + 1) * healthy // (faulty + healthy) > healthy_before:
+                made.append(Plan(name, program))
+                continue
+            turn, place = divmod(number - healthy_before, len(kinds))
+            kind = kinds[place]
+            rank = chance.randint(1, FARM_WORKERS) if program == "farm" else chance.randint(0, 1)
+            length_s = chance.uniform(0.4, 1.5) if kind == "stall" else chance.uniform(1.0, 2.2)
+            strength = STRENGTHS[(turn + place + 2) % len(STRENGTHS)] * (FARM_WORKERS if program == "farm" else 1)
+            made.append(Plan(name, program, kind, rank, chance.uniform(0.9, RUN_S - length_s), length_s, strength))
+    return made
+
+
+def command_of(program: str, build: Path, folder: Path) -> list[str]:
+    if program == "lammps":
+        lines = ["run 4500" if line.startswith("run") else line for line in MELT.read_text().splitlines()]
+        (folder / "in.melt").write_text("\n".join(lines) + "\n")
+        return ["lmp", "-in", "in.melt", "-log", "none"]
+    if program == "hpcc":
+        values = {"Ns": "1400", "Ps": "1", "Qs": "2"}
+        rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
+        lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
+        (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+        return ["hpcc"]
+    return [str(build / "bench/workloads"), program, str(RUN_S)]
+
+
+def pid_of_rank(launcher: int, rank: int) -> int:
+    for listing in Path(f"/proc/{launcher}/task").glob("*/children"):
+        for child in listing.read_text().split():
+            with suppress(OSError):
+                if f"OMPI_COMM_WORLD_RANK={rank}".encode() in Path(f"/proc/{child}/environ").read_bytes().split(b"\0"):
+                    return int(child)
+    raise RuntimeError(f"rank {rank} is not running")
+
+
+def stall(pid: int, plan: Plan) -> float:
+    os.kill(pid, signal.SIGSTOP)
+    time.sleep(plan.length_s)
+    os.kill(pid, signal.SIGCONT)
+    return plan.length_s
+
+
+def contend(pid: int, plan: Plan) -> float:
+    cpu = str(min(os.sched_getaffinity(pid)))
+    rival = subprocess.Popen(["taskset", "-c", cpu, "nice", "-n", str(NICENESS[plan.strength]), "yes"],
+                             stdout=subprocess.DEVNULL)
+    time.sleep(plan.length_s)
+    rival.kill()
+    usage = os.wait4(rival.pid, 0)[2]
+    return usage.ru_utime + usage.ru_stime
+
+
+def disturb(launcher: int, plan: Plan) -> dict[str, float]:
+    time.sleep(plan.begin_s)
+    pid, begin_unix_s = pid_of_rank(launcher, plan.rank), time.time()
+    planted_s = stall(pid, plan) if plan.kind == "stall" else contend(pid, plan)
+    return {"begin_unix_s": begin_unix_s, "end_unix_s": time.time(), "planted_s": planted_s}
+
+
+def record(plan: Plan, build: Path, folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    program = command_of(plan.program, build, folder)
+    planting = []
+    if plan.kind in INSIDE:
+        words = [Path(program[0]).name, plan.rank, plan.kind, plan.begin_s, plan.begin_s + plan.length_s,
+                 plan.strength, folder / "planted.json"]
+        planting = ["env", f"LD_PRELOAD={build}/bench/libplant.so", "PLANT=" + " ".join(map(str, words))]
+    ranks = FARM_WORKERS + 1 if plan.program == "farm" else 2
+    environment = {**os.environ, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                   "OMPI_MCA_btl": "self,vader", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with open(folder / "output", "w") as output, subprocess.Popen(
+            ["mpirun.openmpi", "--oversubscribe", "--timeout", str(LIMIT_S), "-np", str(ranks), *planting,
+             str(build / "bin/jsirun"), "--", *program],
+            cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output) as launcher:
+        planted = disturb(launcher.pid, plan) if plan.kind and plan.kind not in INSIDE else {}
+    if launcher.returncode != 0:
+        sys.exit(f"{plan.name} failed: see {folder}/output")
+    if plan.kind in INSIDE:
+        planted = json.loads((folder / "planted.json").read_text())
+    sharers = FARM_WORKERS if plan.program == "farm" else 1
+    (folder / "truth.json").write_text(json.dumps({**asdict(plan), **planted, "sharers": sharers}) + "\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a build folder configured with -DJSI_TESTS=ON")
+    parser.add_argument("runs", type=Path, help="where the runs go")
+    parser.add_argument("--faulty", type=int, default=18, help="runs with a fault, for each program")
+    parser.add_argument("--healthy", type=int, default=5, help="runs without, for each program")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", nargs="+", default=[""], help="runs whose names begin so")
+    parser.add_argument("--prefix", help="a command to put before each run, such as one that takes a lock")
+    options = parser.parse_args()
+    for plan in plans(options.faulty, options.healthy, options.seed):
+        folder = options.runs.resolve() / plan.name
+        if not plan.name.startswith(tuple(options.only)) or (folder / "truth.json").exists():
+            continue
+        if options.prefix:
+            again = [sys.executable, *sys.argv, "--prefix=", "--only", plan.name]
+            subprocess.run([*shlex.split(options.prefix), *again], check=False)
+        else:
+            record(plan, options.build.resolve(), folder)
+            print(plan, flush=True)
+
+
+if __name__ == "__main__":
+    main()
