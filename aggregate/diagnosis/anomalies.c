@@ -15,6 +15,15 @@ typedef struct {
     double least_ns;
 } pass_context;
 
+/* In a large job this spares reading most ranks again. */
+static bool is_suspect(const jsi_rank *rank, const void *argument) {
+    const pass_context *context = argument;
+    const jsi_peers *peers = context->norms->peers;
+    const jsi_profile *profile = jsi_peers_profile(peers, rank->rank);
+    return !profile || profile->most_loss_ns + peers->most_transfer_ns >= context->least_ns ||
+           jsi_stands_out(context->norms, profile);
+}
+
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     jsi_examined *rank = &context->work[stream->thread];
@@ -33,8 +42,8 @@ static int costliest_first(const void *left, const void *right) {
 static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *work, double least_ns) {
     jsi_norms norms = jsi_norms_find(peers);
     jsi_table episodes = JSI_LIST(jsi_episode);
-    jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank,
-                     .context = &(pass_context){&norms, work, least_ns}};
+    jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank, &(pass_context){&norms, work, least_ns},
+                     .takes = is_suspect};
     jsi_run_pass(job, &pass, &episodes, 1);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);

@@ -185,10 +185,11 @@ static void share_losses(jsi_findings *findings) {
     free(shares_ns);
 }
 
-static void drop_slight(jsi_findings *findings, double least_ns) {
+/* A fault that shares its cost with another is still worth knowing of, unless it is only a slow core. */
+static void drop_slight(jsi_findings *findings, double least_ns, bool shared) {
     size_t kept = 0;
     JSI_EACH (finding, findings->faults) {
-        if (finding->lost_ns >= least_ns)
+        if (finding->lost_ns >= least_ns || (shared && finding->cause != JSI_CAUSE_SLOW_CPU))
             findings->faults.items[kept++] = *finding;
         else
             jsi_finding_free(finding);
@@ -222,8 +223,8 @@ void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes
         finding->others_waited_ns = fmax(during_ns, later_ns);
         finding->lost_ns = loss_alone_ns(finding, rank_count);
     }
-    drop_slight(findings, least_ns);
+    drop_slight(findings, least_ns, false);
     share_losses(findings);
-    drop_slight(findings, least_ns / 2);
+    drop_slight(findings, least_ns, true);
     for (unsigned i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
 }

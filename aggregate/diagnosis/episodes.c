@@ -6,8 +6,9 @@ enum { MOST_EPISODES = 12, LEAST_RECURRENCES = 3 };
 
 /* The share of the time that a sign must exceed to go on. What the OS counts is less noisy than what is inferred. */
 static const double BARS[JSI_SIGNS] = {
-    [JSI_SIGN_WORK] = 0.04,  [JSI_SIGN_SLOW_CORE] = 0.04, [JSI_SIGN_DELAY] = 0.02,   [JSI_SIGN_SLEEP] = 0.02,
-    [JSI_SIGN_PAGES] = 0.02, [JSI_SIGN_STOPPED] = 0.03,   [JSI_SIGN_TRANSFER] = 0.04};
+    [JSI_SIGN_WORK] = 0.04,           [JSI_SIGN_SLOW_CORE] = 0.04,      [JSI_SIGN_DELAY] = JSI_LEAST_BAR,
+    [JSI_SIGN_SLEEP] = JSI_LEAST_BAR, [JSI_SIGN_PAGES] = JSI_LEAST_BAR, [JSI_SIGN_STOPPED] = 0.03,
+    [JSI_SIGN_TRANSFER] = 0.04};
 /* The bar rises by these shares of the passes' own noise, and of a change that all ranks had. */
 static const double NOISE_BAR = 0.5, COMMON_BAR = 0.3;
 /* A burst is over after this long under the bar, and nearer ones than the second are one. */
@@ -150,7 +151,7 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
     made.begin_ns = made.figures.begin_ns;
     made.end_ns = made.figures.end_ns;
     for (unsigned sign = 0; sign < JSI_SIGNS; sign++) made.excess_ns += made.excess.by_sign[sign];
-    made.own_loss_ns = made.excess_ns + JSI_MIN(made.excess.extra_call_ns - made.excess.inside_ns, 0);
+    made.own_loss_ns = made.excess_ns - JSI_MAX(made.excess.harmless_ns, 0);
     return made;
 }
 
@@ -172,6 +173,9 @@ static bool is_sound(const search *in, const jsi_episode *episode, const burst *
     if (in->sign != JSI_SIGN_DELAY || episode->figures.steal_ns > episode->figures.delay_ns) return true;
     /* Ranks that share cores take turns on them. That is how the job was placed, and no fault. */
     const jsi_sighting *rival = jsi_main_rival(&in->rank->history, episode->begin_ns, episode->end_ns);
+    if (rival) return !rival->in_job;
+    /* The recorder looks for rivals less and less often while they stay. */
+    rival = jsi_main_rival(&in->rank->history, 0, episode->end_ns);
     return rival ? !rival->in_job : !jsi_is_crowded(&in->rank->usual);
 }
 

@@ -7,6 +7,8 @@ static const double PROBE_REACH = 1.5;
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
 static const double LARGER_MESSAGES = 1.25;
+/* Slow cores are everywhere. One costs nothing while the job waits for a rank that is this many times as late. */
+static const double HIDING_FACTOR = 1.3;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -119,8 +121,9 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     sign[JSI_SIGN_STOPPED] = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
     sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
     now->excess.inside_ns = delay_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
-    if (now->excess.inside_ns > 0)
-        now->excess.extra_call_ns = JSI_MAX(now->excess.extra_call_ns, now->excess.inside_ns);
+    if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
+    if (sign[JSI_SIGN_SLOW_CORE] > own_ns / 2 && late.lasting * length_ns > HIDING_FACTOR * own_ns)
+        now->excess.harmless_ns = JSI_MAX(now->excess.harmless_ns, own_ns);
 }
 
 static double part_of(double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; }
@@ -146,6 +149,7 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
                          .novel_ns = outside * all->novel_ns,
                          .common_ns = outside * all->common_ns,
                          .extra_call_ns = inside * all->extra_call_ns,
+                         .harmless_ns = outside * all->harmless_ns,
                          .inside_ns = inside * all->inside_ns,
                          .exchange_ns = inside * all->exchange_ns,
                          .larger_messages = all->larger_messages};
@@ -219,6 +223,7 @@ void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
     sum->novel_ns += more->novel_ns;
     sum->common_ns += more->common_ns;
     sum->extra_call_ns += more->extra_call_ns;
+    sum->harmless_ns += more->harmless_ns;
     sum->inside_ns += more->inside_ns;
     sum->exchange_ns += more->exchange_ns;
 }

@@ -15,6 +15,9 @@ typedef enum {
     JSI_SIGNS
 } jsi_sign;
 
+/* No sign counts below this share of the time. */
+#define JSI_LEAST_BAR 0.02
+
 /* A pass that spans several stretches is spread over them. */
 typedef struct {
     double by_sign[JSI_SIGNS];
@@ -22,8 +25,9 @@ typedef struct {
     double novel_ns;                     /* computing on the others */
     double common_ns;                    /* the part of extra_ns that like ranks had too, and that no sign holds */
     double extra_call_ns;                /* negative where the rank waited less than usual */
-    double inside_ns;                    /* the part of the signs that fell in calls */
-    double exchange_ns;                  /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
+    double harmless_ns; /* the part of the signs that held nobody up; negative where it waited longer too */
+    double inside_ns;   /* the part of the signs that fell in calls */
+    double exchange_ns; /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
     bool larger_messages;
 } jsi_excess;
 

@@ -41,7 +41,8 @@ typedef struct {
 } bin_sum;
 
 static jsi_lateness later_of(jsi_lateness a, jsi_lateness b) {
-    return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere)};
+    return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere),
+                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.lasting, b.lasting)};
 }
 
 static void merge_moments(void *into, const void *from) {
@@ -80,7 +81,8 @@ static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
 static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *excess) {
     double outside = (excess->extra_ns + excess->novel_ns) / jsi_stretch_ns(stretch);
     double inside = (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER]) / jsi_stretch_ns(stretch);
-    return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside};
+    return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
+                          excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch), 0};
 }
 
 /* A rank that waits in a long call takes part all along, with what its lap shows. */
@@ -109,10 +111,19 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
                 open.usual_ns += part * usual_ns;
                 open.unexplained_ns += part * unexplained_ns;
                 open.lateness = later_of(open.lateness, lateness);
+                open.lateness.lasting +=
+                    rank->excess.items[i].extra_ns / (double)(bins.last - bins.first + 1) / peers->bin_ns;
             }
         }
     }
     add_moment(moments, history->group, &open);
+}
+
+static double most_loss_ns(const jsi_stretch *stretch, const jsi_excess *excess) {
+    double signs_ns = -excess->by_sign[JSI_SIGN_TRANSFER];
+    for (unsigned sign = 0; sign < JSI_SIGNS; sign++) signs_ns += JSI_MAX(excess->by_sign[sign], 0);
+    if (signs_ns < JSI_LEAST_BAR * jsi_stretch_ns(stretch)) return 0;
+    return JSI_MAX(signs_ns + JSI_MIN(excess->extra_call_ns, 0), 0);
 }
 
 static jsi_profile profile_of(const jsi_examined *rank) {
@@ -126,6 +137,7 @@ static jsi_profile profile_of(const jsi_examined *rank) {
     double length_ns = profile.end_ns - profile.begin_ns, quarter_ns = length_ns / JSI_QUARTERS, variance = 0;
     for (size_t i = 0; i < rank->excess.count; i++) {
         const jsi_stretch *stretch = &rank->history.stretches.items[i];
+        profile.most_loss_ns += most_loss_ns(stretch, &rank->excess.items[i]);
         if (stretch->begin_ns < profile.begin_ns || stretch->end_ns > profile.end_ns) continue;
         profile.usual_share += rank->excess.items[i].usual_ns / length_ns;
         profile.delay_share += (stretch->delay_ns + stretch->steal_ns) / length_ns;
@@ -193,7 +205,9 @@ static void settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
         if (isnan(peers->common[group * peers->bins + bin]))
             peers->common[group * peers->bins + bin] = isnan(among_all) ? 0 : among_all;
     /* A rank that was not seen may have been late. */
-    peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){1, 1};
+    peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
+    double beyond = peers->lateness[bin].transfer - peers->lateness[bin].anywhere;
+    if (beyond > JSI_LEAST_BAR) peers->most_transfer_ns += beyond * peers->bin_ns;
 }
 
 static int by_rank(const void *a, const void *b) {
@@ -261,6 +275,11 @@ double jsi_all_peers_common(const jsi_peers *peers, size_t bin) {
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns) {
     bin_range bins = bins_of(peers, begin_ns, end_ns);
     jsi_lateness latest = {0};
-    for (size_t bin = bins.first; bin <= bins.last; bin++) latest = later_of(latest, peers->lateness[bin]);
+    double lasting = 0;
+    for (size_t bin = bins.first; bin <= bins.last; bin++) {
+        latest = later_of(latest, peers->lateness[bin]);
+        lasting += peers->lateness[bin].lasting;
+    }
+    latest.lasting = lasting / (double)(bins.last - bins.first + 1);
     return latest;
 }

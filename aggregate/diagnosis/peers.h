@@ -9,6 +9,8 @@ enum { JSI_GROUPS = 16, JSI_QUARTERS = 4 };
 typedef struct {
     double outside;  /* in its computing */
     double anywhere; /* also off its core in calls; 1 or more if it sent larger messages than usual */
+    double transfer; /* in its quickest calls, which may be the others' doing */
+    double lasting;  /* like `outside`, but on average over the span, where the others are peaks */
 } jsi_lateness;
 
 /* A rank over its main loop. Shares are of the wall time. */
@@ -16,6 +18,7 @@ typedef struct {
     uint32_t rank;
     uint64_t group;
     double begin_ns, end_ns;
+    double most_loss_ns;                 /* what all its episodes can have cost at most, slow messages aside */
     double usual_share, deviation;       /* of computing, faults left out */
     double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
     double delay_share, usual_delay_share, asleep_share, paging_share, probe_ns;
@@ -24,12 +27,13 @@ typedef struct {
 typedef struct {
     double begin_ns, bin_ns;
     size_t bins;
-    double *common;         /* by group and bin; the last group stands for all ranks */
-    jsi_lateness *lateness; /* by bin */
-    jsi_table profiles;     /* in the order of their ranks */
-    uint32_t rank_count;    /* with data and in scope */
-    bool all_ranks;         /* none is missing or out of scope */
-    /* What was there to see. */
+    double *common;          /* by group and bin; the last group stands for all ranks */
+    jsi_lateness *lateness;  /* by bin */
+    jsi_table profiles;      /* in the order of their ranks */
+    uint32_t rank_count;     /* with data and in scope */
+    bool all_ranks;          /* none is missing or out of scope */
+    double most_transfer_ns; /* what slow messages can have cost at most */
+                             /* What was there to see. */
     uint32_t observed;
     uint32_t crowded_ranks, ranks_with_probe, ranks_with_instructions;
     double computing_ns, compared_ns; /* all, and on edges whose usual time is known */

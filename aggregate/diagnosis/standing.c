@@ -84,6 +84,10 @@ double jsi_standing_ratio(const jsi_norms *norms, uint32_t rank) {
     return peers && peers->usual_share > 0 ? own->usual_share / peers->usual_share : 1;
 }
 
+bool jsi_stands_out(const jsi_norms *norms, const jsi_profile *profile) {
+    return profile->usual_delay_share > LEAST_DELAY_SHARE || quicker_peers(norms, profile);
+}
+
 static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers) {
     double wanted = EXPLAINING_SHARE * (own->usual_share - peers->usual_share);
     double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0), none = NEXT_TO_NONE * peers->usual_share;
