@@ -1,2 +1,3 @@
 add_subdirectory(synthetic)
 add_subdirectory(accuracy)
+add_subdirectory(reconstruction)

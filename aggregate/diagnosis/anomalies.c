@@ -5,6 +5,7 @@
 #include "aggregate/diagnosis/picture.h"
 #include "aggregate/diagnosis/standing.h"
 #include "aggregate/diagnosis/words.h"
+#include "aggregate/snapshot.h"
 
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
 static const double LEAST_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
@@ -32,8 +33,31 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     jsi_find_episodes(rank, stream, context->least_ns, out);
 }
 
+static void add_ranks(jsi_rank_set *into, const jsi_rank_set *more) {
+    JSI_EACH (range, *more) jsi_need(jsi_rank_set_add(into, range->first, range->last));
+}
+
+/* The whole job stands still, whichever ranks are in scope.  */
+static void add_hang(jsi_job *job, const jsi_snapshot *snapshot, jsi_findings *findings) {
+    jsi_finding hang = {.lead = {.bursts = 1,
+                                 .begin_ns = (double)JSI_MAX(snapshot->still_since_ns, job->from_ns),
+                                 .end_ns = (double)job->until_ns},
+                        .cause = JSI_CAUSE_HANG};
+    hang.lost_ns = jsi_episode_ns(&hang.lead);
+    add_ranks(&hang.ranks, &snapshot->suspects);
+    add_ranks(&hang.delayed, &snapshot->waiting);
+    const jsi_rank_set *first = snapshot->suspects.count ? &snapshot->suspects : &snapshot->waiting;
+    hang.lead.rank = first->count ? first->items[0].first : 0;
+    const jsi_rank_snapshot *suspect = snapshot->suspects.count ? jsi_snapshot_of(job, snapshot, hang.lead.rank) : NULL;
+    if (suspect) hang.code.frame = jsi_program_frame(job, jsi_snapshot_path(job, suspect));
+    if (suspect && suspect->state.in_call) hang.lead.site = suspect->site;
+    JSI_PUSH(findings->faults, hang);
+}
+
+/* A hang has no end to its cost. */
 static int costliest_first(const void *left, const void *right) {
     const jsi_finding *a = left, *b = right;
+    if ((a->cause == JSI_CAUSE_HANG) != (b->cause == JSI_CAUSE_HANG)) return a->cause == JSI_CAUSE_HANG ? -1 : 1;
     if (a->lost_ns != b->lost_ns) return JSI_ORDER(b->lost_ns, a->lost_ns);
     return a->lead.rank != b->lead.rank ? JSI_ORDER(a->lead.rank, b->lead.rank)
                                         : JSI_ORDER(a->lead.begin_ns, b->lead.begin_ns);
@@ -48,6 +72,10 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);
     jsi_find_code(job, peers, &findings);
+    jsi_snapshot snapshot;
+    jsi_take_snapshot(job, &snapshot);
+    if (snapshot.state == JSI_HUNG) add_hang(job, &snapshot, &findings);
+    jsi_snapshot_free(&snapshot);
     JSI_SORT(findings.faults, costliest_first);
     jsi_table_free(&episodes);
     jsi_norms_free(&norms);

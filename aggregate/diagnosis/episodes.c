@@ -131,10 +131,23 @@ static size_t recurring_count(const search *in, const burst *first) {
     return next - first >= LEAST_RECURRENCES && matters ? (size_t)(next - first) : 1;
 }
 
-/* How many bursts from `first` on are one episode. */
+static double sum_of(const burst *first, const burst *end) {
+    double sum_ns = 0;
+    while (first < end) sum_ns += first++->sum_ns;
+    return sum_ns;
+}
+
+/* How many bursts from `first` on are one episode. The smaller of two parts has to make up for the gap. */
 static size_t joined_count(const search *in, const burst *first) {
     const burst *next = first + recurring_count(in, first), *end = in->bursts.items + in->bursts.count;
-    while (next < end && gap_before(in, next) < SHORTEST_GAP_NS) next += recurring_count(in, next);
+    for (size_t more; next < end && gap_before(in, next) < SHORTEST_GAP_NS; next += more) {
+        more = recurring_count(in, next);
+        double before_ns = sum_of(first, next), after_ns = sum_of(next, next + more), gap_ns = gap_before(in, next);
+        double before_length_ns = end_of(in, next - 1) - begin_of(in, first),
+               after_length_ns = end_of(in, next + more - 1) - begin_of(in, next);
+        *(before_ns < after_ns ? &before_length_ns : &after_length_ns) += gap_ns;
+        if (!are_alike(before_ns / before_length_ns, after_ns / after_length_ns)) break;
+    }
     return (size_t)(next - first);
 }
 

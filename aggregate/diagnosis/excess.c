@@ -7,8 +7,6 @@ static const double PROBE_REACH = 1.5;
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
 static const double LARGER_MESSAGES = 1.25;
-/* Slow cores are everywhere. One costs nothing while the job waits for a rank that is this many times as late. */
-static const double HIDING_FACTOR = 1.3;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -122,8 +120,8 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
     now->excess.inside_ns = delay_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
-    if (sign[JSI_SIGN_SLOW_CORE] > own_ns / 2 && late.lasting * length_ns > HIDING_FACTOR * own_ns)
-        now->excess.harmless_ns = JSI_MAX(now->excess.harmless_ns, own_ns);
+    if (peers && sign[JSI_SIGN_SLOW_CORE] > own_ns / 2)
+        now->excess.harmless_ns = JSI_MAX(now->excess.harmless_ns, peers->usual_slowdown * now->work.usual_ns);
 }
 
 static double part_of(double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; }

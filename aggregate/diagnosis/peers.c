@@ -16,6 +16,7 @@ typedef struct {
     uint64_t key; /* group and bin */
     uint32_t ranks_at[LEVELS];
     jsi_lateness lateness;
+    double slowdown; /* of the slowest core */
 } moment_row;
 
 typedef struct {
@@ -36,13 +37,13 @@ typedef struct {
 /* One rank's part in one bin. */
 typedef struct {
     size_t bin;
-    double usual_ns, unexplained_ns;
+    double usual_ns, unexplained_ns, slow_core_ns;
     jsi_lateness lateness;
 } bin_sum;
 
 static jsi_lateness later_of(jsi_lateness a, jsi_lateness b) {
     return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere),
-                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.lasting, b.lasting)};
+                          JSI_MAX(a.transfer, b.transfer)};
 }
 
 static void merge_moments(void *into, const void *from) {
@@ -50,6 +51,7 @@ static void merge_moments(void *into, const void *from) {
     const moment_row *more = from;
     for (unsigned i = 0; i < LEVELS; i++) sum->ranks_at[i] += more->ranks_at[i];
     sum->lateness = later_of(sum->lateness, more->lateness);
+    sum->slowdown = JSI_MAX(sum->slowdown, more->slowdown);
 }
 
 static void merge_totals(void *into, const void *from) {
@@ -74,6 +76,7 @@ static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
     moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MOST_BINS + sum->bin);
     row->lateness = later_of(row->lateness, sum->lateness);
     if (sum->usual_ns <= 0) return;
+    row->slowdown = JSI_MAX(row->slowdown, sum->slow_core_ns / sum->usual_ns);
     double extra_ns = JSI_MAX(sum->unexplained_ns, 0);
     row->ranks_at[(size_t)jsi_clamp(LEVELS * extra_ns / (sum->usual_ns + extra_ns), 0, LEVELS - 1)]++;
 }
@@ -82,7 +85,7 @@ static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *ex
     double outside = (excess->extra_ns + excess->novel_ns) / jsi_stretch_ns(stretch);
     double inside = (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER]) / jsi_stretch_ns(stretch);
     return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
-                          excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch), 0};
+                          excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch)};
 }
 
 /* A rank that waits in a long call takes part all along, with what its lap shows. */
@@ -91,10 +94,11 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
     bin_sum open = {0};
     for (size_t first = 0, end; first < history->stretches.count; first = end) {
         jsi_stretch lap;
-        double usual_ns = 0, unexplained_ns = 0;
+        double usual_ns = 0, unexplained_ns = 0, slow_core_ns = 0;
         end = jsi_history_lap(history, first, &lap);
         for (const jsi_excess *excess = rank->excess.items + first; excess < rank->excess.items + end; excess++) {
             usual_ns += excess->usual_ns;
+            slow_core_ns += excess->by_sign[JSI_SIGN_SLOW_CORE];
             unexplained_ns += excess->by_sign[JSI_SIGN_WORK];
             if (jsi_sleeps_by_design(&rank->usual)) unexplained_ns += excess->by_sign[JSI_SIGN_SLEEP];
         }
@@ -111,8 +115,7 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
                 open.usual_ns += part * usual_ns;
                 open.unexplained_ns += part * unexplained_ns;
                 open.lateness = later_of(open.lateness, lateness);
-                open.lateness.lasting +=
-                    rank->excess.items[i].extra_ns / (double)(bins.last - bins.first + 1) / peers->bin_ns;
+                open.slow_core_ns += part * slow_core_ns;
             }
         }
     }
@@ -191,7 +194,8 @@ static double common_level(const moment_row *row, uint64_t least_ranks) {
     return level ? (level + 0.5) / LEVELS : 0;
 }
 
-static void settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
+/* Returns the slowest core's slowdown. */
+static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
     moment_row all = {0};
     for (size_t group = 0; group < JSI_GROUPS; group++) {
         const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
@@ -208,6 +212,7 @@ static void settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
     peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
     double beyond = peers->lateness[bin].transfer - peers->lateness[bin].anywhere;
     if (beyond > JSI_LEAST_BAR) peers->most_transfer_ns += beyond * peers->bin_ns;
+    return all.slowdown;
 }
 
 static int by_rank(const void *a, const void *b) {
@@ -241,7 +246,10 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
     peers.ranks_with_instructions = totals->with_instructions;
     peers.computing_ns = totals->computing_ns;
     peers.compared_ns = totals->compared_ns;
-    for (size_t bin = 0; bin < peers.bins; bin++) settle_bin(&peers, &tables[MOMENTS], bin);
+    double *slowdowns = JSI_NEW(double, peers.bins);
+    for (size_t bin = 0; bin < peers.bins; bin++) slowdowns[bin] = settle_bin(&peers, &tables[MOMENTS], bin);
+    peers.usual_slowdown = jsi_quantile(slowdowns, peers.bins, JSI_CALM_QUANTILE);
+    free(slowdowns);
     peers.profiles = tables[PROFILES];
     jsi_table_sort(&peers.profiles, by_rank);
     jsi_table_free(&tables[MOMENTS]);
@@ -275,11 +283,6 @@ double jsi_all_peers_common(const jsi_peers *peers, size_t bin) {
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns) {
     bin_range bins = bins_of(peers, begin_ns, end_ns);
     jsi_lateness latest = {0};
-    double lasting = 0;
-    for (size_t bin = bins.first; bin <= bins.last; bin++) {
-        latest = later_of(latest, peers->lateness[bin]);
-        lasting += peers->lateness[bin].lasting;
-    }
-    latest.lasting = lasting / (double)(bins.last - bins.first + 1);
+    for (size_t bin = bins.first; bin <= bins.last; bin++) latest = later_of(latest, peers->lateness[bin]);
     return latest;
 }

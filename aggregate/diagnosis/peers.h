@@ -10,7 +10,7 @@ typedef struct {
     double outside;  /* in its computing */
     double anywhere; /* also off its core in calls; 1 or more if it sent larger messages than usual */
     double transfer; /* in its quickest calls, which may be the others' doing */
-    double lasting;  /* like `outside`, but on average over the span, where the others are peaks */
+
 } jsi_lateness;
 
 /* A rank over its main loop. Shares are of the wall time. */
@@ -32,6 +32,7 @@ typedef struct {
     jsi_table profiles;      /* in the order of their ranks */
     uint32_t rank_count;     /* with data and in scope */
     bool all_ranks;          /* none is missing or out of scope */
+    double usual_slowdown;   /* the slowest core's, at the calmer times: in a large job some core is always slow */
     double most_transfer_ns; /* what slow messages can have cost at most */
                              /* What was there to see. */
     uint32_t observed;

@@ -46,6 +46,9 @@ static char cell_of(const pass_context *context, const jsi_examined *rank, doubl
             if (sign != JSI_SIGN_TRANSFER) slower += part * excess->by_sign[sign];
     }
     if (seen_ns == 0) return ' ';
+    const jsi_finding *worst = context->findings->faults.items;
+    if (context->findings->faults.count && worst->cause == JSI_CAUSE_HANG && begin_ns >= worst->lead.begin_ns)
+        return jsi_rank_set_has(&worst->ranks, rank->history.rank) ? '#' : '~';
     add_standing(context->findings, rank->history.rank, &slower, &waiting);
     if (waiting > JSI_MAX(slower, NOTICEABLE)) return '~';
     if (slower > MUCH_SLOWER) return '#';
@@ -71,7 +74,7 @@ static void choose_ranks(const jsi_job *job, pass_context *context) {
     JSI_EACH (finding, context->findings->faults) add_rank(&context->ranks, finding->lead.rank, MOST_CULPRITS);
     JSI_EACH (finding, context->findings->faults) {
         const jsi_rank_range *first = finding->ranks.items;
-        for (uint32_t i = 0; i + 1 < MOST_OF_ONE_FINDING && first->first + i <= first->last; i++)
+        for (uint32_t i = 0; first && i + 1 < MOST_OF_ONE_FINDING && first->first + i <= first->last; i++)
             add_rank(&context->ranks, first->first + i, MOST_CULPRITS);
     }
     JSI_ARRAY(uint32_t) others = {0};

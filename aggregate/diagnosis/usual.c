@@ -4,9 +4,7 @@
 
 /* A series is cut into about this many blocks, which evens out single passes and keeps the search short. */
 enum { BLOCKS = 32, LEAST_BLOCKS = 4 };
-/* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
-static const double CALM_QUANTILE = 0.125;
-/* Blocks within this many deviations of that level are calm. Plain noise then keeps nearly all of them. */
+/* Blocks within this many deviations of the calm level are calm. Plain noise then keeps nearly all of them. */
 static const double CALM_DEVIATIONS = 4;
 /* The median step between two normal values, in deviations. Steps do not see a change of level, as a spread would. */
 static const double MEDIAN_STEP = 0.954;
@@ -70,7 +68,7 @@ static calm_level calm_of(const series *all) {
     for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
     for (size_t i = 1; i < all->count; i++) steps[i - 1] = fabs(values[i] - values[i - 1]);
     double deviation = jsi_quantile(steps, all->count - 1, 0.5) / MEDIAN_STEP;
-    double highest = jsi_quantile(values, all->count, CALM_QUANTILE) + CALM_DEVIATIONS * deviation, calm_count = 0;
+    double highest = jsi_quantile(values, all->count, JSI_CALM_QUANTILE) + CALM_DEVIATIONS * deviation, calm_count = 0;
     block calm = {0};
     for (const block *each = all->blocks; each < all->blocks + all->count; each++) {
         if (each->amount / each->base > highest) continue;
@@ -118,6 +116,24 @@ static void add_usual_call(const jsi_history *history, const jsi_history_edge *e
     into->call_known = quickest.known;
     into->main =
         into->known && edge->count * (into->compute_ns + into->call_ns) >= MAIN_SHARE * jsi_history_ns(history);
+}
+
+/* A receiver does not know the sizes of its messages. So senders count as larger whatever exceeds the smallest size
+ * that is usual on an edge of the program, though each size has its own usual times. */
+static void use_smallest_sizes(const jsi_history *history, jsi_usual *usual) {
+    jsi_map smallest = {0};
+    for (unsigned round = 0; round < 2; round++) {
+        for (size_t i = 0; i < history->edges.count; i++) {
+            uint64_t key = (uint64_t)history->edges.items[i].from << 32 | history->edges.items[i].site;
+            jsi_usual_edge *edge = &usual->edges.items[i], *found = jsi_map_find(&smallest, key);
+            if (!edge->call_known) continue;
+            if (found && found->bytes_per_call <= edge->bytes_per_call)
+                edge->bytes_per_call = found->bytes_per_call;
+            else
+                jsi_map_keep(&smallest, key, edge);
+        }
+    }
+    jsi_map_free(&smallest);
 }
 
 static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_usual *usual, const jsi_stretch *stretch) {
@@ -181,6 +197,7 @@ void jsi_usual_find(const jsi_history *history, jsi_usual *usual) {
         usual->stretches.items[usual->stretches.count++] = usual_stretch(history, usual, stretch);
     for (size_t i = 0; i < history->edges.count; i++)
         add_usual_call(history, &history->edges.items[i], usual, &usual->edges.items[i]);
+    use_smallest_sizes(history, usual);
     find_usual_figures(history, usual);
 }
 

@@ -3,6 +3,9 @@
 
 #include "aggregate/diagnosis/history.h"
 
+/* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
+#define JSI_CALM_QUANTILE 0.125
+
 /* One edge, per pass. */
 typedef struct {
     bool known, call_known; /* it was passed often enough to have a usual time */

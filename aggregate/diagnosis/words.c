@@ -106,6 +106,8 @@ static phrase reason_phrase(const jsi_finding *finding) {
 json_t *jsi_headline(const jsi_job *job, const jsi_finding *finding, const json_t *hosts) {
     const jsi_episode *lead = &finding->lead;
     phrase bursts = {""};
+    if (!finding->ranks.count)
+        return jsi_json_printf("the job has hung since %s, and no rank stands out", MOMENT(lead->begin_ns));
     if (lead->bursts > 1 && lead->active_ns < 0.7 * jsi_episode_ns(lead))
         jsi_print(bursts.text, sizeof bursts.text, " in %u bursts", lead->bursts);
     return jsi_json_printf("%s on %s cost the job %s (%s)%s from %s to %s: %s", ranks_phrase(&finding->ranks).text,
@@ -200,6 +202,11 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
     if (finding->cause == JSI_CAUSE_HANG) {
         jsi_append(lines,
                    jsi_json_printf("no rank finished a call in the last %s of the data", TIME(finding->lost_ns)));
+        if (finding->lead.site)
+            jsi_append(lines, jsi_json_printf("rank %u stands in %s", finding->lead.rank,
+                                              site_phrase(job, finding->lead.site).text));
+        if (finding->delayed.count)
+            jsi_append(lines, jsi_json_printf("in calls, and waiting: %s", ranks_phrase(&finding->delayed).text));
         return lines;
     }
     add_excess(job, &finding->lead, lines);

@@ -257,6 +257,14 @@ static void three_seconds_are_found_in_hour_twenty_of_a_day(void **state) {
     assert_found_alone(*state, job, fault_of(JSI_PLANT_WORK, 1, 1, 70000, 70003, 1), "slow_code");
 }
 
+static void a_hang_is_the_worst_finding(void **state) {
+    jsi_fault hang = fault_of(JSI_PLANT_HANG, 3, 3, 5, 20, 0);
+    const json_t *finding = diagnose_job(*state, with(jsi_synthetic_usual(4, 20), hang), 1);
+    assert_finds(finding, hang, "hang");
+    assert_ranks(json_object_get(finding, "delayed_ranks"), 0, 2);
+    assert_string_equal(jsi_text_at(finding, "function"), "synthetic_stalled_write");
+}
+
 /* ---- Healthy but uneven ---- */
 
 static void noise_is_no_anomaly(void **state) {
@@ -490,6 +498,7 @@ int main(void) {
         TEST(a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design),
         TEST(instructions_tell_more_work_from_a_slow_core),
         TEST(three_seconds_are_found_in_hour_twenty_of_a_day),
+        TEST(a_hang_is_the_worst_finding),
         TEST(noise_is_no_anomaly),
         TEST(a_phase_on_all_ranks_is_no_anomaly),
         TEST(checkpoints_on_all_ranks_are_no_anomaly),

@@ -1,0 +1,6 @@
+list(GET JSI_MPIS 0 mpi)
+add_executable(mixture mixture.c)
+target_link_libraries(mixture PRIVATE mpi::${mpi} m)
+add_executable(thin thin.c)
+target_link_libraries(thin PRIVATE jsi_selector)
+set_target_properties(mixture thin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
