@@ -77,7 +77,8 @@ static inline uint64_t jsi_get_fixed(jsi_cursor *cursor, size_t size) {
     return value;
 }
 
-static inline uint64_t jsi_get_varint(jsi_cursor *cursor) {
+JSI_INLINE uint64_t jsi_get_varint(jsi_cursor *cursor) {
+    if (JSI_LIKELY(cursor->at < cursor->end && *cursor->at < 0x80)) return *cursor->at++;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;

@@ -16,7 +16,7 @@ static inline uint16_t jsi_shorten(double value) {
 
 static inline double jsi_lengthen(uint16_t code) {
     if (code < 2048) return code;
-    return (double)(1024 + (code & 1023)) * (double)(UINT64_C(1) << ((code >> 10) - 1));
+    return (double)(1024 + (code & 1023)) * (double)(INT64_C(1) << ((code >> 10) - 1));
 }
 
 /* A minimum is stored as a share of the mean, and a deviation as a multiple of it, each in one byte that is finest

@@ -14,11 +14,11 @@ static const char *get_text(jsi_reader *reader, jsi_cursor *in, int which) {
     return reader->texts[which];
 }
 
-static uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
+JSI_INLINE uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
 static uint32_t get_module(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_MODULES - 1); }
-static double get_short(jsi_cursor *in) { return jsi_lengthen((uint16_t)jsi_get_fixed(in, 2)); }
+JSI_INLINE double get_short(jsi_cursor *in) { return jsi_lengthen((uint16_t)jsi_get_fixed(in, 2)); }
 
-static double get_ratio(jsi_cursor *in, double mean, double largest) {
+JSI_INLINE double get_ratio(jsi_cursor *in, double mean, double largest) {
     return jsi_lengthen_ratio((uint8_t)jsi_get_fixed(in, 1), mean, largest);
 }
 
@@ -60,7 +60,7 @@ static void read_site(jsi_reader *reader, jsi_cursor *in) {
     site->function = get_text(reader, in, 0);
 }
 
-static void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
+JSI_INLINE void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
     edge->from = get_site(in);
     uint64_t site = (uint64_t)jsi_get_signed(in) + edge->from;
     edge->site = (uint32_t)(site < JSI_MOST_SITES ? site : jsi_cursor_fail(in));
@@ -78,7 +78,7 @@ static void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
         edge->timed = jsi_get_at_most(in, edge->count);
         edge->timed_ns = get_short(in);
     }
-    double timed = (double)JSI_MAX(edge->timed, 1), mean = edge->timed_ns / timed, deviation = 0;
+    double timed = (double)(int64_t)JSI_MAX(edge->timed, 1), mean = edge->timed_ns / timed, deviation = 0;
     edge->least_compute_ns = mean;
     if (edge->count >= 2) {
         deviation = get_ratio(in, mean, JSI_LARGEST_DEVIATION);
@@ -102,7 +102,10 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
     const size_t least_edge_bytes = 8;
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
     epoch->edges.count = JSI_RESERVE(epoch->edges, count) ? count : jsi_cursor_fail(in);
-    JSI_EACH (edge, epoch->edges) get_edge(in, edge);
+    /* A copy stays in registers, where stores to an edge could alias the original. */
+    jsi_cursor edges = *in;
+    JSI_EACH (edge, epoch->edges) get_edge(&edges, edge);
+    *in = edges;
 }
 
 static void read_traffic(jsi_reader *reader, jsi_cursor *in) {
