@@ -2,7 +2,8 @@
  *
  * A pass calls a map on each rank's stream. The map adds rows to tables, and the engine merges these into the pass'
  * results, which every process then holds. The code between passes is ordinary serial code that all processes run
- * alike, and it hands what it found to the next pass as that pass' context. */
+ * alike, and it hands what it found to the next pass as that pass' context. aggregate/shuffle.h is for rows
+ * that are too many for a table. */
 #pragma once
 
 #include "aggregate/stream.h"

@@ -28,14 +28,17 @@ jsi_team jsi_team_of_threads(unsigned threads) {
     return (jsi_team){.threads = threads, .processes = 1};
 }
 
-void jsi_team_gather(const jsi_team *team, jsi_buffer *bytes) {
+void jsi_team_gather(const jsi_team *team, jsi_buffer *bytes) { jsi_team_gather_at(team, bytes, JSI_EVERYONE); }
+
+void jsi_team_gather_at(const jsi_team *team, jsi_buffer *bytes, int receiver) {
     jsi_need(!bytes->failed);
     if (team->processes == 1) return;
     uint64_t *sizes = JSI_NEW(uint64_t, team->processes), total = 0;
     team->transport->gather_sizes(bytes->count, sizes);
-    for (unsigned i = 0; i < team->processes; i++) total += sizes[i];
+    bool receives = receiver == JSI_EVERYONE || receiver == (int)team->process;
+    for (unsigned i = 0; receives && i < team->processes; i++) total += sizes[i];
     uint8_t *all = jsi_allocate(total, 1);
-    team->transport->gather(bytes->items, sizes, all, JSI_EVERYONE);
+    team->transport->gather(bytes->items, sizes, receives ? all : NULL, receiver);
     free(sizes);
     free(bytes->items);
     *bytes = (jsi_buffer){.items = all, .count = total, .capacity = total};

@@ -23,6 +23,8 @@ void jsi_team_leave(jsi_team *team);
 
 /* Replaces each process' bytes with those of all processes, joined in their order. */
 void jsi_team_gather(const jsi_team *team, jsi_buffer *bytes);
+/* The same for one process. The others are left with none. */
+void jsi_team_gather_at(const jsi_team *team, jsi_buffer *bytes, int receiver);
 
 typedef struct {
     const char *title;
