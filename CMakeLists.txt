@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(jsi VERSION 0.1.0 LANGUAGES C DESCRIPTION "An always-on profiler for MPI jobs")
+project(jsi VERSION 0.1.0 LANGUAGES C ASM DESCRIPTION "An always-on profiler for MPI jobs")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)

@@ -1,0 +1,170 @@
+/* The fast path: counts and times a call on the program's thread, with no lock, allocation or system call. The thread
+ * only ever adds to its own edges, and the helper takes differences. docs/recorder.md explains the timing. */
+#pragma once
+
+#include "base/clock.h"
+#include "format/records.h"
+
+typedef struct jsi_edge jsi_edge;
+typedef struct jsi_thread jsi_thread;
+
+typedef enum { JSI_AFTER_CALL, JSI_AFTER_FAILED_POLL, JSI_IN_CALL, JSI_PLACES } jsi_place_kind;
+
+/* Where a thread is. Inside a call nothing is likely, so a nested call takes the slow path. */
+typedef struct {
+    jsi_edge *likely_next;
+    uint32_t site;
+    jsi_place_kind kind;
+} jsi_place;
+
+/* The timed stretches of one half of an edge: its computing or its call. */
+typedef struct {
+    uint64_t count, ticks;
+    uint64_t least; /* since the helper last looked */
+    uint64_t long_count, long_ticks;
+    uint64_t summoned; /* long ones that were noticed only because the helper came by */
+} jsi_timing;
+
+struct jsi_edge {
+    uint64_t key;
+    int32_t skip;    /* passes until the next timed one */
+    uint32_t stride; /* the mean of `skip`, set by the helper; 0 times every pass */
+    uint64_t count, bytes;
+    jsi_place places[JSI_PLACES];
+    jsi_timing call, compute;
+    double compute_squares;
+    uint64_t check_at; /* the count at which the site's path is next checked */
+    jsi_thread *thread;
+    uintptr_t return_address, frame;
+    uint32_t from;
+    uint16_t function;
+    bool after_failed_poll, polls_again;
+};
+
+typedef enum { JSI_TRACE_NOTHING, JSI_TRACE_PARTNERS, JSI_TRACE_ALL } jsi_tracing;
+
+#define JSI_NOT_TIMED UINT64_MAX
+
+struct jsi_thread {
+    jsi_place *place;
+    uint64_t stamp;   /* when the present stretch began, or 0 if it is not timed */
+    uint64_t summons; /* when the helper asked the thread to read the clock, or 0 */
+    jsi_tracing tracing;
+    uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
+    uint64_t long_ticks;    /* a stretch above this is long */
+
+    uint64_t untimed_since, untimed_ticks, tool_ticks, random;
+    bool probe_wanted, in_use;
+    uint32_t number;
+    uint32_t id; /* the kernel's */
+    uintptr_t stack_low, stack_high;
+    jsi_place start;
+    jsi_edge spill; /* stands in for the edge of a call that found no room */
+    struct jsi_trace *trace;
+    jsi_thread *next;
+    _Alignas(64) char wrappers_state[];
+};
+
+typedef struct {
+    jsi_thread *thread;
+    uintptr_t fortran_caller; /* left by a Fortran entry, whose binding hides the program's return address */
+} jsi_thread_locals;
+
+extern JSI_EXPORT __thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec")));
+
+/* One call in progress. It lives in registers as long as only inline functions see it. */
+typedef struct {
+    jsi_thread *thread;
+    jsi_edge *edge;
+    uint64_t bytes;
+    jsi_tracing tracing;
+    bool failed_poll;
+} jsi_call;
+
+JSI_INLINE uint64_t jsi_call_key(unsigned function, uintptr_t return_address, uintptr_t frame) {
+    return return_address + frame * UINT64_C(0x9e3779b97f4a7c15) + ((uint64_t)function << 52);
+}
+
+/* The slow halves of what follows. They keep errno. */
+JSI_EXPORT jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t frame);
+JSI_EXPORT void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge);
+JSI_EXPORT void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tracing tracing,
+                                 bool failed_poll);
+
+/* Returns the ticks that it counted. */
+JSI_INLINE uint64_t jsi_add_timing(jsi_timing *timing, uint64_t ticks, uint64_t long_ticks) {
+    if (ticks > long_ticks) {
+        if ((int64_t)ticks < 0) ticks = 0; /* the thread moved to a core whose counter is behind */
+        JSI_ADD(timing->long_ticks, ticks);
+        JSI_ADD(timing->long_count, 1);
+    }
+    if (JSI_UNLIKELY(ticks < JSI_LOAD(timing->least))) JSI_STORE(timing->least, ticks);
+    JSI_ADD(timing->ticks, ticks);
+    JSI_ADD(timing->count, 1);
+    return ticks;
+}
+
+JSI_INLINE void jsi_add_computing(const jsi_thread *thread, jsi_edge *edge, uint64_t ticks) {
+    double length = (double)(int64_t)jsi_add_timing(&edge->compute, ticks, thread->long_ticks);
+    double squares = edge->compute_squares + length * length;
+    __atomic_store(&edge->compute_squares, &squares, __ATOMIC_RELAXED);
+}
+
+JSI_INLINE void jsi_end_timed_call(jsi_thread *thread, jsi_edge *edge, uint64_t now) {
+    jsi_add_timing(&edge->call, now - thread->stamp, thread->long_ticks);
+    if (JSI_LIKELY(thread->compute_ticks != JSI_NOT_TIMED)) jsi_add_computing(thread, edge, thread->compute_ticks);
+    JSI_STORE(thread->stamp, now);
+}
+
+/* False for a call made from inside another, which is not counted. `polls` is a constant. */
+JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr_t return_address, uintptr_t frame) {
+    if (JSI_UNLIKELY(jsi_locals.fortran_caller)) {
+        return_address = jsi_locals.fortran_caller;
+        jsi_locals.fortran_caller = 0;
+    }
+    jsi_thread *thread = jsi_locals.thread;
+    jsi_edge *edge = thread->place->likely_next;
+    if (JSI_UNLIKELY(edge->key != jsi_call_key(function, return_address, frame))) {
+        edge = jsi_find_edge(function, return_address, frame);
+        if (!edge) return false;
+        thread = edge->thread;
+    }
+    *call = (jsi_call){.thread = thread, .edge = edge};
+    uint64_t stamp = thread->stamp, summons = JSI_LOAD(thread->summons);
+    if (stamp && !(summons | JSI_LOAD(edge->stride)) && edge->count < edge->check_at) {
+        uint64_t now = jsi_ticks();
+        thread->compute_ticks = now - stamp;
+        JSI_STORE(thread->stamp, now);
+    } else {
+        int32_t skip = JSI_LOAD(edge->skip) - 1;
+        JSI_STORE(edge->skip, skip);
+        if (JSI_UNLIKELY(skip < 0 || stamp | summons || (!polls && JSI_LOAD(thread->tracing))))
+            jsi_enter_slowly(thread, edge);
+    }
+    JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
+    return true;
+}
+
+/* Call it when the real function has returned. A call is traced if it ends in a window. */
+JSI_INLINE void jsi_returned(jsi_call *call) { call->tracing = JSI_LOAD(call->thread->tracing); }
+
+/* Of a loop of failed polls, only the first is traced. */
+JSI_INLINE void jsi_poll_failed(jsi_call *call) {
+    call->failed_poll = true;
+    if (call->tracing && call->edge->polls_again) call->tracing = JSI_TRACE_NOTHING;
+}
+
+JSI_INLINE void jsi_leave(jsi_call *call) {
+    jsi_thread *thread = call->thread;
+    jsi_edge *edge = call->edge;
+    if (JSI_UNLIKELY(call->tracing | JSI_LOAD(thread->summons) || edge == &thread->spill))
+        jsi_leave_slowly(thread, edge, call->bytes, call->tracing, call->failed_poll);
+    else if (thread->stamp)
+        jsi_end_timed_call(thread, edge, jsi_ticks());
+    if (call->bytes) JSI_ADD(edge->bytes, call->bytes);
+    JSI_RELEASE(edge->count, edge->count + 1);
+    JSI_RELEASE(thread->place, &edge->places[call->failed_poll ? JSI_AFTER_FAILED_POLL : JSI_AFTER_CALL]);
+}
+
+/* Adds a message to the event of the call in progress. Only while `call->tracing`. */
+JSI_EXPORT void jsi_trace_message(jsi_thread *thread, const jsi_message *message);

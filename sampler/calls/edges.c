@@ -1,0 +1,238 @@
+#include "sampler/calls/edges.h"
+
+#include "base/map.h"
+#include "sampler/calls/trace.h"
+#include "sampler/notes.h"
+#include "sampler/process.h"
+#include "sampler/unwind/unwind.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum {
+    INDEX_BITS = 13,
+    /* Recursion and alloca reach one call at endless depths. Past this many edges, depth is no longer told apart. */
+    MOST_EDGES_PER_CALL = 512,
+    /* A frame further below the outer call's than this is on another stack, as a coroutine's is. */
+    DEEPEST_NESTING_BYTES = 1 << 20,
+};
+/* Far above a call that is too frequent to time, and below a time slice. */
+static const double LONG_STRETCH_NS = 100e3;
+
+static jsi_edge no_edge;
+static jsi_place nowhere = {.likely_next = &no_edge};
+static jsi_thread no_thread = {.place = &nowhere};
+
+__thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec"))) = {.thread = &no_thread};
+
+static const jsi_wrappers *wrappers;
+static uint64_t long_ticks;
+static pthread_key_t thread_end;
+static jsi_thread *threads;
+static jsi_edge edges[JSI_MOST_EDGES];
+static uint16_t positions[1 << INDEX_BITS]; /* in `edges`, from 1 */
+static size_t edge_count;
+static jsi_map edges_per_call;
+static jsi_spill spills[JSI_MOST_FUNCTIONS];
+static bool full;
+
+const jsi_wrappers *jsi_edges_wrappers(void) { return JSI_ACQUIRE(wrappers); }
+jsi_thread *jsi_first_thread(void) { return JSI_ACQUIRE(threads); }
+size_t jsi_edge_count(void) { return JSI_ACQUIRE(edge_count); }
+jsi_edge *jsi_edge_at(size_t index) { return &edges[index]; }
+jsi_spill *jsi_spills(void) { return JSI_ACQUIRE(full) ? spills : NULL; }
+
+jsi_edge *jsi_edge_of(const jsi_place *place) {
+    if (place->kind == JSI_AFTER_CALL && !JSI_LOAD(place->site)) return NULL;
+    return (jsi_edge *)((uintptr_t)(place - place->kind) - offsetof(jsi_edge, places));
+}
+
+static void release_thread(void *argument) {
+    jsi_thread *thread = argument;
+    jsi_locals.thread = &no_thread;
+    jsi_trace_thread_ends(thread);
+    JSI_RELEASE(thread->place, &thread->start);
+    JSI_RELEASE(thread->in_use, false);
+}
+
+void jsi_edges_start(const jsi_wrappers *given) {
+    long_ticks = (uint64_t)(LONG_STRETCH_NS / jsi_ns_per_tick());
+    if (pthread_key_create(&thread_end, release_thread) == 0) JSI_RELEASE(wrappers, given);
+}
+
+static void set_places(jsi_edge *edge, uint32_t site) {
+    for (int kind = 0; kind < JSI_PLACES; kind++)
+        edge->places[kind] = (jsi_place){&no_edge, site, (jsi_place_kind)kind};
+}
+
+static jsi_thread *unused_thread(void) {
+    JSI_EACH_THREAD(thread)
+    if (!JSI_ACQUIRE(thread->in_use)) return thread;
+    size_t size = sizeof(jsi_thread) + wrappers->thread_state_bytes;
+    void *memory = NULL;
+    if (posix_memalign(&memory, _Alignof(jsi_thread), size) != 0) return NULL;
+    jsi_thread *thread = memset(memory, 0, size);
+    thread->start.likely_next = &no_edge;
+    thread->place = &thread->start;
+    thread->long_ticks = long_ticks;
+    thread->number = threads ? threads->number + 1 : 0;
+    thread->random = jsi_hash_pair(jsi_self.rank, thread->number) | 1;
+    thread->spill = (jsi_edge){.thread = thread, .check_at = UINT64_MAX};
+    set_places(&thread->spill, 0);
+    thread->next = threads;
+    JSI_RELEASE(threads, thread);
+    return thread;
+}
+
+static void find_stack(jsi_thread *thread) {
+    pthread_attr_t attributes;
+    void *low = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &low, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    thread->stack_low = (uintptr_t)low;
+    thread->stack_high = (uintptr_t)low + size;
+}
+
+static jsi_thread *adopt_thread(void) {
+    jsi_names_lock();
+    jsi_thread *thread = unused_thread();
+    if (thread) {
+        JSI_STORE(thread->in_use, true);
+        JSI_STORE(thread->id, (uint32_t)gettid());
+        jsi_trace_thread_begins(thread);
+    }
+    jsi_names_unlock();
+    if (!thread) {
+        jsi_take_note(JSI_NOTE_DATA_LOST, "memory ran out, and the calls of some threads were not counted");
+        return NULL;
+    }
+    find_stack(thread);
+    pthread_setspecific(thread_end, thread);
+    JSI_STORE(thread->stamp, jsi_ticks());
+    return jsi_locals.thread = thread;
+}
+
+const jsi_frames *jsi_frames_of_call(const jsi_thread *thread, uintptr_t return_address) {
+    static jsi_frames frames; /* too large for a small stack */
+    jsi_unwind_here(return_address, thread->stack_low, thread->stack_high, &frames);
+    return &frames;
+}
+
+/* The position that holds the edge, or else the empty one where it belongs. */
+static uint16_t *position_of(const jsi_thread *thread, uint64_t key) {
+    const jsi_place *from = thread->place;
+    bool after_failed_poll = from->kind == JSI_AFTER_FAILED_POLL;
+    for (uint32_t at = jsi_slot(key + from->site + ((uint64_t)thread->number << 40), INDEX_BITS);; at++) {
+        uint16_t *position = &positions[at % JSI_COUNT(positions)], found = JSI_ACQUIRE(*position);
+        const jsi_edge *edge = &edges[found ? found - 1 : 0];
+        if (!found || (edge->key == key && edge->from == from->site && edge->after_failed_poll == after_failed_poll &&
+                       edge->thread == thread))
+            return position;
+    }
+}
+
+static jsi_edge *known_edge(const jsi_thread *thread, uint64_t key) {
+    uint16_t found = JSI_ACQUIRE(*position_of(thread, key));
+    /* Another thread may just have filled the empty position. */
+    return found && edges[found - 1].thread == thread ? &edges[found - 1] : NULL;
+}
+
+static jsi_site site_of(unsigned function, uint32_t flags) {
+    const jsi_function *called = &wrappers->functions[function];
+    return (jsi_site){.flags = flags | called->site_flags, .kind = called->kind, .function = called->name};
+}
+
+static jsi_edge *add_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
+    uint64_t call = jsi_call_key(function, return_address, thread->number), seen = jsi_map_get(&edges_per_call, call);
+    bool any_depth = seen >= MOST_EDGES_PER_CALL;
+    jsi_site site = site_of(function, any_depth ? JSI_SITE_SHARED : 0);
+    if (edge_count < JSI_MOST_EDGES) site.id = jsi_name_site(&site, jsi_frames_of_call(thread, return_address));
+    if (!site.id || !jsi_map_put(&edges_per_call, call, seen + 1)) return NULL;
+
+    const jsi_place *from = thread->place;
+    jsi_edge *edge = &edges[edge_count];
+    *edge = (jsi_edge){.key = jsi_call_key(function, return_address, any_depth ? 0 : frame),
+                       .call.least = UINT64_MAX,
+                       .compute.least = UINT64_MAX,
+                       .check_at = 1,
+                       .thread = thread,
+                       .return_address = return_address,
+                       .frame = frame,
+                       .from = from->site,
+                       .function = (uint16_t)function,
+                       .after_failed_poll = from->kind == JSI_AFTER_FAILED_POLL};
+    edge->polls_again = edge->after_failed_poll && site.kind == JSI_CALL_POLL;
+    set_places(edge, site.id);
+    JSI_RELEASE(*position_of(thread, edge->key), (uint16_t)(edge_count + 1));
+    JSI_RELEASE(edge_count, edge_count + 1);
+    return edge;
+}
+
+static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
+    static const jsi_frames no_frames;
+    uint32_t site = JSI_ACQUIRE(spills[function].site);
+    if (!site) {
+        jsi_site spilled = site_of(function, JSI_SITE_SPILLED);
+        jsi_names_lock();
+        site = jsi_name_site(&spilled, &no_frames);
+        jsi_names_unlock();
+        if (!site) return NULL;
+        JSI_RELEASE(spills[function].site, site);
+        JSI_RELEASE(full, true);
+        jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
+    }
+    jsi_edge *edge = &thread->spill;
+    edge->polls_again = thread->place->kind == JSI_AFTER_FAILED_POLL;
+    edge->return_address = return_address;
+    edge->frame = frame;
+    JSI_STORE(edge->function, (uint16_t)function);
+    for (int kind = 0; kind < JSI_PLACES; kind++) JSI_STORE(edge->places[kind].site, site);
+    return edge;
+}
+
+static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
+    int saved_errno = errno;
+    jsi_edge *edge = NULL;
+    if (!JSI_LOAD(full)) {
+        uint64_t began = jsi_ticks();
+        jsi_names_lock();
+        edge = add_edge(thread, function, return_address, frame);
+        jsi_names_unlock();
+        uint64_t spent = jsi_minus_or_zero(jsi_ticks(), began);
+        JSI_ADD(thread->tool_ticks, spent);
+        if (thread->stamp)
+            JSI_ADD(thread->stamp, spent);
+        else
+            JSI_ADD(thread->untimed_since, spent);
+    }
+    if (!edge) edge = spill(thread, function, return_address, frame);
+    errno = saved_errno;
+    return edge;
+}
+
+jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t frame) {
+    jsi_thread *thread = jsi_locals.thread;
+    if (thread == &no_thread) {
+        int saved_errno = errno;
+        thread = jsi_edges_wrappers() ? adopt_thread() : NULL;
+        errno = saved_errno;
+        if (!thread) return NULL;
+    }
+    if (thread->place->kind == JSI_IN_CALL) {
+        jsi_edge *outer = jsi_edge_of(thread->place);
+        if (frame < outer->frame && outer->frame - frame < DEEPEST_NESTING_BYTES) return NULL;
+        /* An error handler left the outer call by longjmp or an exception. */
+        jsi_leave(&(jsi_call){.thread = thread, .edge = outer});
+    }
+    jsi_edge *edge = known_edge(thread, jsi_call_key(function, return_address, frame));
+    if (!edge) edge = known_edge(thread, jsi_call_key(function, return_address, 0));
+    if (!edge) edge = new_edge(thread, function, return_address, frame);
+    if (!edge || edge == &thread->spill) return edge;
+    edge->frame = frame;
+    /* The stand-in's places change their site from call to call, so nothing is likely after them. */
+    if (jsi_edge_of(thread->place) != &thread->spill) thread->place->likely_next = edge;
+    return edge;
+}

@@ -1,0 +1,34 @@
+/* The bounded tables of threads and edges. Entries are only ever added, so anyone may read them without a lock. */
+#pragma once
+
+#include "sampler/calls/calls.h"
+#include "sampler/recorder.h"
+#include "sampler/unwind/names.h"
+
+enum { JSI_MOST_EDGES = 4096, JSI_MOST_FUNCTIONS = 1024 };
+
+/* The calls to one function that found no room for an edge. All threads add to it. */
+typedef struct {
+    uint32_t site;
+    uint64_t count, bytes, call_ticks, compute_ticks;
+} jsi_spill;
+
+/* Lets calls be counted from now on. */
+void jsi_edges_start(const jsi_wrappers *wrappers);
+const jsi_wrappers *jsi_edges_wrappers(void);
+
+/* Threads, newest first. One that has ended stays in the list, and the next new thread takes its place. */
+jsi_thread *jsi_first_thread(void);
+#define JSI_EACH_THREAD(thread) for (jsi_thread * (thread) = jsi_first_thread(); (thread); (thread) = (thread)->next)
+
+size_t jsi_edge_count(void);
+jsi_edge *jsi_edge_at(size_t index);
+
+/* The edge that a place is part of, or null at a thread's start. */
+jsi_edge *jsi_edge_of(const jsi_place *place);
+
+/* Null until a call has spilled. */
+jsi_spill *jsi_spills(void);
+
+/* The frames of the call that `thread` is making. Needs the names' lock, and is valid while that is held. */
+const jsi_frames *jsi_frames_of_call(const jsi_thread *thread, uintptr_t return_address);

@@ -1,0 +1,84 @@
+#include "sampler/calls/peers.h"
+
+#include "base/map.h"
+#include "format/writer.h"
+#include "sampler/calls/edges.h"
+#include "sampler/process.h"
+#include "selector/ranks.h"
+
+enum { MOST_WAITING_MARKS = 256 };
+
+static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
+static jsi_peer *peers = &unknown;
+static jsi_map by_rank;
+static uint64_t present_interval = UINT64_MAX;
+static jsi_message_sizes written_sizes;
+
+static jsi_mark marks[MOST_WAITING_MARKS];
+static uint32_t marks_set, marks_collected;
+
+static bool is_selected(int32_t rank) {
+    const jsi_settings *settings = &jsi_self.settings;
+    uint64_t interval = JSI_LOAD(present_interval);
+    if (interval == UINT64_MAX) interval = jsi_self.origin_unix_ns / settings->interval_ns;
+    return rank >= 0 && jsi_rank_is_selected(settings, (uint32_t)rank, jsi_self.rank_count, interval);
+}
+
+jsi_peer *jsi_peer_of(int32_t world_rank) {
+    if (world_rank < 0) return &unknown;
+    jsi_names_lock();
+    jsi_peer *peer = (jsi_peer *)jsi_map_get(&by_rank, (uint64_t)world_rank);
+    if (!peer && (peer = malloc(sizeof *peer))) {
+        *peer = (jsi_peer){.rank = world_rank, .selected = is_selected(world_rank), .next = peers};
+        jsi_map_put(&by_rank, (uint64_t)world_rank, (uintptr_t)peer);
+        JSI_RELEASE(peers, peer);
+    }
+    jsi_names_unlock();
+    return peer ? peer : &unknown;
+}
+
+bool jsi_select_peers(uint64_t interval) {
+    bool any = false, rotates = jsi_selection_rotates(&jsi_self.settings);
+    JSI_STORE(present_interval, interval);
+    for (jsi_peer *peer = JSI_ACQUIRE(peers); peer && (rotates || !any); peer = peer->next) {
+        if (rotates) JSI_STORE(peer->selected, is_selected(peer->rank));
+        any |= peer->selected;
+    }
+    return any;
+}
+
+static int by_peer(const void *a, const void *b) {
+    return JSI_ORDER(((const jsi_peer_sum *)a)->peer, ((const jsi_peer_sum *)b)->peer);
+}
+
+void jsi_collect_traffic(jsi_traffic *traffic, bool consume) {
+    jsi_message_sizes all = {0};
+    JSI_EACH_THREAD(thread) {
+        jsi_message_sizes *sizes = (jsi_message_sizes *)thread->wrappers_state;
+        for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) all.sizes[i] += JSI_LOAD(sizes->sizes[i]);
+    }
+    for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = all.sizes[i] - written_sizes.sizes[i];
+    if (consume) written_sizes = all;
+
+    traffic->peers.count = 0;
+    for (jsi_peer *peer = JSI_ACQUIRE(peers); peer; peer = peer->next) {
+        jsi_peer_sum sum = {.peer = peer->rank, .messages = JSI_LOAD(peer->messages) - peer->written_messages};
+        sum.bytes = JSI_LOAD(peer->bytes) - peer->written_bytes;
+        if ((!sum.messages && !sum.bytes) || !JSI_TRY_PUSH(traffic->peers, sum) || !consume) continue;
+        peer->written_messages += sum.messages;
+        peer->written_bytes += sum.bytes;
+    }
+    JSI_SORT(traffic->peers, by_peer);
+}
+
+void jsi_set_mark(uint64_t number) {
+    if (marks_set - JSI_ACQUIRE(marks_collected) == MOST_WAITING_MARKS) return;
+    marks[marks_set % MOST_WAITING_MARKS] = (jsi_mark){number, jsi_now_ns() - jsi_self.origin_ns};
+    JSI_RELEASE(marks_set, marks_set + 1);
+}
+
+void jsi_collect_marks(jsi_buffer *out) {
+    for (uint32_t end = JSI_ACQUIRE(marks_set); marks_collected != end;
+         JSI_RELEASE(marks_collected, marks_collected + 1))
+        jsi_write_mark(out, &marks[marks_collected % MOST_WAITING_MARKS]);
+}

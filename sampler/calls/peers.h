@@ -1,0 +1,40 @@
+/* The ranks that this one has talked to, and the sizes of its messages. */
+#pragma once
+
+#include "base/bytes.h"
+#include "sampler/calls/calls.h"
+
+typedef struct jsi_peer {
+    uint64_t messages, bytes; /* sent to it */
+    uint32_t sent[JSI_LANES], received[JSI_LANES];
+    int32_t rank;
+    bool selected;
+    uint64_t written_messages, written_bytes;
+    struct jsi_peer *next;
+} jsi_peer;
+
+/* The wrappers' state for each thread starts with this. */
+typedef struct {
+    uint64_t sizes[JSI_SIZE_CLASSES];
+} jsi_message_sizes;
+
+JSI_INLINE void jsi_count_size(jsi_message_sizes *sizes, uint64_t bytes) {
+    unsigned bits = bytes ? 64 - (unsigned)__builtin_clzll(bytes) : 0;
+    JSI_ADD(sizes->sizes[JSI_MIN(bits, JSI_SIZE_CLASSES - 1)], 1);
+}
+
+/* Takes a lock, and never fails: where memory is short, the answer is the peer JSI_UNKNOWN_PEER. */
+JSI_EXPORT jsi_peer *jsi_peer_of(int32_t world_rank);
+
+/* Notes that the rank is leaving a collective that all ranks leave together. From one thread at a time. */
+JSI_EXPORT void jsi_set_mark(uint64_t number);
+
+/* ---- For the helper ---- */
+
+/* Sets `selected` on all peers for an interval, and says whether any is. */
+bool jsi_select_peers(uint64_t interval);
+
+/* Fills in the sizes and peers of what was sent since the last time that `consume` was set. */
+void jsi_collect_traffic(jsi_traffic *traffic, bool consume);
+
+void jsi_collect_marks(jsi_buffer *out);

@@ -1,0 +1,256 @@
+#include "sampler/calls/tally.h"
+
+#include "sampler/process.h"
+
+#include <math.h>
+
+/* What a wrapper costs, in readings of the clock. bench/percall.c measures it. */
+static const double COUNTING_READS = 0.45, TIMING_READS = 2.2;
+/* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
+static const double MOST_TIMED_POLLS = 500;
+/* Between two failed polls, less than this is only the loop itself. */
+static const double IDLE_GAP_NS = 2000;
+/* A thread with less of a core than this sleeps between its polls. */
+static const double ASLEEP_SHARE = 0.2;
+static const float FADE = 0.7F;
+static const uint32_t LONGEST_STRIDE = 1 << 16;
+
+/* One half of an edge over the epoch. */
+typedef struct {
+    uint64_t timed;
+    double timed_ns, least_ns;
+} half;
+
+static half take_half(jsi_timing *timing, jsi_timing_seen *seen, double ns_per_tick) {
+    jsi_timing_seen now = {JSI_LOAD(timing->count),
+                           JSI_LOAD(timing->ticks),
+                           JSI_LOAD(timing->long_count),
+                           JSI_LOAD(timing->long_ticks),
+                           JSI_LOAD(timing->summoned),
+                           seen->short_ticks,
+                           0};
+    uint64_t timed = now.count - seen->count, ticks = now.ticks - seen->ticks, least = JSI_LOAD(timing->least);
+    uint64_t short_count = jsi_minus_or_zero(timed, now.long_count - seen->long_count);
+    if (short_count)
+        now.short_ticks = (float)jsi_minus_or_zero(ticks, now.long_ticks - seen->long_ticks) / (float)short_count;
+    now.recent_summons = FADE * seen->recent_summons + (float)(now.summoned - seen->summoned);
+    *seen = now;
+    JSI_STORE(timing->least, UINT64_MAX);
+    least = timed ? JSI_MIN(least, ticks / timed) : 0;
+    return (half){timed, (double)ticks * ns_per_tick, (double)least * ns_per_tick};
+}
+
+static double short_estimate_ns(const jsi_timing_seen *seen, uint64_t untimed) {
+    return (double)untimed * fmax(seen->short_ticks * jsi_ns_per_tick(), 1);
+}
+
+static void expect_untimed(jsi_thread_seen *thread, const jsi_timing_seen *seen, uint64_t untimed) {
+    thread->short_ns += short_estimate_ns(seen, untimed);
+    if (untimed) thread->summons += seen->recent_summons;
+}
+
+/* A thread's untimed time is known exactly. Short stretches get what their samples suggest, and the rest goes where
+ * summonses found long ones; without any, all stretch alike. */
+static double untimed_ns(const jsi_thread_seen *thread, const jsi_timing_seen *seen, uint64_t untimed) {
+    const double least_summons = 0.05;
+    if (!untimed) return 0;
+    double estimate_ns = short_estimate_ns(seen, untimed);
+    if (thread->spare_ns > 0 && thread->summons > least_summons)
+        return estimate_ns + thread->spare_ns * seen->recent_summons / thread->summons;
+    return estimate_ns * (1 + thread->spare_ns / thread->short_ns);
+}
+
+/* Until the estimates are made, `least_call_ns` and `call_ns` describe the timed calls, and this array counts them. */
+typedef struct {
+    uint64_t timed_calls[JSI_MOST_EDGES];
+    double cost_reads, counting_reads;
+} workspace;
+
+static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspace *work) {
+    jsi_edge *edge = jsi_edge_at(index);
+    jsi_edge_seen *seen = &tally->edges.items[index];
+    uint64_t count = JSI_ACQUIRE(edge->count) - seen->count;
+    if (!count || edge->thread->number >= tally->threads.count || !JSI_RESERVE(epoch->edges, epoch->edges.count + 1) ||
+        !JSI_TRY_PUSH(tally->active, (uint16_t)index))
+        return;
+    double tick_ns = jsi_ns_per_tick(), squares;
+    __atomic_load(&edge->compute_squares, &squares, __ATOMIC_RELAXED);
+    half call = take_half(&edge->call, &seen->call, tick_ns),
+         compute = take_half(&edge->compute, &seen->compute, tick_ns);
+    jsi_edge_sum sum = {.from = edge->from,
+                        .site = edge->places[0].site,
+                        .flags = edge->after_failed_poll ? JSI_EDGE_AFTER_FAILED_POLL : 0,
+                        .count = count,
+                        .bytes = JSI_LOAD(edge->bytes) - seen->bytes,
+                        .call_ns = call.timed_ns,
+                        .compute_ns = compute.timed_ns,
+                        .timed = JSI_MIN(compute.timed, count),
+                        .timed_ns = compute.timed_ns,
+                        .timed_squares = (squares - seen->compute_squares) * tick_ns * tick_ns,
+                        .least_compute_ns = compute.least_ns,
+                        .least_call_ns = call.least_ns};
+    seen->count += count;
+    seen->bytes += sum.bytes;
+    seen->compute_squares = squares;
+    work->timed_calls[epoch->edges.count] = JSI_MIN(call.timed, count);
+    epoch->edges.items[epoch->edges.count++] = sum;
+
+    jsi_thread_seen *thread = &tally->threads.items[edge->thread->number];
+    expect_untimed(thread, &seen->call, jsi_minus_or_zero(count, call.timed));
+    expect_untimed(thread, &seen->compute, count - sum.timed);
+    thread->passes += count;
+    thread->progressed |= !edge->polls_again;
+    work->counting_reads += COUNTING_READS * (double)count;
+    work->cost_reads += TIMING_READS * (double)JSI_MAX(call.timed, compute.timed);
+}
+
+static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const jsi_edge_sum *sum,
+                       const jsi_epoch *epoch) {
+    if (!edge->polls_again) return false;
+    /* The usual gap is not lengthened by the odd preemption, as the mean is. */
+    bool mostly_short = seen->compute.long_count < seen->compute.count / 8 && seen->compute.short_ticks > 0;
+    double gap_ns = mostly_short ? seen->compute.short_ticks * jsi_ns_per_tick() : sum->compute_ns / (double)sum->count;
+    double awake_ns = (double)(epoch->figures[JSI_MAIN_CPU_NS] + epoch->figures[JSI_RUN_DELAY_NS]);
+    bool asleep = (pid_t)JSI_LOAD(edge->thread->id) == jsi_self.main_thread &&
+                  awake_ns < ASLEEP_SHARE * fmin(sum->compute_ns, (double)(epoch->end_ns - epoch->begin_ns));
+    return gap_ns < IDLE_GAP_NS || asleep;
+}
+
+static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, const workspace *work) {
+    const jsi_edge *edge = jsi_edge_at(tally->active.items[position]);
+    const jsi_edge_seen *seen = &tally->edges.items[tally->active.items[position]];
+    jsi_thread_seen *thread = &tally->threads.items[edge->thread->number];
+    jsi_edge_sum *sum = &epoch->edges.items[position];
+    uint64_t untimed_calls = sum->count - work->timed_calls[position];
+    sum->call_ns += untimed_ns(thread, &seen->call, untimed_calls);
+    sum->compute_ns += untimed_ns(thread, &seen->compute, sum->count - sum->timed);
+    if (!work->timed_calls[position]) sum->least_call_ns = sum->call_ns / (double)sum->count;
+    if (untimed_calls && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
+    bool waiting = is_waiting(edge, seen, sum, epoch);
+    if (waiting) sum->flags |= JSI_EDGE_WAITING;
+    thread->finished_mpi_ns += sum->call_ns + (waiting ? sum->compute_ns : 0);
+    *(waiting ? &thread->waiting_ns : &thread->busy_ns) += sum->call_ns + sum->compute_ns;
+}
+
+static void take_spills(jsi_tally *tally, jsi_epoch *epoch, workspace *work) {
+    jsi_spill *spills = jsi_spills();
+    for (size_t i = 0; spills && i < JSI_MOST_FUNCTIONS; i++) {
+        if (!JSI_LOAD(spills[i].count) || !JSI_RESERVE(epoch->edges, epoch->edges.count + 1)) continue;
+        jsi_edge_sum sum = {.site = JSI_ACQUIRE(spills[i].site), .count = JSI_TAKE(spills[i].count)};
+        sum.bytes = JSI_TAKE(spills[i].bytes);
+        sum.call_ns = (double)JSI_TAKE(spills[i].call_ticks) * jsi_ns_per_tick();
+        sum.compute_ns = (double)JSI_TAKE(spills[i].compute_ticks) * jsi_ns_per_tick();
+        epoch->edges.items[epoch->edges.count++] = sum;
+        tally->threads.items[0].finished_mpi_ns += sum.call_ns;
+        tally->progressed |= jsi_site_by_id(sum.site)->kind != JSI_CALL_POLL;
+        work->counting_reads += 2 * TIMING_READS * (double)sum.count;
+    }
+}
+
+/* The most passes that any one edge may time, so that all edges together stay within `allowed`. */
+static double fair_share(const jsi_epoch *epoch, size_t count, double allowed) {
+    const int rounds = 8;
+    double share = allowed / (double)JSI_MAX(count, 1);
+    for (int round = 0; round < rounds && isfinite(share); round++) {
+        double spare = allowed, crowded = 0;
+        for (size_t i = 0; i < count; i++) {
+            double passes = (double)epoch->edges.items[i].count;
+            if (passes > share)
+                crowded++;
+            else
+                spare -= passes;
+        }
+        share = crowded > 0 ? spare / crowded : INFINITY;
+    }
+    return share;
+}
+
+static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_epoch *epoch) {
+    double length_ns = (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, JSI_EPOCH_NS / 10);
+    double allowed = jsi_budget_timed_calls(budget, length_ns, TIMING_READS * jsi_self.clock_read_ns);
+    double share = fair_share(epoch, tally->active.count, allowed);
+    tally->thinning = false;
+    for (size_t i = 0; i < tally->active.count; i++) {
+        jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
+        double most = edge->polls_again ? fmin(share, MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
+        uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
+        if (stride < edge->stride / 2 || !stride) JSI_STORE(edge->skip, 0);
+        JSI_STORE(edge->stride, stride);
+        tally->thinning |= stride > 0;
+    }
+}
+
+uint64_t jsi_stretch_began_ns(const jsi_thread *thread, uint64_t now_ns) {
+    uint64_t began = JSI_LOAD(thread->stamp);
+    /* An untimed run is one stretch only if it has outlasted a summons. */
+    if (!began && JSI_LOAD(thread->summons)) began = JSI_LOAD(thread->untimed_since);
+    return began ? JSI_MIN(jsi_time_of_ticks(began), now_ns) : now_ns;
+}
+
+static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch) {
+    jsi_thread_seen *seen = &tally->threads.items[thread->number];
+    uint64_t tool_ticks = JSI_LOAD(thread->tool_ticks);
+    epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)(tool_ticks - seen->tool_ticks) * jsi_ns_per_tick());
+    seen->tool_ticks = tool_ticks;
+    if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
+    tally->progressed |= seen->progressed;
+
+    double mpi_ns = seen->finished_mpi_ns;
+    if (JSI_ACQUIRE(thread->place)->kind == JSI_IN_CALL)
+        mpi_ns += (double)(epoch->end_ns - jsi_stretch_began_ns(thread, epoch->end_ns));
+    double added_ns = jsi_clamp(mpi_ns - seen->reported_mpi_ns, 0, (double)(epoch->end_ns - epoch->begin_ns));
+    seen->reported_mpi_ns += added_ns;
+    epoch->figures[JSI_MPI_NS] = JSI_MAX(epoch->figures[JSI_MPI_NS], (uint64_t)added_ns);
+}
+
+/* The probe must run on the core that does the work, so it falls to the busiest caller. */
+static void ask_for_probe(const jsi_tally *tally, jsi_thread *first) {
+    jsi_thread *busiest = first;
+    for (jsi_thread *thread = first; thread; thread = thread->next)
+        if (tally->threads.items[thread->number].busy_ns >= tally->threads.items[busiest->number].busy_ns)
+            busiest = thread;
+    JSI_STORE(busiest->probe_wanted, true);
+}
+
+void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoch) {
+    static workspace work;
+    size_t edge_count = jsi_edge_count();
+    jsi_thread *first = jsi_first_thread();
+    tally->progressed = false;
+    if (!first || !JSI_RESERVE(tally->edges, edge_count) || !JSI_RESERVE(tally->threads, first->number + 1)) return;
+    tally->threads.count = first->number + 1;
+    tally->active.count = 0;
+    work.cost_reads = work.counting_reads = 0;
+    JSI_EACH (seen, tally->threads) memset(&seen->short_ns, 0, sizeof *seen - offsetof(jsi_thread_seen, short_ns));
+
+    for (size_t i = 0; i < edge_count; i++) take_edge(tally, i, epoch, &work);
+    for (jsi_thread *thread = first; thread; thread = thread->next) {
+        jsi_thread_seen *seen = &tally->threads.items[thread->number];
+        /* With no pass to give it to, the time waits for the next epoch. */
+        if (seen->short_ns == 0) continue;
+        uint64_t ticks = JSI_LOAD(thread->untimed_ticks);
+        seen->spare_ns = (double)(ticks - seen->untimed_ticks) * jsi_ns_per_tick() - seen->short_ns;
+        seen->untimed_ticks = ticks;
+    }
+    for (size_t i = 0; i < tally->active.count; i++) estimate_edge(tally, i, epoch, &work);
+    set_strides(tally, budget, epoch);
+    take_spills(tally, epoch, &work);
+    for (jsi_thread *thread = first; thread; thread = thread->next) close_thread(tally, thread, epoch);
+    ask_for_probe(tally, first);
+    epoch->figures[JSI_COUNTING_NS] = (uint64_t)(work.counting_reads * jsi_self.clock_read_ns);
+    epoch->figures[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
+}
+
+void jsi_summon_threads(void) {
+    JSI_EACH_THREAD(thread) {
+        bool needed = !JSI_LOAD(thread->stamp) || JSI_LOAD(thread->probe_wanted);
+        if (needed && !JSI_LOAD(thread->summons)) JSI_STORE(thread->summons, jsi_ticks());
+    }
+}
+
+void jsi_tally_free(jsi_tally *tally) {
+    free(tally->edges.items);
+    free(tally->threads.items);
+    free(tally->active.items);
+    *tally = (jsi_tally){0};
+}

@@ -1,0 +1,90 @@
+/* The slow halves of entering and leaving a call: changes between timed and untimed stretches, and chores. */
+#include "sampler/calls/edges.h"
+#include "sampler/calls/trace.h"
+#include "sampler/system/probe.h"
+
+#include <errno.h>
+
+static uint64_t take_summons(jsi_thread *thread) { return JSI_LOAD(thread->summons) ? JSI_TAKE(thread->summons) : 0; }
+
+/* Ends a run of untimed stretches. If the last of them went on long after a summons, it was nearly all of the run,
+ * and its length is returned. Otherwise the helper shares the run's time out. */
+static uint64_t end_untimed_run(jsi_thread *thread, jsi_timing *last, uint64_t now) {
+    uint64_t summons = take_summons(thread), length = jsi_minus_or_zero(now, thread->untimed_since);
+    if (summons && jsi_minus_or_zero(now, summons) > thread->long_ticks && length > thread->long_ticks) {
+        JSI_ADD(last->summoned, 1);
+        return length;
+    }
+    JSI_ADD(thread->untimed_ticks, length);
+    return JSI_NOT_TIMED;
+}
+
+/* Random, so that timing cannot fall into step with a pattern in the program. */
+static int32_t draw_skip(jsi_thread *thread, uint32_t stride) {
+    thread->random ^= thread->random << 13;
+    thread->random ^= thread->random >> 7;
+    thread->random ^= thread->random << 17;
+    return (int32_t)((thread->random >> 32) * (2 * (uint64_t)stride + 1) >> 32);
+}
+
+/* Returns the time afterwards, so that the chores count as neither computing nor call. */
+static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
+    int saved_errno = errno;
+    if (JSI_TAKE(thread->probe_wanted)) jsi_probe_run();
+    if (edge->count >= edge->check_at) {
+        /* Not a whole multiple, or the checks would always meet the same one of several callers that take turns. */
+        edge->check_at = 3 * edge->count + 1 + (uint64_t)draw_skip(thread, 1);
+        jsi_names_lock();
+        jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
+        jsi_names_unlock();
+    }
+    errno = saved_errno;
+    uint64_t now = jsi_ticks();
+    JSI_ADD(thread->tool_ticks, jsi_minus_or_zero(now, began));
+    return now;
+}
+
+void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
+    uint64_t now = jsi_ticks(), compute = now - thread->stamp;
+    if (thread->stamp)
+        take_summons(thread);
+    else
+        compute = end_untimed_run(thread, &edge->compute, now);
+    if (JSI_LOAD(thread->probe_wanted) || edge->count >= edge->check_at) now = do_chores(thread, edge, now);
+
+    uint32_t stride = JSI_LOAD(edge->stride);
+    bool due = !stride || JSI_LOAD(edge->skip) < 0, traced = JSI_LOAD(thread->tracing) && !edge->polls_again;
+    if (due) JSI_STORE(edge->skip, draw_skip(thread, stride));
+    if (due || traced || (compute != JSI_NOT_TIMED && compute > thread->long_ticks)) {
+        thread->compute_ticks = compute;
+        JSI_STORE(thread->stamp, now);
+    } else {
+        if (compute != JSI_NOT_TIMED) jsi_add_computing(thread, edge, compute);
+        JSI_STORE(thread->untimed_since, now);
+        JSI_STORE(thread->stamp, 0);
+    }
+    if (traced) jsi_trace_entry(thread, edge, compute);
+}
+
+static void pass_on_spill(jsi_edge *edge, uint64_t bytes) {
+    jsi_spill *spill = &jsi_spills()[edge->function];
+    JSI_SHARED_ADD(spill->bytes, bytes);
+    JSI_SHARED_ADD(spill->call_ticks, edge->call.ticks);
+    JSI_SHARED_ADD(spill->compute_ticks, edge->compute.ticks);
+    JSI_SHARED_ADD(spill->count, 1);
+    edge->call.ticks = edge->compute.ticks = 0;
+}
+
+void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tracing tracing, bool failed_poll) {
+    uint64_t now = jsi_ticks(), began = thread->stamp;
+    if (began) {
+        jsi_end_timed_call(thread, edge, now);
+    } else {
+        uint64_t length = end_untimed_run(thread, &edge->call, now);
+        began = length == JSI_NOT_TIMED ? now : now - length;
+        if (length != JSI_NOT_TIMED) jsi_add_timing(&edge->call, length, thread->long_ticks);
+        JSI_STORE(thread->stamp, now);
+    }
+    if (edge == &thread->spill) pass_on_spill(edge, bytes);
+    if (tracing) jsi_trace_event(thread, edge, tracing, began, failed_poll);
+}

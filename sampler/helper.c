@@ -1,0 +1,234 @@
+#include "sampler/helper.h"
+
+#include "base/text.h"
+#include "format/writer.h"
+#include "sampler/calls/peers.h"
+#include "sampler/detail.h"
+#include "sampler/groups.h"
+#include "sampler/notes.h"
+#include "sampler/output/courier.h"
+#include "sampler/output/journal.h"
+#include "sampler/output/launcher.h"
+#include "sampler/process.h"
+#include "sampler/state.h"
+#include "sampler/system/counters.h"
+#include "sampler/system/probe.h"
+#include "sampler/system/rivals.h"
+#include "sampler/system/usage.h"
+#include "sampler/unwind/rules.h"
+#include "selector/watch.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+/* With the writer's short wait, a kill then loses less than a second. */
+static const uint64_t SAVE_EVERY_NS = 8 * JSI_EPOCH_NS;
+/* While calls go untimed, none that lasts this long is missed. */
+static const uint64_t SUMMON_EVERY_NS = 10 * JSI_MS;
+/* With no budget the helper waits this long for the writer, and the program for the helper, before detail is lost. */
+static const uint64_t PATIENCE_NS = JSI_S;
+
+typedef struct {
+    jsi_assignment *assignment;
+    jsi_outbox outbox;
+    jsi_journal journal;
+    jsi_courier courier;
+    enum { UNOPENED, OPEN, NOWHERE } destination;
+    jsi_buffer names;
+    unsigned attributes_sent;
+    bool out_of_patience;
+
+    jsi_epoch epoch;
+    uint64_t next_epoch_ns, next_save_ns;
+    jsi_usage usage;
+    jsi_tally tally;
+    jsi_budget budget;
+    jsi_detail detail;
+    jsi_watch watch;
+    jsi_rivals rivals;
+    jsi_groups groups;
+    jsi_progress progress;
+} helper;
+
+void jsi_helper_ask_to_end(jsi_assignment *assignment, jsi_ending ending, uint32_t code, uint64_t deadline_ns) {
+    uint64_t none = 0, verdict = UINT64_C(1) << 63 | (uint64_t)ending << 32 | code;
+    JSI_STORE(assignment->deadline_ns, deadline_ns);
+    __atomic_compare_exchange_n(&assignment->verdict, &none, verdict, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+    jsi_ring_helper();
+}
+
+/* Epochs and saves fall at the same moments on all ranks. */
+static uint64_t next_multiple(uint64_t after_ns, uint64_t step_ns) {
+    return after_ns + step_ns - (jsi_self.origin_unix_ns + after_ns) % step_ns;
+}
+
+static void close_epoch(helper *self, uint64_t now_ns) {
+    jsi_epoch *epoch = &self->epoch;
+    *epoch = (jsi_epoch){.begin_ns = epoch->end_ns, .end_ns = now_ns, .edges = epoch->edges};
+    epoch->edges.count = 0;
+    jsi_usage_read(&self->usage, epoch);
+    jsi_counters_read(epoch);
+    jsi_probe_collect(epoch);
+    jsi_tally_close(&self->tally, &self->budget, epoch);
+    jsi_detail_close_epoch(&self->detail, epoch);
+    jsi_progress_update(&self->progress, &self->tally, epoch);
+
+    jsi_verdict verdict = jsi_watch_epoch(&self->watch, epoch, jsi_computing_for_ns(&self->tally, now_ns));
+    if (verdict.promote && jsi_self.settings.promote) jsi_detail_promote(&self->detail, now_ns, JSI_PROMOTION_NS);
+    if (self->destination == OPEN && jsi_groups_wants_tracing(&self->groups, self->courier.folder, epoch))
+        self->detail.joined = true;
+    jsi_rivals_watch(&self->rivals, epoch, &self->journal.records);
+    jsi_collect_marks(&self->journal.records);
+    jsi_journal_add(&self->journal, epoch, verdict.departure);
+    self->next_epoch_ns = next_multiple(now_ns + JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
+}
+
+/* Attributes go twice, so that one damaged chunk does not leave the rank without a host or settings. */
+static void post_names(helper *self, uint64_t now_ns) {
+    jsi_buffer *attributes = &self->assignment->attributes;
+    jsi_buffer_clear(&self->names);
+    if (self->attributes_sent++ < 2) jsi_put_bytes(&self->names, attributes->items, attributes->count);
+    jsi_detail_describe(&self->detail, &self->names);
+    jsi_names_lock();
+    jsi_collect_names(&self->names);
+    jsi_names_unlock();
+    if (self->names.count) jsi_outbox_add(&self->outbox, JSI_CHUNK_NAMES, &self->names, now_ns, false);
+}
+
+static void open_destination(helper *self) {
+    jsi_assignment *assignment = self->assignment;
+    if (self->destination != UNOPENED) return;
+    self->destination = jsi_courier_open(&self->courier, assignment->folder, assignment->serial) ? OPEN : NOWHERE;
+}
+
+static void deliver(helper *self) {
+    if (self->destination == NOWHERE) jsi_outbox_remove(&self->outbox, self->outbox.chunks.count);
+    if (self->destination != OPEN) return;
+    bool waits = jsi_self.settings.budget == 0 && !self->out_of_patience;
+    self->out_of_patience =
+        !jsi_courier_deliver(&self->courier, JSI_DETAIL_BACKLOG_BYTES - 1, waits ? jsi_now_ns() + PATIENCE_NS : 0);
+}
+
+static void post_detail(helper *self, uint64_t now_ns) {
+    jsi_buffer *payload = jsi_detail_take(&self->detail, now_ns);
+    post_names(self, now_ns);
+    if (payload->count && !jsi_outbox_add(&self->outbox, JSI_CHUNK_DETAIL, payload, now_ns, false))
+        jsi_take_note(JSI_NOTE_DATA_LOST, "writing fell behind, and some samples and events were dropped");
+    jsi_buffer_clear(payload);
+    jsi_detail_mind_size(&self->detail, self->outbox.logged_bytes, now_ns);
+    open_destination(self);
+}
+
+static void save(helper *self, uint64_t now_ns, uint64_t verdict) {
+    jsi_state state = {
+        .time_ns = now_ns, .ending = (jsi_ending)(verdict >> 32 & 0xff), .ending_code = (uint32_t)verdict};
+    jsi_progress_describe(&self->progress, &self->tally, &self->detail.sampling, &state);
+    post_detail(self, now_ns);
+    jsi_collect_notes(&self->journal.records);
+    jsi_journal_save(&self->journal, jsi_collect_traffic, &state, verdict != 0);
+    self->next_save_ns = next_multiple(now_ns, SAVE_EVERY_NS);
+}
+
+static bool was_withdrawn(const helper *self) {
+    if (JSI_LOAD(self->assignment->discard)) return true;
+    return self->assignment->serial && access(self->assignment->folder, F_OK) != 0;
+}
+
+/* Returns when to come again, or 0 for never. */
+static uint64_t do_round(helper *self) {
+    uint64_t now_ns = jsi_read_time_ns();
+    if (now_ns >= self->next_epoch_ns) close_epoch(self, now_ns);
+    uint64_t wake_ns = jsi_detail_tend(&self->detail, now_ns);
+    if (self->epoch.end_ns >= self->next_save_ns) {
+        if (was_withdrawn(self)) return 0;
+        save(self, jsi_read_time_ns(), 0);
+    } else if (jsi_detail_is_full(&self->detail)) {
+        post_detail(self, jsi_read_time_ns());
+    }
+    deliver(self);
+    jsi_summon_threads();
+    if (self->tally.thinning || (self->destination == OPEN && jsi_courier_is_behind(&self->courier)))
+        wake_ns = JSI_MIN(wake_ns, now_ns + SUMMON_EVERY_NS);
+    return JSI_MIN(wake_ns, self->next_epoch_ns);
+}
+
+static void finish(helper *self) {
+    jsi_assignment *assignment = self->assignment;
+    uint64_t now_ns = jsi_read_time_ns();
+    jsi_detail_end(&self->detail, now_ns);
+    close_epoch(self, now_ns);
+    save(self, now_ns, JSI_ACQUIRE(assignment->verdict));
+    if (self->destination != OPEN) return;
+    if (assignment->serial) jsi_announce_run(self->courier.folder, "traced");
+    const uint64_t margin_ns = 100 * JSI_MS;
+    if (!jsi_courier_deliver(&self->courier, 0, JSI_LOAD(assignment->deadline_ns) - margin_ns))
+        jsi_say("warning: the end of rank %" PRIu32 " could not be written to %s in time", jsi_self.rank,
+                self->courier.folder);
+}
+
+static void begin(helper *self, jsi_assignment *assignment) {
+    *self = (helper){.assignment = assignment, .budget = jsi_budget_start(jsi_self.settings.budget)};
+    self->outbox.header = (jsi_chunk_header){
+        .rank = jsi_self.rank, .rank_count = jsi_self.rank_count, .origin_unix_ns = jsi_self.origin_unix_ns};
+    self->journal = (jsi_journal){.outbox = &self->outbox, .max_size_bytes = jsi_self.settings.max_size_bytes};
+    self->courier.outbox = &self->outbox;
+    self->next_epoch_ns = next_multiple(JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
+    self->next_save_ns = next_multiple(assignment->serial ? SAVE_EVERY_NS / 4 : 0, SAVE_EVERY_NS);
+    jsi_rules_prepare();
+    jsi_usage_open(&self->usage);
+    jsi_counters_open();
+    jsi_detail_begin(&self->detail, &self->budget, assignment->trigger, !assignment->serial);
+}
+
+/* What the program need not wait for. */
+static void settle_in(helper *self) {
+    jsi_assignment *assignment = self->assignment;
+    jsi_describe_process(assignment->serial ? NULL : assignment->mpi, &assignment->attributes);
+    jsi_detail_tend(&self->detail, jsi_read_time_ns());
+    if (assignment->serial) return;
+    jsi_remove_serial_run(assignment->serial_folder);
+    open_destination(self);
+    if (self->destination == OPEN) jsi_announce_run(self->courier.folder, "tracing");
+}
+
+static void clean_up(helper *self) {
+    jsi_assignment *assignment = self->assignment;
+    const uint64_t wait_ns = JSI_S / 2;
+    jsi_detail_free(&self->detail);
+    jsi_counters_close();
+    jsi_usage_close(&self->usage);
+    assignment->writer_is_stuck = !jsi_courier_close(&self->courier, jsi_now_ns() + wait_ns);
+    jsi_journal_free(&self->journal);
+    jsi_outbox_free(&self->outbox);
+    jsi_tally_free(&self->tally);
+    jsi_watch_free(&self->watch);
+    free(self->names.items);
+    free(self->epoch.edges.items);
+}
+
+static void announce(uint32_t *word) {
+    JSI_RELEASE(*word, 1);
+    jsi_wake_all(word);
+}
+
+void *jsi_helper_run(void *argument) {
+    static helper self; /* a stuck writer goes on using it */
+    jsi_assignment *assignment = argument;
+    JSI_STORE(jsi_self.own_threads[0], gettid());
+    pthread_setname_np(pthread_self(), "jsi-helper");
+    if (jsi_leave_program_files()) {
+        begin(&self, assignment);
+        announce(&assignment->ready);
+        settle_in(&self);
+        for (uint64_t wake_ns; !JSI_ACQUIRE(assignment->verdict) && (wake_ns = do_round(&self));)
+            jsi_sleep_until(wake_ns);
+        if (!was_withdrawn(&self)) finish(&self);
+        clean_up(&self);
+    } else if (jsi_self.rank == 0) {
+        jsi_say("warning: this system allows neither close_range nor unshare, so the recorder's files would not be "
+                "safe from the program. The program goes on unmeasured");
+    }
+    announce(&assignment->done);
+    announce(&assignment->ready);
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* A rank's summaries on their way to the outbox. Quiet epochs merge, finished records wait until they are worth a
+ * chunk, and whatever has not reached the log is saved as a tail. No I/O, no clock. */
+#pragma once
+
+#include "format/epochs.h"
+#include "sampler/output/outbox.h"
+#include "selector/pace.h"
+
+/* Fill in the first two and zero the rest. */
+typedef struct {
+    jsi_outbox *outbox;
+    uint64_t max_size_bytes;
+    jsi_buffer records; /* finished; marks, notes and rivals are appended here too */
+    jsi_epoch_sum open;
+    jsi_pace pace;
+    uint64_t traffic_since_ns, logged_at_ns;
+    size_t record_bytes;
+} jsi_journal;
+
+/* `departure` is the watch's verdict on the epoch. */
+void jsi_journal_add(jsi_journal *journal, const jsi_epoch *epoch, double departure);
+
+/* Fills in the sizes and peers of what was sent since the last call with `consume`. */
+typedef void jsi_traffic_source(jsi_traffic *traffic, bool consume);
+
+/* Puts all that is known at the state's time into the outbox. */
+void jsi_journal_save(jsi_journal *journal, jsi_traffic_source *source, const jsi_state *state, bool last);
+
+void jsi_journal_free(jsi_journal *journal);

@@ -1,0 +1,28 @@
+#include "sampler/output/outbox.h"
+
+bool jsi_outbox_add(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *payload, uint64_t time_ns, bool last) {
+    jsi_chunk_header header = outbox->header;
+    size_t before = outbox->chunks.count;
+    header.kind = kind;
+    header.time_ns = time_ns;
+    header.last = last;
+    bool expendable = kind == JSI_CHUNK_DETAIL || kind == JSI_CHUNK_TAIL;
+    bool added = (last || before < (expendable ? JSI_DETAIL_BACKLOG_BYTES : JSI_MOST_BACKLOG_BYTES)) &&
+                 jsi_chunk_pack(&outbox->codec, header, payload, &outbox->chunks);
+    if (kind == JSI_CHUNK_TAIL) return added;
+    outbox->header.sequence++;
+    outbox->logged_bytes += outbox->chunks.count - before;
+    return added;
+}
+
+void jsi_outbox_remove(jsi_outbox *outbox, size_t size) {
+    if (!size) return;
+    outbox->chunks.count -= size;
+    memmove(outbox->chunks.items, outbox->chunks.items + size, outbox->chunks.count);
+}
+
+void jsi_outbox_free(jsi_outbox *outbox) {
+    jsi_codec_free(&outbox->codec);
+    free(outbox->chunks.items);
+    outbox->chunks = (jsi_buffer){0};
+}

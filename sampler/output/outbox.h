@@ -1,0 +1,21 @@
+/* Packs a rank's records into numbered chunks, and holds them until the host's writer has them. No I/O, no clock. */
+#pragma once
+
+#include "format/chunk.h"
+
+/* Fill in `header`'s rank, rank count and origin, and zero the rest. */
+typedef struct {
+    jsi_chunk_header header;
+    jsi_codec codec;
+    jsi_buffer chunks;
+    uint64_t logged_bytes; /* of all chunks so far but tails */
+} jsi_outbox;
+
+/* How much may wait for a stalled writer. Detail is dropped first. */
+enum { JSI_DETAIL_BACKLOG_BYTES = 768 << 10, JSI_MOST_BACKLOG_BYTES = 1 << 20 };
+
+/* False if the chunk was dropped. Its number is then used up, which tells the reader. */
+bool jsi_outbox_add(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *payload, uint64_t time_ns, bool last);
+
+void jsi_outbox_remove(jsi_outbox *outbox, size_t size);
+void jsi_outbox_free(jsi_outbox *outbox);

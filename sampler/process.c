@@ -1,0 +1,105 @@
+#include "sampler/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+jsi_process jsi_self;
+
+static jsi_moment first, latest;
+static double ns_per_tick;
+static uint32_t rung;
+
+void jsi_start_clock(void) {
+    enum { BATCHES = 16, READS = 64 };
+    jsi_clock_choose();
+    first = jsi_moment_now();
+    uint64_t quickest = UINT64_MAX;
+    for (int batch = 0; batch < BATCHES; batch++) {
+        uint64_t begin = jsi_ticks(), end = begin;
+        for (int i = 0; i < READS; i++) end = jsi_ticks();
+        quickest = JSI_MIN(quickest, end - begin);
+    }
+    latest = jsi_moment_now();
+    ns_per_tick = (double)(latest.ns - first.ns) / (double)JSI_MAX(latest.ticks - first.ticks, 1);
+    jsi_self.clock_read_ns = (double)quickest * ns_per_tick / READS;
+    jsi_self.origin_unix_ns = jsi_clock_ns(CLOCK_REALTIME);
+    jsi_self.origin_ns = jsi_now_ns();
+}
+
+uint64_t jsi_read_time_ns(void) {
+    latest = jsi_moment_now();
+    /* The counter restarts when a machine resumes. The rate so far then stays in use. */
+    if (latest.ticks <= first.ticks)
+        first = latest;
+    else
+        ns_per_tick = (double)(latest.ns - first.ns) / (double)(latest.ticks - first.ticks);
+    return jsi_minus_or_zero(latest.ns, jsi_self.origin_ns);
+}
+
+uint64_t jsi_time_of_ticks(uint64_t ticks) {
+    int64_t later_ns = (int64_t)((double)(int64_t)(ticks - latest.ticks) * ns_per_tick);
+    return jsi_minus_or_zero(latest.ns + (uint64_t)later_ns, jsi_self.origin_ns);
+}
+
+double jsi_ns_per_tick(void) { return ns_per_tick; }
+
+void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns) {
+    struct timespec deadline = jsi_timespec(deadline_ns);
+    syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, value, &deadline, NULL, FUTEX_BITSET_MATCH_ANY);
+}
+
+void jsi_wake_all(uint32_t *word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0); }
+
+void jsi_ring_helper(void) {
+    if (!__atomic_exchange_n(&rung, 1, __ATOMIC_ACQ_REL)) jsi_wake_all(&rung);
+}
+
+void jsi_sleep_until(uint64_t time_ns) {
+    jsi_wait_while(&rung, 0, jsi_self.origin_ns + time_ns);
+    JSI_TAKE(rung);
+}
+
+bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return !failure;
+}
+
+/* For kernels before 5.9, which lack close_range. */
+static bool unshare_and_close(void) {
+    DIR *listing = syscall(SYS_unshare, CLONE_FILES) == 0 ? opendir("/proc/thread-self/fd") : NULL;
+    if (!listing) return false;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int file = (int)strtol(entry->d_name, NULL, 10);
+        if (file > STDERR_FILENO && file != dirfd(listing)) close(file);
+    }
+    closedir(listing);
+    return true;
+}
+
+bool jsi_leave_program_files(void) {
+    /* The same on every architecture, and absent from older headers. */
+    const long close_range_call = 436, close_range_unshare = 2;
+    if (syscall(close_range_call, STDERR_FILENO + 1, ~0U, close_range_unshare) != 0 && !unshare_and_close())
+        return false;
+    int nothing = open("/dev/null", O_RDWR);
+    dup2(nothing, STDIN_FILENO);
+    dup2(nothing, STDOUT_FILENO);
+    if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(nothing, STDERR_FILENO);
+    if (nothing > STDERR_FILENO) close(nothing);
+    return true;
+}
+
+size_t jsi_copy_memory(void *into, uintptr_t address, size_t size) {
+    struct iovec local = {into, size}, remote = {(void *)address, size};
+    ssize_t copied = process_vm_readv(jsi_self.pid, &local, 1, &remote, 1, 0);
+    return copied < 0 ? 0 : (size_t)copied;
+}

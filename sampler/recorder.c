@@ -1,0 +1,174 @@
+#include "sampler/recorder.h"
+
+#include "base/text.h"
+#include "sampler/calls/edges.h"
+#include "sampler/calls/peers.h"
+#include "sampler/calls/trace.h"
+#include "sampler/helper.h"
+#include "sampler/notes.h"
+#include "sampler/output/launcher.h"
+#include "sampler/process.h"
+#include "sampler/system/counters.h"
+#include "sampler/system/signals.h"
+#include "sampler/unwind/unwind.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* A stalled file system may delay the end of the job by this much. Launchers follow SIGTERM with SIGKILL sooner. */
+static const uint64_t EXIT_WAIT_NS = 3 * JSI_S, SIGNAL_WAIT_NS = JSI_S;
+
+static jsi_assignment assignment;
+static pthread_t helper;
+static bool helping, is_rank, is_stuck;
+static jsi_ending exit_meaning = JSI_ENDED_EXITED;
+static pthread_key_t first_thread_end;
+
+static bool is_own_helper(void) { return JSI_ACQUIRE(helping) && getpid() == jsi_self.pid; }
+
+/* Safe in a signal handler. */
+static bool end_and_wait(jsi_ending ending, uint32_t code, uint64_t wait_ns) {
+    uint64_t deadline_ns = jsi_now_ns() + wait_ns;
+    jsi_helper_ask_to_end(&assignment, ending, code, deadline_ns);
+    while (!JSI_ACQUIRE(assignment.done) && jsi_now_ns() < deadline_ns)
+        jsi_wait_while(&assignment.done, 0, deadline_ns);
+    return JSI_ACQUIRE(assignment.done);
+}
+
+static void end_and_join(jsi_ending ending, uint32_t code) {
+    if (!is_own_helper()) return;
+    int saved_errno = errno;
+    bool done = end_and_wait(ending, code, EXIT_WAIT_NS);
+    if (JSI_TAKE(helping)) {
+        if (done) pthread_join(helper, NULL);
+        is_stuck = !done || assignment.writer_is_stuck;
+    }
+    errno = saved_errno;
+}
+
+void jsi_stop_recording(jsi_ending ending, uint32_t code) { end_and_join(ending, code); }
+void jsi_record_exit_means(jsi_ending ending) { JSI_STORE(exit_meaning, ending); }
+
+/* _exit may be called from a signal handler, so nothing is joined here. */
+static void end_at_exit(void) {
+    if (is_own_helper()) end_and_wait(JSI_LOAD(exit_meaning), 0, EXIT_WAIT_NS);
+}
+
+static void end_by_signal(int number) {
+    if (is_own_helper()) end_and_wait(JSI_ENDED_SIGNALLED, (uint32_t)number, SIGNAL_WAIT_NS);
+}
+
+static bool give_way(const char *reason) {
+    if (!is_own_helper()) return false;
+    jsi_take_note(JSI_NOTE_DATA_LOST, "the measurement ended early: %s", reason);
+    end_and_join(JSI_ENDED_UNKNOWN, 0);
+    return true;
+}
+
+/* A process lives until its last thread ends, and that must not be ours. */
+static void first_thread_ends(void *unused) {
+    (void)unused;
+    give_way("the first thread called pthread_exit");
+}
+
+void jsi_withdraw_serial(void) {
+    if (is_rank || !is_own_helper()) return;
+    JSI_STORE(assignment.discard, true);
+    end_and_join(JSI_ENDED_UNKNOWN, 0);
+}
+
+/* The helper holds the loader's lock only inside the names' lock, so a child inherits neither. */
+static void resume_in_child(void) {
+    jsi_trace_abandon();
+    jsi_names_unlock();
+}
+
+static void prepare_once(void) {
+    static bool prepared;
+    if (!prepared) {
+        pthread_atfork(jsi_names_lock, jsi_names_unlock, resume_in_child);
+        pthread_key_create(&first_thread_end, first_thread_ends);
+        prepared = true;
+    }
+    if (gettid() == getpid()) pthread_setspecific(first_thread_end, &prepared);
+    jsi_signals_watch_endings(end_by_signal);
+}
+
+static void copy_variable(const char *name, char *into, size_t size) {
+    const char *value = getenv(name);
+    jsi_print(into, size, "%s", value ? value : "");
+}
+
+/* Runs on the program's thread, the only one that may safely read the environment. */
+static bool take_settings(uint32_t rank, uint32_t rank_count) {
+    jsi_given given[JSI_OPTION_COUNT] = {0};
+    jsi_error error;
+    jsi_given_from_variables(given);
+    jsi_settings_free(&jsi_self.settings);
+    jsi_self = (jsi_process){.rank = rank, .rank_count = rank_count, .pid = getpid(), .main_thread = gettid()};
+    if (!jsi_settings_parse(given, &jsi_self.settings, &error)) {
+        if (rank == 0) jsi_say("warning: %s. The program goes on unmeasured", error.text);
+        return false;
+    }
+    free(assignment.attributes.items);
+    assignment = (jsi_assignment){0};
+    jsi_describe_options(given, &assignment.attributes);
+    copy_variable(JSI_SERIAL_VARIABLE, assignment.serial_folder, sizeof assignment.serial_folder);
+    copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
+    jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
+    jsi_forget_names();
+    jsi_forget_notes();
+    jsi_unwind_reset();
+    return true;
+}
+
+static bool start_helper(void) {
+    prepare_once();
+    jsi_start_clock();
+    if (!jsi_start_thread(&helper, jsi_helper_run, &assignment)) {
+        jsi_say("warning: cannot start a thread. The program goes on unmeasured");
+        return false;
+    }
+    JSI_RELEASE(helping, true);
+    /* The program must neither close a descriptor that the helper still shares nor make a call before it is ready. */
+    uint64_t deadline_ns = jsi_now_ns() + EXIT_WAIT_NS;
+    while (!JSI_ACQUIRE(assignment.ready) && jsi_now_ns() < deadline_ns)
+        jsi_wait_while(&assignment.ready, 0, deadline_ns);
+    return JSI_ACQUIRE(assignment.ready) && !JSI_ACQUIRE(assignment.done);
+}
+
+static void record_serial(void) {
+    uint32_t rank, rank_count;
+    int saved_errno = errno;
+    jsi_launcher_rank(&rank, &rank_count);
+    if (take_settings(rank, rank_count)) {
+        assignment.serial = true;
+        jsi_print(assignment.folder, sizeof assignment.folder, "%s", assignment.serial_folder);
+        start_helper();
+    }
+    errno = saved_errno;
+}
+
+void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers) {
+    jsi_withdraw_serial();
+    if (is_rank || is_stuck || rank_count > JSI_MOST_RANKS) return;
+    is_rank = true;
+    int saved_errno = errno;
+    if (take_settings(rank, rank_count)) {
+        jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
+        if (!jsi_run_folder(jsi_self.settings.out, rank_count, false, assignment.folder) && rank_count > 1)
+            jsi_take_note(rank == 0 ? JSI_NOTE_ALOUD : 0,
+                          "the launcher names no job, so each host writes a run of its own; set " JSI_JOB_VARIABLE
+                          " to a name that is new for each job");
+        if (start_helper()) {
+            jsi_edges_start(wrappers);
+            jsi_set_mark(0);
+        }
+    }
+    errno = saved_errno;
+}
+
+static uintptr_t *fortran_caller(void) { return &jsi_locals.fortran_caller; }
+
+JSI_EXPORT const jsi_recorder_entries jsi_recorder = {record_serial, jsi_withdraw_serial, end_at_exit,
+                                                      give_way,      jsi_signal_action,   fortran_caller};

@@ -1,0 +1,52 @@
+/* Starts and ends the measurement of a process. Nothing here can fail in a way that the program notices. */
+#pragma once
+
+#include "sampler/calls/calls.h"
+
+#include <signal.h>
+
+/* What a call that has not returned is waiting for. */
+typedef enum { JSI_AWAITS_NOTHING, JSI_AWAITS_PEER, JSI_AWAITS_REQUESTS, JSI_AWAITS_MEMBERS } jsi_awaits;
+
+typedef struct {
+    const char *name;
+    jsi_call_kind kind;
+    uint32_t site_flags;
+    jsi_awaits awaits;
+} jsi_function;
+
+/* What the recorder needs to know of the wrappers. It must stay valid. */
+typedef struct {
+    const jsi_function *functions;
+    size_t thread_state_bytes;
+    /* On the helper, and so without calling MPI: fills in the collectives and the awaited peers. */
+    void (*describe)(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
+} jsi_wrappers;
+
+/* Makes this process a rank, from now on. Only the first call counts. */
+JSI_EXPORT void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers);
+
+/* Writes all that is left, waiting a few seconds at most. Only the first call counts. */
+JSI_EXPORT void jsi_stop_recording(jsi_ending ending, uint32_t code);
+
+/* How the rank has ended if the process exits from now on. */
+JSI_EXPORT void jsi_record_exit_means(jsi_ending ending);
+
+/* Discards the provisional recording of this process, if there is one. */
+JSI_EXPORT void jsi_withdraw_serial(void);
+
+/* For the preloaded library, which finds this under the name JSI_RECORDER_SYMBOL. */
+typedef struct {
+    /* Records this process as a serial program, until it or a descendant turns out to use MPI. */
+    void (*record_serial)(void);
+    void (*withdraw_serial)(void);
+    void (*exit)(void);
+    /* Ends the recording and its threads, for a reason that the report will give. False if there was none. */
+    bool (*give_way)(const char *reason);
+    int (*sigaction)(__typeof__(sigaction) *next, int number, const struct sigaction *action,
+                     struct sigaction *previous);
+    /* Where, in the calling thread's storage, a Fortran entry leaves its return address. */
+    uintptr_t *(*fortran_caller)(void);
+} jsi_recorder_entries;
+
+#define JSI_RECORDER_SYMBOL "jsi_recorder"

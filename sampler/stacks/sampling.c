@@ -1,0 +1,263 @@
+#include "sampler/stacks/sampling.h"
+
+#include "base/hash.h"
+#include "sampler/calls/edges.h"
+#include "sampler/notes.h"
+#include "sampler/process.h"
+#include "sampler/stacks/cpu_timer.h"
+#include "sampler/system/usage.h"
+
+#include <unistd.h>
+
+enum {
+    MAIN_RING_BYTES = 1 << 19,
+    LEAST_RING_BYTES = 1 << 15,
+    OTHER_RINGS_BYTES = 1 << 20, /* shared out among the other threads, until each has the least */
+    MOST_THREADS = 64,
+};
+/* The longest between two drains, and so between two looks at a sleeping main thread. */
+static const uint64_t LONGEST_PAUSE_NS = 12 * JSI_MS, SHORTEST_PAUSE_NS = 500 * JSI_US;
+/* A signal and a copy of the stack, as measured in a virtual machine. */
+static const double TIMER_SAMPLE_COST_NS = 8000;
+/* Samples of user mode alone misplace about this share of the time, once the kernel has this share of it. */
+static const double KERNEL_SHARE = 0.15;
+
+static bool uses_timers(const jsi_sampling *sampling) { return sampling->source == JSI_SOURCE_CPU_TIMER; }
+
+static bool open_ring(const jsi_sampling *sampling, jsi_perf_ring *ring, pid_t thread, size_t size_bytes) {
+    bool triggered = sampling->source == JSI_SOURCE_TRIGGER;
+    return jsi_perf_ring_open(ring, thread, triggered ? &sampling->trigger.terms[0] : NULL,
+                              triggered ? jsi_self.settings.trigger_count : jsi_self.settings.period_ns, size_bytes);
+}
+
+static bool source_works(jsi_sampling *sampling, jsi_sample_source source) {
+    jsi_perf_ring ring;
+    sampling->source = source;
+    if (!open_ring(sampling, &ring, 0, LEAST_RING_BYTES)) return false;
+    if (source == JSI_SOURCE_PERF && ring.user_only) sampling->source = JSI_SOURCE_PERF_USER;
+    jsi_perf_ring_close(&ring);
+    return true;
+}
+
+static void fall_back_to_timers(jsi_sampling *sampling, const char *because) {
+    jsi_sampling_release(sampling);
+    sampling->source = JSI_SOURCE_CPU_TIMER;
+    sampling->sample_cost_ns = TIMER_SAMPLE_COST_NS;
+    jsi_take_note(0, "stacks were sampled by the CPU-time timer, every %.3g ms, because %s",
+                  (double)jsi_cpu_timer_period_ns() / JSI_MS, because);
+}
+
+void jsi_sampling_prepare(jsi_sampling *sampling, const char *trigger) {
+    if (sampling->kernel_matters && sampling->source == JSI_SOURCE_PERF_USER && jsi_cpu_timers_usable())
+        fall_back_to_timers(sampling, "perf events may not see the kernel, where the program spends much of its time");
+    if (sampling->chosen) return;
+    sampling->chosen = true;
+    sampling->sample_cost_ns = jsi_perf_sample_cost_ns();
+    if (jsi_self.settings.trigger[0]) {
+        if (jsi_perf_event_read(&trigger, &sampling->trigger) && sampling->trigger.term_count == 1 &&
+            source_works(sampling, JSI_SOURCE_TRIGGER))
+            return;
+        jsi_take_note(JSI_NOTE_ALOUD, "--trigger: this machine cannot sample on %s, so the clock is used",
+                      jsi_self.settings.trigger);
+    }
+    if (!source_works(sampling, JSI_SOURCE_PERF))
+        fall_back_to_timers(sampling, "perf events are not allowed (see kernel.perf_event_paranoid)");
+}
+
+void jsi_sampling_review(jsi_sampling *sampling, const jsi_epoch *epoch) {
+    double length_ns = (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, JSI_EPOCH_NS);
+    double cpu_ns = (double)(epoch->figures[JSI_MAIN_CPU_NS] + epoch->figures[JSI_OTHER_CPU_NS]);
+    /* MPI's own time in the kernel is known from the summaries, and needs no samples. */
+    double kernel_ns = (double)jsi_minus_or_zero(epoch->figures[JSI_SYSTEM_NS], epoch->figures[JSI_MPI_NS]);
+    sampling->kernel_matters = kernel_ns > KERNEL_SHARE * JSI_MAX(cpu_ns, length_ns);
+}
+
+uint64_t jsi_sampling_period_ns(const jsi_sampling *sampling) {
+    return uses_timers(sampling) ? jsi_cpu_timer_period_ns() : jsi_self.settings.period_ns;
+}
+
+static void switch_thread(const jsi_sampling *sampling, const jsi_sampled_thread *thread, bool on) {
+    if (uses_timers(sampling))
+        jsi_cpu_timer_switch(thread->timer, on);
+    else
+        jsi_perf_ring_switch(&thread->ring, on);
+}
+
+static void close_thread(const jsi_sampling *sampling, jsi_sampled_thread *thread) {
+    if (uses_timers(sampling))
+        timer_delete(thread->timer);
+    else
+        jsi_perf_ring_close(&thread->ring);
+}
+
+static void mark_alive(pid_t id, void *context) {
+    jsi_sampling *sampling = context;
+    sampling->thread_count++;
+    JSI_EACH (thread, sampling->threads) thread->alive |= thread->id == id;
+}
+
+static void add_if_new(pid_t id, void *context) {
+    jsi_sampling *sampling = context;
+    JSI_EACH (thread, sampling->threads)
+        if (thread->id == id) return;
+    if (sampling->threads.count == MOST_THREADS) {
+        jsi_take_note(0, "only %d threads were sampled at a time", MOST_THREADS);
+        return;
+    }
+    size_t size_bytes = MAIN_RING_BYTES, crowd = JSI_MAX(sampling->thread_count, 4);
+    while (id != jsi_self.main_thread && size_bytes > LEAST_RING_BYTES && size_bytes * crowd > OTHER_RINGS_BYTES)
+        size_bytes /= 2;
+    jsi_sampled_thread thread = {.id = id};
+    if (!JSI_RESERVE(sampling->threads, sampling->threads.count + 1) ||
+        !(uses_timers(sampling) ? jsi_cpu_timer_open(&thread.timer, id)
+                                : open_ring(sampling, &thread.ring, id, size_bytes))) {
+        if (jsi_clock_ns(jsi_cpu_clock(id))) jsi_take_note(0, "some threads could not be sampled: %m");
+        return;
+    }
+    switch_thread(sampling, &thread, true);
+    sampling->threads.items[sampling->threads.count++] = thread;
+}
+
+static void take_census(jsi_sampling *sampling, uint64_t now_ns) {
+    const uint64_t pause_ns = 25 * JSI_MS;
+    size_t kept = 0;
+    sampling->next_census_ns = now_ns + pause_ns;
+    sampling->thread_count = 0;
+    JSI_EACH (thread, sampling->threads) thread->alive = false;
+    jsi_each_program_thread(mark_alive, sampling);
+    JSI_EACH (thread, sampling->threads) {
+        if (thread->alive)
+            sampling->threads.items[kept++] = *thread;
+        else
+            close_thread(sampling, thread);
+    }
+    sampling->threads.count = kept;
+    if (kept < sampling->thread_count) jsi_each_program_thread(add_if_new, sampling);
+}
+
+static bool timers_are_taken(const jsi_sampling *sampling) {
+    if (!uses_timers(sampling) || jsi_cpu_timers_usable()) return false;
+    jsi_take_note(0, "stacks were not sampled while the program used SIGURG, which the CPU-time timer needs");
+    return true;
+}
+
+void jsi_sampling_start(jsi_sampling *sampling, uint64_t now_ns) {
+    sampling->looked_at_ns = sampling->drained_at_ns = now_ns;
+    if (!sampling->pause_ns) sampling->pause_ns = 2 * SHORTEST_PAUSE_NS;
+    if (timers_are_taken(sampling)) return;
+    sampling->on = true;
+    jsi_names_lock();
+    jsi_unwind_begin_lot();
+    jsi_names_unlock();
+    JSI_EACH (thread, sampling->threads) switch_thread(sampling, thread, true);
+    take_census(sampling, now_ns);
+}
+
+void jsi_sampling_stop(jsi_sampling *sampling) {
+    sampling->on = false;
+    JSI_EACH (thread, sampling->threads) switch_thread(sampling, thread, false);
+}
+
+/* A thread that calls MPI has the same number in samples as in events. Others get their id above those. */
+static uint32_t thread_number(pid_t id) {
+    const uint32_t first_without_calls = 1 << 12;
+    JSI_EACH_THREAD(thread)
+    if (JSI_LOAD(thread->in_use) && JSI_LOAD(thread->id) == (uint32_t)id) return thread->number;
+    return id == jsi_self.main_thread ? 0 : first_without_calls + (uint32_t)(id - jsi_self.pid) % (1 << 22);
+}
+
+static uint32_t name_stack(const jsi_stack *stack, uint32_t *flags) {
+    static jsi_frames frames;
+    jsi_names_lock();
+    jsi_unwind_copy(stack, &frames);
+    uint32_t path = jsi_name_path(&frames);
+    jsi_names_unlock();
+    for (uint32_t i = 0; i < frames.depth; i++)
+        if (frames.frames[i].module.is_tool && jsi_edges_wrappers()) *flags |= JSI_SAMPLE_IN_MPI;
+    return path;
+}
+
+static void add_sample(const jsi_raw_sample *raw, void *context) {
+    jsi_sampling *sampling = context;
+    jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
+    if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
+    sample.path = name_stack(&raw->stack, &sample.flags);
+    if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
+    sampling->taken += !(raw->flags & JSI_SAMPLE_BLOCKED);
+}
+
+/* The kernel shows a sleeping thread's stack pointer and program counter without waking it. */
+static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_stack *stack) {
+    static _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
+    char text[256], again[256];
+    if (!sampling->main_syscall) sampling->main_syscall = jsi_open_thread_file(jsi_self.main_thread, "syscall");
+    char *last = jsi_reread(sampling->main_syscall, text, sizeof text) ? strrchr(text, ' ') : NULL;
+    char *before_last = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
+    if (!before_last) return false;
+    *stack = (jsi_stack){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
+    stack->size = jsi_copy_memory(bytes, stack->sp, sizeof bytes);
+    return stack->ip && jsi_reread(sampling->main_syscall, again, sizeof again) && strcmp(text, again) == 0;
+}
+
+uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
+    jsi_stack stack;
+    uint32_t flags = 0;
+    return copy_sleeping_stack(sampling, &stack) ? name_stack(&stack, &flags) : JSI_PATH_WHOLE;
+}
+
+static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
+    if (now_ns - sampling->looked_at_ns < JSI_MAX(jsi_self.settings.period_ns, LONGEST_PAUSE_NS / 4)) return;
+    jsi_raw_sample sample = {jsi_self.main_thread, now_ns, now_ns - sampling->looked_at_ns, JSI_SAMPLE_BLOCKED, {0}};
+    sampling->looked_at_ns = now_ns;
+    if (copy_sleeping_stack(sampling, &sample.stack)) add_sample(&sample, sampling);
+}
+
+/* Returns how full the fullest ring was, from 0 to 1. */
+static double empty_rings(jsi_sampling *sampling) {
+    double fullest = 0;
+    uint64_t before = sampling->taken;
+    if (uses_timers(sampling)) {
+        sampling->lost += jsi_cpu_timers_drain(add_sample, sampling);
+        return (double)(sampling->taken - before) / (double)jsi_cpu_timers_capacity();
+    }
+    JSI_EACH (thread, sampling->threads) {
+        before = sampling->taken;
+        sampling->lost += jsi_perf_ring_drain(&thread->ring, add_sample, sampling);
+        fullest = JSI_MAX(fullest, (double)(sampling->taken - before) / (double)thread->ring.capacity);
+    }
+    return fullest;
+}
+
+uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns) {
+    const double wanted_fill = 0.4;
+    jsi_names_lock();
+    jsi_unwind_begin_lot();
+    jsi_names_unlock();
+    double fullest = empty_rings(sampling), since_ns = (double)(now_ns - sampling->drained_at_ns);
+    sampling->drained_at_ns = now_ns;
+    if (sampling->on && timers_are_taken(sampling)) jsi_sampling_stop(sampling);
+    if (!sampling->on) return UINT64_MAX;
+    if (sampling->source != JSI_SOURCE_TRIGGER) look_for_sleep(sampling, now_ns);
+    if (now_ns >= sampling->next_census_ns) take_census(sampling, now_ns);
+
+    double longest_ns = (double)JSI_MAX(LONGEST_PAUSE_NS, jsi_self.settings.period_ns);
+    double pause_ns =
+        JSI_MIN(2 * (double)sampling->pause_ns, fullest > 0 ? since_ns * wanted_fill / fullest : longest_ns);
+    sampling->pause_ns = (uint64_t)jsi_clamp(pause_ns, (double)SHORTEST_PAUSE_NS, longest_ns);
+    /* Uneven, so that the looks at a sleeping thread cannot fall into step with the program. */
+    return now_ns + sampling->pause_ns * 2 / 3 + jsi_hash_pair(now_ns, 0) % (sampling->pause_ns * 2 / 3);
+}
+
+void jsi_sampling_release(jsi_sampling *sampling) {
+    JSI_EACH (thread, sampling->threads) close_thread(sampling, thread);
+    sampling->threads.count = 0;
+    sampling->on = false;
+}
+
+void jsi_sampling_free(jsi_sampling *sampling) {
+    jsi_sampling_release(sampling);
+    if (sampling->main_syscall > 0) close(sampling->main_syscall);
+    free(sampling->threads.items);
+    free(sampling->samples.items);
+    *sampling = (jsi_sampling){0};
+}

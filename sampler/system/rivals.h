@@ -1,0 +1,13 @@
+/* Finds out who has the rank's core while the rank is kept waiting for it. A zeroed one is ready. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+
+typedef struct {
+    uint32_t crowded_epochs, calm_epochs;
+    uint64_t next_look_ns, pause_ns;
+} jsi_rivals;
+
+/* Now and then during a crowded spell, appends a record for each rival. */
+void jsi_rivals_watch(jsi_rivals *rivals, const jsi_epoch *epoch, jsi_buffer *out);

@@ -1,0 +1,142 @@
+#include "sampler/system/usage.h"
+
+#include "base/text.h"
+#include "sampler/process.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { CPU, SYSTEM, PREEMPTIONS, SLEEPS, MINOR_FAULTS, MAJOR_FAULTS, USAGE_FIELDS };
+
+static uint64_t writer_usage[USAGE_FIELDS];
+
+int jsi_open_thread_file(pid_t thread, const char *name) {
+    char path[64];
+    jsi_print(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool jsi_reread(int file, char *into, size_t size) {
+    ssize_t length = file < 0 ? -1 : pread(file, into, size - 1, 0);
+    into[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+void jsi_each_program_thread(void (*visit)(pid_t thread, void *context), void *context) {
+    DIR *listing = opendir("/proc/self/task");
+    visit(jsi_self.main_thread, context);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (thread && thread != jsi_self.main_thread && thread != JSI_LOAD(jsi_self.own_threads[0]) &&
+            thread != JSI_LOAD(jsi_self.own_threads[1]))
+            visit(thread, context);
+    }
+    if (listing) closedir(listing);
+}
+
+static uint64_t in_ns(struct timeval time) { return (uint64_t)time.tv_sec * JSI_S + (uint64_t)time.tv_usec * JSI_US; }
+
+static void get_usage(int who, uint64_t fields[USAGE_FIELDS]) {
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    fields[SYSTEM] = in_ns(usage.ru_stime);
+    fields[CPU] = in_ns(usage.ru_utime) + fields[SYSTEM];
+    fields[PREEMPTIONS] = (uint64_t)usage.ru_nivcsw;
+    fields[SLEEPS] = (uint64_t)usage.ru_nvcsw;
+    fields[MINOR_FAULTS] = (uint64_t)usage.ru_minflt;
+    fields[MAJOR_FAULTS] = (uint64_t)usage.ru_majflt;
+}
+
+/* getrusage knows a running thread's time only up to the last tick; the clock is exact. */
+static void get_own_usage(uint64_t fields[USAGE_FIELDS]) {
+    uint64_t cpu_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    get_usage(RUSAGE_THREAD, fields);
+    fields[CPU] = cpu_ns;
+}
+
+void jsi_usage_of_writer_changed(void) {
+    uint64_t fields[USAGE_FIELDS];
+    get_own_usage(fields);
+    for (size_t i = 0; i < USAGE_FIELDS; i++) JSI_STORE(writer_usage[i], fields[i]);
+}
+
+static uint64_t number_after(const char *text, const char *mark) {
+    const char *at = strstr(text, mark);
+    return at ? strtoull(at + strlen(mark), NULL, 10) : 0;
+}
+
+/* Returns a bit for each figure that could not be read. */
+static uint32_t read_totals(const jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
+    uint64_t program[USAGE_FIELDS], tool[USAGE_FIELDS];
+    totals[JSI_MAIN_CPU_NS] = jsi_clock_ns(jsi_cpu_clock(jsi_self.main_thread));
+    get_own_usage(tool);
+    get_usage(RUSAGE_SELF, program);
+    for (size_t i = 0; i < USAGE_FIELDS; i++) {
+        tool[i] += JSI_LOAD(writer_usage[i]);
+        program[i] = jsi_minus_or_zero(program[i], tool[i]);
+    }
+    totals[JSI_TOOL_NS] = tool[CPU];
+    totals[JSI_OTHER_CPU_NS] = jsi_minus_or_zero(program[CPU], totals[JSI_MAIN_CPU_NS]);
+    totals[JSI_SYSTEM_NS] = program[SYSTEM];
+    totals[JSI_PREEMPTIONS] = program[PREEMPTIONS];
+    totals[JSI_SLEEPS] = program[SLEEPS];
+    totals[JSI_MINOR_FAULTS] = program[MINOR_FAULTS];
+    totals[JSI_MAJOR_FAULTS] = program[MAJOR_FAULTS];
+
+    char text[256];
+    uint32_t unobserved = 0;
+    if (!jsi_reread(usage->schedstat, text, sizeof text)) unobserved |= 1U << JSI_RUN_DELAY_NS | 1U << JSI_STEAL_NS;
+    totals[JSI_RUN_DELAY_NS] = number_after(text, " ");
+    if (!jsi_reread(usage->io, text, sizeof text)) unobserved |= 1U << JSI_READ_BYTES | 1U << JSI_WRITTEN_BYTES;
+    totals[JSI_READ_BYTES] = number_after(text, "rchar:");
+    totals[JSI_WRITTEN_BYTES] = number_after(text, "wchar:");
+    if (!jsi_reread(usage->statm, text, sizeof text)) unobserved |= 1U << JSI_RESIDENT_BYTES;
+    totals[JSI_RESIDENT_BYTES] = number_after(text, " ") * (uint64_t)getpagesize();
+    return unobserved;
+}
+
+void jsi_usage_open(jsi_usage *usage) {
+    memset(writer_usage, 0, sizeof writer_usage);
+    *usage = (jsi_usage){.schedstat = jsi_open_thread_file(jsi_self.main_thread, "schedstat"),
+                         .io = jsi_open_thread_file(jsi_self.main_thread, "io"),
+                         .statm = jsi_open_thread_file(jsi_self.main_thread, "statm")};
+    read_totals(usage, usage->totals);
+    usage->totals[JSI_TOOL_NS] = 0;
+}
+
+/* Time in which a thread neither ran, nor waited to run, nor slept was taken from under the kernel. A wait for the
+ * core is reported only when it ends, so a gap counts once the next epoch has failed to explain it. */
+static void find_steal(jsi_usage *usage, jsi_epoch *epoch) {
+    const int64_t noise_ns = 200 * JSI_US;
+    int64_t gap_ns =
+        (int64_t)(epoch->end_ns - epoch->begin_ns - epoch->figures[JSI_MAIN_CPU_NS] - epoch->figures[JSI_RUN_DELAY_NS]);
+    if (epoch->figures[JSI_SLEEPS] || !epoch->figures[JSI_MAIN_CPU_NS] || !jsi_observed(epoch, JSI_STEAL_NS)) {
+        epoch->unobserved |= 1U << JSI_STEAL_NS;
+        usage->unexplained_ns = 0;
+        return;
+    }
+    int64_t stolen_ns = usage->unexplained_ns + JSI_MIN(gap_ns, 0);
+    epoch->figures[JSI_STEAL_NS] = stolen_ns > noise_ns ? (uint64_t)stolen_ns : 0;
+    usage->unexplained_ns = JSI_MAX(gap_ns, 0);
+}
+
+void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
+    uint64_t totals[JSI_FIRST_COUNTER] = {0};
+    epoch->unobserved |= read_totals(usage, totals);
+    for (size_t i = 0; i < JSI_FIRST_COUNTER; i++) {
+        epoch->figures[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
+        usage->totals[i] += epoch->figures[i];
+    }
+    epoch->figures[JSI_RESIDENT_BYTES] = totals[JSI_RESIDENT_BYTES];
+    find_steal(usage, epoch);
+    /* Waiting for the helper is no sign of a crowded core. */
+    epoch->figures[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->figures[JSI_RUN_DELAY_NS], epoch->figures[JSI_TOOL_NS]);
+}
+
+void jsi_usage_close(jsi_usage *usage) {
+    close(usage->schedstat);
+    close(usage->io);
+    close(usage->statm);
+}

@@ -1,0 +1,33 @@
+/* What the operating system knows of the process, epoch by epoch, with the tool's own threads taken out. */
+#pragma once
+
+#include "format/records.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+typedef struct {
+    int schedstat, io, statm;
+    uint64_t totals[JSI_FIRST_COUNTER]; /* as far as they have been reported */
+    int64_t unexplained_ns;
+} jsi_usage;
+
+/* Takes the starting values. Runs on the helper. */
+void jsi_usage_open(jsi_usage *usage);
+void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch);
+void jsi_usage_close(jsi_usage *usage);
+
+/* The host's writer calls this now and then, so that its usage counts as the tool's. */
+void jsi_usage_of_writer_changed(void);
+
+/* The clock of a thread's CPU time, for any thread of this process. */
+static inline clockid_t jsi_cpu_clock(pid_t thread) { return (clockid_t)(~(unsigned)thread << 3 | 6); }
+
+/* Opens /proc/self/task/THREAD/NAME, or returns -1. */
+int jsi_open_thread_file(pid_t thread, const char *name);
+
+/* Reads such a file afresh and ends it with a NUL. False if there is nothing to read. */
+bool jsi_reread(int file, char *into, size_t size);
+
+/* Calls `visit` for each thread of the program. */
+void jsi_each_program_thread(void (*visit)(pid_t thread, void *context), void *context);

@@ -1,0 +1,148 @@
+#include "sampler/unwind/names.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "format/writer.h"
+#include "sampler/unwind/rules.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    /* Past this the table starts again, and paths that come back are written again under new numbers. */
+    MOST_REMEMBERED_PATHS = 16000,
+    /* Leaves room for a spilled site for every function. */
+    MOST_ORDINARY_SITES = 4096,
+    BUILD_ID_TEXT_BYTES = 2 * 64 + 1,
+};
+
+typedef struct {
+    jsi_site record;
+    uint64_t key;
+} known_site;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static known_site sites[JSI_MOST_SITES];
+static struct {
+    jsi_map modules, paths, sites;
+    uint32_t path_count, site_count, collected_sites, repeated_sites;
+    jsi_buffer records;
+} known;
+
+void jsi_names_lock(void) { pthread_mutex_lock(&lock); }
+void jsi_names_unlock(void) { pthread_mutex_unlock(&lock); }
+
+static void read_build_id(const struct dl_phdr_info *module, char text[BUILD_ID_TEXT_BYTES]) {
+    text[0] = '\0';
+    for (size_t i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        uintptr_t at = module->dlpi_addr + segment->p_vaddr, end = at + segment->p_memsz;
+        uintptr_t round = segment->p_align == 8 ? 7 : 3;
+        if (segment->p_type != PT_NOTE || !jsi_module_holds(module, at, segment->p_memsz)) continue;
+        while (at + sizeof(ElfW(Nhdr)) <= end) {
+            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+            uintptr_t body = (at + sizeof *note + note->n_namesz + round) & ~round;
+            at = (body + note->n_descsz + round) & ~round;
+            if (at > end || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != sizeof "GNU" ||
+                memcmp(note + 1, "GNU", sizeof "GNU") != 0 || 2 * (size_t)note->n_descsz >= BUILD_ID_TEXT_BYTES)
+                continue;
+            for (size_t j = 0; j < note->n_descsz; j++) jsi_print(text + 2 * j, 3, "%02x", ((const uint8_t *)body)[j]);
+            return;
+        }
+    }
+}
+
+static void write_module(const struct dl_phdr_info *module, jsi_module_name name, char build_id[BUILD_ID_TEXT_BYTES]) {
+    const char *given = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
+    char *path = strchr(given, '/') ? realpath(given, NULL) : NULL;
+    struct stat file;
+    if (!build_id[0] && path && stat(given, &file) == 0)
+        jsi_print(build_id, BUILD_ID_TEXT_BYTES, "@%lld:%lld", (long long)file.st_size, (long long)file.st_mtime);
+    jsi_write_module(&known.records,
+                     &(jsi_module){name.id, name.is_tool, module->dlpi_addr, path ? path : given, build_id});
+    free(path);
+}
+
+jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add) {
+    char build_id[BUILD_ID_TEXT_BYTES];
+    read_build_id(module, build_id);
+    const char *file = jsi_base_name(module->dlpi_name);
+    uint64_t key = jsi_hash_text(build_id, jsi_hash_text(module->dlpi_name, 0));
+    jsi_module_name name = {(uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0),
+                            jsi_starts_with(file, "libjsi-")};
+    if (name.id) return name;
+    name.id = (uint32_t)known.modules.count + 1;
+    if (!may_add || name.id == JSI_MOST_MODULES || !jsi_map_put(&known.modules, key, name.id))
+        return (jsi_module_name){0};
+    write_module(module, name, build_id);
+    return name;
+}
+
+uint32_t jsi_name_path(const jsi_frames *frames) {
+    uint32_t path = frames->whole && frames->depth ? JSI_PATH_WHOLE : JSI_PATH_PARTIAL;
+    if (known.paths.count > MOST_REMEMBERED_PATHS) jsi_map_clear(&known.paths);
+    for (uint32_t i = frames->depth; i-- > 0;) {
+        const jsi_frame *frame = &frames->frames[i];
+        uint64_t key = jsi_hash_pair((uint64_t)path << 32 | frame->module.id, frame->offset);
+        jsi_path child = {(uint32_t)jsi_map_get(&known.paths, key), path, frame->module.id, frame->offset};
+        if (!child.id) {
+            child.id = JSI_FIRST_PATH + known.path_count;
+            if (child.id == UINT32_MAX || !jsi_map_put(&known.paths, key, child.id)) return JSI_PATH_PARTIAL;
+            known.path_count++;
+            jsi_write_path(&known.records, &child);
+        }
+        path = child.id;
+    }
+    return path;
+}
+
+uint64_t jsi_path_key(const jsi_frames *frames) {
+    uint64_t key = 0;
+    for (uint32_t i = 0; i < frames->depth; i++)
+        key = jsi_hash_pair(key + frames->frames[i].module.name_key, frames->frames[i].offset);
+    return key;
+}
+
+uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames) {
+    uint64_t key = jsi_hash_text(site->function, jsi_path_key(frames) + site->flags);
+    uint32_t id = (uint32_t)jsi_map_get(&known.sites, key);
+    if (id) return id;
+    id = known.site_count + 1;
+    if (id >= (site->flags & JSI_SITE_SPILLED ? JSI_MOST_SITES : MOST_ORDINARY_SITES) ||
+        !jsi_map_put(&known.sites, key, id))
+        return 0;
+    known.site_count++;
+    sites[id] = (known_site){{id, jsi_name_path(frames), site->flags, site->kind, site->function}, key};
+    jsi_write_site(&known.records, &sites[id].record);
+    return id;
+}
+
+void jsi_check_site(uint32_t site, const jsi_frames *frames) {
+    jsi_site *record = &sites[site].record;
+    if (record->flags & (JSI_SITE_SHARED | JSI_SITE_SPILLED) ||
+        jsi_hash_text(record->function, jsi_path_key(frames) + record->flags) == sites[site].key)
+        return;
+    record->flags |= JSI_SITE_SHARED;
+    jsi_write_site(&known.records, record);
+}
+
+const jsi_site *jsi_site_by_id(uint32_t site) { return &sites[site].record; }
+uint64_t jsi_site_key(uint32_t site) { return sites[site].key; }
+
+void jsi_collect_names(jsi_buffer *out) {
+    jsi_put_bytes(out, known.records.items, known.records.count);
+    out->failed |= known.records.failed;
+    jsi_buffer_clear(&known.records);
+    while (known.repeated_sites < known.collected_sites) jsi_write_site(out, &sites[++known.repeated_sites].record);
+    known.collected_sites = known.site_count;
+}
+
+void jsi_forget_names(void) {
+    jsi_map_free(&known.modules);
+    jsi_map_free(&known.paths);
+    jsi_map_free(&known.sites);
+    free(known.records.items);
+    memset(&known, 0, sizeof known);
+}

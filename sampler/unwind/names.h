@@ -1,0 +1,54 @@
+/* Numbers modules, call paths and sites, and writes a record for each when it is first seen. All but the locking
+ * functions need the lock, which also guards the unwinder. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+
+#include <link.h>
+
+void jsi_names_lock(void);
+void jsi_names_unlock(void);
+
+typedef struct {
+    uint32_t id;       /* 0 for code in no known module */
+    uint32_t name_key; /* the same on all ranks */
+    bool is_tool;
+} jsi_module_name;
+
+/* Call it from dl_iterate_phdr. A module that has not been seen gets a number only if `may_add`. */
+jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add);
+
+typedef struct {
+    jsi_module_name module;
+    uint64_t offset;
+} jsi_frame;
+
+/* Innermost frame first. */
+typedef struct {
+    jsi_frame frames[JSI_MOST_DEPTH];
+    uint32_t depth;
+    bool whole;
+} jsi_frames;
+
+uint32_t jsi_name_path(const jsi_frames *frames);
+
+/* The same on all ranks for the same code. */
+uint64_t jsi_path_key(const jsi_frames *frames);
+
+/* The site that has `site->function` and these frames, made from `site` if it is new. 0 when there is no room, but
+ * spilled sites always find room. `site->function` must stay valid. */
+uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames);
+
+/* Marks the site as shared if it was first reached by other frames than these. */
+void jsi_check_site(uint32_t site, const jsi_frames *frames);
+
+/* These two need no lock. */
+const jsi_site *jsi_site_by_id(uint32_t site);
+uint64_t jsi_site_key(uint32_t site);
+
+/* Moves the records written so far to `out`. Sites come again in the next lot, so that damage to one chunk does not
+ * leave their counts nameless. */
+void jsi_collect_names(jsi_buffer *out);
+
+void jsi_forget_names(void);

@@ -1,0 +1,154 @@
+#include "sampler/unwind/unwind.h"
+
+#include "base/hash.h"
+#include "sampler/process.h"
+#include "sampler/unwind/rules.h"
+
+enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384 };
+
+typedef struct {
+    uintptr_t address;
+    jsi_frame frame;
+    jsi_rule rule;
+} known_address;
+
+typedef struct {
+    known_address found;
+    bool trusts_new_modules;
+    size_t position;
+} search;
+
+static known_address addresses[(1 << RULE_BITS) + RULE_WAYS];
+static unsigned evictions;
+static unsigned long long unloads, unloads_at_last_lot;
+static bool lot_is_settled, addresses_used;
+static size_t lasting_modules; /* those that were loaded before recording began */
+
+static void forget_addresses(void) {
+    if (addresses_used) memset(addresses, 0, sizeof addresses);
+    addresses_used = false;
+}
+
+static int note_unloads(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    if (module->dlpi_subs != unloads) forget_addresses();
+    unloads = module->dlpi_subs;
+    return 1;
+}
+
+static int count_module(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    unloads_at_last_lot = module->dlpi_subs;
+    lasting_modules++;
+    return 0;
+}
+
+void jsi_unwind_reset(void) {
+    forget_addresses();
+    lasting_modules = 0;
+    dl_iterate_phdr(count_module, NULL);
+}
+
+void jsi_unwind_begin_lot(void) {
+    dl_iterate_phdr(note_unloads, NULL);
+    lot_is_settled = unloads == unloads_at_last_lot;
+    unloads_at_last_lot = unloads;
+}
+
+static int study_if_inside(struct dl_phdr_info *module, size_t size, void *argument) {
+    search *wanted = argument;
+    known_address *found = &wanted->found;
+    (void)size;
+    wanted->position++;
+    if (!jsi_module_holds(module, found->address, 1)) return 0;
+    found->frame.module = jsi_name_module(module, wanted->trusts_new_modules || wanted->position <= lasting_modules);
+    if (!found->frame.module.id) return 1;
+    found->frame.offset = found->address - module->dlpi_addr;
+    found->rule = jsi_rule_learn(module, found->address);
+    return 1;
+}
+
+static known_address look_up(uintptr_t address, bool trusts_new_modules) {
+    known_address *ways = &addresses[jsi_slot(address, RULE_BITS)], *place = &ways[evictions++ % RULE_WAYS];
+    for (size_t i = RULE_WAYS; i-- > 0;) {
+        if (ways[i].address == address) return ways[i];
+        if (!ways[i].address) place = &ways[i];
+    }
+    search wanted = {.found.address = address, .trusts_new_modules = trusts_new_modules};
+    dl_iterate_phdr(study_if_inside, &wanted);
+    if (wanted.found.frame.module.id) *place = wanted.found;
+    addresses_used = true;
+    return wanted.found;
+}
+
+/* 0 where the recipe needs what is not known. The stack is the program's, in whose frames sanitizers have no say. */
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t
+follow(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_stack *stack) {
+    if (!registers[recipe.base]) return 0;
+    uintptr_t value = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset, offset = value - stack->sp;
+    if (!recipe.loads) return value;
+    if (offset >= stack->size || stack->size - offset < sizeof value || offset % sizeof value) return 0;
+    return *(const uintptr_t *)(const void *)(stack->bytes + offset);
+}
+
+static uintptr_t follow_frame_pointer(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_stack *stack) {
+    /* After an epilogue's pop the tables still point at the saved value, which is back in its register. */
+    uintptr_t saved_at = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
+    bool popped = recipe.loads && recipe.base == JSI_BASE_SP && saved_at < stack->sp;
+    return popped ? registers[JSI_BASE_FP] : follow(recipe, registers, stack);
+}
+
+/* Frames before the one that returns to `first` are left out, if there is such a frame. */
+static void walk(const jsi_stack *stack, bool trusts_new_modules, uintptr_t first, jsi_frames *frames) {
+    uintptr_t registers[JSI_BASES] = {
+        [JSI_BASE_SP] = stack->sp, [JSI_BASE_FP] = stack->fp, [JSI_BASE_LINK] = stack->link};
+    uintptr_t address = stack->ip;
+    frames->depth = 0;
+    frames->whole = false;
+    while (address && frames->depth < JSI_MOST_DEPTH) {
+        known_address here = look_up(address, trusts_new_modules);
+        if (first && address == first - 1) frames->depth = first = 0;
+        frames->frames[frames->depth++] = here.frame;
+        frames->whole = here.rule.kind == JSI_FRAME_OUTERMOST;
+        if (frames->whole || here.rule.kind == JSI_FRAME_UNKNOWN) return;
+        uintptr_t sp = registers[JSI_BASE_CALLER_SP] = follow(here.rule.sp, registers, stack);
+        address = follow(here.rule.ip, registers, stack);
+        if (sp < registers[JSI_BASE_SP] || !address) return;
+        registers[JSI_BASE_FP] = follow_frame_pointer(here.rule.fp, registers, stack);
+        registers[JSI_BASE_SP] = sp;
+        registers[JSI_BASE_LINK] = 0;
+        /* A return address may already belong to the next line or function; an interrupted one does not. */
+        address -= here.rule.kind != JSI_FRAME_SIGNAL;
+    }
+}
+
+void jsi_unwind_copy(const jsi_stack *stack, jsi_frames *frames) { walk(stack, lot_is_settled, 0, frames); }
+
+static void drop_tool_frames(jsi_frames *frames) {
+    uint32_t count = 0;
+    while (count < frames->depth && frames->frames[count].module.is_tool) count++;
+    frames->depth -= count;
+    memmove(frames->frames, frames->frames + count, frames->depth * sizeof *frames->frames);
+}
+
+__attribute__((noinline)) void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
+                                               jsi_frames *frames) {
+    static _Alignas(uintptr_t) uint8_t copy[FOREIGN_STACK_BYTES];
+    jsi_stack stack = {0};
+#if defined(__x86_64__)
+    __asm__ volatile("mov %%rbp, %2; lea 0(%%rip), %0; mov %%rsp, %1" : "=r"(stack.ip), "=r"(stack.sp), "=r"(stack.fp));
+#else
+    __asm__ volatile("mov %2, x29; adr %0, .; mov %1, sp" : "=r"(stack.ip), "=r"(stack.sp), "=r"(stack.fp));
+#endif
+    /* A coroutine's stack ends who knows where, so it is read through the kernel. */
+    bool own_stack = stack.sp >= stack_low && stack.sp < stack_high;
+    stack.bytes = own_stack ? (const uint8_t *)stack.sp : copy;
+    stack.size = own_stack ? stack_high - stack.sp : jsi_copy_memory(copy, stack.sp, sizeof copy);
+    dl_iterate_phdr(note_unloads, NULL);
+    walk(&stack, true, return_address, frames);
+    drop_tool_frames(frames);
+    if (!frames->depth && return_address) {
+        stack = (jsi_stack){.ip = return_address - 1};
+        walk(&stack, true, 0, frames);
+    }
+}
