@@ -1,0 +1,35 @@
+set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${CMAKE_CURRENT_SOURCE_DIR}/table.py
+              ${CMAKE_CURRENT_SOURCE_DIR}/functions.txt)
+set(generate ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/generate.py)
+file(CONFIGURE OUTPUT header.c CONTENT "#include <mpi.h>\n")
+
+foreach(mpi IN LISTS JSI_MPIS)
+    set(made ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+    file(MAKE_DIRECTORY ${made})
+    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
+    if(NOT includes)
+        set(includes "")
+    endif()
+    list(TRANSFORM includes PREPEND -I)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} ${includes} -E -P header.c -o ${made}/mpi.new
+                    WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
+    configure_file(${made}/mpi.new ${made}/mpi.i COPYONLY)
+    list(APPEND headers ${made}/mpi.i)
+
+    add_custom_command(OUTPUT ${made}/functions.c ${made}/functions.h DEPENDS ${generator} ${made}/mpi.i
+                       COMMAND ${generate} wrappers ${made}/functions.c ${made}/functions.h ${made}/mpi.i VERBATIM)
+    jsi_plugin(jsi-${mpi} SOURCES ${made}/functions.c call.c collectives.c comms.c life.c messages.c requests.c
+               USES jsi-sampler jsi_handover mpi::${mpi})
+    jsi_share_headers(jsi-${mpi} PRIVATE)
+    target_include_directories(jsi-${mpi} PRIVATE ${made})
+    target_compile_options(jsi-${mpi} PRIVATE -fno-plt -fno-stack-protector)
+endforeach()
+
+# What the preloaded library needs to know of the wrappers: their names, and how to connect them.
+set(entries ${CMAKE_CURRENT_BINARY_DIR}/entries/entries.h)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/entries)
+add_custom_command(OUTPUT ${entries} DEPENDS ${generator} ${headers}
+                   COMMAND ${generate} entries ${entries} ${headers} VERBATIM)
+add_library(jsi_entries INTERFACE ${entries})
+jsi_share_headers(jsi_entries INTERFACE)
+target_include_directories(jsi_entries INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/entries)

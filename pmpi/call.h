@@ -1,0 +1,107 @@
+/* An MPI call in progress, and what each thread remembers so that the usual call asks MPI nothing. */
+#pragma once
+
+#include "base/hash.h"
+#include "pmpi/requests.h"
+#include "sampler/recorder.h"
+
+#pragma GCC visibility push(hidden)
+
+enum { JSI_ROUTE_BITS = 7, JSI_TYPE_BITS = 5, JSI_FEW_REQUESTS = 16 };
+
+typedef struct {
+    MPI_Datatype handle;
+    uint32_t generation;
+    uint64_t size_bytes;
+} jsi_type_size;
+
+/* What a call that blocks is waiting for. The helper reads the part that the function's jsi_awaits names. */
+typedef struct {
+    jsi_awaited peer;
+    const MPI_Request *requests;
+    int request_count;
+    const jsi_comm *comm;
+} jsi_awaiting;
+
+typedef struct {
+    jsi_message_sizes sizes;
+    jsi_awaiting awaiting;
+    jsi_type_size types[1 << JSI_TYPE_BITS];
+    jsi_route routes[1 << JSI_ROUTE_BITS];
+    jsi_comm stand_in;
+    /* Requests as they were before a wait, and statuses where the program wants none. */
+    jsi_request few_requests[JSI_FEW_REQUESTS];
+    MPI_Status few_statuses[JSI_FEW_REQUESTS];
+    JSI_ARRAY(jsi_request) many_requests;
+    JSI_ARRAY(MPI_Status) many_statuses;
+} jsi_mpi_thread;
+
+typedef struct {
+    jsi_call record;
+    jsi_mpi_thread *own;
+    uint64_t bytes;
+    bool polls;
+    jsi_comm *comm;     /* of a collective */
+    uint32_t number;    /* the collective's */
+    jsi_request *saved; /* null where the outcome of a wait does not matter */
+    int saved_count;
+} jsi_mpi_call;
+
+extern uint32_t jsi_type_generation;
+
+/* A macro, because the return address and the frame must be the wrapper's. */
+#define JSI_BEGIN(call, function, polls)                                                                               \
+    jsi_begin(call, function, polls, (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa())
+
+JSI_INLINE bool jsi_begin(jsi_mpi_call *call, unsigned function, bool polls, uintptr_t return_address,
+                          uintptr_t frame) {
+    *call = (jsi_mpi_call){.polls = polls};
+    if (!jsi_enter(&call->record, function, polls, return_address, frame)) return false;
+    call->own = (jsi_mpi_thread *)call->record.thread->wrappers_state;
+    return true;
+}
+
+JSI_INLINE void jsi_end(jsi_mpi_call *call) {
+    call->record.bytes = call->bytes;
+    jsi_leave(&call->record);
+}
+
+JSI_INLINE void jsi_polled(jsi_mpi_call *call, int found) {
+    if (!found) jsi_poll_failed(&call->record);
+}
+
+/* A timed call may be a long one, and a window may open before it ends. */
+JSI_INLINE bool jsi_may_be_traced(const jsi_mpi_call *call) {
+    return call->record.thread->stamp || (call->polls && JSI_LOAD(call->record.thread->tracing));
+}
+
+/* `accepted` says that MPI has found the handle valid. */
+JSI_INLINE const jsi_route *jsi_route_to(jsi_mpi_thread *own, MPI_Comm comm, int rank, bool accepted) {
+    jsi_route *route = &own->routes[jsi_slot((uintptr_t)comm + (uint64_t)rank, JSI_ROUTE_BITS)];
+    if (JSI_UNLIKELY(route->handle != comm || route->rank != rank ||
+                     route->generation != JSI_LOAD(jsi_comm_generation)))
+        jsi_find_route(route, comm, rank, accepted ? &own->stand_in : NULL);
+    return route;
+}
+
+void jsi_learn_type(jsi_type_size *known, MPI_Datatype type);
+
+/* Only after a call has succeeded. MPI does not look at the type of an empty buffer, and nor does this. */
+JSI_INLINE uint64_t jsi_bytes(jsi_mpi_thread *own, MPI_Count count, MPI_Datatype type) {
+    if (count <= 0) return 0;
+    jsi_type_size *known = &own->types[jsi_slot((uintptr_t)type, JSI_TYPE_BITS)];
+    if (JSI_UNLIKELY(known->handle != type || known->generation != JSI_LOAD(jsi_type_generation)))
+        jsi_learn_type(known, type);
+    return (uint64_t)count * known->size_bytes;
+}
+
+JSI_INLINE void jsi_forget_types(void) { JSI_SHARED_ADD(jsi_type_generation, 1); }
+
+JSI_INLINE void jsi_gives(jsi_mpi_call *call, MPI_Count count, MPI_Datatype type) {
+    call->bytes = jsi_bytes(call->own, count, type);
+}
+
+/* For the helper: see jsi_wrappers. */
+void jsi_describe_call(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
+
+#pragma GCC visibility pop

@@ -1,0 +1,135 @@
+"""Writes the wrappers for one MPI, or the list of names that the preloaded library exports for all of them.
+
+    generate.py wrappers OUTPUT.c OUTPUT.h HEADER
+    generate.py entries OUTPUT.h HEADER...
+
+Each HEADER is an mpi.h that has been through the preprocessor.
+"""
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from table import COLLECTIVES, Function, read_functions
+
+TABLE = Path(__file__).with_name("functions.txt")
+NOTICE = "/* Generated from functions.txt. */"
+AWAITS = {"await_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER", "await_requests": "REQUESTS",
+          "join": "MEMBERS"}
+
+
+def is_nonblocking(function: Function) -> bool:
+    return function.has("request") and not function.persistent and function.kind != "other"
+
+
+def recorded_steps(function: Function) -> tuple[list[str], list[str]]:
+    """The table's steps before and after the real call, and those that follow from the function's shape."""
+    before, after = function.steps_at("before"), function.steps_at("after")
+    if function.kind not in COLLECTIVES:
+        return before, after
+    root = "root" if function.has("root") else "JSI_NO_ROOT"
+    sizes = [step for step in after if not step.startswith("in_step")]
+    if function.persistent:
+        return [], ["members(comm)", *sizes, f"keep_collective(comm, {root}, request)"]
+    if function.has("request"):
+        return ["join(comm)"], ["members(comm)", *sizes, f"joined(comm, {root})", f"collective_begun(comm, {root}, request)"]
+    return ["join(comm)"], ["members(comm)", *after, f"joined(comm, {root})"]
+
+
+def last_steps(function: Function) -> list[str]:
+    """A request that no step describes must not pass for the last one that had its handle."""
+    unknown = function.has("request") and function.kind in ("put", "get", "file_write", "file_read")
+    return function.steps_at("last") + (["forget_request(request)"] if unknown else [])
+
+
+def with_call(step: str) -> str:
+    name, arguments = step.split("(", 1)
+    return f"jsi_{name}(&call{'' if arguments == ')' else ', '}{arguments};"
+
+
+def on_success(statements: list[str]) -> list[str]:
+    return ["if (JSI_LIKELY(result == MPI_SUCCESS)) {", *(f"    {each}" for each in statements), "}"] if statements else []
+
+
+def signature(function: Function) -> str:
+    return f"int jsi_{function.name}({', '.join(each for each, _ in function.parameters) or 'void'})"
+
+
+def wrapper(function: Function) -> list[str]:
+    real = f"jsi_next.{function.name}({', '.join(name for _, name in function.parameters)})"
+    first = [f"jsi_{step};" for step in function.steps_at("first")]
+    last = [f"jsi_{step};" for step in last_steps(function)]
+    unrecorded = [f"int result = {real};", *on_success(last), "return result;"]
+    body = first + unrecorded
+    if function.kind != "unrecorded":
+        before, after = recorded_steps(function)
+        polls = "true" if function.kind == "poll" else "false"
+        body = [*first,
+                "jsi_mpi_call call;",
+                f"if (JSI_UNLIKELY(!JSI_BEGIN(&call, JSI_FUNCTION_{function.name}, {polls}))) {{",
+                *(f"    {line}" for line in unrecorded),
+                "}",
+                *map(with_call, before),
+                f"int result = {real};",
+                "jsi_returned(&call.record);",
+                *on_success([*map(with_call, after), *last]),
+                "jsi_end(&call);",
+                "return result;"]
+    return [f"static {signature(function)} {{", *(f"    {line}" for line in body), "}", ""]
+
+
+def description(function: Function) -> str:
+    kind = "other" if function.kind == "unrecorded" or function.persistent else function.kind
+    steps = [step.split("(")[0] for step in recorded_steps(function)[0]]
+    awaits = next((AWAITS[step] for step in steps if step in AWAITS), "NOTHING")
+    flags = "JSI_SITE_NONBLOCKING" if is_nonblocking(function) or kind == "start" else "0"
+    return f'    {{"MPI_{function.name}", JSI_CALL_{kind.upper()}, {flags}, JSI_AWAITS_{awaits}}},'
+
+
+def wrappers_header(functions: list[Function]) -> list[str]:
+    return ["#pragma once", "#include <mpi.h>", "",
+            "enum {", *(f"    JSI_FUNCTION_{each.name}," for each in functions), "    JSI_FUNCTION_COUNT", "};", "",
+            "/* What each wrapper calls: MPI itself, or another tool. */",
+            "typedef struct {", *(f"    __typeof__(MPI_{each.name}) *{each.name};" for each in functions),
+            "} jsi_next_functions;",
+            '__attribute__((visibility("hidden"))) extern jsi_next_functions jsi_next;', "",
+            *(f"{signature(each)};" for each in functions if each.handwritten)]
+
+
+def wrappers_source(functions: list[Function]) -> list[str]:
+    rows = (f'    {{"MPI_{each.name}", (void *)jsi_{each.name}, (void **)&jsi_next.{each.name}}},' for each in functions)
+    return ['#include "pmpi/wrappers.h"', "", "jsi_next_functions jsi_next;", "",
+            *(line for each in functions if not each.handwritten for line in wrapper(each)),
+            "const jsi_function jsi_functions[] = {", *map(description, functions), "};", "",
+            "JSI_EXPORT const jsi_wrapping jsi_wrappings[] = {", *rows, "    {0}", "};"]
+
+
+def fortran_names(name: str) -> list[str]:
+    """As gfortran, g77 and compilers that write capitals spell it, and mpi_f08's specific procedures."""
+    if name.endswith("_c"):
+        return [f"mpi_{name[:-2].lower()}_{suffix}_large_" for suffix in ("f08", "f08ts")]
+    return [f"MPI_{name.upper()}", *(f"mpi_{name.lower()}{suffix}" for suffix in ("_", "__", "_f08_", "_f08ts_"))]
+
+
+def entries(headers: list[Path]) -> list[str]:
+    names = sorted({function.name for header in headers for function in read_functions(TABLE, header)})
+    listed = [("C", f"MPI_{name}") for name in names]
+    listed += [("FORTRAN", spelling) for name in names for spelling in fortran_names(name)]
+    return [f"{language}_ENTRY({index}, {name})" for index, (language, name) in enumerate(listed)]
+
+
+def write(path: str, lines: list[str]) -> None:
+    Path(path).write_text("\n".join([NOTICE, *lines, ""]))
+
+
+def main(mode: str, *paths: str) -> None:
+    if mode == "entries":
+        write(paths[0], entries([Path(path) for path in paths[1:]]))
+    else:
+        functions = read_functions(TABLE, Path(paths[2]))
+        write(paths[0], wrappers_source(functions))
+        write(paths[1], wrappers_header(functions))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

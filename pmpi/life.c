@@ -1,0 +1,110 @@
+/* The wrappers that start and end a rank. */
+#include "pmpi/wrappers.h"
+#include "sampler/calls/edges.h"
+
+_Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MOST_FUNCTIONS, "a spill is kept for each function");
+
+static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call};
+static int open_count; /* the world and sessions */
+static bool uses_sessions;
+
+static void become_rank(MPI_Group world, bool has_world_comm) {
+    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    int rank = 0, size = 1, length = 0;
+    PMPI_Group_rank(world, &rank);
+    PMPI_Group_size(world, &size);
+    PMPI_Get_library_version(version, &length);
+    jsi_comms_open(world, has_world_comm);
+    JSI_SHARED_ADD(open_count, 1);
+    jsi_record_exit_means(JSI_ENDED_EXITED);
+    jsi_record_rank((uint32_t)rank, (uint32_t)size, version, &wrappers);
+}
+
+static void world_opened(void) {
+    MPI_Group world;
+    int level = MPI_THREAD_MULTIPLE;
+    PMPI_Query_thread(&level);
+    jsi_threads_call_at_once |= level == MPI_THREAD_MULTIPLE;
+    if (PMPI_Comm_group(MPI_COMM_WORLD, &world) == MPI_SUCCESS) become_rank(world, true);
+}
+
+static void closing(void) {
+    if (JSI_LOAD(open_count) == 1) jsi_comms_close();
+}
+
+/* A program with sessions may open another at any time, so it is measured until it exits. */
+static void closed(void) {
+    if (JSI_SHARED_ADD(open_count, -1) != 1) return;
+    if (uses_sessions)
+        jsi_record_exit_means(JSI_ENDED_FINALIZED);
+    else
+        jsi_stop_recording(JSI_ENDED_FINALIZED, 0);
+}
+
+/* For calls that are counted but not timed: time starts when the first returns, and MPI_Abort never does. */
+#define COUNT_CALL(name)                                                                                               \
+    do {                                                                                                               \
+        jsi_mpi_call call;                                                                                             \
+        if (JSI_BEGIN(&call, JSI_FUNCTION_##name, false)) jsi_end(&call);                                              \
+    } while (0)
+
+int jsi_Init(int *argc, char ***argv) {
+    jsi_withdraw_serial();
+    int result = jsi_next.Init(argc, argv);
+    if (result == MPI_SUCCESS) world_opened();
+    COUNT_CALL(Init);
+    return result;
+}
+
+int jsi_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    jsi_withdraw_serial();
+    int result = jsi_next.Init_thread(argc, argv, required, provided);
+    if (result == MPI_SUCCESS) world_opened();
+    COUNT_CALL(Init_thread);
+    return result;
+}
+
+static void end_timed(jsi_mpi_call *call) {
+    jsi_returned(&call->record);
+    jsi_end(call);
+}
+
+int jsi_Finalize(void) {
+    jsi_mpi_call call;
+    bool counted = JSI_BEGIN(&call, JSI_FUNCTION_Finalize, false);
+    closing();
+    int result = jsi_next.Finalize();
+    if (counted) end_timed(&call);
+    if (result == MPI_SUCCESS) closed();
+    return result;
+}
+
+int jsi_Abort(MPI_Comm comm, int code) {
+    COUNT_CALL(Abort);
+    jsi_stop_recording(JSI_ENDED_ABORTED, (uint32_t)code);
+    return jsi_next.Abort(comm, code);
+}
+
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+int jsi_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session) {
+    MPI_Group world;
+    jsi_withdraw_serial();
+    int result = jsi_next.Session_init(info, handler, session);
+    if (result == MPI_SUCCESS && PMPI_Group_from_session_pset(*session, "mpi://WORLD", &world) == MPI_SUCCESS) {
+        uses_sessions = jsi_threads_call_at_once = true;
+        become_rank(world, false);
+    }
+    COUNT_CALL(Session_init);
+    return result;
+}
+
+int jsi_Session_finalize(MPI_Session *session) {
+    jsi_mpi_call call;
+    bool counted = JSI_BEGIN(&call, JSI_FUNCTION_Session_finalize, false);
+    closing();
+    int result = jsi_next.Session_finalize(session);
+    if (counted) end_timed(&call);
+    if (result == MPI_SUCCESS) closed();
+    return result;
+}
+#endif

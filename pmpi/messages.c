@@ -1,0 +1,102 @@
+#include "pmpi/messages.h"
+
+#include <errno.h>
+
+void jsi_trace_request(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, const jsi_request *request) {
+    if (!request->kind) return;
+    bool collective = request->kind == JSI_REQUEST_COLLECTIVE;
+    if (tracing == JSI_TRACE_PARTNERS && (collective || !request->peer || !JSI_LOAD(request->peer->selected))) return;
+    int32_t tag = collective ? JSI_NO_TAG : request->tag == MPI_ANY_TAG ? JSI_ANY_TAG : request->tag;
+    jsi_trace_message(
+        thread, &(jsi_message){direction, request->world_rank, tag, request->number, request->id, request->bytes});
+}
+
+void jsi_note_arrival(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, jsi_request *request,
+                      const MPI_Status *status) {
+    MPI_Count size = 0;
+    PMPI_Get_elements_x(status, MPI_BYTE, &size);
+    request->bytes = (uint64_t)JSI_MAX(size, 0);
+    if (tracing) jsi_trace_request(thread, tracing, direction, request);
+}
+
+jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
+                           MPI_Status **statuses) {
+    int saved_errno = errno;
+    bool ignored = *statuses == MPI_STATUSES_IGNORE;
+    bool room = count > 0 && JSI_RESERVE(own->many_requests, (size_t)count) &&
+                (!ignored || JSI_RESERVE(own->many_statuses, (size_t)status_count));
+    errno = saved_errno;
+    if (!room) return NULL;
+    /* Once a request is complete, another thread may get its handle and its entry. */
+    for (int i = 0; i < count; i++) {
+        uint64_t key = jsi_request_key(requests[i]);
+        if (jsi_threads_call_at_once)
+            own->many_requests.items[i] = jsi_peek_request(key);
+        else
+            own->many_requests.items[i].key = key;
+    }
+    if (ignored) *statuses = own->many_statuses.items;
+    return own->many_requests.items;
+}
+
+/* Settles what a wildcard or a cancellation left open. False if there was no message. */
+static bool resolve(jsi_thread *thread, jsi_request *request, const MPI_Status *status) {
+    int cancelled = 0;
+    PMPI_Test_cancelled(status, &cancelled);
+    if (request->kind == JSI_REQUEST_COLLECTIVE || (request->number && !cancelled)) return true;
+    unsigned lane = jsi_lane(request->id, request->tag);
+    if (cancelled) {
+        if (!request->number) return false;
+        bool sent = request->kind == JSI_REQUEST_SEND;
+        JSI_SHARED_ADD(*(sent ? &request->peer->sent[lane] : &request->peer->received[lane]), -1);
+        return false;
+    }
+    if (!request->peer) {
+        const jsi_route *route =
+            jsi_route_to((jsi_mpi_thread *)thread->wrappers_state, request->handle, status->MPI_SOURCE, false);
+        /* The communicator may have been freed since the receive was posted. */
+        request->peer = route->peer && route->id == request->id ? route->peer : jsi_peer_of(JSI_UNKNOWN_PEER);
+        request->world_rank = request->peer->rank;
+    }
+    request->tag = status->MPI_TAG;
+    request->number = JSI_COUNT_UP(request->peer->received[jsi_lane(request->id, request->tag)], 1);
+    return status->MPI_TAG != MPI_ANY_TAG; /* the empty status of a persistent request that was not started */
+}
+
+static void finish(jsi_thread *thread, jsi_tracing tracing, jsi_request request, const MPI_Status *status) {
+    if (!request.kind || (request.in_doubt && !resolve(thread, &request, status)) || !tracing) return;
+    if (request.kind != JSI_REQUEST_RECEIVE)
+        jsi_trace_request(thread, tracing, request.kind == JSI_REQUEST_SEND ? JSI_SEND_FINISHED : JSI_LEFT, &request);
+    else if (status->MPI_TAG != MPI_ANY_TAG)
+        jsi_note_arrival(thread, tracing, JSI_RECEIVED, &request, status);
+}
+
+void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int saved_count, int count,
+                         const int *which, const MPI_Status *statuses) {
+    for (int i = 0; i < count; i++) {
+        int position = which ? which[i] : i;
+        if (position < 0 || position >= saved_count) continue;
+        if (jsi_threads_call_at_once) jsi_retire_request(&saved[position]);
+        finish(thread, tracing, jsi_threads_call_at_once ? saved[position] : jsi_take_request(saved[position].key),
+               &statuses[i]);
+    }
+}
+
+uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, int count, const MPI_Request *requests) {
+    uint64_t bytes = 0;
+    for (int i = 0; i < count; i++) {
+        jsi_request *kept = jsi_kept_request(requests[i]);
+        if (!kept) continue;
+        kept->number += kept->kind == JSI_REQUEST_COLLECTIVE;
+        jsi_request started = *kept;
+        bytes += started.bytes;
+        if (started.kind == JSI_REQUEST_SEND)
+            jsi_count_send(thread, tracing, &started);
+        else if (started.kind == JSI_REQUEST_RECEIVE)
+            jsi_post_receive(thread, tracing, &started);
+        else
+            jsi_trace_if_asked(thread, tracing, JSI_JOINED, &started);
+        jsi_put_request(jsi_request_key(requests[i]), started);
+    }
+    return bytes;
+}

@@ -1,0 +1,117 @@
+#include "pmpi/requests.h"
+
+#include "base/map.h"
+#include "sampler/notes.h"
+
+#include <errno.h>
+
+enum { MOST_PROBES = 8 };
+
+jsi_request jsi_requests[1 << JSI_REQUEST_BITS];
+uint32_t jsi_requests_in_doubt;
+
+static jsi_map kept;
+
+static jsi_request *probe(uint64_t key, unsigned step) {
+    return &jsi_requests[(jsi_slot(key, JSI_REQUEST_BITS) + step) % JSI_COUNT(jsi_requests)];
+}
+
+jsi_request *jsi_find_request(uint64_t key) {
+    for (unsigned step = 0; step < MOST_PROBES; step++) {
+        uint64_t found = JSI_LOAD(probe(key, step)->key);
+        if (found == key) return probe(key, step);
+        if (!found) break;
+    }
+    return NULL;
+}
+
+static void settle(jsi_request *entry) {
+    JSI_STORE(entry->kind, JSI_REQUEST_NONE);
+    if (JSI_LOAD(entry->in_doubt) && JSI_TAKE(entry->in_doubt)) JSI_SHARED_ADD(jsi_requests_in_doubt, -1);
+}
+
+jsi_request *jsi_claim_request(uint64_t key) {
+    jsi_request *entry = jsi_find_request(key);
+    if (!entry) {
+        jsi_lock_tables();
+        /* An empty place, or else a finished request's, or else the first. */
+        for (unsigned step = 0; step < MOST_PROBES && (!entry || JSI_LOAD(entry->key)); step++) {
+            jsi_request *other = probe(key, step);
+            if (!entry || !JSI_LOAD(other->key) || (JSI_LOAD(entry->kind) && !JSI_LOAD(other->kind))) entry = other;
+        }
+        JSI_STORE(entry->key, key);
+        jsi_unlock_tables();
+    }
+    settle(entry);
+    return entry;
+}
+
+jsi_request jsi_peek_request(uint64_t key) {
+    const jsi_request *entry = jsi_find_request(key);
+    if (!entry) return (jsi_request){.key = key};
+    return (jsi_request){.key = key,
+                         .peer = JSI_LOAD(entry->peer),
+                         .bytes = JSI_LOAD(entry->bytes),
+                         .handle = JSI_LOAD(entry->handle),
+                         .id = JSI_LOAD(entry->id),
+                         .number = JSI_LOAD(entry->number),
+                         .world_rank = JSI_LOAD(entry->world_rank),
+                         .tag = JSI_LOAD(entry->tag),
+                         .kind = JSI_LOAD(entry->kind),
+                         .in_doubt = JSI_LOAD(entry->in_doubt)};
+}
+
+void jsi_retire_request(const jsi_request *peeked) {
+    jsi_request *entry = jsi_find_request(peeked->key);
+    /* Two wildcards look alike, so where threads call at once such an entry waits until its handle is reused. */
+    if (entry && !(jsi_threads_call_at_once && !peeked->number) && JSI_LOAD(entry->number) == peeked->number &&
+        JSI_LOAD(entry->peer) == peeked->peer && JSI_LOAD(entry->tag) == peeked->tag &&
+        JSI_LOAD(entry->kind) == peeked->kind)
+        settle(entry);
+}
+
+jsi_request jsi_take_request(uint64_t key) {
+    jsi_request taken = jsi_peek_request(key), *entry = jsi_find_request(key);
+    if (entry) settle(entry);
+    return taken;
+}
+
+void jsi_forget_request(const MPI_Request *request) { jsi_take_request(jsi_request_key(*request)); }
+
+void jsi_doubt_request(const MPI_Request *request) {
+    jsi_request *entry = request ? jsi_find_request(jsi_request_key(*request)) : NULL;
+    if (entry && !__atomic_exchange_n(&entry->in_doubt, true, __ATOMIC_RELAXED))
+        JSI_SHARED_ADD(jsi_requests_in_doubt, 1);
+}
+
+jsi_request *jsi_kept_request(MPI_Request handle) {
+    jsi_lock_tables();
+    jsi_request *found = (jsi_request *)jsi_map_get(&kept, jsi_request_key(handle));
+    jsi_unlock_tables();
+    return found;
+}
+
+void jsi_keep_request(MPI_Request handle, jsi_request value) {
+    int saved_errno = errno;
+    jsi_forget_request(&handle);
+    jsi_request *copy = jsi_kept_request(handle);
+    if (!copy) copy = malloc(sizeof *copy);
+    jsi_lock_tables();
+    if (copy && jsi_map_put(&kept, jsi_request_key(handle), (uintptr_t)copy))
+        *copy = value;
+    else
+        jsi_take_note(JSI_NOTE_DATA_LOST, "memory ran out, and some persistent messages were not counted");
+    jsi_unlock_tables();
+    errno = saved_errno;
+}
+
+void jsi_free_request(const MPI_Request *request) {
+    if (!request) return;
+    jsi_forget_request(request);
+    jsi_request *copy = jsi_kept_request(*request);
+    if (!copy) return;
+    jsi_lock_tables();
+    jsi_map_remove(&kept, jsi_request_key(*request));
+    jsi_unlock_tables();
+    free(copy);
+}
