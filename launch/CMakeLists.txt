@@ -1,0 +1,20 @@
+jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c program.c USES jsi_handover ${CMAKE_DL_LIBS})
+jsi_program(jsirun SOURCES jsirun.c USES jsi_launch)
+
+foreach(mpi IN LISTS JSI_MPIS)
+    string(APPEND known_mpis "{\"${mpi}\",\"${JSI_MPI_SONAME_${mpi}}\"},")
+endforeach()
+jsi_plugin(jsi-preload SOURCES preload/bind.c preload/fortran.c preload/process.c preload/trampolines.S
+           USES jsi_launch jsi_entries Threads::Threads)
+set_source_files_properties(preload/bind.c PROPERTIES COMPILE_DEFINITIONS "JSI_KNOWN_MPIS=${known_mpis}")
+
+find_path(PAPI_INCLUDE_DIR papi.h)
+find_path(PFM_INCLUDE_DIR perfmon/pfmlib.h)
+find_library(PAPI_LIBRARY papi)
+find_library(PFM_LIBRARY pfm)
+if(PAPI_INCLUDE_DIR AND PFM_INCLUDE_DIR AND PAPI_LIBRARY AND PFM_LIBRARY)
+    jsi_plugin(jsi-papi SOURCES papi.c USES jsi_launch ${PAPI_LIBRARY} ${PFM_LIBRARY})
+    target_include_directories(jsi-papi SYSTEM PRIVATE ${PAPI_INCLUDE_DIR} ${PFM_INCLUDE_DIR})
+else()
+    message(STATUS "PAPI or libpfm was not found: --events and --trigger will count nothing")
+endif()

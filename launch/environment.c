@@ -1,0 +1,112 @@
+#include "launch/environment.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "format/records.h"
+#include "launch/events.h"
+#include "sampler/output/launcher.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PRELOAD_NAME "libjsi-preload.so"
+/* The loader splits LD_PRELOAD at the first two, and expands the third. */
+#define LOADER_SPECIALS " :$"
+/* Unlike mca_base_env_list, it may be used together with mpirun's -x. */
+#define OPEN_MPI_FORWARDS "OMPI_MCA_mca_base_env_list_internal"
+
+bool jsi_find_libraries(char folder[PATH_MAX], jsi_error *error) {
+    char self[PATH_MAX], preload[PATH_MAX];
+    if (!realpath("/proc/self/exe", self)) return jsi_fail(error, "cannot find where jsirun is: /proc/self/exe: %m");
+    for (int level = 0; level < 2 && strrchr(self, '/'); level++) *strrchr(self, '/') = '\0';
+    jsi_print(folder, PATH_MAX, "%s/" JSI_LIBRARY_DIR, self);
+    jsi_print(preload, sizeof preload, "%s/" PRELOAD_NAME, folder);
+    return access(preload, R_OK) == 0 || jsi_fail(error, "cannot read %s: %m. Move bin and lib together", preload);
+}
+
+static bool append_to(const char *variable, const char *separator, const char *addition) {
+    const char *present = getenv(variable);
+    char *joined = NULL;
+    bool any = present && present[0];
+    if (asprintf(&joined, "%s%s%s", any ? present : "", any ? separator : "", addition) < 0) return false;
+    bool set = setenv(variable, joined, 1) == 0;
+    free(joined);
+    return set;
+}
+
+static bool hand_on(const char *variable, const char *value) {
+    return (!value || setenv(variable, value, 1) == 0) && append_to(OPEN_MPI_FORWARDS, ";", variable);
+}
+
+/* A link in a folder that only this user can change, for a library whose own path the loader cannot be given. */
+static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
+    char folder[64], link[PATH_MAX];
+    struct stat about;
+    jsi_print(folder, sizeof folder, "/tmp/jsi-%u", geteuid());
+    mkdir(folder, 0700);
+    jsi_print(link, sizeof link, "%s/libjsi-%016" PRIx64 ".so", folder, jsi_hash_text(path, 0));
+    if (lstat(folder, &about) != 0 || !S_ISDIR(about.st_mode) || about.st_uid != geteuid() || about.st_mode & 022 ||
+        (symlink(path, link) != 0 && errno != EEXIST))
+        return jsi_fail(error, "LD_PRELOAD cannot hold the path %s, and %s cannot safely hold a link to it", path,
+                        folder);
+    return jsi_print(path, PATH_MAX, "%s", link);
+}
+
+/* First in the list, so that another preloaded tool still sees the calls, and without the copy from an outer jsirun. */
+static bool set_preload(const char *libraries, jsi_error *error) {
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/" PRELOAD_NAME, libraries);
+    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
+    char *others = strdup(getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = others;
+    bool set = others && hand_on("LD_PRELOAD", path);
+    for (char *other; set && (other = strsep(&rest, " :"));)
+        if (other[0] && !jsi_starts_with(jsi_base_name(other), "libjsi-")) set = append_to("LD_PRELOAD", ":", other);
+    free(others);
+    /* AddressSanitizer refuses to start unless it is the first library. */
+    set = set && append_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0") && hand_on("ASAN_OPTIONS", NULL);
+    return set || jsi_fail(error, "cannot set the environment: %m");
+}
+
+static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
+                           const jsi_given *given, jsi_option_id option, jsi_error *error) {
+    jsi_buffer text = {0};
+    bool done = jsi_look_up_events(libraries, list, most, &text, error) && hand_on(variable, (const char *)text.items);
+    free(text.items);
+    return done || jsi_fail(error, "%s cannot be '%.100s': %s. Example: %s=%s", given[option].name, given[option].text,
+                            error->text, jsi_options[option].flag, jsi_options[option].example);
+}
+
+static bool make_folders(const jsi_settings *settings, char out[PATH_MAX], char serial_folder[PATH_MAX],
+                         jsi_error *error) {
+    uint32_t rank, rank_count;
+    jsi_launcher_rank(&rank, &rank_count);
+    bool made = jsi_make_folders(settings->out) && realpath(settings->out, out);
+    if (made) jsi_run_folder(out, rank_count, true, serial_folder);
+    return (made && jsi_make_folders(serial_folder)) ||
+           jsi_fail(error, "--out: cannot write in %s: %m. Example: --out=$HOME/measurement", settings->out);
+}
+
+bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings *settings, char serial_folder[PATH_MAX],
+                             jsi_error *error) {
+    char libraries[PATH_MAX], out[PATH_MAX], identity[64];
+    const jsi_given *given = arguments->given;
+    if (!jsi_find_libraries(libraries, error) ||
+        !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MOST_COUNTERS, given, JSI_OPTION_EVENTS,
+                        error) ||
+        !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
+        !set_preload(libraries, error) || !make_folders(settings, out, serial_folder, error))
+        return false;
+    /* What an outer jsirun started has turned out to be a launcher. */
+    const char *outer = getenv(JSI_SERIAL_VARIABLE);
+    if (outer && strcmp(outer, serial_folder) != 0) jsi_remove_serial_run(outer);
+
+    jsi_process_identity(identity, sizeof identity);
+    bool set = setenv(JSI_ROOT_VARIABLE, identity, 1) == 0 && hand_on(JSI_SERIAL_VARIABLE, serial_folder) &&
+               hand_on(jsi_options[JSI_OPTION_OUT].variable, out) &&
+               (!getenv(JSI_JOB_VARIABLE) || hand_on(JSI_JOB_VARIABLE, NULL));
+    for (size_t i = 0; set && i < JSI_OPTION_COUNT; i++)
+        if (i != JSI_OPTION_OUT && given[i].text) set = hand_on(jsi_options[i].variable, given[i].text);
+    return set || jsi_fail(error, "cannot set the environment: %m");
+}

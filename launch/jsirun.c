@@ -1,0 +1,48 @@
+/* jsirun checks its options, prepares the environment, and becomes the program. */
+#include "base/text.h"
+#include "launch/environment.h"
+#include "launch/program.h"
+#include "sampler/output/launcher.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { REFUSED = 125, CANNOT_RUN = 126, NOT_FOUND = 127 };
+
+static int complain(jsi_error *error, int status) {
+    jsi_make_printable(error->text);
+    fprintf(stderr, "jsirun: %s\n", error->text);
+    return status;
+}
+
+static int run(const jsi_arguments *arguments, const jsi_settings *settings) {
+    char serial_folder[PATH_MAX];
+    uint32_t rank, rank_count;
+    jsi_error error;
+    jsi_launcher_rank(&rank, &rank_count);
+    if (rank == 0) jsi_warn_of_unknown_variables(stderr);
+    if (!jsi_prepare_environment(arguments, settings, serial_folder, &error)) return complain(&error, REFUSED);
+    if (!jsi_can_be_preloaded(arguments->program[0], &error)) {
+        rmdir(serial_folder);
+        if (rank == 0) complain(&error, 0);
+    }
+    execvp(arguments->program[0], arguments->program);
+    int status = errno == ENOENT || errno == ENOTDIR ? NOT_FOUND : CANNOT_RUN;
+    jsi_fail(&error, "cannot run %s: %m", arguments->program[0]);
+    rmdir(serial_folder);
+    return complain(&error, status);
+}
+
+int main(int argc, char **argv) {
+    jsi_arguments arguments;
+    jsi_settings settings;
+    jsi_error error;
+    if (!jsi_arguments_parse(argv + (argc > 0), &arguments, &error)) return complain(&error, REFUSED);
+    if (arguments.action == JSI_SHOW_HELP) jsi_print_help(stdout);
+    if (arguments.action == JSI_SHOW_VERSION) puts("jsirun " JSI_VERSION);
+    if (arguments.action != JSI_RUN) return 0;
+    if (!jsi_settings_parse(arguments.given, &settings, &error)) return complain(&error, REFUSED);
+    int status = run(&arguments, &settings);
+    jsi_settings_free(&settings);
+    return status;
+}

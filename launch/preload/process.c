@@ -1,0 +1,119 @@
+/* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
+#include "base/text.h"
+#include "launch/preload/preload.h"
+#include "sampler/output/launcher.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static const jsi_recorder_entries *recorder;
+static char folder[PATH_MAX];
+static __typeof__(sigaction) *next_sigaction;
+static __typeof__(signal) *next_signal;
+static __typeof__(_exit) *next_exit;
+
+/* The C library's own, for calls that come before this library's constructor. */
+extern __typeof__(sigaction) __sigaction;
+extern __typeof__(signal) bsd_signal;
+
+void jsi_warn(const char *format, ...) {
+    char text[1024];
+    uint32_t rank, rank_count;
+    jsi_launcher_rank(&rank, &rank_count);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    jsi_make_printable(text);
+    if (rank == 0) dprintf(STDERR_FILENO, "jsirun: warning: %s\n", text);
+}
+
+/* Once only, and early: the link through which this library was loaded may not last. */
+static void find_folder(void) {
+    Dl_info self;
+    if (!folder[0] && dladdr(folder, &self) && realpath(self.dli_fname, folder)) *strrchr(folder, '/') = '\0';
+}
+
+void *jsi_open_sibling(const char *name) {
+    char path[PATH_MAX];
+    find_folder();
+    jsi_print(path, sizeof path, "%s/libjsi-%s.so", folder, name);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) jsi_warn("%s. The program goes on unmeasured", dlerror());
+    return library;
+}
+
+const jsi_recorder_entries *jsi_open_recorder(void) {
+    static bool tried;
+    void *library = tried ? NULL : jsi_open_sibling("sampler");
+    tried = true;
+    if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
+    return recorder;
+}
+
+static void end_recording(int status, void *unused) {
+    (void)status, (void)unused;
+    if (JSI_ACQUIRE(recorder)) recorder->exit();
+}
+
+static bool is_what_jsirun_became(void) {
+    const char *root = getenv(JSI_ROOT_VARIABLE), *serial = getenv(JSI_SERIAL_VARIABLE);
+    char identity[64];
+    if (!root || !serial || strtol(root, NULL, 10) != getpid()) return false;
+    jsi_process_identity(identity, sizeof identity);
+    return strcmp(root, identity) == 0;
+}
+
+__attribute__((constructor)) static void begin_process(void) {
+    int saved_errno = errno;
+    next_sigaction = dlsym(RTLD_NEXT, "sigaction");
+    next_signal = dlsym(RTLD_NEXT, "signal");
+    next_exit = dlsym(RTLD_NEXT, "_exit");
+    /* Registered before the loader's own handler, so it runs after all destructors, which may call MPI_Finalize. */
+    on_exit(end_recording, NULL);
+    /* A library's constructor may have started MPI already. */
+    if (!recorder && is_what_jsirun_became() && jsi_open_recorder()) recorder->record_serial();
+    errno = saved_errno;
+}
+
+JSI_EXPORT void _exit(int status) {
+    end_recording(status, NULL);
+    if (next_exit) next_exit(status);
+    for (;;) syscall(SYS_exit_group, status);
+}
+
+JSI_EXPORT void _Exit(int status) { _exit(status); }
+
+JSI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    __typeof__(sigaction) *next = next_sigaction ? next_sigaction : __sigaction;
+    return JSI_ACQUIRE(recorder) ? recorder->sigaction(next, number, action, previous) : next(number, action, previous);
+}
+
+JSI_EXPORT sighandler_t signal(int number, sighandler_t handler) {
+    struct sigaction before = {.sa_handler = SIG_DFL}, fallback = {.sa_handler = SIG_DFL};
+    bool hidden = JSI_ACQUIRE(recorder) && sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL;
+    sighandler_t previous = (next_signal ? next_signal : bsd_signal)(number, handler);
+    if (previous != SIG_ERR && handler == SIG_DFL && JSI_ACQUIRE(recorder)) sigaction(number, &fallback, NULL);
+    return hidden && previous != SIG_ERR ? SIG_DFL : previous;
+}
+
+/* Some namespaces can be entered only by a process with a single thread. */
+static int retry_alone(long call, long first, long second) {
+    const int attempts = 20;
+    int result = (int)syscall(call, first, second);
+    if (result == 0 || (errno != EINVAL && errno != EUSERS) || !JSI_ACQUIRE(recorder)) return result;
+    if (!recorder->give_way("the program entered a namespace, which needs a single thread")) return result;
+    /* A thread that has been joined counts for a moment longer. */
+    for (int attempt = 0; (result = (int)syscall(call, first, second)) != 0 && attempt < attempts; attempt++)
+        usleep(500);
+    return result;
+}
+
+JSI_EXPORT int unshare(int flags) { return retry_alone(SYS_unshare, flags, 0); }
+JSI_EXPORT int setns(int file, int type) { return retry_alone(SYS_setns, file, type); }
