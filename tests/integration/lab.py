@@ -1,0 +1,145 @@
+"""Builds the programs in tests/programs, runs them under jsirun and reads the reports."""
+import hashlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+BUILD = Path(os.environ.get("JSI_BUILD", ROOT / "build")).resolve()
+MPIS = [name for name in ("openmpi", "mpich") if (BUILD / f"lib/jsi/libjsi-{name}.so").exists()]
+LIMIT_S = 180
+ENVIRONMENT = {
+    **{name: value for name, value in os.environ.items() if not name.startswith("JSI_")},
+    "PATH": f"{BUILD}/bin:{os.environ['PATH']}",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+def tool(name, mpi):
+    """Debian installs mpicc.openmpi beside mpicc.mpich; elsewhere there is one mpicc."""
+    return shutil.which(f"{name}.{mpi}") or name
+
+
+def job(ranks, options, *program, mpi=MPIS[0]):
+    return [tool("mpirun", mpi), "-np", ranks, "jsirun", *options.split(), "--", *program]
+
+
+def by(key, rows):
+    return {row[key]: row for row in rows}
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+
+
+def descendants(pid):
+    found = []
+    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
+        with suppress(OSError):
+            for child in map(int, listing.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def kill_job(process):
+    """Stops them all first, so that none sees another die."""
+    if process.poll() is None:
+        pids = [process.pid, *descendants(process.pid)]
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for pid in pids:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, number)
+    process.wait()
+
+
+def eventually(find, limit_s=60):
+    """Polls until `find` returns something true."""
+    deadline = time.monotonic() + limit_s
+    while not (found := find()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return found
+
+
+def needs(*command):
+    """Skips the test where a command is missing or not allowed."""
+    if not shutil.which(command[0]) or subprocess.run(command, capture_output=True).returncode != 0:
+        pytest.skip(f"`{' '.join(command)}` does not work here")
+
+
+class Lab:
+    """A test's working folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.jobs = []
+
+    def start(self, command, **variables):
+        """Runs a command in the background. Its output is in the files `out` and `err` of what is returned."""
+        out, err = (self.folder / f"{name}.{len(self.jobs)}" for name in ("stdout", "stderr"))
+        with open(out, "w") as out_file, open(err, "w") as err_file:
+            process = subprocess.Popen([str(word) for word in command], cwd=self.folder, stdin=subprocess.DEVNULL,
+                                       stdout=out_file, stderr=err_file, env={**ENVIRONMENT, **variables})
+        process.out, process.err = out, err
+        self.jobs.append(process)
+        return process
+
+    def stop_jobs(self):
+        for process in self.jobs:
+            kill_job(process)
+
+    def run(self, command, status=0, **variables):
+        """`status` is the exit status that it must have, or None for any."""
+        process = self.start(command, **variables)
+        process.wait(LIMIT_S)
+        done = subprocess.CompletedProcess(command, process.returncode, process.out.read_text(errors="replace"),
+                                           process.err.read_text(errors="replace"))
+        assert status in (None, done.returncode), f"exit {done.returncode}: {command}\n{done.stderr}"
+        return done
+
+    def build(self, source, *flags, mpi=MPIS[0], compiler=None):
+        """Compiles a file of tests/programs, once for all tests."""
+        path = PROGRAMS / source
+        compiler = compiler or tool({".c": "mpicc", ".cc": "mpicxx", ".F90": "mpif90"}[path.suffix], mpi)
+        inputs = [path.read_text(), *(header.read_text() for header in sorted(PROGRAMS.glob("*.h")))]
+        key = hashlib.sha256(repr((inputs, compiler, flags)).encode()).hexdigest()[:12]
+        program = BUILD / "tests/programs" / key / path.stem
+        if not program.exists():
+            program.parent.mkdir(parents=True, exist_ok=True)
+            self.run([compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", path, "-o", path.stem, *flags])
+            shutil.move(self.folder / path.stem, f"{program}.{os.getpid()}")
+            os.rename(f"{program}.{os.getpid()}", program)
+        return program
+
+    def profile(self, ranks, options, *program, mpi=MPIS[0], status=0, **variables):
+        return self.run(job(ranks, options, *program, mpi=mpi), status=status, **variables)
+
+    def report(self, command, *arguments, of="measurement"):
+        return json.loads(self.run(["jsireport", command, "--format=json", *arguments, of]).stdout)
+
+    def report_so_far(self, command, of="measurement"):
+        """None while there is nothing to read yet."""
+        done = self.run(["jsireport", command, "--format=json", of], status=None)
+        return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def runs(self, of="measurement"):
+        return sorted((self.folder / of).iterdir())
+
+    def records(self, rank, *options, of="measurement"):
+        """A rank's records, as jsiread writes them."""
+        shutil.rmtree(self.folder / "readable", ignore_errors=True)
+        self.run(["jsiread", "-i", of, "-o", "readable", *options])
+        files = sorted((self.folder / "readable").glob("rank*"))
+        return next(file for file in files if int("".join(filter(str.isdigit, file.name))) == rank).read_text()
