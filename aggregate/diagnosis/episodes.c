@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MOST_EPISODES = 12, LEAST_RECURRENCES = 3 };
+enum { MOST_EPISODES = 12, LEAST_RECURRENCES = 3, MOST_LULL_STRETCHES = 100 };
 
 /* The share of the time that a sign must exceed to go on. What the OS counts is less noisy than what is inferred. */
 static const double BARS[JSI_SIGNS] = {
@@ -70,7 +70,8 @@ static burst next_burst(const search *in, size_t at, size_t end, double least_ba
         if (score > best) {
             best = score;
             found = (burst){found.first, at + 1, sum_ns};
-        } else if (score <= 0 || stretches[at].end_ns - stretches[found.end - 1].end_ns > LONGEST_LULL_NS) {
+        } else if (score <= 0 || at > found.end + MOST_LULL_STRETCHES ||
+                   stretches[at].end_ns - stretches[found.end - 1].end_ns > LONGEST_LULL_NS) {
             break;
         }
     }
@@ -140,13 +141,15 @@ static double sum_of(const burst *first, const burst *end) {
 /* How many bursts from `first` on are one episode. The smaller of two parts has to make up for the gap. */
 static size_t joined_count(const search *in, const burst *first) {
     const burst *next = first + recurring_count(in, first), *end = in->bursts.items + in->bursts.count;
+    double before_ns = sum_of(first, next);
     for (size_t more; next < end && gap_before(in, next) < SHORTEST_GAP_NS; next += more) {
         more = recurring_count(in, next);
-        double before_ns = sum_of(first, next), after_ns = sum_of(next, next + more), gap_ns = gap_before(in, next);
+        double after_ns = sum_of(next, next + more), gap_ns = gap_before(in, next);
         double before_length_ns = end_of(in, next - 1) - begin_of(in, first),
                after_length_ns = end_of(in, next + more - 1) - begin_of(in, next);
         *(before_ns < after_ns ? &before_length_ns : &after_length_ns) += gap_ns;
         if (!are_alike(before_ns / before_length_ns, after_ns / after_length_ns)) break;
+        before_ns += after_ns;
     }
     return (size_t)(next - first);
 }
@@ -182,6 +185,7 @@ static bool is_beyond_chance(const search *in, const burst *first, size_t count)
 static bool is_sound(const search *in, const jsi_episode *episode, const burst *first, double least_ns) {
     double own_ns = episode->excess.by_sign[in->sign];
     if (episode->own_loss_ns < least_ns || own_ns < LEADING_SHARE * episode->excess_ns) return false;
+    if (in->sign == JSI_SIGN_SLOW_CORE && episode->excess_ns - episode->excess.background_ns < least_ns) return false;
     if (is_inferred(in->rank, in->sign)) return is_beyond_chance(in, first, episode->bursts);
     if (in->sign != JSI_SIGN_DELAY || episode->figures.steal_ns > episode->figures.delay_ns) return true;
     /* Ranks that share cores take turns on them. That is how the job was placed, and no fault. */
@@ -241,8 +245,9 @@ static void name_edge(const jsi_examined *rank, jsi_stream *stream, const burst_
     episode->site = jsi_stream_site_key(stream, worst->site);
 }
 
-static double rejoined_ns(const jsi_history *history, const burst *last) {
-    size_t at = last->end - 1;
+static double rejoined_ns(const jsi_history *history, double end_ns) {
+    size_t at = 0;
+    while (history->stretches.items[at].end_ns < end_ns) at++;
     while (at + 1 < history->stretches.count && !history->stretches.items[at].collective) at++;
     return history->stretches.items[at].end_ns;
 }
@@ -255,7 +260,7 @@ static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chose
     episode->group = rank->history.group;
     episode->observed = rank->history.observed;
     episode->by_design = episode->sign == JSI_SIGN_SLEEP && jsi_sleeps_by_design(&rank->usual);
-    episode->rejoined_ns = rejoined_ns(&rank->history, &chosen->bursts.items[chosen->bursts.count - 1]);
+    episode->rejoined_ns = rejoined_ns(&rank->history, episode->end_ns);
     episode->usual_probe_ns = rank->usual.probe_ns;
     episode->usual_io_bytes = rank->usual.io_bytes_per_ns * work_ns;
     episode->usual_instructions = rank->usual.instructions_per_ns * work_ns;

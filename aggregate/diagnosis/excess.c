@@ -121,7 +121,7 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     now->excess.inside_ns = delay_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
     if (peers && sign[JSI_SIGN_SLOW_CORE] > own_ns / 2)
-        now->excess.harmless_ns = JSI_MAX(now->excess.harmless_ns, peers->usual_slowdown * now->work.usual_ns);
+        now->excess.background_ns = peers->usual_slowdown * now->work.usual_ns;
 }
 
 static double part_of(double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; }
@@ -148,6 +148,7 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
                          .common_ns = outside * all->common_ns,
                          .extra_call_ns = inside * all->extra_call_ns,
                          .harmless_ns = outside * all->harmless_ns,
+                         .background_ns = outside * all->background_ns,
                          .inside_ns = inside * all->inside_ns,
                          .exchange_ns = inside * all->exchange_ns,
                          .larger_messages = all->larger_messages};
@@ -222,6 +223,7 @@ void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
     sum->common_ns += more->common_ns;
     sum->extra_call_ns += more->extra_call_ns;
     sum->harmless_ns += more->harmless_ns;
+    sum->background_ns += more->background_ns;
     sum->inside_ns += more->inside_ns;
     sum->exchange_ns += more->exchange_ns;
 }

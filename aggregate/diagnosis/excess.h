@@ -25,9 +25,10 @@ typedef struct {
     double novel_ns;                     /* computing on the others */
     double common_ns;                    /* the part of extra_ns that like ranks had too, and that no sign holds */
     double extra_call_ns;                /* negative where the rank waited less than usual */
-    double harmless_ns; /* the part of the signs that held nobody up; negative where it waited longer too */
-    double inside_ns;   /* the part of the signs that fell in calls */
-    double exchange_ns; /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
+    double harmless_ns;   /* the part of the signs that held nobody up; negative where it waited longer too */
+    double background_ns; /* the part of a slow core's sign that some core of the job has at any time */
+    double inside_ns;     /* the part of the signs that fell in calls */
+    double exchange_ns;   /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
     bool larger_messages;
 } jsi_excess;
 

@@ -106,7 +106,7 @@ def contend(pid: int, plan: Plan) -> float:
     time.sleep(plan.length_s)
     rival.kill()
     usage = os.wait4(rival.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def disturb(launcher: int, plan: Plan) -> dict[str, float]:

@@ -35,14 +35,14 @@ def judge(title: str, full: dict[str, Any], reports: list[dict[str, Any]]) -> No
     if not reports:
         return
     unseen = {"self_s": 0, "self_low_s": 0, "self_high_s": 0}
-    top = sorted(full["by_name"].values(), key=lambda row: -row["self_s"])[:TOP]
+    top = sorted(full["by_name"].values(), key=lambda row: -float(row["self_s"]))[:TOP]
     pairs = [[(row["self_s"], report["by_name"].get(row["name"], unseen)) for row in top] for report in reports]
     errors = [[100 * abs(row["self_s"] - true_s) / full["observed_s"] for true_s, row in each] for each in pairs]
     held = mean(row["self_low_s"] <= true_s <= row["self_high_s"] for each in pairs for true_s, row in each)
     width = median(50 * (row["self_high_s"] - row["self_low_s"]) / full["observed_s"]
                    for each in pairs for _, row in each)
     print(f"| {title} | {len(reports)} | {mean(error <= GOAL_POINTS for each in errors for error in each):.0%} "
-          f"| {mean(max(each) <= GOAL_POINTS for each in errors):.0%} | {median(map(max, errors)):.1f} "
+          f"| {mean(max(each) <= GOAL_POINTS for each in errors):.0%} | {median(float(max(each)) for each in errors):.1f} "
           f"| {held:.0%} | {width:.1f} |")
 
 
