@@ -14,9 +14,9 @@ enum { LEAST_WINDOWS = 3 };
 /* The variance of a share p over time that was not seen is taken as this times p(1 - p), whose largest value of 1
  * would mean that the program does nothing but one thing at a time. */
 static const double UNSEEN_VARIANCE = 0.25;
-/* What the summaries show of how a group's ranks differ counts as much as this many sampled ranks, and ranks are
- * never taken to differ by less than this. */
-static const double SPREAD_WEIGHT = 2, LEAST_SPREAD = 0.02;
+/* A few sampled ranks can be alike by chance, so ranks are taken to differ at least as much as their summaries do, and
+ * at least by this. That knowledge is worth some degrees of freedom, where the samples give fewer. */
+static const double LEAST_SPREAD = 0.02, LEAST_RANK_FREEDOM = 2;
 /* Below this coverage, an estimate says little of the whole span. */
 static const double LEAST_COVERAGE = 0.5;
 
@@ -149,11 +149,11 @@ static void add_variances(jsi_self_time *self, const tally *part, const tally *w
                      INFINITY);
 
     residuals ranks = residuals_of(part->by_rank, whole->by_rank, share);
-    double sampled = (double)jsi_rank_set_size(&group->sampled), freedom = ranks.count - 1 + SPREAD_WEIGHT;
-    double measured = ranks.squares / whole_squared * ranks.count;
+    double sampled = (double)jsi_rank_set_size(&group->sampled);
+    double measured = ranks.squares / whole_squared * ranks.count / fmax(ranks.count - 1, 1);
     double expected = pow(fmax(group->spread, LEAST_SPREAD), 2) * mixing / sampled;
     double unsampled_share = 1 - sampled / (double)jsi_rank_set_size(&group->ranks);
-    add_variance(self, scale * unsampled_share * (measured + SPREAD_WEIGHT * expected) / freedom, freedom);
+    add_variance(self, scale * unsampled_share * fmax(measured, expected), fmax(ranks.count - 1, LEAST_RANK_FREEDOM));
 }
 
 double jsi_margin_ns(const jsi_self_time *self) {

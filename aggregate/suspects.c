@@ -15,6 +15,8 @@ typedef struct {
     jsi_arcs arcs;
     JSI_ARRAY(uint32_t) missing; /* from a collective */
     uint64_t members_left;
+    uint32_t anyone;
+    bool anyone_known;
 } wait_graph;
 
 static uint32_t add_node(wait_graph *graph, uint32_t rank) {
@@ -71,15 +73,16 @@ static uint32_t collective_node(wait_graph *graph, const jsi_state *state) {
 
 /* A wait that names nobody is for the ranks that are stuck outside MPI or gone, if there are any. */
 static uint32_t anyone_node(wait_graph *graph) {
-    uint32_t node = NO_RANK, position = 0;
-    JSI_EACH_ROW (jsi_rank_snapshot, rank, graph->snapshot->ranks) {
-        if (!jsi_is_waiting(rank) && !jsi_is_orderly(rank->state.ending)) {
-            if (node == NO_RANK) node = add_node(graph, NO_RANK);
-            JSI_PUSH(graph->arcs, (jsi_arc){node, position});
-        }
-        position++;
+    if (graph->anyone_known) return graph->anyone;
+    graph->anyone_known = true;
+    graph->anyone = NO_RANK;
+    for (uint32_t position = 0; position < graph->snapshot->ranks.count; position++) {
+        const jsi_rank_snapshot *rank = jsi_table_at(&graph->snapshot->ranks, position);
+        if (jsi_is_waiting(rank) || jsi_is_orderly(rank->state.ending)) continue;
+        if (graph->anyone == NO_RANK) graph->anyone = add_node(graph, NO_RANK);
+        JSI_PUSH(graph->arcs, (jsi_arc){graph->anyone, position});
     }
-    return node;
+    return graph->anyone;
 }
 
 static void add_wait(wait_graph *graph, uint32_t from, uint32_t to) {
@@ -87,15 +90,16 @@ static void add_wait(wait_graph *graph, uint32_t from, uint32_t to) {
 }
 
 static void add_waits(wait_graph *graph) {
-    uint32_t anyone = anyone_node(graph), from = 0;
+    uint32_t from = 0;
     JSI_EACH_ROW (jsi_rank_snapshot, rank, graph->snapshot->ranks) {
         const jsi_state *state = &rank->state;
         if (jsi_is_waiting(rank) && state->communicator) {
             add_wait(graph, from, collective_node(graph, state));
         } else if (jsi_is_waiting(rank)) {
             for (const jsi_awaited *each = state->awaited; each < state->awaited + state->awaited_count; each++)
-                add_wait(graph, from, in_job(graph, each->peer) ? node_of(graph, (uint32_t)each->peer) : anyone);
-            if (!state->awaited_count) add_wait(graph, from, anyone);
+                add_wait(graph, from,
+                         in_job(graph, each->peer) ? node_of(graph, (uint32_t)each->peer) : anyone_node(graph));
+            if (!state->awaited_count) add_wait(graph, from, anyone_node(graph));
         }
         from++;
     }

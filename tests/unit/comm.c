@@ -1,0 +1,88 @@
+/* Traffic, and the verdicts on call sites. */
+#include "aggregate/comm.h"
+#include "reporting.h"
+
+static json_t *comm_in(const char *folder) {
+    jsi_job *job = open_job(folder, NULL);
+    return finish(job, jsi_comm(job, JSI_WHOLE));
+}
+
+/* 125 ranks in a grid of 5 x 5 x 5, where each has six different neighbours. */
+static void pairs_sizes_and_the_matrix_hold_every_message(void **folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(125, 1);
+    job.message_bytes = 3000;
+    jsi_synthetic_truth truth;
+    write_job(&job, *folder, &truth);
+    json_t *result = comm_in(*folder);
+    double steps = (double)truth.steps, in_matrix = 0;
+    assert_int_equal(row_count(result, "pairs"), 750);
+    expect_near(row_at(result, "pairs", 749), "bytes", 3000 * steps, 0);
+    expect_json(row_at(result, "sizes", 0), "least_bytes", "2048");
+    expect_json(row_at(result, "sizes", 0), "most_bytes", "4095");
+    expect_near(row_at(result, "sizes", 0), "messages", 750 * steps, 0);
+    expect_json(result, "matrix_band", "2");
+    for (size_t i = 0; i < row_count(result, "matrix"); i++)
+        in_matrix += jsi_number_at(row_at(result, "matrix", i), "messages");
+    assert_true(in_matrix == 750 * steps);
+    expect_json(row_with(result, "sites", "call", "MPI_Isend"), "function", "\"synthetic_post_sends\"");
+    expect_json(row_with(result, "sites", "call", "MPI_Init"), "time_s", "null");
+    json_decref(result);
+}
+
+/* One rank that makes these calls in one second. */
+static json_t *comm_of(const char *folder, jsi_call_kind kind, uint64_t count, uint64_t bytes_each, double call_ns,
+                       double least_ns) {
+    jsi_hand_rank rank;
+    jsi_hand_open(&rank, folder, "a", 0, 1);
+    jsi_edge_sum edge = jsi_hand_edge(0, jsi_hand_site(&rank, "MPI_X", kind, JSI_PATH_WHOLE), count, 0, call_ns);
+    edge.bytes = count * bytes_each;
+    edge.least_call_ns = least_ns;
+    write_epoch(&rank, 0, JSI_S, &edge, 1);
+    assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, JSI_S));
+    return comm_in(folder);
+}
+
+static void expect_verdict(json_t *result, const char *flags, const char *advice) {
+    expect_json(row_at(result, "sites", 0), "flags", flags);
+    assert_int_equal(row_count(result, "advice"), advice != NULL);
+    if (advice) assert_non_null(strstr(jsi_text_at(row_at(result, "advice", 0), "text"), advice));
+    json_decref(result);
+}
+
+static void many_tiny_messages_are_called_that(void **folder) {
+    expect_verdict(comm_of(*folder, JSI_CALL_SEND, 50000, 8, 1000, 1000), "[\"high_rate\"]", "many tiny messages");
+}
+
+static void time_above_the_quickest_call_is_waiting(void **folder) {
+    json_t *result = comm_of(*folder, JSI_CALL_RECEIVE, 100, 0, 3e6, 0.3e6);
+    expect_near(row_at(result, "sites", 0), "wait_s", 0.27, 0.003);
+    expect_verdict(result, "[\"long_waits\",\"high_share\"]", "waiting");
+}
+
+static void a_cheap_site_gets_no_verdict(void **folder) {
+    expect_verdict(comm_of(*folder, JSI_CALL_SEND, 100, 8, 1000, 500), "[]", NULL);
+}
+
+static void one_sided_volume_is_shown(void **folder) {
+    json_t *result = comm_of(*folder, JSI_CALL_GET, 10, 1000000, 1e6, 1e6);
+    expect_json(row_with(result, "volumes", "kind", "one_sided_get"), "bytes", "10000000");
+    expect_verdict(result, "[\"high_volume\"]", NULL);
+}
+
+static void small_file_writes_get_advice(void **folder) {
+    json_t *result = comm_of(*folder, JSI_CALL_FILE_WRITE, 500, 100, 1e5, 1e5);
+    expect_json(row_with(result, "volumes", "kind", "file_write"), "bytes", "50000");
+    expect_verdict(result, "[]", "fewer and larger");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(pairs_sizes_and_the_matrix_hold_every_message),
+        IN_FOLDER(many_tiny_messages_are_called_that),
+        IN_FOLDER(time_above_the_quickest_call_is_waiting),
+        IN_FOLDER(a_cheap_site_gets_no_verdict),
+        IN_FOLDER(one_sided_volume_is_shown),
+        IN_FOLDER(small_file_writes_get_advice),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+/* Results are the same for any team. Threads play the processes, so no MPI is needed. */
+#include "aggregate/engine.h"
+#include "aggregate/comm.h"
+#include "aggregate/hotspots.h"
+#include "aggregate/shuffle.h"
+#include "aggregate/status.h"
+#include "aggregate/summary.h"
+#include "reporting.h"
+
+#include <pthread.h>
+
+enum { MOST_PROCESSES = 5, RANKS = 600, KEYS = 1000, ROWS_PER_RANK = 100 };
+
+static pthread_barrier_t meeting;
+static unsigned process_count;
+static _Thread_local unsigned me;
+static uint64_t offered_sizes[MOST_PROCESSES];
+static const uint8_t *offered_bytes[MOST_PROCESSES];
+
+static void gather_sizes(uint64_t mine, uint64_t *all) {
+    offered_sizes[me] = mine;
+    pthread_barrier_wait(&meeting);
+    memcpy(all, offered_sizes, process_count * sizeof *all);
+    pthread_barrier_wait(&meeting);
+}
+
+static void gather(const uint8_t *mine, const uint64_t *sizes, uint8_t *all, int receiver) {
+    offered_bytes[me] = mine;
+    pthread_barrier_wait(&meeting);
+    for (unsigned i = 0; (receiver == JSI_EVERYONE || receiver == (int)me) && i < process_count; all += sizes[i++])
+        if (sizes[i]) memcpy(all, offered_bytes[i], sizes[i]);
+    pthread_barrier_wait(&meeting);
+}
+
+static const jsi_transport pretended = {.gather_sizes = gather_sizes, .gather = gather};
+
+typedef struct {
+    jsi_team team;
+    const char *folder;
+    json_t *(*analyse)(jsi_job *job);
+    json_t *result;
+    size_t sources_scanned;
+    pthread_t thread;
+} process;
+
+static void *run_process(void *argument) {
+    process *self = argument;
+    me = self->team.process;
+    const jsi_scope everything = {0};
+    jsi_job *job = jsi_job_open(self->folder, &everything, &self->team, NULL);
+    if (!job) return NULL;
+    JSI_EACH (source, job->sources) self->sources_scanned += source->chunks.count > 0;
+    self->result = finish(job, self->analyse(job));
+    return NULL;
+}
+
+/* The result, on which all processes must agree. Each of the `hosts` must have been scanned by one of them. */
+static json_t *run_team(const char *folder, json_t *(*analyse)(jsi_job *), unsigned processes, unsigned threads,
+                        size_t hosts) {
+    process all[MOST_PROCESSES] = {0};
+    process_count = processes;
+    pthread_barrier_init(&meeting, NULL, processes);
+    for (unsigned i = 0; i < processes; i++) {
+        all[i] = (process){{threads, i, processes, &pretended, NULL}, folder, .analyse = analyse};
+        assert_int_equal(pthread_create(&all[i].thread, NULL, run_process, &all[i]), 0);
+    }
+    for (unsigned i = 0; i < processes; i++) {
+        pthread_join(all[i].thread, NULL);
+        assert_true(json_equal(all[i].result, all[0].result));
+        hosts -= all[i].sources_scanned;
+        if (i) json_decref(all[i].result);
+    }
+    assert_int_equal(hosts, 0);
+    pthread_barrier_destroy(&meeting);
+    return all[0].result;
+}
+
+static json_t *same_for_any_team(const char *folder, json_t *(*analyse)(jsi_job *), size_t hosts) {
+    static const unsigned teams[][2] = {{1, 4}, {2, 1}, {3, 2}, {MOST_PROCESSES, 1}};
+    json_t *alone = run_team(folder, analyse, 1, 1, hosts);
+    for (size_t i = 0; i < JSI_COUNT(teams); i++) {
+        json_t *shared = run_team(folder, analyse, teams[i][0], teams[i][1], hosts);
+        assert_true(json_equal(shared, alone));
+        json_decref(shared);
+    }
+    return alone;
+}
+
+static json_t *several_reports(jsi_job *job) {
+    json_t *all = json_object();
+    jsi_set(all, "summary", jsi_summary(job, JSI_WHOLE));
+    jsi_set(all, "hotspots", jsi_hotspots(job));
+    jsi_set(all, "comm", jsi_comm(job, JSI_WHOLE));
+    jsi_set(all, "status", jsi_status(job, JSI_WHOLE));
+    return all;
+}
+
+/* With more hosts than a round has tasks. */
+static void reports_are_the_same_to_the_last_bit(void **folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(RANKS, 1.5);
+    job.ranks_per_host = 2;
+    job.skew_s = 1;
+    write_job(&job, *folder, NULL);
+    json_decref(same_for_any_team(*folder, several_reports, RANKS / 2));
+}
+
+static void processes_without_files_get_the_result_too(void **folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(3, 2);
+    write_job(&job, *folder, NULL);
+    json_decref(same_for_any_team(*folder, several_reports, 1));
+}
+
+typedef struct {
+    uint64_t key, value;
+} keyed_value;
+
+static void scatter(jsi_stream *stream, jsi_table *out, const void *shuffle) {
+    (void)out;
+    uint64_t rank = stream->rank->rank;
+    for (uint64_t i = 0; i < ROWS_PER_RANK; i++)
+        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(keyed_value){(rank * ROWS_PER_RANK + i) % KEYS, rank});
+}
+
+static void add_up(void *rows, size_t count, jsi_table *out, const void *context) {
+    (void)context;
+    const keyed_value *values = rows;
+    keyed_value *sum = jsi_table_append(out);
+    sum->key = values[0].key;
+    for (size_t i = 0; i < count; i++) sum->value += values[i].value;
+}
+
+static json_t *sums_by_key(jsi_job *job) {
+    jsi_shuffle *shuffle = jsi_shuffle_new(job, sizeof(keyed_value));
+    jsi_run_pass(job, &(jsi_pass){.map = scatter, .context = shuffle}, NULL, 0);
+    jsi_table sums = JSI_LIST(keyed_value);
+    jsi_error error = {""};
+    jsi_shuffle_reduce(shuffle, &(jsi_reduction){.reduce = add_up}, &sums, 1, &error);
+    json_t *rows = json_array();
+    JSI_EACH_ROW (keyed_value, sum, sums)
+        jsi_append(rows, json_pack("{s:i, s:i}", "key", (int)sum->key, "sum", (int)sum->value));
+    jsi_table_free(&sums);
+    return json_pack("{s:o, s:s}", "sums", rows, "error", error.text);
+}
+
+static void write_ten_hosts(const char *folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(RANKS, 0.2);
+    job.ranks_per_host = RANKS / 10;
+    write_job(&job, folder, NULL);
+}
+
+static void a_shuffle_brings_each_key_together_once(void **folder) {
+    write_ten_hosts(*folder);
+    json_t *result = same_for_any_team(*folder, sums_by_key, 10);
+    assert_int_equal(row_count(result, "sums"), KEYS);
+    for (size_t i = 0; i < KEYS; i++) {
+        /* Key k comes from the 60 ranks k/100, k/100 + 10 and so on. */
+        double first_rank = floor(jsi_number_at(row_at(result, "sums", i), "key") / ROWS_PER_RANK);
+        expect_near(row_at(result, "sums", i), "sum", 60 * first_rank + 10 * (59 * 60.0 / 2), 0);
+    }
+    json_decref(result);
+}
+
+static void a_shuffle_without_a_temporary_folder_fails_on_all_processes(void **folder) {
+    write_ten_hosts(*folder);
+    char *before = jsi_copy_text(getenv("TMPDIR") ? getenv("TMPDIR") : "");
+    setenv("TMPDIR", path_in(*folder, "absent").text, 1);
+    json_t *result = run_team(*folder, sums_by_key, 2, 1, 10);
+    setenv("TMPDIR", before, 1);
+    assert_non_null(strstr(jsi_text_at(result, "error"), "TMPDIR"));
+    json_decref(result);
+    free(before);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        IN_FOLDER(reports_are_the_same_to_the_last_bit),
+        IN_FOLDER(processes_without_files_get_the_result_too),
+        IN_FOLDER(a_shuffle_brings_each_key_together_once),
+        IN_FOLDER(a_shuffle_without_a_temporary_folder_fails_on_all_processes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,107 @@
+/* The renderers, and jsireport's command line. */
+#include "report/csv.h"
+#include "report/invocation.h"
+#include "report/json.h"
+#include "report/text.h"
+#include "reporting.h"
+
+static void expect_view(void (*view)(FILE *, json_t *), const char *json, const char *expected) {
+    char text[1024] = "";
+    json_t *value = json_loads(json, 0, NULL);
+    assert_non_null(value);
+    FILE *out = fmemopen(text, sizeof text - 1, "w");
+    view(out, value);
+    fclose(out);
+    json_decref(value);
+    assert_string_equal(text, expected);
+}
+
+static void as_csv(FILE *out, json_t *rows) { jsi_print_csv(out, rows); }
+
+static void as_table(FILE *out, json_t *rows) {
+    static const jsi_column columns[] = {{"ranks", "r", JSI_AS_RANKS},
+                                         {"nothing", "x", JSI_AS_TEXT},
+                                         {"calls", "n", JSI_AS_COUNT},
+                                         {"in", "f", JSI_AS_FUNCTION}};
+    JSI_PRINT_TABLE(out, rows, columns, 2);
+}
+
+static void csv_flattens_objects_and_leaves_null_empty(void **state) {
+    (void)state;
+    expect_view(as_csv,
+                "[{\"a\": -1.5, \"at\": null, \"r\": [1, 2]}, {\"at\": {\"file\": \"x,\\\"y\\\"\", \"line\": 3}}]",
+                "a,at.file,at.line,r\n-1.5,,,1 2\n,\"x,\"\"y\"\"\",3,\n");
+}
+
+static void csv_text_is_never_a_formula(void **state) {
+    (void)state;
+    expect_view(as_csv, "[{\"=k\": \"=1+1\", \"b\": \" @x\", \"c\": [\"-h\"]}]",
+                "\"'=k\",b,c\n\"'=1+1\",\"' @x\",\"'-h\"\n");
+}
+
+static void json_has_a_line_for_each_row(void **state) {
+    (void)state;
+    expect_view(jsi_print_json, "{\"n\": [1, 2], \"rows\": [{\"a\": 0.1}, {\"a\": null}]}",
+                "{\n  \"n\": [1, 2],\n  \"rows\": [\n    {\"a\": 0.1},\n    {\"a\": null}\n  ]\n}\n");
+}
+
+static void a_table_aligns_shortens_and_counts_the_rest(void **state) {
+    (void)state;
+    expect_view(as_table,
+                "[{\"r\": [0, 1, 2, 7], \"n\": 1234567, \"f\": \"a::operator()(int (*)()) const\"},"
+                " {\"r\": [3], \"f\": \"\\u001b[0m\"}, {}, {}]",
+                "  ranks      calls  in\n"
+                "  0-2,7  1,234,567  a::operator()\n"
+                "  3              -  ?[0m\n"
+                "  ... and 2 more\n");
+}
+
+#define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
+
+static void options_are_read_as_people_type_them(void **state) {
+    (void)state;
+    jsi_invocation call;
+    assert_true(jsi_read_invocation(
+        WORDS("Summary", "--format", " JSON\r", "--RANKS=3, 1-2,", "--from", "1500 MS", "--until=2:10", "--", "-m"),
+        &call, NULL));
+    assert_string_equal(call.request.format, "json");
+    assert_string_equal(jsi_rank_set_label(&call.scope.ranks).text, "1-3");
+    assert_int_equal(call.scope.from_ns, 1500 * JSI_MS);
+    assert_int_equal(call.scope.until_ns, 130 * JSI_S);
+    assert_string_equal(call.measurements.items[0], "-m");
+    jsi_invocation_free(&call);
+}
+
+static void expect_refusal(char **words, const char *message) {
+    jsi_invocation call;
+    jsi_error error;
+    assert_false(jsi_read_invocation(words, &call, &error));
+    if (!strstr(error.text, message)) fail_msg("the message is: %s", error.text);
+    jsi_invocation_free(&call);
+}
+
+static void wrong_usage_is_refused_by_name(void **state) {
+    (void)state;
+    expect_refusal(WORDS("sumary", "m"), "Did you mean summary?");
+    expect_refusal(WORDS("summary", "--rank=1", "m"), "Did you mean --ranks?");
+    expect_refusal(WORDS("summary", "--from=5", "m"), "--from cannot be '5'");
+    expect_refusal(WORDS("summary", "--ranks=9-3", "m"), "--ranks cannot be");
+    expect_refusal(WORDS("summary", "--from=5s", "--until=2s", "m"), "later than --from");
+    expect_refusal(WORDS("summary", "--format=xml", "m"), "text, json, csv");
+    expect_refusal(WORDS("summary", "--threads=0", "m"), "--threads");
+    expect_refusal(WORDS("summary", "m", "--until"), "--until needs a value");
+    expect_refusal(WORDS("summary"), "takes MEASUREMENT");
+    expect_refusal(WORDS("diff", "m"), "takes BEFORE AFTER");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(csv_flattens_objects_and_leaves_null_empty),
+        cmocka_unit_test(csv_text_is_never_a_formula),
+        cmocka_unit_test(json_has_a_line_for_each_row),
+        cmocka_unit_test(a_table_aligns_shortens_and_counts_the_rest),
+        cmocka_unit_test(options_are_read_as_people_type_them),
+        cmocka_unit_test(wrong_usage_is_refused_by_name),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
