@@ -11,9 +11,12 @@
 #include <unistd.h>
 
 void jsi_describe_options(const jsi_given given[JSI_OPTION_COUNT], jsi_buffer *out) {
-    for (jsi_option_id option = 0; option < JSI_OPTION_COUNT; option++)
-        if (option != JSI_OPTION_OUT)
-            jsi_write_attribute(out, jsi_options[option].flag, jsi_option_text(given, option, jsi_self.settings.full));
+    for (jsi_option_id option = 0; option < JSI_OPTION_COUNT; option++) {
+        char text[JSI_MOST_TEXT_BYTES];
+        jsi_print(text, sizeof text, "%s", jsi_option_text(given, option, jsi_self.settings.full));
+        for (char *at = text; (at = strpbrk(at, "\t\r\n"));) *at = ' ';
+        if (option != JSI_OPTION_OUT) jsi_write_attribute(out, jsi_options[option].flag, text);
+    }
 }
 
 static void describe_cpus(jsi_buffer *out) {

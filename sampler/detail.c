@@ -4,6 +4,7 @@
 #include "format/writer.h"
 #include "sampler/calls/edges.h"
 #include "sampler/calls/peers.h"
+#include "sampler/extension.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
 #include "selector/ranks.h"
@@ -82,6 +83,8 @@ static void drain(jsi_detail *detail, uint64_t now_ns, bool samples_too) {
     if (samples_too) detail->drain_at_ns = jsi_sampling_drain(&detail->sampling, now_ns);
     detail->epoch_samples += detail->sampling.samples.count - before;
     drain_events(detail);
+    if (detail->window.reason != JSI_WINDOW_PARTNER)
+        jsi_budget_update(detail->budget, now_ns, jsi_extensions_drain(&detail->events));
     charge(detail, now_ns);
 }
 
@@ -165,13 +168,19 @@ static plan choose(jsi_detail *detail, uint64_t now_ns) {
     return (plan){.close_ns = !ever_due ? UINT64_MAX : due ? now_ns : open_ns};
 }
 
-static uint64_t event_allowance(jsi_detail *detail, const plan *window, uint64_t now_ns) {
+static double events_allowance_ns(jsi_detail *detail, const plan *window, uint64_t now_ns) {
     const double promoted_share = 0.25; /* what a promotion is after is stacks */
     bool partner = window->reason == JSI_WINDOW_PARTNER, promoted = window->reason == JSI_WINDOW_PROMOTED;
     double available_ns = jsi_budget_available_ns(detail->budget, promoted);
-    if (isinf(available_ns)) return UINT64_MAX;
+
     double samples_ns = partner ? 0 : sampling_share(detail) * (double)(window->close_ns - now_ns);
-    available_ns = fmax(available_ns - samples_ns, (1 - 1 / MARGIN) * available_ns) * (promoted ? promoted_share : 1);
+    return fmax(available_ns - samples_ns, (1 - 1 / MARGIN) * available_ns) * (promoted ? promoted_share : 1);
+}
+
+static uint64_t event_allowance(jsi_detail *detail, const plan *window, uint64_t now_ns) {
+    bool partner = window->reason == JSI_WINDOW_PARTNER;
+    double available_ns = events_allowance_ns(detail, window, now_ns);
+    if (isinf(available_ns)) return UINT64_MAX;
     double each_ns = EVENT_READS * jsi_self.clock_read_ns;
     if (!partner) each_ns += SLOW_EVENT_NS * (jsi_self.settings.backtrace + (jsi_self.settings.events[0] != 0));
     double threads = jsi_first_thread() ? jsi_first_thread()->number + 1 : 1, events = available_ns / each_ns;
@@ -190,7 +199,10 @@ static void close_window(jsi_detail *detail, uint64_t now_ns) {
 /* One window may follow another with no gap, and then neither samples nor events stop. */
 static void change_to(jsi_detail *detail, plan next, uint64_t now_ns) {
     bool was_open = detail->open, samples = next.open && next.reason != JSI_WINDOW_PARTNER;
-    if (!samples) jsi_sampling_stop(&detail->sampling);
+    if (!samples) {
+        jsi_sampling_stop(&detail->sampling);
+        jsi_extensions_trace(0);
+    }
     if (was_open && !next.open) jsi_trace_switch(JSI_TRACE_NOTHING, 0);
     if (was_open) close_window(detail, now_ns);
     if (!samples && !is_selected(detail, 0)) jsi_sampling_release(&detail->sampling);
@@ -209,6 +221,7 @@ static void change_to(jsi_detail *detail, plan next, uint64_t now_ns) {
     detail->windows_opened++;
     if (next.reason == JSI_WINDOW_PROMOTED) detail->epoch_flags |= JSI_EPOCH_PROMOTED;
     jsi_trace_switch(samples ? JSI_TRACE_ALL : JSI_TRACE_PARTNERS, event_allowance(detail, &next, now_ns));
+    if (samples) jsi_extensions_trace(fmax(events_allowance_ns(detail, &next, now_ns), 1));
     if (samples && !detail->sampling.on) jsi_sampling_start(&detail->sampling, now_ns);
     detail->drain_at_ns = samples ? now_ns + detail->sampling.pause_ns : UINT64_MAX;
 }
@@ -294,6 +307,7 @@ void jsi_detail_end(jsi_detail *detail, uint64_t now_ns) {
 
 void jsi_detail_free(jsi_detail *detail) {
     jsi_trace_switch(JSI_TRACE_NOTHING, 0);
+    jsi_extensions_trace(0);
     jsi_sampling_free(&detail->sampling);
     jsi_event_codec_free(&detail->codec);
     free(detail->batch.events.items);

@@ -4,6 +4,7 @@
 #include "format/writer.h"
 #include "sampler/calls/peers.h"
 #include "sampler/detail.h"
+#include "sampler/extension.h"
 #include "sampler/groups.h"
 #include "sampler/notes.h"
 #include "sampler/output/courier.h"
@@ -70,6 +71,7 @@ static void close_epoch(helper *self, uint64_t now_ns) {
     jsi_counters_read(epoch);
     jsi_probe_collect(epoch);
     jsi_tally_close(&self->tally, &self->budget, epoch);
+    jsi_extensions_close_epoch(epoch);
     jsi_detail_close_epoch(&self->detail, epoch);
     jsi_progress_update(&self->progress, &self->tally, epoch);
 
@@ -92,7 +94,7 @@ static void post_names(helper *self, uint64_t now_ns) {
     jsi_names_lock();
     jsi_collect_names(&self->names);
     jsi_names_unlock();
-    if (self->names.count) jsi_outbox_add(&self->outbox, JSI_CHUNK_NAMES, &self->names, now_ns, false);
+    jsi_outbox_add_records(&self->outbox, JSI_CHUNK_NAMES, &self->names, now_ns);
 }
 
 static void open_destination(helper *self) {
@@ -119,13 +121,18 @@ static void post_detail(helper *self, uint64_t now_ns) {
     open_destination(self);
 }
 
+static void summarise_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
+    jsi_summarise_traffic(out, begin_ns, end_ns, consume);
+    jsi_extensions_summarise(out, begin_ns, end_ns, consume);
+}
+
 static void save(helper *self, uint64_t now_ns, uint64_t verdict) {
     jsi_state state = {
         .time_ns = now_ns, .ending = (jsi_ending)(verdict >> 32 & 0xff), .ending_code = (uint32_t)verdict};
     jsi_progress_describe(&self->progress, &self->tally, &self->detail.sampling, &state);
     post_detail(self, now_ns);
     jsi_collect_notes(&self->journal.records);
-    jsi_journal_save(&self->journal, jsi_collect_traffic, &state, verdict != 0);
+    jsi_journal_save(&self->journal, summarise_span, &state, verdict != 0);
     self->next_save_ns = next_multiple(now_ns, SAVE_EVERY_NS);
 }
 
@@ -137,6 +144,7 @@ static bool was_withdrawn(const helper *self) {
 /* Returns when to come again, or 0 for never. */
 static uint64_t do_round(helper *self) {
     uint64_t now_ns = jsi_read_time_ns();
+    jsi_extensions_welcome();
     if (now_ns >= self->next_epoch_ns) close_epoch(self, now_ns);
     uint64_t wake_ns = jsi_detail_tend(&self->detail, now_ns);
     if (self->epoch.end_ns >= self->next_save_ns) {
@@ -154,6 +162,8 @@ static uint64_t do_round(helper *self) {
 
 static void finish(helper *self) {
     jsi_assignment *assignment = self->assignment;
+    jsi_extensions_welcome();
+    jsi_extensions_end();
     uint64_t now_ns = jsi_read_time_ns();
     jsi_detail_end(&self->detail, now_ns);
     close_epoch(self, now_ns);
@@ -177,6 +187,7 @@ static void begin(helper *self, jsi_assignment *assignment) {
     jsi_rules_prepare();
     jsi_usage_open(&self->usage);
     jsi_counters_open();
+    jsi_extensions_begin();
     jsi_detail_begin(&self->detail, &self->budget, assignment->trigger, !assignment->serial);
 }
 

@@ -6,7 +6,7 @@
 #include "sampler/process.h"
 #include "selector/ranks.h"
 
-enum { MOST_WAITING_MARKS = 256 };
+enum { MOST_WAITING_MARKS = 256, MOST_PEERS_PER_RECORD = 4096 };
 
 static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
 static jsi_peer *peers = &unknown;
@@ -51,16 +51,14 @@ static int by_peer(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_peer_sum *)a)->peer, ((const jsi_peer_sum *)b)->peer);
 }
 
-void jsi_collect_traffic(jsi_traffic *traffic, bool consume) {
+static void collect_traffic(jsi_traffic *traffic, bool consume) {
     jsi_message_sizes all = {0};
     JSI_EACH_THREAD(thread) {
         jsi_message_sizes *sizes = (jsi_message_sizes *)thread->wrappers_state;
         for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) all.sizes[i] += JSI_LOAD(sizes->sizes[i]);
     }
     for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = all.sizes[i] - written_sizes.sizes[i];
-    if (consume) written_sizes = all;
 
-    traffic->peers.count = 0;
     for (jsi_peer *peer = JSI_ACQUIRE(peers); peer; peer = peer->next) {
         jsi_peer_sum sum = {.peer = peer->rank, .messages = JSI_LOAD(peer->messages) - peer->written_messages};
         sum.bytes = JSI_LOAD(peer->bytes) - peer->written_bytes;
@@ -69,6 +67,20 @@ void jsi_collect_traffic(jsi_traffic *traffic, bool consume) {
         peer->written_bytes += sum.bytes;
     }
     JSI_SORT(traffic->peers, by_peer);
+    if (consume && traffic->peers.count) written_sizes = all;
+}
+
+void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
+    jsi_traffic traffic = {.begin_ns = begin_ns, .end_ns = end_ns};
+    collect_traffic(&traffic, consume);
+    jsi_traffic part = traffic;
+    for (size_t first = 0; first < traffic.peers.count; first += part.peers.count) {
+        part.peers.items = traffic.peers.items + first;
+        part.peers.count = JSI_MIN(traffic.peers.count - first, MOST_PEERS_PER_RECORD);
+        jsi_write_traffic(out, &part, jsi_self.rank);
+        memset(part.sizes, 0, sizeof part.sizes);
+    }
+    free(traffic.peers.items);
 }
 
 void jsi_set_mark(uint64_t number) {

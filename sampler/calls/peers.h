@@ -34,7 +34,7 @@ JSI_EXPORT void jsi_set_mark(uint64_t number);
 /* Sets `selected` on all peers for an interval, and says whether any is. */
 bool jsi_select_peers(uint64_t interval);
 
-/* Fills in the sizes and peers of what was sent since the last time that `consume` was set. */
-void jsi_collect_traffic(jsi_traffic *traffic, bool consume);
+/* Appends records of what was sent since the last time that `consume` was set. */
+void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
 
 void jsi_collect_marks(jsi_buffer *out);

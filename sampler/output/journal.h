@@ -13,17 +13,17 @@ typedef struct {
     jsi_buffer records; /* finished; marks, notes and rivals are appended here too */
     jsi_epoch_sum open;
     jsi_pace pace;
-    uint64_t traffic_since_ns, logged_at_ns;
+    uint64_t span_since_ns, logged_at_ns;
     size_t record_bytes;
 } jsi_journal;
 
 /* `departure` is the watch's verdict on the epoch. */
 void jsi_journal_add(jsi_journal *journal, const jsi_epoch *epoch, double departure);
 
-/* Fills in the sizes and peers of what was sent since the last call with `consume`. */
-typedef void jsi_traffic_source(jsi_traffic *traffic, bool consume);
+/* Appends records, such as traffic, that sum up the span since the last call with `consume`. */
+typedef void jsi_span_source(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
 
 /* Puts all that is known at the state's time into the outbox. */
-void jsi_journal_save(jsi_journal *journal, jsi_traffic_source *source, const jsi_state *state, bool last);
+void jsi_journal_save(jsi_journal *journal, jsi_span_source *source, const jsi_state *state, bool last);
 
 void jsi_journal_free(jsi_journal *journal);

@@ -15,6 +15,19 @@ bool jsi_outbox_add(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *p
     return added;
 }
 
+void jsi_outbox_add_records(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *records, uint64_t time_ns) {
+    jsi_cursor rest = jsi_cursor_over(records->items, records->count);
+    while (jsi_cursor_left(&rest)) {
+        jsi_buffer part = {.items = (uint8_t *)rest.at, .failed = records->failed};
+        while (jsi_cursor_left(&rest) && (size_t)(rest.at - part.items) < JSI_MOST_PAYLOAD_BYTES / 4) {
+            jsi_get_varint(&rest);
+            jsi_get_block(&rest);
+        }
+        part.count = (size_t)(rest.at - part.items);
+        jsi_outbox_add(outbox, kind, &part, time_ns, false);
+    }
+}
+
 void jsi_outbox_remove(jsi_outbox *outbox, size_t size) {
     if (!size) return;
     outbox->chunks.count -= size;

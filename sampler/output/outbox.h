@@ -17,5 +17,8 @@ enum { JSI_DETAIL_BACKLOG_BYTES = 768 << 10, JSI_MOST_BACKLOG_BYTES = 1 << 20 };
 /* False if the chunk was dropped. Its number is then used up, which tells the reader. */
 bool jsi_outbox_add(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *payload, uint64_t time_ns, bool last);
 
+/* The same for any number of records that do not depend on each other, in as many chunks as they need. */
+void jsi_outbox_add_records(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *records, uint64_t time_ns);
+
 void jsi_outbox_remove(jsi_outbox *outbox, size_t size);
 void jsi_outbox_free(jsi_outbox *outbox);

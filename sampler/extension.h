@@ -1,0 +1,38 @@
+/* Optional parts of the recorder, such as OpenMP, memory and devices. Each lives in a library of its own that is loaded
+ * only when asked for, and adds its records to the same epochs, windows and files. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+
+/* All are called on the helper, and any may be null. */
+typedef struct {
+    /* A recording begins, and what came before is to be forgotten, names included. A process that calls MPI_Init has
+     * two recordings: a provisional one, and then the rank's. An extension that is added late gets this call late. */
+    void (*begin)(void);
+    /* May add edges and figures. What the extension has cost the program's threads goes into JSI_TOOL_NS. */
+    void (*close_epoch)(jsi_epoch *epoch);
+    /* Appends summary records for the span since the last call with `consume`. Without `consume` they go into a tail.
+     */
+    void (*summarise)(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
+    /* A window with samples opens, in which events may cost `allowance_ns`; or it closes, and that is 0. */
+    void (*trace)(double allowance_ns);
+    /* Appends detail records for the open window. Returns what they cost the program's threads, for the budget. */
+    double (*drain)(jsi_buffer *out);
+    /* The recording is about to take its last records. */
+    void (*end)(void);
+} jsi_extension;
+
+/* From any thread, at any time. The extension must stay valid. */
+JSI_EXPORT void jsi_add_extension(const jsi_extension *extension);
+
+/* For the helper: each calls the member of that name in all extensions. */
+void jsi_extensions_begin(void);
+void jsi_extensions_close_epoch(jsi_epoch *epoch);
+void jsi_extensions_summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
+void jsi_extensions_trace(double allowance_ns);
+double jsi_extensions_drain(jsi_buffer *out);
+void jsi_extensions_end(void);
+
+/* Begins those that were added since the last time. */
+void jsi_extensions_welcome(void);
