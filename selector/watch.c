@@ -7,8 +7,8 @@ enum {
     SLOW_EPOCHS = 3,     /* in a row, so that a blip does not promote */
     CALM_EPOCHS = 10,    /* in a row end a slow spell */
 };
-/* Healthy ranks stray by a few per cent from epoch to epoch. */
-static const double LEAST_DEPARTURE = 0.06, NOISE_MULTIPLE = 4;
+/* Healthy ranks stray by a few per cent from epoch to epoch. No amount of noise excuses a quarter of the time. */
+static const double LEAST_DEPARTURE = 0.06, NOISE_MULTIPLE = 4, SURE_DEPARTURE = 0.25;
 /* What is usual follows calm epochs within a second, and a lasting change within a minute. */
 static const double CALM_WEIGHT = 1.0 / 8, UNUSUAL_WEIGHT = 1.0 / 300, NOISE_WEIGHT = 1.0 / 30;
 /* One stretch of computing is a stall when it is this long, and this many times the longest so far. */
@@ -33,7 +33,7 @@ static comparison compare(jsi_watch *watch, const jsi_epoch *epoch) {
     comparison result = {0};
     JSI_EACH (edge, epoch->edges) {
         const jsi_usual_pass *usual = usual_of(watch, edge);
-        if (!usual || !usual->epochs || edge->flags & JSI_EDGE_WAITING) continue;
+        if (!usual || usual->epochs < 2 || edge->flags & JSI_EDGE_WAITING) continue;
         result.usual_ns += usual->compute_ns * (double)edge->count;
         result.extra_compute_ns += edge->compute_ns - usual->compute_ns * (double)edge->count;
         result.extra_call_ns += edge->call_ns - usual->call_ns * (double)edge->count;
@@ -46,7 +46,9 @@ static void learn(jsi_watch *watch, const jsi_epoch *epoch, double weight) {
         jsi_usual_pass *usual = usual_of(watch, edge);
         if (!usual || !edge->count) continue;
         usual->epochs++;
-        double step = usual->epochs <= LEARNING_EPOCHS ? 1.0 / usual->epochs : weight;
+        /* An edge's first passes touch new memory and cold caches, so its second epoch replaces them. */
+        usual->passes = (usual->epochs > 2 ? usual->passes : 0) + (double)edge->count;
+        double step = usual->epochs <= LEARNING_EPOCHS ? (double)edge->count / usual->passes : weight;
         usual->compute_ns += step * (edge->compute_ns / (double)edge->count - usual->compute_ns);
         usual->call_ns += step * (edge->call_ns / (double)edge->count - usual->call_ns);
         if (usual->epochs > 1) watch->longest_compute_ns = fmax(watch->longest_compute_ns, usual->compute_ns);
@@ -92,8 +94,8 @@ jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t c
         double least = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
         double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
         if (learnt && departure > least) verdict.departure = departure;
-        count_spell(watch, learnt && unexplained > least, epoch->end_ns);
-        learn(watch, epoch, verdict.departure > 0 ? UNUSUAL_WEIGHT : CALM_WEIGHT);
+        count_spell(watch, learnt && unexplained > fmin(least, SURE_DEPARTURE), epoch->end_ns);
+        learn(watch, epoch, verdict.departure > 0 || watch->slow_in_a_row ? UNUSUAL_WEIGHT : CALM_WEIGHT);
         watch->busy_epochs++;
         watch->idle_since_ns = epoch->end_ns;
         /* A lasting slowdown is not noise, so only epochs outside one count, and an outlier only up to the bar. */

@@ -7,6 +7,7 @@
 
 typedef struct {
     double compute_ns, call_ns; /* per pass */
+    double passes;              /* seen while learning */
     uint32_t epochs;
 } jsi_usual_pass;
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+enum { MOST_BOOKING_LAG = 4 };
 /* The recorder looks for rivals at the end of the epoch in which they took the core. */
 static const double SIGHTING_LAG_NS = 2.0 * JSI_EPOCH_NS;
 
@@ -37,7 +38,7 @@ static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
                         .sleeps = amount(epoch, JSI_SLEEPS),
                         .io_bytes = amount(epoch, JSI_READ_BYTES) + amount(epoch, JSI_WRITTEN_BYTES),
                         .probe_ns = probes > 0 ? amount(epoch, JSI_PROBE_NS) / probes : 0};
-    /* The kernel books a wait for the core when it ends, so this can be a little below zero and even out later. */
+
     if (jsi_observed(epoch, JSI_MAIN_CPU_NS)) made.asleep_ns = length_ns - made.cpu_ns - made.delay_ns - made.steal_ns;
     if (instructions < JSI_FIGURES && length_ns > 0)
         made.instructions = amount(epoch, instructions) * jsi_outside_ns(&made) / length_ns;
@@ -121,6 +122,24 @@ static void add_edges(jsi_history *history, jsi_stream *stream, const jsi_epoch 
     stretch->bytes_per_call = calls > 0 ? bytes / calls : 0;
 }
 
+/* The kernel books a wait for the core when it ends, and steal later still. Until then that time looks like sleep. */
+static void book_delay_earlier(jsi_history *history, jsi_stretch *latest) {
+    for (size_t back = 1; back <= JSI_MIN(history->stretches.count, MOST_BOOKING_LAG) && latest->asleep_ns < 0;
+         back++) {
+        jsi_stretch *earlier = &history->stretches.items[history->stretches.count - back];
+        double waited_ns = latest->delay_ns + latest->steal_ns;
+        double moved_ns = JSI_MIN(JSI_MIN(-latest->asleep_ns, earlier->asleep_ns), waited_ns);
+        if (moved_ns <= 0) continue;
+        double stolen_ns = moved_ns * latest->steal_ns / waited_ns;
+        earlier->asleep_ns -= moved_ns;
+        earlier->steal_ns += stolen_ns;
+        earlier->delay_ns += moved_ns - stolen_ns;
+        latest->asleep_ns += moved_ns;
+        latest->steal_ns -= stolen_ns;
+        latest->delay_ns -= moved_ns - stolen_ns;
+    }
+}
+
 static void add_rival(jsi_history *history, const jsi_rival *rival) {
     jsi_sighting seen = {.time_ns = (double)rival->time_ns, .pid = rival->pid, .in_job = rival->in_job};
     jsi_print(seen.name, sizeof seen.name, "%s", rival->name);
@@ -157,6 +176,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
         if (resident_bytes) stretch.grown_bytes = amount(epoch, JSI_RESIDENT_BYTES) - (double)resident_bytes;
         resident_bytes = (uint64_t)JSI_MIN(amount(epoch, JSI_RESIDENT_BYTES), 0x1p62);
         add_edges(history, stream, epoch, &stretch);
+        book_delay_earlier(history, &stretch);
         JSI_PUSH(history->stretches, stretch);
         history->observed |= ~epoch->unobserved;
         reached_ns = epoch->end_ns;

@@ -6,8 +6,9 @@
 enum { BLOCKS = 32, LEAST_BLOCKS = 4 };
 /* Blocks within this many deviations of the calm level are calm. Plain noise then keeps nearly all of them. */
 static const double CALM_DEVIATIONS = 4;
-/* The median step between two normal values, in deviations. Steps do not see a change of level, as a spread would. */
-static const double MEDIAN_STEP = 0.954;
+/* A third of the steps between normal values are under this many deviations. Steps do not see a change of level, as a
+ * spread would, and the small ones do not see a fault's own noise. */
+static const double SMALL_STEPS = 1.0 / 3, SMALL_STEP = 0.61;
 /* An edge with less of the run than this belongs to start-up, or is otherwise no sign of the main loop. */
 static const double MAIN_SHARE = 0.01;
 /* A rank whose computing is within this share, and two deviations, of the usual is not late. */
@@ -62,25 +63,29 @@ static void add_to_series(series *into, double length_ns, block part) {
     into->filled_ns += length_ns;
 }
 
-static calm_level calm_of(const series *all) {
+static calm_level calm_at(const series *all, double quantile) {
     if (!all->count) return (calm_level){0};
-    double values[BLOCKS + 1], steps[BLOCKS + 1];
+    double values[BLOCKS + 1], steps[BLOCKS + 1], extras[BLOCKS + 1];
     for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
     for (size_t i = 1; i < all->count; i++) steps[i - 1] = fabs(values[i] - values[i - 1]);
-    double deviation = jsi_quantile(steps, all->count - 1, 0.5) / MEDIAN_STEP;
-    double highest = jsi_quantile(values, all->count, JSI_CALM_QUANTILE) + CALM_DEVIATIONS * deviation, calm_count = 0;
+    double deviation = jsi_quantile(steps, all->count - 1, SMALL_STEPS) / SMALL_STEP;
+    double highest = jsi_quantile(values, all->count, quantile) + CALM_DEVIATIONS * deviation;
+    size_t calm_count = 0;
     block calm = {0};
     for (const block *each = all->blocks; each < all->blocks + all->count; each++) {
         if (each->amount / each->base > highest) continue;
-        calm = (block){calm.amount + each->amount, calm.base + each->base, calm.extra + each->extra};
-        calm_count++;
+        calm.amount += each->amount;
+        calm.base += each->base;
+        extras[calm_count++] = each->extra / each->base;
     }
     if (calm.base <= 0) return (calm_level){0};
     return (calm_level){.known = all->count >= LEAST_BLOCKS,
                         .value = calm.amount / calm.base,
-                        .extra = calm.extra / calm.base,
-                        .variance = deviation * deviation * calm.base / calm_count};
+                        .extra = jsi_quantile(extras, calm_count, 0.5),
+                        .variance = deviation * deviation * calm.base / (double)calm_count};
 }
+
+static calm_level calm_of(const series *all) { return calm_at(all, JSI_CALM_QUANTILE); }
 
 static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge) {
     series computing;
@@ -94,7 +99,8 @@ static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_hist
         .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
 }
 
-/* A rank's shortest calls come when it is itself late, so those times say nothing of its usual waiting. */
+/* A rank's shortest calls come when it is itself late, so those times say nothing of its usual waiting. In the
+ * rest, other ranks may be late nearly all the time. */
 static void add_usual_call(const jsi_history *history, const jsi_history_edge *edge, const jsi_usual *usual,
                            jsi_usual_edge *into) {
     series calls, least;
@@ -110,7 +116,7 @@ static void add_usual_call(const jsi_history *history, const jsi_history_edge *e
             (block){passes->count * passes->least_call_ns, passes->count, passes->count * stretch->bytes_per_call});
     }
     calm_level quickest = calm_of(&least);
-    into->call_ns = calm_of(&calls).value;
+    into->call_ns = calm_at(&calls, 0).value;
     into->least_call_ns = quickest.value;
     into->bytes_per_call = quickest.extra;
     into->call_known = quickest.known;

@@ -3,18 +3,20 @@
  *     PLANT="PROGRAM RANK work|sleep|pages|network BEGIN_S END_S STRENGTH FILE"
  *
  * Times count from the start of the process. The first three kinds interrupt the program's own code, never MPI's, and
- * add STRENGTH times the time that it ran. `network` holds up each send by STRENGTH times the time since the last. */
+ * add STRENGTH times the time that it ran. `network` holds up each TCP send by STRENGTH times the time since the last.
+ */
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <link.h>
-#include <mpi.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -97,27 +99,14 @@ static void on_tick(int number) {
 
 static void hold_up(void) {
     static double previous_s;
-    if (!plant.network) return;
     double time_s = now_s(), hold_s = plant.strength * (time_s - previous_s);
     if (time_s >= plant.begin_s && time_s < plant.end_s) misbehave(hold_s < LONGEST_HOLD_S ? hold_s : LONGEST_HOLD_S);
     previous_s = now_s();
 }
 
-#define NEXT(name)                                                                                                     \
-    ({                                                                                                                 \
-        static __typeof__(name) *next;                                                                                 \
-        next ? next : (next = dlsym(RTLD_NEXT, #name));                                                                \
-    })
-
-EXPORT int PMPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
-    hold_up();
-    return NEXT(PMPI_Send)(buffer, count, type, to, tag, comm);
-}
-
-EXPORT int PMPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-                      MPI_Request *request) {
-    hold_up();
-    return NEXT(PMPI_Isend)(buffer, count, type, to, tag, comm, request);
+EXPORT ssize_t writev(int file, const struct iovec *parts, int count) {
+    if (plant.network && gettid() == getpid()) hold_up();
+    return syscall(SYS_writev, file, parts, count);
 }
 
 static void start_timer(void) {

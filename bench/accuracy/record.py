@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Records the runs of the accuracy benchmark, each in a folder with its measurement and truth.json.
 
-Runs that are already there are kept, so it can be stopped and started again. score.py judges them.
+A run during which other processes were busy has no known truth, and gets no truth.json. Starting again repeats
+those and keeps the rest. score.py judges them.
 """
 from __future__ import annotations
 
@@ -21,6 +22,7 @@ from pathlib import Path
 
 RUN_S = 4.0
 LIMIT_S = 25
+MOST_FOREIGN_S = 0.4
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 INSIDE = ("work", "sleep", "pages", "network")
@@ -69,18 +71,18 @@ def plans(faulty: int, healthy: int, seed: int) -> list[Plan]:
     return made
 
 
-def command_of(program: str, build: Path, folder: Path) -> list[str]:
+def command_of(program: str, folder: Path) -> list[str]:
     if program == "lammps":
-        lines = ["run 4500" if line.startswith("run") else line for line in MELT.read_text().splitlines()]
+        lines = ["run 2700" if line.startswith("run") else line for line in MELT.read_text().splitlines()]
         (folder / "in.melt").write_text("\n".join(lines) + "\n")
         return ["lmp", "-in", "in.melt", "-log", "none"]
     if program == "hpcc":
-        values = {"Ns": "1400", "Ps": "1", "Qs": "2"}
+        values = {"Ns": "2000", "Ps": "1", "Qs": "2"}
         rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
         lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
         (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
         return ["hpcc"]
-    return [str(build / "bench/workloads"), program, str(RUN_S)]
+    return [str(folder.parent / "workloads"), program, str(RUN_S)]
 
 
 def pid_of_rank(launcher: int, rank: int) -> int:
@@ -116,18 +118,34 @@ def disturb(launcher: int, plan: Plan) -> dict[str, float]:
     return {"begin_unix_s": begin_unix_s, "end_unix_s": time.time(), "planted_s": planted_s}
 
 
+def foreign_cpu_s() -> float:
+    """The machine's CPU time so far, less that of this benchmark's finished processes."""
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def keep_programs(build: Path, runs: Path) -> None:
+    """Names are looked up in the very files that ran, which a rebuild would replace."""
+    runs.mkdir(parents=True, exist_ok=True)
+    for name in "workloads", "libplant.so":
+        if not (runs / name).exists():
+            shutil.copy(build / "bench" / name, runs)
+
+
 def record(plan: Plan, build: Path, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    program = command_of(plan.program, build, folder)
+    program = command_of(plan.program, folder)
     planting = []
+    before_s = foreign_cpu_s()
     if plan.kind in INSIDE:
         words = [Path(program[0]).name, plan.rank, plan.kind, plan.begin_s, plan.begin_s + plan.length_s,
                  plan.strength, folder / "planted.json"]
-        planting = ["env", f"LD_PRELOAD={build}/bench/libplant.so", "PLANT=" + " ".join(map(str, words))]
+        planting = ["env", f"LD_PRELOAD={folder.parent}/libplant.so", "PLANT=" + " ".join(map(str, words))]
     ranks = FARM_WORKERS + 1 if plan.program == "farm" else 2
     environment = {**os.environ, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-                   "OMPI_MCA_btl": "self,vader", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+                   "OMPI_MCA_btl": "self,tcp" if plan.kind == "network" else "self,vader",
+                   "OMPI_MCA_btl_tcp_if_include": "lo", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     with open(folder / "output", "w") as output, subprocess.Popen(
             ["mpirun.openmpi", "--oversubscribe", "--timeout", str(LIMIT_S), "-np", str(ranks), *planting,
              str(build / "bin/jsirun"), "--", *program],
@@ -137,6 +155,10 @@ def record(plan: Plan, build: Path, folder: Path) -> None:
         sys.exit(f"{plan.name} failed: see {folder}/output")
     if plan.kind in INSIDE:
         planted = json.loads((folder / "planted.json").read_text())
+    foreign_s = foreign_cpu_s() - before_s
+    print(f"{plan}: other processes took {foreign_s:.2f} s", flush=True)
+    if foreign_s > MOST_FOREIGN_S:
+        return
     sharers = FARM_WORKERS if plan.program == "farm" else 1
     (folder / "truth.json").write_text(json.dumps({**asdict(plan), **planted, "sharers": sharers}) + "\n")
 
@@ -151,6 +173,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="runs whose names begin so")
     parser.add_argument("--prefix", help="a command to put before each run, such as one that takes a lock")
     options = parser.parse_args()
+    keep_programs(options.build, options.runs)
     for plan in plans(options.faulty, options.healthy, options.seed):
         folder = options.runs.resolve() / plan.name
         if not plan.name.startswith(tuple(options.only)) or (folder / "truth.json").exists():
@@ -160,7 +183,6 @@ def main() -> None:
             subprocess.run([*shlex.split(options.prefix), *again], check=False)
         else:
             record(plan, options.build.resolve(), folder)
-            print(plan, flush=True)
 
 
 if __name__ == "__main__":
