@@ -8,7 +8,7 @@ add_library(jsi_sampler OBJECT
     output/courier.c output/host_files.c output/host_writer.c output/journal.c output/outbox.c
     stacks/cpu_timer.c stacks/perf_ring.c stacks/sampling.c
     system/counters.c system/probe.c system/rivals.c system/signals.c system/usage.c
-    unwind/names.c unwind/rules.c unwind/unwind.c)
+    unwind/here.c unwind/names.c unwind/rules.c unwind/unwind.c)
 target_link_libraries(jsi_sampler PUBLIC jsi_handover PkgConfig::UNWIND Threads::Threads rt ${CMAKE_DL_LIBS})
 target_compile_options(jsi_sampler PRIVATE -fno-semantic-interposition)
 # The probe's speed must not depend on the kind of build.

@@ -19,7 +19,7 @@ typedef struct {
     void (*trace)(double allowance_ns);
     /* Appends detail records for the open window. Returns what they cost the program's threads, for the budget. */
     double (*drain)(jsi_buffer *out);
-    /* The recording is about to take its last records. */
+    /* The recording is about to take its last records, or has been withdrawn. */
     void (*end)(void);
 } jsi_extension;
 

@@ -233,7 +233,10 @@ void *jsi_helper_run(void *argument) {
         settle_in(&self);
         for (uint64_t wake_ns; !JSI_ACQUIRE(assignment->verdict) && (wake_ns = do_round(&self));)
             jsi_sleep_until(wake_ns);
-        if (!was_withdrawn(&self)) finish(&self);
+        if (was_withdrawn(&self))
+            jsi_extensions_end();
+        else
+            finish(&self);
         clean_up(&self);
     } else if (jsi_self.rank == 0) {
         jsi_say("warning: this system allows neither close_range nor unshare, so the recorder's files would not be "

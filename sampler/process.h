@@ -18,15 +18,15 @@ typedef struct {
 } jsi_process;
 
 /* Set before the helper starts, and constant while it runs. */
-extern jsi_process jsi_self;
+extern JSI_EXPORT jsi_process jsi_self;
 
 /* Makes this moment the origin, and measures the ticks. */
 void jsi_start_clock(void);
 
 /* For the helper. Times are since the origin. Reading the time also keeps the conversion of ticks up to date. */
 uint64_t jsi_read_time_ns(void);
-uint64_t jsi_time_of_ticks(uint64_t ticks);
-double jsi_ns_per_tick(void);
+JSI_EXPORT uint64_t jsi_time_of_ticks(uint64_t ticks);
+JSI_EXPORT double jsi_ns_per_tick(void);
 
 /* Wakes the helper. Safe in a signal handler; may change errno. */
 void jsi_ring_helper(void);

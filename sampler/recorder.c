@@ -116,9 +116,11 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     copy_variable(JSI_SERIAL_VARIABLE, assignment.serial_folder, sizeof assignment.serial_folder);
     copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
-    jsi_forget_names();
     jsi_forget_notes();
+    jsi_names_lock();
+    jsi_forget_names();
     jsi_unwind_reset();
+    jsi_names_unlock();
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "sampler/calls/trace.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/unwind/here.h"
 #include "sampler/unwind/unwind.h"
 
 #include <errno.h>
@@ -84,18 +85,6 @@ static jsi_thread *unused_thread(void) {
     return thread;
 }
 
-static void find_stack(jsi_thread *thread) {
-    pthread_attr_t attributes;
-    void *low = NULL;
-    size_t size = 0;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, &low, &size);
-        pthread_attr_destroy(&attributes);
-    }
-    thread->stack_low = (uintptr_t)low;
-    thread->stack_high = (uintptr_t)low + size;
-}
-
 static jsi_thread *adopt_thread(void) {
     jsi_names_lock();
     jsi_thread *thread = unused_thread();
@@ -109,7 +98,7 @@ static jsi_thread *adopt_thread(void) {
         jsi_take_note(JSI_NOTE_DATA_LOST, "memory ran out, and the calls of some threads were not counted");
         return NULL;
     }
-    find_stack(thread);
+    jsi_find_stack(&thread->stack_low, &thread->stack_high);
     pthread_setspecific(thread_end, thread);
     JSI_STORE(thread->stamp, jsi_ticks());
     return jsi_locals.thread = thread;

@@ -1,5 +1,6 @@
 #include "sampler/unwind/names.h"
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "format/writer.h"
@@ -31,8 +32,26 @@ static struct {
     jsi_buffer records;
 } known;
 
-void jsi_names_lock(void) { pthread_mutex_lock(&lock); }
-void jsi_names_unlock(void) { pthread_mutex_unlock(&lock); }
+static __thread bool held_here __attribute__((tls_model("initial-exec")));
+
+void jsi_names_lock(void) {
+    pthread_mutex_lock(&lock);
+    held_here = true;
+}
+
+bool jsi_names_lock_within(uint64_t wait_ns) {
+    if (held_here) return false;
+    if (pthread_mutex_trylock(&lock) == 0) return held_here = true;
+    struct timespec deadline = jsi_timespec(jsi_clock_ns(CLOCK_REALTIME) + wait_ns);
+    return held_here = pthread_mutex_timedlock(&lock, &deadline) == 0;
+}
+
+void jsi_names_unlock(void) {
+    held_here = false;
+    pthread_mutex_unlock(&lock);
+}
+
+bool jsi_names_are_held_here(void) { return held_here; }
 
 static void read_build_id(const struct dl_phdr_info *module, char text[BUILD_ID_TEXT_BYTES]) {
     text[0] = '\0';

@@ -9,6 +9,9 @@
 
 void jsi_names_lock(void);
 void jsi_names_unlock(void);
+/* False if it did not come free in time, or if this thread has it. */
+bool jsi_names_lock_within(uint64_t wait_ns);
+bool jsi_names_are_held_here(void);
 
 typedef struct {
     uint32_t id;       /* 0 for code in no known module */

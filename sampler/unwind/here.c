@@ -1,0 +1,47 @@
+#include "sampler/unwind/here.h"
+
+#include "sampler/process.h"
+#include "sampler/unwind/unwind.h"
+
+#include <unistd.h>
+
+/* The holder of the names may be waiting for the loader's lock, and this thread may have that. Any other holder is
+ * done well within this time, even if it loses its core. */
+static const uint64_t PATIENCE_NS = 50 * JSI_MS;
+
+static __thread struct {
+    uintptr_t low, high;
+    pid_t id;
+    bool asked;
+} thread __attribute__((tls_model("initial-exec")));
+
+void jsi_find_stack(uintptr_t *low, uintptr_t *high) {
+    pthread_attr_t attributes;
+    void *start = NULL;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &start, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    *low = (uintptr_t)start;
+    *high = (uintptr_t)start + size;
+}
+
+uint32_t jsi_path_here(uintptr_t return_address, bool may_ask_libc) {
+    static jsi_frames frames; /* too large for a small stack */
+    if (!thread.asked && may_ask_libc) {
+        thread.asked = true;
+        jsi_find_stack(&thread.low, &thread.high);
+    }
+    if (!jsi_names_lock_within(PATIENCE_NS)) return JSI_PATH_PARTIAL;
+    jsi_unwind_here(return_address, thread.low, thread.high, &frames);
+    uint32_t path = jsi_name_path(&frames);
+    jsi_names_unlock();
+    return path;
+}
+
+bool jsi_is_tool_at_work(void) {
+    if (!thread.id) thread.id = gettid();
+    return jsi_names_are_held_here() || thread.id == JSI_LOAD(jsi_self.own_threads[0]) ||
+           thread.id == JSI_LOAD(jsi_self.own_threads[1]);
+}
