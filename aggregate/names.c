@@ -134,13 +134,13 @@ jsi_site jsi_names_site(const jsi_names *names, uint32_t id) {
 }
 
 uint64_t jsi_names_site_key(jsi_names *names, uint32_t id) {
-    jsi_named_site *named = id < names->sites.count ? &names->sites.items[id] : NULL;
-    if (named && named->shared_key) return named->shared_key;
+    bool has_entry = id < names->sites.count;
+    if (has_entry && names->sites.items[id].shared_key) return names->sites.items[id].shared_key;
     jsi_site site = jsi_names_site(names, id);
     jsi_known_site known = {0, jsi_names_path_key(names, site.path), jsi_names_text_key(names, site.function),
                             site.flags, site.kind};
     known.key = jsi_hash_pair(known.path, known.function + site.kind);
     if (is_new(names, known.key + site.flags)) jsi_catalog_add_site(names->catalog, &known);
-    if (named) named->shared_key = known.key;
+    if (has_entry) names->sites.items[id].shared_key = known.key;
     return known.key;
 }

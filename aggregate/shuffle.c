@@ -89,7 +89,7 @@ static jsi_buffer take_bucket(jsi_shuffle *shuffle, size_t bucket) {
         pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
         jsi_put_bytes(&all, rows->held.items, rows->held.count);
         for (block next = rows->last; next.size_bytes && !JSI_LOAD(shuffle->failure);) {
-            jsi_need(jsi_buffer_room(&all, next.size_bytes));
+            jsi_need(jsi_buffer_room(&all, next.size_bytes) && all.items);
             check_transfer(shuffle, pread(shuffle->file, all.items + all.count, next.size_bytes, (off_t)next.at),
                            next.size_bytes);
             all.count += next.size_bytes - sizeof next;

@@ -17,9 +17,10 @@ typedef struct {
 /* A table with one row per key. The struct begins with `uint64_t key`, and `combine` adds one row to another. */
 #define JSI_KEYED(type, combine) ((jsi_table){.row_bytes = sizeof(type), .merge = (combine)})
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a type cannot be put in parentheses */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses */
 #define JSI_EACH_ROW(type, row, table)                                                                                 \
     for (type *row = (table).items; row && row < (type *)(table).items + (table).count; row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void *jsi_table_at(const jsi_table *table, size_t position) {
     return (char *)table->items + position * table->row_bytes;

@@ -23,6 +23,7 @@ enum { JSI_MOST_OWN_OPTIONS = 6 };
 
 typedef enum { JSI_TAKES_NOTHING, JSI_TAKES_TEXT, JSI_TAKES_TIME, JSI_TAKES_SHARE, JSI_TAKES_WHOLE } jsi_value_kind;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order in which a row reads best */
 typedef struct {
     const char *flag; /* such as `--fail-on` */
     jsi_value_kind takes;

@@ -208,7 +208,8 @@ static void a_newer_format_is_refused_by_name(void **folder) {
     write_rank(*folder, "a", 0, 1);
     path_name log = path_in(*folder, "a.jsi");
     jsi_buffer bytes = read_file(log.text);
-    bytes.items[4] = JSI_FORMAT_VERSION + 1;
+    bytes.count = strlen(JSI_CHUNK_MAGIC);
+    jsi_put_fixed(&bytes, JSI_FORMAT_VERSION + 1, 2);
     bytes.count = JSI_CHUNK_HEADER_BYTES - 4;
     jsi_put_fixed(&bytes, jsi_hash_bytes(bytes.items, bytes.count, 0), 4);
     write_file(log.text, bytes.items, bytes.count);
