@@ -40,12 +40,18 @@ static inline void jsi_put_fixed(jsi_buffer *buffer, uint64_t value, size_t size
     for (size_t i = 0; i < size; i++) buffer->items[buffer->count++] = (uint8_t)(value >> 8 * i);
 }
 
-static inline void jsi_put_varint(jsi_buffer *buffer, uint64_t value) {
-    if (!jsi_buffer_room(buffer, 10)) return;
-    uint8_t *at = buffer->items + buffer->count;
+enum { JSI_MOST_VARINT_BYTES = 10 };
+
+/* For a caller that has made room. Returns the end. */
+static inline uint8_t *jsi_spell_varint(uint8_t *at, uint64_t value) {
     for (; value >= 0x80; value >>= 7) *at++ = (uint8_t)(value | 0x80);
     *at++ = (uint8_t)value;
-    buffer->count = (size_t)(at - buffer->items);
+    return at;
+}
+
+static inline void jsi_put_varint(jsi_buffer *buffer, uint64_t value) {
+    if (!jsi_buffer_room(buffer, JSI_MOST_VARINT_BYTES)) return;
+    buffer->count = (size_t)(jsi_spell_varint(buffer->items + buffer->count, value) - buffer->items);
 }
 
 static inline void jsi_put_signed(jsi_buffer *buffer, int64_t value) {

@@ -12,3 +12,6 @@ uint64_t jsi_hash_pair(uint64_t first, uint64_t second);
 static inline uint32_t jsi_slot(uint64_t key, unsigned bits) {
     return (uint32_t)(key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
 }
+
+/* The same in two instructions, for keys that differ in their low 32 bits. */
+static inline uint32_t jsi_quick_slot(uint32_t key, unsigned bits) { return key * 0x9e3779b1U >> (32 - bits); }

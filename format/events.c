@@ -39,7 +39,7 @@ static void spell(jsi_buffer *out, const jsi_events *batch, const jsi_event *eve
     }
 }
 
-static bool same_call(const jsi_events *batch, const jsi_event *a, const jsi_event *b) {
+JSI_INLINE bool same_call(const jsi_events *batch, const jsi_event *a, const jsi_event *b) {
     if (a->site != b->site || a->path != b->path || a->failed_poll != b->failed_poll ||
         a->message_count != b->message_count)
         return false;
@@ -95,6 +95,39 @@ static void find_steps(jsi_event_codec *codec, const jsi_events *batch, uint32_t
     }
 }
 
+static void write_times(jsi_buffer *out, const jsi_events *batch) {
+    if (!jsi_buffer_room(out, batch->events.count * 2 * JSI_MOST_VARINT_BYTES)) return;
+    uint8_t *at = out->items + out->count;
+    uint64_t clock = 0;
+    for (const jsi_event *event = batch->events.items, *end = event + batch->events.count; event < end; event++) {
+        uint64_t begin = JSI_MAX(jsi_in_units(event->begin_ns, JSI_EVENT_UNIT_NS), clock);
+        uint64_t finish = JSI_MAX(jsi_in_units(event->end_ns, JSI_EVENT_UNIT_NS), begin);
+        at = jsi_spell_varint(jsi_spell_varint(at, begin - clock), finish - begin);
+        clock = finish;
+    }
+    out->count = (size_t)(at - out->items);
+}
+
+/* Pairs: how many messages step by 1, and then the step of one that does not. The last pair may lack its step. */
+static void write_numbers(jsi_buffer *out, const jsi_events *batch) {
+    uint32_t latest[RECENT_NUMBERS] = {0}, run = 0;
+    JSI_EACH (event, batch->events) {
+        for (uint32_t i = 0; i < event->message_count; i++) {
+            const jsi_message *message = &batch->messages.items[event->first_message + i];
+            uint32_t *previous = &latest[number_slot(message)], step = message->number - *previous;
+            *previous = message->number;
+            if (JSI_LIKELY(step == 1)) {
+                run++;
+                continue;
+            }
+            jsi_put_varint(out, run);
+            jsi_put_signed(out, (int32_t)step);
+            run = 0;
+        }
+    }
+    jsi_put_varint(out, run);
+}
+
 void jsi_write_events(jsi_event_codec *codec, jsi_buffer *out, const jsi_events *batch, uint32_t rank) {
     size_t count = batch->events.count;
     jsi_map_clear(&codec->by_hash);
@@ -112,23 +145,8 @@ void jsi_write_events(jsi_event_codec *codec, jsi_buffer *out, const jsi_events 
     jsi_put_varint(out, count);
     jsi_put_block(out, codec->spellings.items, codec->spellings.count);
     jsi_put_block(out, codec->steps.items, codec->steps.count);
-    uint64_t clock = 0;
-    JSI_EACH (event, batch->events) {
-        uint64_t gap = jsi_minus_or_zero(jsi_in_units(event->begin_ns, JSI_EVENT_UNIT_NS), clock);
-        uint64_t length = jsi_minus_or_zero(jsi_in_units(event->end_ns, JSI_EVENT_UNIT_NS), clock + gap);
-        jsi_put_varint(out, gap);
-        jsi_put_varint(out, length);
-        clock += gap + length;
-    }
-    uint32_t latest[RECENT_NUMBERS] = {0};
-    JSI_EACH (event, batch->events) {
-        for (uint32_t i = 0; i < event->message_count; i++) {
-            const jsi_message *message = &batch->messages.items[event->first_message + i];
-            uint32_t *previous = &latest[number_slot(message)];
-            jsi_put_signed(out, (int32_t)(message->number - *previous));
-            *previous = message->number;
-        }
-    }
+    write_times(out, batch);
+    write_numbers(out, batch);
     jsi_record_end(out, start);
 }
 
@@ -170,18 +188,20 @@ static bool follow_steps(const jsi_event_codec *codec, jsi_cursor in, jsi_event 
     return !in.failed && at == count;
 }
 
-/* Gives each event messages of its own. Each takes a byte of input, which bounds their memory. */
+/* Gives each event messages of its own. */
 static void read_numbers(const jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch) {
-    uint32_t latest[RECENT_NUMBERS] = {0};
+    uint32_t latest[RECENT_NUMBERS] = {0}, run = jsi_get_u32(in);
     JSI_EACH (event, batch->events) {
         size_t first = batch->messages.count;
-        if (event->message_count > jsi_cursor_left(in) || !JSI_RESERVE(batch->messages, first + event->message_count)) {
+        if (first + event->message_count > JSI_MOST_BATCH_MESSAGES ||
+            !JSI_RESERVE(batch->messages, first + event->message_count)) {
             batch->events.count = jsi_cursor_fail(in);
             return;
         }
         for (uint32_t i = 0; i < event->message_count; i++) {
             jsi_message message = codec->messages.items[event->first_message + i];
-            message.number = latest[number_slot(&message)] += (uint32_t)jsi_get_signed(in);
+            message.number = latest[number_slot(&message)] += run ? 1 : (uint32_t)jsi_get_signed(in);
+            run = run ? run - 1 : jsi_get_u32(in);
             batch->messages.items[batch->messages.count++] = message;
         }
         event->first_message = (uint32_t)first;

@@ -23,7 +23,7 @@ typedef struct {
 
 void jsi_event_codec_free(jsi_event_codec *codec);
 
-/* Appends one record for at most JSI_MOST_BATCH_EVENTS events. */
+/* Appends one record for at most JSI_MOST_BATCH_EVENTS events with at most JSI_MOST_BATCH_MESSAGES messages. */
 void jsi_write_events(jsi_event_codec *codec, jsi_buffer *out, const jsi_events *batch, uint32_t rank);
 
 /* Reads that record's body. */

@@ -16,6 +16,7 @@ enum {
     JSI_MOST_AWAITED = 16,
     JSI_MOST_MEMBERS = 64,
     JSI_MOST_BATCH_EVENTS = 1 << 14,
+    JSI_MOST_BATCH_MESSAGES = 1 << 16,
     JSI_SIZE_CLASSES = 48,
 };
 #define JSI_LONGEST_NS (UINT64_C(1) << 56) /* 2.3 years */

@@ -7,9 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { JSI_ROUTE_BITS = 7, JSI_TYPE_BITS = 5, JSI_FEW_REQUESTS = 16 };
+enum { JSI_ROUTE_BITS = 6, JSI_TYPE_BITS = 5, JSI_FEW_REQUESTS = 16 };
 
-typedef struct {
+typedef struct __attribute__((aligned(32))) {
     MPI_Datatype handle;
     uint32_t generation;
     uint64_t size_bytes;
@@ -70,14 +70,9 @@ JSI_INLINE void jsi_polled(jsi_mpi_call *call, int found) {
     if (!found) jsi_poll_failed(&call->record);
 }
 
-/* A timed call may be a long one, and a window may open before it ends. */
-JSI_INLINE bool jsi_may_be_traced(const jsi_mpi_call *call) {
-    return call->record.thread->stamp || (call->polls && JSI_LOAD(call->record.thread->tracing));
-}
-
 /* `accepted` says that MPI has found the handle valid. */
 JSI_INLINE const jsi_route *jsi_route_to(jsi_mpi_thread *own, MPI_Comm comm, int rank, bool accepted) {
-    jsi_route *route = &own->routes[jsi_slot((uintptr_t)comm + (uint64_t)rank, JSI_ROUTE_BITS)];
+    jsi_route *route = &own->routes[jsi_quick_slot((uint32_t)(uintptr_t)comm + (uint32_t)rank, JSI_ROUTE_BITS)];
     if (JSI_UNLIKELY(route->handle != comm || route->rank != rank ||
                      route->generation != JSI_LOAD(jsi_comm_generation)))
         jsi_find_route(route, comm, rank, accepted ? &own->stand_in : NULL);
@@ -89,7 +84,7 @@ void jsi_learn_type(jsi_type_size *known, MPI_Datatype type);
 /* Only after a call has succeeded. MPI does not look at the type of an empty buffer, and nor does this. */
 JSI_INLINE uint64_t jsi_bytes(jsi_mpi_thread *own, MPI_Count count, MPI_Datatype type) {
     if (count <= 0) return 0;
-    jsi_type_size *known = &own->types[jsi_slot((uintptr_t)type, JSI_TYPE_BITS)];
+    jsi_type_size *known = &own->types[jsi_quick_slot((uint32_t)(uintptr_t)type, JSI_TYPE_BITS)];
     if (JSI_UNLIKELY(known->handle != type || known->generation != JSI_LOAD(jsi_type_generation)))
         jsi_learn_type(known, type);
     return (uint64_t)count * known->size_bytes;

@@ -17,18 +17,10 @@ int jsi_neighbours(MPI_Comm comm) {
     return count;
 }
 
-jsi_request jsi_collective_request(MPI_Comm handle, const jsi_comm *comm, int root, uint32_t number, uint64_t bytes) {
-    jsi_request request = {
-        .comm = comm, .bytes = bytes, .id = comm->id, .number = comm->id ? number : 0, .world_rank = JSI_NO_PEER};
-    request.kind = JSI_REQUEST_COLLECTIVE;
-    if (root >= 0 && root < comm->remote_size) request.world_rank = jsi_world_rank(handle, comm, root);
-    return request;
-}
+jsi_steps jsi_world_steps = {.next_mark = 1};
 
 /* All ranks must mark the same ones, so the choice follows from the count alone: eight in each doubling. */
-void jsi_count_step(void) {
-    static uint64_t steps, next_mark = 1;
-    if (JSI_LIKELY(++steps != next_mark)) return;
-    next_mark += 1 + next_mark / 11;
-    jsi_set_mark(steps);
+void jsi_mark_step(void) {
+    jsi_world_steps.next_mark += 1 + jsi_world_steps.next_mark / 11;
+    jsi_set_mark(jsi_world_steps.count);
 }

@@ -22,10 +22,25 @@ JSI_INLINE MPI_Count jsi_count_at(jsi_counts counts, int index) {
 /* `types` has an entry for each count, or else just one. */
 uint64_t jsi_total_bytes(jsi_mpi_thread *own, int length, jsi_counts counts, const MPI_Datatype *types, bool type_each);
 int jsi_neighbours(MPI_Comm comm);
-jsi_request jsi_collective_request(MPI_Comm handle, const jsi_comm *comm, int root, uint32_t number, uint64_t bytes);
 
-/* Counts a world-wide collective that all ranks leave together, and now and then marks the moment. */
-void jsi_count_step(void);
+/* The world-wide collectives that all ranks leave together. Now and then one is marked, to align the clocks. */
+typedef struct {
+    uint64_t count, next_mark;
+} jsi_steps;
+
+extern jsi_steps jsi_world_steps;
+void jsi_mark_step(void);
+
+JSI_INLINE jsi_request jsi_collective_request(MPI_Comm handle, const jsi_comm *comm, int root, uint32_t number,
+                                              uint64_t bytes) {
+    return (jsi_request){.comm = comm,
+                         .bytes = bytes,
+                         .id = comm->id,
+                         .number = comm->id ? number : 0,
+                         .world_rank =
+                             root >= 0 && root < comm->remote_size ? jsi_world_rank(handle, comm, root) : JSI_NO_PEER,
+                         .kind = JSI_REQUEST_COLLECTIVE};
+}
 
 JSI_INLINE void jsi_join(jsi_mpi_call *call, MPI_Comm comm) {
     call->comm = jsi_route_to(call->own, comm, JSI_NO_ROOT, false)->comm;
@@ -42,7 +57,7 @@ JSI_INLINE void jsi_members(jsi_mpi_call *call, MPI_Comm comm) {
 JSI_INLINE void jsi_joined(jsi_mpi_call *call, MPI_Comm comm, int root) {
     if (JSI_LIKELY(call->record.tracing != JSI_TRACE_ALL)) return;
     jsi_request joined = jsi_collective_request(comm, call->comm, root, call->number, call->bytes);
-    jsi_trace_request(call->record.thread, JSI_TRACE_ALL, JSI_JOINED, &joined);
+    jsi_trace_if_asked(call->record.thread, JSI_TRACE_ALL, JSI_JOINED, &joined);
 }
 
 JSI_INLINE void jsi_collective_begun(jsi_mpi_call *call, MPI_Comm comm, int root, const MPI_Request *request) {
@@ -60,7 +75,8 @@ JSI_INLINE void jsi_keep_collective(jsi_mpi_call *call, MPI_Comm comm, int root,
 
 JSI_INLINE void jsi_in_step(jsi_mpi_call *call, MPI_Comm comm, bool synchronises) {
     (void)call;
-    if (comm == MPI_COMM_WORLD && synchronises) jsi_count_step();
+    if (comm == MPI_COMM_WORLD && synchronises && JSI_UNLIKELY(++jsi_world_steps.count == jsi_world_steps.next_mark))
+        jsi_mark_step();
 }
 
 JSI_INLINE bool jsi_is_root(const jsi_mpi_call *call, int root) {

@@ -18,7 +18,7 @@ typedef struct {
 } jsi_comm;
 
 /* What a rank in a communicator comes to. Threads keep these, and they hold until any communicator is freed. */
-typedef struct {
+typedef struct __attribute__((aligned(64))) {
     MPI_Comm handle;
     int rank;
     uint32_t generation;

@@ -47,8 +47,19 @@ def with_call(step: str) -> str:
     return f"jsi_{name}(&call{'' if arguments == ')' else ', '}{arguments};"
 
 
+def block(head: str, statements: list[str]) -> list[str]:
+    return [f"{head} {{", *(f"    {each}" for each in statements), "}"]
+
+
 def on_success(statements: list[str]) -> list[str]:
-    return ["if (JSI_LIKELY(result == MPI_SUCCESS)) {", *(f"    {each}" for each in statements), "}"] if statements else []
+    return block("if (JSI_LIKELY(result == MPI_SUCCESS))", statements) if statements else []
+
+
+def can_be_frequent(function: Function) -> bool:
+    """Such a wrapper gets a second copy of its body, from which the compiler drops all timing and tracing."""
+    if function.kind in COLLECTIVES:
+        return function.name in ("Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall")
+    return not function.name.endswith("_c") and not function.kind.startswith(("file", "other"))
 
 
 def signature(function: Function) -> str:
@@ -64,18 +75,13 @@ def wrapper(function: Function) -> list[str]:
     if function.kind != "unrecorded":
         before, after = recorded_steps(function)
         polls = "true" if function.kind == "poll" else "false"
-        body = [*first,
-                "jsi_mpi_call call;",
-                f"if (JSI_UNLIKELY(!JSI_BEGIN(&call, JSI_FUNCTION_{function.name}, {polls}))) {{",
-                *(f"    {line}" for line in unrecorded),
-                "}",
-                *map(with_call, before),
-                f"int result = {real};",
-                "jsi_returned(&call.record);",
-                *on_success([*map(with_call, after), *last]),
-                "jsi_end(&call);",
-                "return result;"]
-    return [f"static {signature(function)} {{", *(f"    {line}" for line in body), "}", ""]
+        recorded = [*map(with_call, before), f"int result = {real};", "jsi_returned(&call.record);",
+                    *on_success([*map(with_call, after), *last]), "jsi_end(&call);", "return result;"]
+        body = [*first, "jsi_mpi_call call;",
+                *block(f"if (JSI_UNLIKELY(!JSI_BEGIN(&call, JSI_FUNCTION_{function.name}, {polls})))", unrecorded),
+                *(block("if (call.record.lean)", recorded) if can_be_frequent(function) else []),
+                *recorded]
+    return [*block(f"static {signature(function)}", body), ""]
 
 
 def description(function: Function) -> str:

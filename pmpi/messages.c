@@ -2,21 +2,12 @@
 
 #include <errno.h>
 
-void jsi_trace_request(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, const jsi_request *request) {
-    if (!request->kind) return;
-    bool collective = request->kind == JSI_REQUEST_COLLECTIVE;
-    if (tracing == JSI_TRACE_PARTNERS && (collective || !request->peer || !JSI_LOAD(request->peer->selected))) return;
-    int32_t tag = collective ? JSI_NO_TAG : request->tag == MPI_ANY_TAG ? JSI_ANY_TAG : request->tag;
-    jsi_trace_message(
-        thread, &(jsi_message){direction, request->world_rank, tag, request->number, request->id, request->bytes});
-}
-
-void jsi_note_arrival(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, jsi_request *request,
-                      const MPI_Status *status) {
+uint64_t jsi_arrived_bytes(const MPI_Status *status) {
+    int small = 0;
     MPI_Count size = 0;
+    if (PMPI_Get_count(status, MPI_BYTE, &small) == MPI_SUCCESS && small >= 0) return (uint64_t)small;
     PMPI_Get_elements_x(status, MPI_BYTE, &size);
-    request->bytes = (uint64_t)JSI_MAX(size, 0);
-    if (tracing) jsi_trace_request(thread, tracing, direction, request);
+    return (uint64_t)JSI_MAX(size, 0);
 }
 
 jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
@@ -47,8 +38,7 @@ static bool resolve(jsi_thread *thread, jsi_request *request, const MPI_Status *
     unsigned lane = jsi_lane(request->id, request->tag);
     if (cancelled) {
         if (!request->number) return false;
-        bool sent = request->kind == JSI_REQUEST_SEND;
-        JSI_SHARED_ADD(*(sent ? &request->peer->sent[lane] : &request->peer->received[lane]), -1);
+        if (request->kind == JSI_REQUEST_RECEIVE) JSI_SHARED_ADD(request->peer->received[lane], -1);
         return false;
     }
     if (!request->peer) {
@@ -63,22 +53,27 @@ static bool resolve(jsi_thread *thread, jsi_request *request, const MPI_Status *
     return status->MPI_TAG != MPI_ANY_TAG; /* the empty status of a persistent request that was not started */
 }
 
-static void finish(jsi_thread *thread, jsi_tracing tracing, jsi_request request, const MPI_Status *status) {
-    if (!request.kind || (request.in_doubt && !resolve(thread, &request, status)) || !tracing) return;
-    if (request.kind != JSI_REQUEST_RECEIVE)
-        jsi_trace_request(thread, tracing, request.kind == JSI_REQUEST_SEND ? JSI_SEND_FINISHED : JSI_LEFT, &request);
-    else if (status->MPI_TAG != MPI_ANY_TAG)
-        jsi_note_arrival(thread, tracing, JSI_RECEIVED, &request, status);
+JSI_INLINE void finish(jsi_thread *thread, jsi_tracing tracing, jsi_request *request, const MPI_Status *status) {
+    if (!request->kind || (request->in_doubt && !resolve(thread, request, status)) || !tracing) return;
+    jsi_direction direction = request->kind == JSI_REQUEST_SEND ? JSI_SEND_FINISHED : JSI_LEFT;
+    if (request->kind == JSI_REQUEST_RECEIVE) {
+        if (status->MPI_TAG == MPI_ANY_TAG) return;
+        direction = JSI_RECEIVED;
+        request->bytes = jsi_arrived_bytes(status);
+    }
+    jsi_trace_if_asked(thread, tracing, direction, request);
 }
 
-void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int saved_count, int count,
+void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *saved, int saved_count, int count,
                          const int *which, const MPI_Status *statuses) {
     for (int i = 0; i < count; i++) {
         int position = which ? which[i] : i;
         if (position < 0 || position >= saved_count) continue;
-        if (jsi_threads_call_at_once) jsi_retire_request(&saved[position]);
-        finish(thread, tracing, jsi_threads_call_at_once ? saved[position] : jsi_take_request(saved[position].key),
-               &statuses[i]);
+        jsi_request *request = jsi_threads_call_at_once ? &saved[position] : jsi_find_request(saved[position].key);
+        if (!request) continue;
+        if (jsi_threads_call_at_once) jsi_retire_request(request);
+        finish(thread, tracing, request, &statuses[i]);
+        if (!jsi_threads_call_at_once) jsi_settle_request(request);
     }
 }
 

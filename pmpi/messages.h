@@ -6,12 +6,10 @@
 #pragma GCC visibility push(hidden)
 
 /* The slow halves. They take the call's parts, so that the call itself can stay in registers. */
-void jsi_trace_request(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, const jsi_request *request);
-void jsi_note_arrival(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction, jsi_request *request,
-                      const MPI_Status *status);
+uint64_t jsi_arrived_bytes(const MPI_Status *status);
 jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
                            MPI_Status **statuses);
-void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int saved_count, int count,
+void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *saved, int saved_count, int count,
                          const int *which, const MPI_Status *statuses);
 uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, int count, const MPI_Request *requests);
 
@@ -35,16 +33,23 @@ JSI_INLINE jsi_request jsi_request_for(jsi_request_kind kind, const jsi_route *r
 
 JSI_INLINE void jsi_trace_if_asked(jsi_thread *thread, jsi_tracing tracing, jsi_direction direction,
                                    const jsi_request *request) {
-    if (JSI_LIKELY(!tracing)) return;
-    jsi_request copy = *request;
-    jsi_trace_request(thread, tracing, direction, &copy);
+    if (JSI_LIKELY(!tracing) || !request->kind) return;
+    bool collective = request->kind == JSI_REQUEST_COLLECTIVE;
+    if (tracing == JSI_TRACE_PARTNERS && (collective || !request->peer || !JSI_LOAD(request->peer->selected))) return;
+    jsi_message *message = jsi_trace_message(thread);
+    message->direction = direction;
+    message->peer = request->world_rank;
+    message->tag = collective ? JSI_NO_TAG : request->tag == MPI_ANY_TAG ? JSI_ANY_TAG : request->tag;
+    message->number = request->number;
+    message->communicator = request->id;
+    message->bytes = request->bytes;
 }
 
 JSI_INLINE void jsi_count_send(jsi_thread *thread, jsi_tracing tracing, jsi_request *send) {
     if (!send->peer) return;
-    JSI_COUNT_UP(send->peer->messages, 1);
+
     JSI_COUNT_UP(send->peer->bytes, send->bytes);
-    send->number = JSI_COUNT_UP(send->peer->sent[jsi_lane(send->id, send->tag)], 1);
+    send->number = (uint32_t)JSI_COUNT_UP(send->peer->sent[jsi_lane(send->id, send->tag)], 1);
     jsi_count_size(&((jsi_mpi_thread *)thread->wrappers_state)->sizes, send->bytes);
     jsi_trace_if_asked(thread, tracing, JSI_SENT, send);
 }
@@ -104,8 +109,8 @@ JSI_INLINE void jsi_own_status(jsi_mpi_call *call, MPI_Status **status) {
 }
 
 JSI_INLINE void jsi_need_status(jsi_mpi_call *call, int source, int tag, MPI_Status **status) {
-    if (call->polls || source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG || jsi_may_be_traced(call))
-        jsi_own_status(call, status);
+    bool wild = source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG;
+    if (call->polls ? !call->record.lean : wild || jsi_may_be_traced(&call->record)) jsi_own_status(call, status);
 }
 
 /* `direction` is JSI_RECEIVED, or JSI_PROBED for a message that is only looked at. */
@@ -119,15 +124,16 @@ JSI_INLINE void jsi_received(jsi_mpi_call *call, jsi_direction direction, int so
     uint32_t *lane = &receive.peer->received[jsi_lane(receive.id, receive.tag)];
     receive.number = direction == JSI_PROBED ? JSI_LOAD(*lane) + 1 : JSI_COUNT_UP(*lane, 1);
     if (JSI_LIKELY(!tracing) || status == MPI_STATUS_IGNORE) return;
-    jsi_request copy = receive;
-    jsi_note_arrival(call->record.thread, tracing, direction, &copy, status);
+    receive.bytes = jsi_arrived_bytes(status);
+    jsi_trace_if_asked(call->record.thread, tracing, direction, &receive);
 }
 
 JSI_INLINE void jsi_matched(jsi_mpi_call *call, MPI_Comm comm, const MPI_Message *message, const MPI_Status *status) {
     if (call->record.failed_poll || *message == MPI_MESSAGE_NO_PROC) return;
     jsi_request receive = jsi_receive_request(call, status->MPI_SOURCE, status->MPI_TAG, comm);
     jsi_post_receive(call->record.thread, JSI_TRACE_NOTHING, &receive);
-    jsi_note_arrival(call->record.thread, call->record.tracing, JSI_PROBED, &receive, status);
+    receive.bytes = jsi_arrived_bytes(status);
+    jsi_trace_if_asked(call->record.thread, call->record.tracing, JSI_PROBED, &receive);
     jsi_put_request(jsi_message_key(*message), receive);
 }
 
@@ -166,7 +172,7 @@ JSI_INLINE void jsi_await_requests(jsi_mpi_call *call, int count, const MPI_Requ
     jsi_mpi_thread *own = call->own;
     JSI_STORE(own->awaiting.requests, requests);
     JSI_STORE(own->awaiting.request_count, count);
-    if (!(jsi_may_be_traced(call) || JSI_LOAD(jsi_requests_in_doubt)) || !requests) return;
+    if (!(jsi_may_be_traced(&call->record) || JSI_LOAD(jsi_requests_in_doubt)) || !requests) return;
     call->saved_count = count;
     if (JSI_UNLIKELY(count > JSI_FEW_REQUESTS || jsi_threads_call_at_once)) {
         MPI_Status *replaced = *statuses;

@@ -5,44 +5,24 @@
 
 #include <errno.h>
 
-enum { MOST_PROBES = 8 };
-
 jsi_request jsi_requests[1 << JSI_REQUEST_BITS];
 uint32_t jsi_requests_in_doubt;
 
 static jsi_map kept;
-
-static jsi_request *probe(uint64_t key, unsigned step) {
-    return &jsi_requests[(jsi_slot(key, JSI_REQUEST_BITS) + step) % JSI_COUNT(jsi_requests)];
-}
-
-jsi_request *jsi_find_request(uint64_t key) {
-    for (unsigned step = 0; step < MOST_PROBES; step++) {
-        uint64_t found = JSI_LOAD(probe(key, step)->key);
-        if (found == key) return probe(key, step);
-        if (!found) break;
-    }
-    return NULL;
-}
-
-static void settle(jsi_request *entry) {
-    JSI_STORE(entry->kind, JSI_REQUEST_NONE);
-    if (JSI_LOAD(entry->in_doubt) && JSI_TAKE(entry->in_doubt)) JSI_SHARED_ADD(jsi_requests_in_doubt, -1);
-}
 
 jsi_request *jsi_claim_request(uint64_t key) {
     jsi_request *entry = jsi_find_request(key);
     if (!entry) {
         jsi_lock_tables();
         /* An empty place, or else a finished request's, or else the first. */
-        for (unsigned step = 0; step < MOST_PROBES && (!entry || JSI_LOAD(entry->key)); step++) {
-            jsi_request *other = probe(key, step);
+        for (unsigned step = 0; step < JSI_MOST_PROBES && (!entry || JSI_LOAD(entry->key)); step++) {
+            jsi_request *other = jsi_probe_requests(key, step);
             if (!entry || !JSI_LOAD(other->key) || (JSI_LOAD(entry->kind) && !JSI_LOAD(other->kind))) entry = other;
         }
         JSI_STORE(entry->key, key);
         jsi_unlock_tables();
     }
-    settle(entry);
+    jsi_settle_request(entry);
     return entry;
 }
 
@@ -67,12 +47,12 @@ void jsi_retire_request(const jsi_request *peeked) {
     if (entry && !(jsi_threads_call_at_once && !peeked->number) && JSI_LOAD(entry->number) == peeked->number &&
         JSI_LOAD(entry->peer) == peeked->peer && JSI_LOAD(entry->tag) == peeked->tag &&
         JSI_LOAD(entry->kind) == peeked->kind)
-        settle(entry);
+        jsi_settle_request(entry);
 }
 
 jsi_request jsi_take_request(uint64_t key) {
     jsi_request taken = jsi_peek_request(key), *entry = jsi_find_request(key);
-    if (entry) settle(entry);
+    if (entry) jsi_settle_request(entry);
     return taken;
 }
 

@@ -18,13 +18,14 @@ typedef struct {
     };
     uint64_t bytes;
     MPI_Comm handle;
+    uint64_t padding; /* to a cache line */
     uint32_t id, number;
     int32_t world_rank, tag;
     uint8_t kind;
     bool in_doubt; /* only its status can say which message it got, if any */
 } jsi_request;
 
-enum { JSI_REQUEST_BITS = 12 };
+enum { JSI_REQUEST_BITS = 12, JSI_MOST_PROBES = 8 };
 
 extern jsi_request jsi_requests[1 << JSI_REQUEST_BITS];
 extern uint32_t jsi_requests_in_doubt;
@@ -32,13 +33,31 @@ extern uint32_t jsi_requests_in_doubt;
 JSI_INLINE uint64_t jsi_request_key(MPI_Request handle) { return (uintptr_t)handle << 1 | 1; }
 JSI_INLINE uint64_t jsi_message_key(MPI_Message handle) { return ((uintptr_t)handle + 1) << 1; }
 
-jsi_request *jsi_find_request(uint64_t key);
+JSI_INLINE jsi_request *jsi_probe_requests(uint64_t key, unsigned step) {
+    return &jsi_requests[(jsi_quick_slot((uint32_t)key, JSI_REQUEST_BITS) + step) % JSI_COUNT(jsi_requests)];
+}
+
+JSI_INLINE jsi_request *jsi_find_request(uint64_t key) {
+    for (unsigned step = 0; step < JSI_MOST_PROBES; step++) {
+        uint64_t found = JSI_LOAD(jsi_probe_requests(key, step)->key);
+        if (found == key) return jsi_probe_requests(key, step);
+        if (!found) break;
+    }
+    return NULL;
+}
+
+/* Marks an entry as finished. */
+JSI_INLINE void jsi_settle_request(jsi_request *entry) {
+    JSI_STORE(entry->kind, JSI_REQUEST_NONE);
+    if (JSI_LOAD(entry->in_doubt) && JSI_TAKE(entry->in_doubt)) JSI_SHARED_ADD(jsi_requests_in_doubt, -1);
+}
+
 jsi_request *jsi_claim_request(uint64_t key);
 
 /* Open MPI and MPICH hand out one shared request for every small send that is already complete, so two threads may
  * write one entry at once. The stores are atomic, and a mixed entry is that of a finished send either way. */
 JSI_INLINE void jsi_put_request(uint64_t key, jsi_request value) {
-    jsi_request *entry = &jsi_requests[jsi_slot(key, JSI_REQUEST_BITS)];
+    jsi_request *entry = jsi_probe_requests(key, 0);
     if (JSI_UNLIKELY(JSI_LOAD(entry->key) != key || JSI_LOAD(entry->in_doubt))) entry = jsi_claim_request(key);
     JSI_STORE(entry->peer, value.peer);
     JSI_STORE(entry->bytes, value.bytes);

@@ -41,9 +41,13 @@ uint64_t jsi_read_time_ns(void) {
     return jsi_minus_or_zero(latest.ns, jsi_self.origin_ns);
 }
 
+jsi_tick_scale jsi_tick_scale_now(void) {
+    return (jsi_tick_scale){latest.ticks, (int64_t)(latest.ns - jsi_self.origin_ns), (int64_t)(ns_per_tick * 0x1p32)};
+}
+
 uint64_t jsi_time_of_ticks(uint64_t ticks) {
-    int64_t later_ns = (int64_t)((double)(int64_t)(ticks - latest.ticks) * ns_per_tick);
-    return jsi_minus_or_zero(latest.ns + (uint64_t)later_ns, jsi_self.origin_ns);
+    jsi_tick_scale scale = jsi_tick_scale_now();
+    return jsi_scale_ticks(&scale, ticks);
 }
 
 double jsi_ns_per_tick(void) { return ns_per_tick; }

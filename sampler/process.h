@@ -28,6 +28,19 @@ uint64_t jsi_read_time_ns(void);
 JSI_EXPORT uint64_t jsi_time_of_ticks(uint64_t ticks);
 JSI_EXPORT double jsi_ns_per_tick(void);
 
+/* The same conversion, for a loop over many. */
+typedef struct {
+    uint64_t ticks;
+    int64_t ns, ns_per_tick; /* the rate has 32 bits of fraction */
+} jsi_tick_scale;
+
+jsi_tick_scale jsi_tick_scale_now(void);
+
+static inline uint64_t jsi_scale_ticks(const jsi_tick_scale *scale, uint64_t ticks) {
+    int64_t ns = scale->ns + (int64_t)((__int128)(int64_t)(ticks - scale->ticks) * scale->ns_per_tick >> 32);
+    return (uint64_t)JSI_MAX(ns, 0);
+}
+
 /* Wakes the helper. Safe in a signal handler; may change errno. */
 void jsi_ring_helper(void);
 /* For the helper: returns at `time_ns`, or once rung. */

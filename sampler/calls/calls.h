@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "format/records.h"
+#include "sampler/calls/ring.h"
 
 typedef struct jsi_edge jsi_edge;
 typedef struct jsi_thread jsi_thread;
@@ -53,6 +53,8 @@ struct jsi_thread {
     uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
     uint64_t long_ticks;    /* a stretch above this is long */
 
+    jsi_ring ring;
+
     uint64_t untimed_since, untimed_ticks, tool_ticks, random;
     bool probe_wanted, in_use;
     uint32_t number;
@@ -79,10 +81,12 @@ typedef struct {
     uint64_t bytes;
     jsi_tracing tracing;
     bool failed_poll;
+    bool lean; /* neither timed nor traced. Wrappers test it once, and the compiler drops all else from that branch */
 } jsi_call;
 
 JSI_INLINE uint64_t jsi_call_key(unsigned function, uintptr_t return_address, uintptr_t frame) {
-    return return_address + frame * UINT64_C(0x9e3779b97f4a7c15) + ((uint64_t)function << 52);
+    const uint64_t odd_factor = 0x5bd1e995;
+    return (return_address << 10) + function + frame * odd_factor;
 }
 
 /* The slow halves of what follows. They keep errno. */
@@ -131,22 +135,32 @@ JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr
     }
     *call = (jsi_call){.thread = thread, .edge = edge};
     uint64_t stamp = thread->stamp, summons = JSI_LOAD(thread->summons);
-    if (stamp && !(summons | JSI_LOAD(edge->stride)) && edge->count < edge->check_at) {
+    int32_t skip = JSI_LOAD(edge->skip) - 1;
+    if (!(stamp | summons | (polls ? 0 : JSI_LOAD(thread->tracing))) && skip >= 0) {
+        JSI_STORE(edge->skip, skip);
+        call->lean = !polls || !JSI_LOAD(thread->tracing);
+    } else if (JSI_LIKELY(stamp && !summons && skip < 0 && !JSI_LOAD(edge->stride) && edge->count < edge->check_at)) {
         uint64_t now = jsi_ticks();
         thread->compute_ticks = now - stamp;
         JSI_STORE(thread->stamp, now);
     } else {
-        int32_t skip = JSI_LOAD(edge->skip) - 1;
         JSI_STORE(edge->skip, skip);
-        if (JSI_UNLIKELY(skip < 0 || stamp | summons || (!polls && JSI_LOAD(thread->tracing))))
-            jsi_enter_slowly(thread, edge);
+        jsi_enter_slowly(thread, edge);
     }
     JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
     return true;
 }
 
 /* Call it when the real function has returned. A call is traced if it ends in a window. */
-JSI_INLINE void jsi_returned(jsi_call *call) { call->tracing = JSI_LOAD(call->thread->tracing); }
+JSI_INLINE void jsi_returned(jsi_call *call) {
+    if (!call->lean) call->tracing = JSI_LOAD(call->thread->tracing);
+}
+
+/* Whether to prepare for the call being traced. A window may open during one that tends to be long. */
+JSI_INLINE bool jsi_may_be_traced(const jsi_call *call) {
+    return !call->lean &&
+           (JSI_LOAD(call->thread->tracing) || 2 * call->edge->call.long_ticks >= call->edge->call.ticks);
+}
 
 /* Of a loop of failed polls, only the first is traced. */
 JSI_INLINE void jsi_poll_failed(jsi_call *call) {
@@ -157,14 +171,24 @@ JSI_INLINE void jsi_poll_failed(jsi_call *call) {
 JSI_INLINE void jsi_leave(jsi_call *call) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
-    if (JSI_UNLIKELY(call->tracing | JSI_LOAD(thread->summons) || edge == &thread->spill))
+    jsi_ring *ring = &thread->ring;
+    uint64_t began = call->lean ? 0 : thread->stamp;
+    bool plain_event =
+        call->tracing == JSI_TRACE_ALL && began && !ring->needs_care && JSI_LOAD(ring->events_left) == UINT64_MAX;
+    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) || (call->tracing && !plain_event))) {
         jsi_leave_slowly(thread, edge, call->bytes, call->tracing, call->failed_poll);
-    else if (thread->stamp)
-        jsi_end_timed_call(thread, edge, jsi_ticks());
-    if (call->bytes) JSI_ADD(edge->bytes, call->bytes);
+    } else if (began) {
+        uint64_t now = jsi_ticks();
+        jsi_end_timed_call(thread, edge, now);
+        if (call->tracing) {
+            jsi_ring_add_event(ring, edge->places[0].site, JSI_PATH_WHOLE, call->failed_poll, began, now);
+            if (JSI_LIKELY(!ring->needs_care)) JSI_RELEASE(ring->published, ring->written);
+        }
+    }
+    JSI_ADD(edge->bytes, call->bytes);
     JSI_RELEASE(edge->count, edge->count + 1);
     JSI_RELEASE(thread->place, &edge->places[call->failed_poll ? JSI_AFTER_FAILED_POLL : JSI_AFTER_CALL]);
 }
 
-/* Adds a message to the event of the call in progress. Only while `call->tracing`. */
-JSI_EXPORT void jsi_trace_message(jsi_thread *thread, const jsi_message *message);
+/* The place for a message of the call in progress. Only while `call->tracing`. */
+JSI_INLINE jsi_message *jsi_trace_message(jsi_thread *thread) { return &jsi_ring_next(&thread->ring)->message; }

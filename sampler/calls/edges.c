@@ -78,7 +78,7 @@ static jsi_thread *unused_thread(void) {
     thread->long_ticks = long_ticks;
     thread->number = threads ? threads->number + 1 : 0;
     thread->random = jsi_hash_pair(jsi_self.rank, thread->number) | 1;
-    thread->spill = (jsi_edge){.thread = thread, .check_at = UINT64_MAX};
+    thread->spill = (jsi_edge){.thread = thread}; /* always due for a check, so it enters slowly */
     set_places(&thread->spill, 0);
     thread->next = threads;
     JSI_RELEASE(threads, thread);

@@ -55,12 +55,15 @@ static void collect_traffic(jsi_traffic *traffic, bool consume) {
     jsi_message_sizes all = {0};
     JSI_EACH_THREAD(thread) {
         jsi_message_sizes *sizes = (jsi_message_sizes *)thread->wrappers_state;
-        for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) all.sizes[i] += JSI_LOAD(sizes->sizes[i]);
+        for (size_t i = 0; i < JSI_COUNT(all.sizes); i++)
+            all.sizes[JSI_MIN(i, JSI_SIZE_CLASSES - 1)] += JSI_LOAD(sizes->sizes[i]);
     }
     for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = all.sizes[i] - written_sizes.sizes[i];
 
     for (jsi_peer *peer = JSI_ACQUIRE(peers); peer; peer = peer->next) {
-        jsi_peer_sum sum = {.peer = peer->rank, .messages = JSI_LOAD(peer->messages) - peer->written_messages};
+        uint64_t sent = 0;
+        for (size_t lane = 0; lane < JSI_LANES; lane++) sent += JSI_LOAD(peer->sent[lane]);
+        jsi_peer_sum sum = {.peer = peer->rank, .messages = jsi_minus_or_zero(sent, peer->written_messages)};
         sum.bytes = JSI_LOAD(peer->bytes) - peer->written_bytes;
         if ((!sum.messages && !sum.bytes) || !JSI_TRY_PUSH(traffic->peers, sum) || !consume) continue;
         peer->written_messages += sum.messages;

@@ -5,8 +5,9 @@
 #include "sampler/calls/calls.h"
 
 typedef struct jsi_peer {
-    uint64_t messages, bytes; /* sent to it */
-    uint32_t sent[JSI_LANES], received[JSI_LANES];
+    uint64_t bytes; /* sent to it */
+    uint64_t sent[JSI_LANES];
+    uint32_t received[JSI_LANES];
     int32_t rank;
     bool selected;
     uint64_t written_messages, written_bytes;
@@ -15,12 +16,11 @@ typedef struct jsi_peer {
 
 /* The wrappers' state for each thread starts with this. */
 typedef struct {
-    uint64_t sizes[JSI_SIZE_CLASSES];
+    uint64_t sizes[64]; /* by the number of bits in the size */
 } jsi_message_sizes;
 
 JSI_INLINE void jsi_count_size(jsi_message_sizes *sizes, uint64_t bytes) {
-    unsigned bits = bytes ? 64 - (unsigned)__builtin_clzll(bytes) : 0;
-    JSI_ADD(sizes->sizes[JSI_MIN(bits, JSI_SIZE_CLASSES - 1)], 1);
+    JSI_ADD(sizes->sizes[63 ^ __builtin_clzll(2 * bytes + 1)], 1);
 }
 
 /* Takes a lock, and never fails: where memory is short, the answer is the peer JSI_UNKNOWN_PEER. */

@@ -31,7 +31,7 @@ static int32_t draw_skip(jsi_thread *thread, uint32_t stride) {
 static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     int saved_errno = errno;
     if (JSI_TAKE(thread->probe_wanted)) jsi_probe_run();
-    if (edge->count >= edge->check_at) {
+    if (edge->count >= edge->check_at && edge != &thread->spill) {
         /* Not a whole multiple, or the checks would always meet the same one of several callers that take turns. */
         edge->check_at = 3 * edge->count + 1 + (uint64_t)draw_skip(thread, 1);
         jsi_names_lock();
@@ -64,6 +64,7 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
         JSI_STORE(thread->stamp, 0);
     }
     if (traced) jsi_trace_entry(thread, edge, compute);
+    if (edge == &thread->spill) JSI_STORE(thread->summons, now); /* so that it also leaves slowly */
 }
 
 static void pass_on_spill(jsi_edge *edge, uint64_t bytes) {

@@ -11,35 +11,15 @@ enum {
     LARGEST_RING = 8192,
     SMALLEST_RING = 256,
     ALL_RINGS = 32768,
-    COUNTERS_PER_SLOT = 3,
+
 };
 /* A helper that takes longer is stuck, and the job must not be. */
 #define LONGEST_WAIT_NS (2 * JSI_S)
 
-typedef enum { SLOT_EVENT = JSI_DIRECTIONS, SLOT_COUNTERS } slot_kind;
-
-/* A call's messages come before its event. Each member starts with the kind, which for a message is its direction. */
-typedef union {
-    uint32_t kind;
-    jsi_message message;
-    struct {
-        uint32_t kind, site, path;
-        bool failed_poll;
-        uint64_t began, ended;
-    } event;
-    struct {
-        uint32_t kind;
-        uint16_t first, edge;
-        uint64_t values[COUNTERS_PER_SLOT]; /* the ticks of computing, then the counters */
-    } counters;
-} slot;
-
 typedef struct jsi_trace {
-    slot *slots;
-    uint32_t size, written, published, rung_at;
-    uint32_t messages; /* of the call in progress */
-    uint64_t events_left, lost, exhausted_at, slow_ticks;
+    uint64_t lost, exhausted_at, slow_ticks;
     bool overflowed, gave_up;
+    jsi_ring_slot dummy;
     jsi_thread_counters counters;
     _Alignas(64) uint32_t drained;
 } jsi_trace;
@@ -48,22 +28,30 @@ static jsi_tracing present_tracing;
 static uint64_t present_allowance;
 static uint32_t slots_given;
 
-void jsi_trace_thread_begins(jsi_thread *thread) {
-    if (!thread->trace) {
-        jsi_trace *trace = aligned_alloc(_Alignof(jsi_trace), sizeof *trace);
-        if (!trace) return;
-        *trace = (jsi_trace){.size = LARGEST_RING};
-        while (trace->size > SMALLEST_RING && trace->size > jsi_minus_or_zero(ALL_RINGS, slots_given) / 4)
-            trace->size /= 2;
-        slots_given += trace->size;
-        trace->slots = malloc(trace->size * sizeof *trace->slots);
-        if (trace->slots)
-            JSI_RELEASE(thread->trace, trace);
-        else
-            free(trace);
+static bool has_slow_work(void) { return jsi_self.settings.backtrace || jsi_self.settings.events[0]; }
+
+static void give_ring(jsi_thread *thread) {
+    uint32_t size = LARGEST_RING;
+    while (size > SMALLEST_RING && size > jsi_minus_or_zero(ALL_RINGS, slots_given) / 4) size /= 2;
+    jsi_trace *trace = aligned_alloc(_Alignof(jsi_trace), sizeof *trace);
+    thread->ring = (jsi_ring){.slots = malloc(size * sizeof(jsi_ring_slot)),
+                              .mask = size - 1,
+                              .plain_until = size / 2,
+                              .needs_care = has_slow_work()};
+    if (!trace || !thread->ring.slots) {
+        free(trace);
+        free(thread->ring.slots);
+        return;
     }
+    slots_given += size;
+    *trace = (jsi_trace){0};
+    JSI_RELEASE(thread->trace, trace);
+}
+
+void jsi_trace_thread_begins(jsi_thread *thread) {
+    if (!thread->trace) give_ring(thread);
     if (!thread->trace) return;
-    JSI_STORE(thread->trace->events_left, present_allowance);
+    JSI_STORE(thread->ring.events_left, present_allowance);
     JSI_STORE(thread->tracing, present_tracing);
 }
 
@@ -76,7 +64,7 @@ static void switch_threads(jsi_tracing tracing, uint64_t most_events) {
     JSI_STORE(present_allowance, most_events);
     JSI_EACH_THREAD(thread) {
         if (!thread->trace) continue;
-        if (tracing) JSI_STORE(thread->trace->events_left, most_events);
+        if (tracing) JSI_STORE(thread->ring.events_left, most_events);
         JSI_STORE(thread->tracing, tracing);
     }
 }
@@ -89,49 +77,45 @@ void jsi_trace_switch(jsi_tracing tracing, uint64_t most_events) {
 
 void jsi_trace_abandon(void) { switch_threads(JSI_TRACE_NOTHING, 0); }
 
-static bool wait_for_room(jsi_trace *trace) {
+static void wait_for_room(const jsi_ring *ring, jsi_trace *trace) {
     /* A call with more messages than the ring holds would wait for itself. */
-    if (JSI_LOAD(present_allowance) != UINT64_MAX || trace->gave_up || trace->written - trace->published >= trace->size)
-        return false;
-    int saved_errno = errno;
+    if (JSI_LOAD(present_allowance) != UINT64_MAX || trace->gave_up || ring->written - ring->published > ring->mask)
+        return;
     uint64_t deadline_ns = jsi_now_ns() + LONGEST_WAIT_NS;
-    uint32_t full_at = trace->written - trace->size;
-    jsi_ring_helper();
+    uint32_t full_at = ring->written - ring->mask - 1;
     while (JSI_ACQUIRE(trace->drained) == full_at && !(trace->gave_up = jsi_now_ns() >= deadline_ns))
         jsi_wait_while(&trace->drained, full_at, deadline_ns);
+}
+
+/* The helper is called when half of the ring is in use, which leaves it the other half's time to come. */
+jsi_ring_slot *jsi_ring_make_room(jsi_ring *ring) {
+    jsi_trace *trace = ((jsi_thread *)((char *)ring - offsetof(jsi_thread, ring)))->trace;
+    uint32_t size = ring->mask + 1, used = ring->written - JSI_ACQUIRE(trace->drained);
+    int saved_errno = errno;
+    if (used >= size / 2) jsi_ring_helper();
+    if (used == size) wait_for_room(ring, trace);
     errno = saved_errno;
-    return !trace->gave_up;
+    uint32_t drained = JSI_ACQUIRE(trace->drained);
+    used = ring->written - drained;
+    if (used == size) {
+        trace->overflowed = ring->needs_care = true;
+        return &trace->dummy;
+    }
+    trace->gave_up = false;
+    ring->plain_until = drained + (used < size / 2 ? size / 2 : size);
+    return &ring->slots[ring->written++ & ring->mask];
 }
 
-static slot *next_slot(jsi_trace *trace) {
-    if (JSI_UNLIKELY(trace->written - JSI_ACQUIRE(trace->drained) >= trace->size) && !wait_for_room(trace)) {
-        trace->overflowed = true;
-        return NULL;
+/* Drops the slots since the last time if they did not all fit. */
+static void publish(jsi_thread *thread) {
+    jsi_ring *ring = &thread->ring;
+    if (JSI_UNLIKELY(thread->trace->overflowed)) {
+        ring->plain_until = ring->written = ring->published;
+        ring->needs_care = has_slow_work();
+        thread->trace->overflowed = false;
+        JSI_SHARED_ADD(thread->trace->lost, 1);
     }
-    return &trace->slots[trace->written++ & (trace->size - 1)];
-}
-
-/* False if the slots since the last time did not all fit, and were dropped. */
-static bool publish(jsi_trace *trace) {
-    if (JSI_UNLIKELY(trace->overflowed)) {
-        trace->written = trace->published;
-        return trace->overflowed = false;
-    }
-    JSI_RELEASE(trace->published, trace->written);
-    if (JSI_UNLIKELY(trace->written - trace->rung_at >= trace->size / 2)) {
-        int saved_errno = errno;
-        trace->rung_at = trace->written;
-        trace->gave_up = false;
-        jsi_ring_helper();
-        errno = saved_errno;
-    }
-    return true;
-}
-
-void jsi_trace_message(jsi_thread *thread, const jsi_message *message) {
-    slot *next = next_slot(thread->trace);
-    if (next) next->message = *message;
-    thread->trace->messages++;
+    JSI_RELEASE(ring->published, ring->written);
 }
 
 /* Leaves the time since the thread's stamp out of the program's figures. */
@@ -146,20 +130,19 @@ void jsi_trace_entry(jsi_thread *thread, const jsi_edge *edge, uint64_t compute_
     jsi_trace *trace = thread->trace;
     if (JSI_LIKELY(!trace->counters.started_at) || edge == &thread->spill) return;
     int saved_errno = errno;
-    uint64_t values[1 + JSI_MOST_COUNTERS + COUNTERS_PER_SLOT] = {compute_ticks};
+    uint64_t values[1 + JSI_MOST_COUNTERS + JSI_COUNTERS_PER_SLOT] = {compute_ticks};
     /* Other calls may have come between, outside any window. */
     bool same_stretch =
         trace->counters.started_at == thread->place && trace->counters.count_then == jsi_edge_of(thread->place)->count;
     if (jsi_thread_counters_stop(&trace->counters, values + 1) && same_stretch && compute_ticks != JSI_NOT_TIMED) {
-        for (size_t first = 0; first <= jsi_counter_count(); first += COUNTERS_PER_SLOT) {
-            slot *next = next_slot(trace);
-            if (!next) break;
-            next->kind = SLOT_COUNTERS;
+        for (size_t first = 0; first <= jsi_counter_count(); first += JSI_COUNTERS_PER_SLOT) {
+            jsi_ring_slot *next = jsi_ring_next(&thread->ring);
+            next->kind = JSI_SLOT_COUNTERS;
             next->counters.first = (uint16_t)first;
             next->counters.edge = (uint16_t)(edge - jsi_edge_at(0));
             memcpy(next->counters.values, values + first, sizeof next->counters.values);
         }
-        publish(trace);
+        publish(thread);
     }
     charge_slow_work(thread, saved_errno);
 }
@@ -184,34 +167,30 @@ static uint32_t do_slow_work(jsi_thread *thread, const jsi_edge *edge, bool fail
 }
 
 void jsi_trace_event(jsi_thread *thread, const jsi_edge *edge, jsi_tracing tracing, uint64_t began, bool failed_poll) {
-    jsi_trace *trace = thread->trace;
-    uint64_t ended = thread->stamp, left = JSI_LOAD(trace->events_left);
-    bool wanted = tracing == JSI_TRACE_ALL || trace->messages;
-    trace->messages = 0;
-    if (wanted) {
-        bool slow = tracing == JSI_TRACE_ALL && (jsi_self.settings.backtrace || jsi_self.settings.events[0]);
+    jsi_ring *ring = &thread->ring;
+    uint64_t ended = thread->stamp, left = JSI_LOAD(ring->events_left);
+    if (tracing == JSI_TRACE_ALL || ring->written != ring->published || thread->trace->overflowed) {
+        bool slow = tracing == JSI_TRACE_ALL && has_slow_work();
         uint32_t path = JSI_UNLIKELY(slow) ? do_slow_work(thread, edge, failed_poll) : JSI_PATH_WHOLE;
-        slot *next = next_slot(trace);
-        if (next)
-            next->event = (__typeof__(next->event)){SLOT_EVENT, edge->places[0].site, path, failed_poll, began, ended};
-        if (!publish(trace)) JSI_SHARED_ADD(trace->lost, 1);
+        jsi_ring_add_event(ring, edge->places[0].site, path, failed_poll, began, ended);
+        publish(thread);
     }
     /* A call that is left out was still timed, so it too draws on the allowance. */
     if (left == UINT64_MAX) return;
-    JSI_STORE(trace->events_left, jsi_minus_or_zero(left, 1));
+    JSI_STORE(ring->events_left, jsi_minus_or_zero(left, 1));
     if (left > 1) return;
-    JSI_STORE(trace->exhausted_at, ended);
+    JSI_STORE(thread->trace->exhausted_at, ended);
     JSI_STORE(thread->tracing, JSI_TRACE_NOTHING);
 }
 
-static void add_counters(jsi_trace_extras *extras, const slot *from) {
+static void add_counters(jsi_trace_extras *extras, const jsi_ring_slot *from) {
     const jsi_edge *edge = jsi_edge_at(from->counters.edge);
     jsi_edge_counters *sum = NULL, fresh = {edge->from, edge->places[0].site, (uint32_t)jsi_counter_count(), 0, 0, {0}};
     JSI_EACH (known, extras->counters)
         if (known->from == fresh.from && known->site == fresh.site) sum = known;
     if (!sum && !JSI_TRY_PUSH(extras->counters, fresh)) return;
     if (!sum) sum = &extras->counters.items[extras->counters.count - 1];
-    for (size_t i = 0, at = from->counters.first; i < COUNTERS_PER_SLOT && at <= fresh.counter_count; i++, at++) {
+    for (size_t i = 0, at = from->counters.first; i < JSI_COUNTERS_PER_SLOT && at <= fresh.counter_count; i++, at++) {
         if (at)
             sum->values[at - 1] += from->counters.values[i];
         else
@@ -222,38 +201,52 @@ static void add_counters(jsi_trace_extras *extras, const slot *from) {
 
 bool jsi_trace_is_waiting(const jsi_thread *thread) {
     const jsi_trace *trace = JSI_ACQUIRE(thread->trace);
-    return trace &&
-           (JSI_ACQUIRE(trace->published) != trace->drained || JSI_LOAD(trace->lost) || JSI_LOAD(trace->exhausted_at));
+    return trace && (JSI_ACQUIRE(thread->ring.published) != trace->drained || JSI_LOAD(trace->lost) ||
+                     JSI_LOAD(trace->exhausted_at));
+}
+
+/* Returns where it stopped. The batch has room for all that the ring holds. */
+static uint32_t copy_events(const jsi_ring *ring, uint32_t at, uint64_t since_ns, size_t most, jsi_events *batch,
+                            jsi_trace_extras *extras) {
+    const jsi_tick_scale scale = jsi_tick_scale_now();
+    const jsi_ring_slot *slots = ring->slots;
+    const uint32_t end = JSI_ACQUIRE(ring->published), mask = ring->mask;
+    uint32_t events = (uint32_t)batch->events.count, messages = (uint32_t)batch->messages.count,
+             first_message = messages;
+    while (at != end) {
+        const jsi_ring_slot *next = &slots[at++ & mask];
+        if (next->kind < JSI_SLOT_EVENT)
+            batch->messages.items[messages++] = next->message;
+        else if (next->kind == JSI_SLOT_COUNTERS)
+            add_counters(extras, next);
+        if (next->kind != JSI_SLOT_EVENT) continue;
+        jsi_event *event = &batch->events.items[events];
+        event->begin_ns = jsi_scale_ticks(&scale, next->event.began);
+        event->end_ns = jsi_scale_ticks(&scale, next->event.ended);
+        event->site = next->event.site;
+        event->path = next->event.path;
+        event->failed_poll = next->event.failed_poll;
+        event->first_message = first_message;
+        event->message_count = messages - first_message;
+        if (event->end_ns >= since_ns)
+            events++, first_message = messages;
+        else
+            messages = first_message;
+        if (events >= most || messages >= most) break;
+    }
+    batch->events.count = events;
+    batch->messages.count = messages;
+    return at;
 }
 
 bool jsi_trace_drain(jsi_thread *thread, uint64_t since_ns, size_t most, jsi_events *batch, jsi_trace_extras *extras) {
     jsi_trace *trace = thread->trace;
-    uint32_t at = trace->drained, end = JSI_ACQUIRE(trace->published), first_message = (uint32_t)batch->messages.count;
-    bool filled = false, whole = true;
-    for (; at != end && !filled; at++) {
-        const slot *next = &trace->slots[at & (trace->size - 1)];
-        if (next->kind == SLOT_COUNTERS)
-            add_counters(extras, next);
-        else if (next->kind != SLOT_EVENT)
-            whole &= JSI_TRY_PUSH(batch->messages, next->message);
-        if (next->kind != SLOT_EVENT) continue;
-        jsi_event event = {.begin_ns = jsi_time_of_ticks(next->event.began),
-                           .end_ns = jsi_time_of_ticks(next->event.ended),
-                           .site = next->event.site,
-                           .path = next->event.path,
-                           .failed_poll = next->event.failed_poll,
-                           .first_message = first_message,
-                           .message_count = (uint32_t)batch->messages.count - first_message};
-        if (event.end_ns < since_ns || !whole || !JSI_TRY_PUSH(batch->events, event)) {
-            extras->lost_events += event.end_ns >= since_ns;
-            batch->messages.count = first_message;
-        }
-        first_message = (uint32_t)batch->messages.count;
-        whole = true;
-        filled = batch->events.count >= most || batch->messages.count >= most;
-    }
+    if (!JSI_RESERVE(batch->events, most + 1) || !JSI_RESERVE(batch->messages, most + thread->ring.mask + 1))
+        return false;
+    uint32_t at = copy_events(&thread->ring, trace->drained, since_ns, most, batch, extras);
+    bool filled = batch->events.count >= most || batch->messages.count >= most;
     JSI_RELEASE(trace->drained, at);
-    if (JSI_LOAD(present_allowance) == UINT64_MAX) jsi_wake_all(&trace->drained);
+    if (!filled && JSI_LOAD(present_allowance) == UINT64_MAX) jsi_wake_all(&trace->drained);
     extras->lost_events += JSI_TAKE(trace->lost);
     extras->slow_ticks += JSI_TAKE(trace->slow_ticks);
     uint64_t exhausted_at = JSI_TAKE(trace->exhausted_at);
