@@ -131,6 +131,7 @@ json_t *jsi_status(jsi_job *job, jsi_extent extent) {
     static const char *const suspicions[] = {"missing_from_collective", "end_of_chain", "cycle"};
     jsi_snapshot snapshot;
     jsi_take_snapshot(job, &snapshot);
+    jsi_read_only_notes(job);
     json_t *result = json_object();
     jsi_set(result, "state", json_string(states[snapshot.state]));
     jsi_set(result, "time_s", jsi_json_seconds((double)job->until_ns));

@@ -93,7 +93,7 @@ static void add_waits(wait_graph *graph) {
     uint32_t from = 0;
     JSI_EACH_ROW (jsi_rank_snapshot, rank, graph->snapshot->ranks) {
         const jsi_state *state = &rank->state;
-        if (jsi_is_waiting(rank) && state->communicator) {
+        if (jsi_is_waiting(rank) && state->communicator && member_count(graph, state)) {
             add_wait(graph, from, collective_node(graph, state));
         } else if (jsi_is_waiting(rank)) {
             for (const jsi_awaited *each = state->awaited; each < state->awaited + state->awaited_count; each++)

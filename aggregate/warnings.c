@@ -36,10 +36,13 @@ static void read_through(jsi_stream *stream, jsi_table *out, const void *context
     }
 }
 
-static void read_summaries(jsi_job *job) {
+static void read_summaries(jsi_job *job, uint32_t wanted) {
     if (job->summaries_read) return;
-    jsi_run_pass(job, &(jsi_pass){.title = "Checking", .wanted = JSI_WANT(EPOCH), .map = read_through}, NULL, 0);
+    jsi_run_pass(job, &(jsi_pass){.title = "Checking", .wanted = wanted, .map = read_through}, NULL, 0);
+    job->summaries_read = true;
 }
+
+void jsi_read_only_notes(jsi_job *job) { read_summaries(job, JSI_WANT(NOTE)); }
 
 static bool has_gaps(const jsi_rank *rank) { return rank->index.lost_chunks > 0; }
 static bool was_aborted(const jsi_rank *rank) { return rank->ending == JSI_ENDED_ABORTED; }
@@ -59,7 +62,7 @@ static const struct {
 };
 
 bool jsi_job_is_complete(jsi_job *job) {
-    read_summaries(job);
+    read_summaries(job, JSI_WANT(EPOCH));
     bool complete = !job->damaged && job->ranks.count == job->rank_count;
     JSI_EACH (rank, job->ranks)
         for (size_t i = 0; i < JSI_COUNT(flaws); i++) complete &= !flaws[i].applies(rank);
@@ -107,7 +110,7 @@ static void warn_of_remarks(jsi_job *job) {
 }
 
 json_t *jsi_job_warnings(jsi_job *job) {
-    read_summaries(job);
+    read_summaries(job, JSI_WANT(EPOCH));
     warn_of_absent_ranks(job);
     warn_of_flaws(job);
     warn_of_remarks(job);

@@ -11,6 +11,10 @@ __attribute__((format(printf, 2, 3))) void jsi_warn(jsi_job *job, const char *fo
 /* `ranks 3-5: text`, or nothing for an empty set. */
 void jsi_warn_of_ranks(jsi_job *job, const jsi_rank_set *ranks, const char *text);
 
+/* For an analysis that uses no times from the summaries: gets the recorder's notes without decoding the rest, and
+ * so leaves out the warnings on thinning. */
+void jsi_read_only_notes(jsi_job *job);
+
 /* Call these two after the analysis: part of what they know comes from reading the summaries, which they do
  * themselves if no pass has. */
 

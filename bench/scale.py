@@ -71,8 +71,8 @@ class Bench:
             unfinished = self.data / "unfinished"
             shutil.rmtree(unfinished, ignore_errors=True)
             subprocess.run([self.build / "bench/synthesize", f"--ranks={ranks}", f"--ranks-per-host={RANKS_PER_HOST}",
-                            f"--length={length_s}s", *options, unfinished,
-                            f"--fault=slow-core:{first}-{last}:{length_s / 2}-{length_s * 3 / 4}:0.5"],
+                            f"--length={length_s}s", *options,
+                            f"--fault=slow-core:{first}-{last}:{length_s / 2}-{length_s * 3 / 4}:0.5", unfinished],
                            stdout=subprocess.DEVNULL, check=True)
             unfinished.rename(folder)
         return folder

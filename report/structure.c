@@ -6,7 +6,7 @@
 #include <math.h>
 
 enum { SHOWN_TREES = 3, SHOWN_NODES = 60 };
-/* In a tree too long to show, a loop or branch with less than this share of the time is shown closed. */
+/* In a tree too long to show, what has less than this share of the time is taken together. */
 static const double LEAST_OPENED_SHARE = 0.02;
 
 static const jsi_column node_columns[] = {
@@ -25,27 +25,45 @@ static double whole_time_s(const json_t *node) {
     return jsi_number_at(node, "time_s") + jsi_number_at(node, "compute_s");
 }
 
+static json_t *node_row(json_t *node, int depth) {
+    double count = jsi_number_at(node, "count"), mean_s = jsi_number_at(node, "time_s") / count;
+    double variance = fmax(jsi_number_at(node, "time_sq_s2") / count - mean_s * mean_s, 0);
+    json_t *row = json_copy(node);
+    jsi_set(row, "mean_s", jsi_json_number(mean_s));
+    jsi_set(row, "deviation_s", jsi_json_number(count > 1 ? sqrt(variance) : NAN));
+    json_object_set(row, "call", json_object_get(node, "name"));
+    jsi_set(row, "label",
+            jsi_json_printf("%*s%s", 2 * depth, "",
+                            jsi_text_at(node, "name") ? jsi_site_phrase(row).text : jsi_text_at(node, "kind")));
+    return row;
+}
+
+/* One row for the children from `first` to before `end`. */
+static json_t *closed_row(const json_t *children, size_t first, size_t end, int depth) {
+    double time_s = 0, compute_s = 0;
+    size_t calls = 0;
+    for (size_t i = first; i < end; i++) {
+        time_s += jsi_number_at(json_array_get(children, i), "time_s");
+        compute_s += jsi_number_at(json_array_get(children, i), "compute_s");
+        calls += count_calls(json_array_get(children, i));
+    }
+    return json_pack("{s:o, s:o, s:o}", "time_s", jsi_json_number(time_s), "compute_s", jsi_json_number(compute_s),
+                     "label", jsi_json_printf("%*s(%zu site%s)", 2 * depth, "", calls, jsi_plural((double)calls)));
+}
+
 static void add_rows(json_t *rows, const json_t *parent, int depth, double least_opened_s) {
-    size_t i;
-    json_t *node;
-    json_array_foreach (json_object_get(parent, "children"), i, node) {
-        double count = jsi_number_at(node, "count"), mean_s = jsi_number_at(node, "time_s") / count;
-        double variance = fmax(jsi_number_at(node, "time_sq_s2") / count - mean_s * mean_s, 0);
-        json_t *row = json_copy(node);
-        jsi_set(row, "mean_s", jsi_json_number(mean_s));
-        jsi_set(row, "deviation_s", jsi_json_number(count > 1 ? sqrt(variance) : NAN));
-        json_object_set(row, "call", json_object_get(node, "name"));
-        jsi_append(rows, row);
-        const char *kind = jsi_text_at(node, "kind");
-        if (jsi_text_at(node, "name")) {
-            jsi_set(row, "label", jsi_json_printf("%*s%s", 2 * depth, "", jsi_site_phrase(row).text));
-        } else if (whole_time_s(node) < least_opened_s) {
-            size_t calls = count_calls(node);
-            jsi_set(row, "label",
-                    jsi_json_printf("%*s%s with %zu site%s", 2 * depth, "", kind, calls, jsi_plural((double)calls)));
+    const size_t least_closed = 3; /* fewer calls are as quickly read as the row that would replace them */
+    const json_t *children = json_object_get(parent, "children");
+    for (size_t i = 0, count = json_array_size(children); i < count;) {
+        size_t end = i, calls = 0;
+        for (; end < count && whole_time_s(json_array_get(children, end)) < least_opened_s; end++)
+            calls += count_calls(json_array_get(children, end));
+        if (calls >= least_closed) {
+            jsi_append(rows, closed_row(children, i, end, depth));
+            i = end;
         } else {
-            jsi_set(row, "label", jsi_json_printf("%*s%s", 2 * depth, "", kind));
-            add_rows(rows, node, depth + 1, least_opened_s);
+            jsi_append(rows, node_row(json_array_get(children, i), depth));
+            add_rows(rows, json_array_get(children, i++), depth + 1, least_opened_s);
         }
     }
 }
