@@ -14,7 +14,7 @@ static const double NOISE_BAR = 0.5, COMMON_BAR = 0.3;
 /* A burst is over after this long under the bar, and nearer ones than the second are one. */
 static const double LONGEST_LULL_NS = 1e9, SHORTEST_GAP_NS = 0.35e9;
 /* What is under this share of a burst's strength is its fringe, unless the fringe holds this much of the burst. */
-static const double FRINGE_STRENGTH = 0.35, FRINGE_SHARE = 0.3;
+static const double FRINGE_STRENGTH = 0.42, FRINGE_SHARE = 0.3;
 /* Bursts recur when their gaps and sizes are alike within this factor, and they take this share of their span. */
 static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 /* Chance does not make an excess of this many deviations. Work of random length has a long tail, so on top of that
@@ -45,7 +45,7 @@ static bool is_inferred(const jsi_examined *rank, jsi_sign sign) {
 /* Starting up and winding down are uneven in any program. Only a taken core is a fault there too. */
 static double amount_at(const search *in, size_t at) {
     const jsi_stretch *stretch = &in->rank->history.stretches.items[at];
-    bool in_main_loop = stretch->begin_ns >= in->rank->main_begin_ns && stretch->end_ns <= in->rank->main_end_ns;
+    bool in_main_loop = stretch->begin_ns > in->rank->main_begin_ns && stretch->end_ns < in->rank->main_end_ns;
     return in_main_loop || in->sign == JSI_SIGN_DELAY ? in->rank->excess.items[at].by_sign[in->sign] : 0;
 }
 
@@ -54,7 +54,11 @@ static double score_at(const search *in, size_t at, double least_bar) {
     double length_ns = jsi_stretch_ns(&in->rank->history.stretches.items[at]), bar_ns = BARS[in->sign] * length_ns;
     if (is_inferred(in->rank, in->sign)) bar_ns += NOISE_BAR * sqrt(excess->variance);
     if (in->sign == JSI_SIGN_WORK || in->sign == JSI_SIGN_SLEEP) bar_ns += COMMON_BAR * excess->common_ns;
-    return amount_at(in, at) - JSI_MAX(bar_ns, least_bar * length_ns);
+    double amount_ns = amount_at(in, at);
+    /* Where a slow core can explain the excess, more work is neither shown nor ruled out. */
+    if (in->sign == JSI_SIGN_WORK && amount_ns < bar_ns)
+        amount_ns = JSI_MIN(amount_ns + JSI_MAX(excess->by_sign[JSI_SIGN_SLOW_CORE], 0), bar_ns);
+    return amount_ns - JSI_MAX(bar_ns, least_bar * length_ns);
 }
 
 /* The next run of stretches from `at` on that scores most over the bar. It is empty where there is none. */

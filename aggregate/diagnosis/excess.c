@@ -6,7 +6,7 @@
 static const double PROBE_REACH = 1.5;
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
-static const double LARGER_MESSAGES = 1.25;
+static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -44,8 +44,8 @@ static double slow_core_ns(const jsi_usual *usual, const lap *now, double left_n
         double work_ns = now->sum.instructions / usual->instructions_per_ns - now->work.novel_ns;
         return left_ns - JSI_MAX(work_ns - now->work.usual_ns, 0);
     }
-    if (usual->probe_ns == 0 || now->sum.probe_ns == 0) return 0;
-    return PROBE_REACH * running_ns * (now->sum.probe_ns / usual->probe_ns - 1);
+    if (usual->probe_ns == 0 || now->sum.nearby_probe_ns == 0) return 0;
+    return PROBE_REACH * running_ns * (now->sum.nearby_probe_ns / usual->probe_ns - 1);
 }
 
 /* The rank's part in a change that like ranks went through at the same time. */
@@ -73,13 +73,20 @@ static void explain_computing(const jsi_examined *rank, const jsi_peers *peers, 
     sign[JSI_SIGN_WORK] -= now->excess.common_ns - sleeping_ns;
 }
 
-/* Code that has no usual time can still be seen to be off its core. */
+/* Touching new memory is part of any new piece of work. Faulting in much more than the rank grew by is not. */
+static double take_churn(lap *now, double *left_ns) {
+    bool churns = now->sum.faults * JSI_PAGE_BYTES > CHURN_FACTOR * fabs(now->sum.grown_bytes);
+    return churns ? JSI_MAX(take(left_ns, &now->spare.paging_ns), 0) : 0;
+}
+
+/* Code that has no usual time can still be seen to be off its core, or in the kernel. */
 static void explain_novel(const jsi_examined *rank, lap *now) {
     double left_ns = now->excess.novel_ns;
     bool in_main_loop = now->sum.end_ns > rank->main_begin_ns && now->sum.begin_ns < rank->main_end_ns;
     double asleep_ns = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
     if (in_main_loop && !jsi_sleeps_by_design(&rank->usual)) now->excess.by_sign[JSI_SIGN_SLEEP] += asleep_ns;
     now->excess.by_sign[JSI_SIGN_DELAY] += take(&left_ns, &now->spare.delay_ns);
+    now->excess.by_sign[JSI_SIGN_PAGES] += take_churn(now, &left_ns);
 }
 
 /* Returns the time in calls that have no usual. */
@@ -117,8 +124,10 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     double delay_ns = JSI_MAX(take(&left_ns, &now->spare.delay_ns), 0);
     sign[JSI_SIGN_DELAY] += delay_ns;
     sign[JSI_SIGN_STOPPED] = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
+    double paging_ns = take_churn(now, &left_ns);
+    sign[JSI_SIGN_PAGES] += paging_ns;
     sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
-    now->excess.inside_ns = delay_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
+    now->excess.inside_ns = delay_ns + paging_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
     if (peers && sign[JSI_SIGN_SLOW_CORE] > own_ns / 2)
         now->excess.background_ns = peers->usual_slowdown * now->work.usual_ns;

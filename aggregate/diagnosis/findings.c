@@ -19,7 +19,6 @@ static const double OWN_EXCHANGE_SHARE = 0.6;
 static const double MANY_SLEEPS = 10, MANY_SLEEPS_PER_S = 10;
 /* Signs of a checkpoint: this many times the usual I/O and at least this much, or only this many sleeps a burst. */
 static const double CHECKPOINT_IO_FACTOR = 4, CHECKPOINT_BYTES = 65536, CHECKPOINT_SLEEPS = 8;
-static const double PAGE_BYTES = 4096;
 
 static bool has(const jsi_episode *episode, jsi_figure figure) { return episode->observed >> figure & 1; }
 
@@ -39,6 +38,8 @@ static jsi_cause cause_of_sleep(const jsi_episode *episode) {
 
 static jsi_cause cause_of(const jsi_episode *episode) {
     double many = JSI_MAX(MANY_SLEEPS, MANY_SLEEPS_PER_S * jsi_seconds(episode->active_ns));
+    /* Between polls it is the program that sleeps, and not MPI. */
+    bool in_polling = episode->figures.polling_ns > episode->figures.mpi_ns / 2;
     switch (episode->sign) {
     case JSI_SIGN_WORK: return cause_of_work(episode);
     case JSI_SIGN_SLOW_CORE: return JSI_CAUSE_SLOW_CPU;
@@ -46,7 +47,8 @@ static jsi_cause cause_of(const jsi_episode *episode) {
     case JSI_SIGN_SLEEP: return cause_of_sleep(episode);
     case JSI_SIGN_PAGES: return JSI_CAUSE_MEMORY;
     case JSI_SIGN_STOPPED:
-        return episode->figures.sleeps >= many && !episode->in_file_calls ? JSI_CAUSE_NETWORK : cause_of_sleep(episode);
+        return episode->figures.sleeps >= many && !episode->in_file_calls && !in_polling ? JSI_CAUSE_NETWORK
+                                                                                         : cause_of_sleep(episode);
     default: return episode->in_file_calls ? JSI_CAUSE_BLOCKED : JSI_CAUSE_NETWORK;
     }
 }
@@ -127,7 +129,7 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     case JSI_SIGN_SLEEP:
         return lead->by_design || moved_data || lead->excess.novel_ns > lead->excess.extra_ns ||
                (is_pause(lead) && pauses > 1);
-    case JSI_SIGN_PAGES: return moved_data || lead->figures.grown_bytes > lead->figures.faults * PAGE_BYTES / 2;
+    case JSI_SIGN_PAGES: return moved_data || lead->figures.grown_bytes > lead->figures.faults * JSI_PAGE_BYTES / 2;
     case JSI_SIGN_STOPPED: return finding->cause != JSI_CAUSE_NETWORK;
     default: return false;
     }

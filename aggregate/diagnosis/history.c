@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_BOOKING_LAG = 4 };
+enum { MOST_BOOKING_LAG = 4, PROBES_AROUND = 2 };
 /* The recorder looks for rivals at the end of the epoch in which they took the core. */
 static const double SIGHTING_LAG_NS = 2.0 * JSI_EPOCH_NS;
 
@@ -118,6 +118,7 @@ static void add_edges(jsi_history *history, jsi_stream *stream, const jsi_epoch 
         bytes += (double)edge->bytes;
     }
     if (polling_ns > 0) add_polling(history, stretch, polled_site, polling_ns);
+    stretch->polling_ns = polling_ns;
     stretch->end_passes = (uint32_t)history->passes.count;
     stretch->bytes_per_call = calls > 0 ? bytes / calls : 0;
 }
@@ -144,6 +145,20 @@ static void add_rival(jsi_history *history, const jsi_rival *rival) {
     jsi_sighting seen = {.time_ns = (double)rival->time_ns, .pid = rival->pid, .in_job = rival->in_job};
     jsi_print(seen.name, sizeof seen.name, "%s", rival->name);
     JSI_PUSH(history->rivals, seen);
+}
+
+/* A core can flicker between fast and slow within an epoch, and one probe catches only one of the two. */
+static void look_around(jsi_history *history) {
+    JSI_EACH (stretch, history->stretches) {
+        size_t at = (size_t)(stretch - history->stretches.items),
+               end = JSI_MIN(at + PROBES_AROUND + 1, history->stretches.count);
+        double sum_ns = 0, count = 0;
+        for (size_t near = jsi_minus_or_zero(at, PROBES_AROUND); near < end; near++) {
+            sum_ns += history->stretches.items[near].probe_ns;
+            count += history->stretches.items[near].probe_ns > 0;
+        }
+        stretch->nearby_probe_ns = count > 0 ? JSI_MAX(stretch->probe_ns, sum_ns / count) : 0;
+    }
 }
 
 /* Counts, unlike times, are the same for a slow rank as for its peers. */
@@ -182,6 +197,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
         reached_ns = epoch->end_ns;
     }
     history->counts_instructions = instructions < JSI_FIGURES && history->observed >> instructions & 1;
+    look_around(history);
     history->group = group_of(history, stream);
 }
 
@@ -205,8 +221,10 @@ void jsi_stretch_add(jsi_stretch *sum, const jsi_stretch *later) {
     }
     double later_share = sum->probe_ns > 0 ? jsi_stretch_ns(later) / (later->end_ns - sum->begin_ns) : 1;
     if (later->probe_ns > 0) sum->probe_ns += later_share * (later->probe_ns - sum->probe_ns);
+    sum->nearby_probe_ns = JSI_MAX(sum->nearby_probe_ns, later->nearby_probe_ns);
     sum->end_ns = later->end_ns;
     sum->mpi_ns += later->mpi_ns;
+    sum->polling_ns += later->polling_ns;
     sum->cpu_ns += later->cpu_ns;
     sum->delay_ns += later->delay_ns;
     sum->steal_ns += later->steal_ns;

@@ -28,10 +28,12 @@ typedef struct {
 typedef struct {
     double begin_ns, end_ns;
     double mpi_ns, cpu_ns, delay_ns, steal_ns, asleep_ns; /* the main thread's */
+    double polling_ns;                                    /* the part of mpi_ns in loops of failed polls */
     double system_ns, helper_ns;                          /* in the kernel; on the other threads */
     double faults, major_faults, sleeps, io_bytes, grown_bytes;
-    double instructions; /* outside calls */
-    double probe_ns;     /* the mean */
+    double instructions;    /* outside calls */
+    double probe_ns;        /* the mean */
+    double nearby_probe_ns; /* the larger of that and the mean of the stretches around */
     double bytes_per_call;
     uint32_t first_passes, end_passes;
     bool collective; /* a collective call, or MPI_Finalize, ended in it */
@@ -71,6 +73,8 @@ static inline double jsi_paging_ns(const jsi_stretch *stretch) {
     const double longest_fault_ns = 200e3;
     return JSI_MIN(stretch->system_ns, stretch->faults * longest_fault_ns);
 }
+
+#define JSI_PAGE_BYTES 4096.0
 
 double jsi_history_ns(const jsi_history *history);
 

@@ -34,7 +34,7 @@ typedef struct {
 static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
 
 double jsi_quantile(double *values, size_t count, double share) {
-    if (count > BLOCKS + 1) qsort(values, count, sizeof *values, rising);
+    if (count > 2 * BLOCKS) qsort(values, count, sizeof *values, rising);
     for (size_t i = 1; i < count; i++) {
         double value = values[i];
         size_t at = i;
@@ -159,7 +159,7 @@ static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_usu
     return sum;
 }
 
-enum { DELAY, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, PROBE, FIGURES };
+enum { DELAY, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, FIGURES };
 
 static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double work_ns) {
     double length_ns = jsi_stretch_ns(sum);
@@ -171,6 +171,15 @@ static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double 
     add_to_series(&figures[IO], length_ns, (block){sum->io_bytes, work_ns, 0});
 }
 
+/* Blocks would blur a core that flickers between fast and slow, so this looks at single stretches. */
+static double usual_probe_ns(const jsi_history *history) {
+    double probes_ns[2 * BLOCKS];
+    size_t count = 0, stride = history->stretches.count / JSI_COUNT(probes_ns) + 1;
+    for (size_t at = 0; at < history->stretches.count; at += stride)
+        if (history->stretches.items[at].probe_ns > 0) probes_ns[count++] = history->stretches.items[at].probe_ns;
+    return jsi_quantile(probes_ns, count, JSI_CALM_QUANTILE);
+}
+
 static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     series figures[FIGURES];
     for (unsigned i = 0; i < FIGURES; i++) start_series(&figures[i], jsi_history_ns(history));
@@ -180,18 +189,13 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
         const jsi_usual_stretch *work = &usual->stretches.items[end - 1];
         add_figures(figures, &sum, work->usual_ns + work->novel_ns);
     }
-    JSI_EACH (stretch, history->stretches) {
-        double length_ns = jsi_stretch_ns(stretch);
-        if (stretch->probe_ns > 0)
-            add_to_series(&figures[PROBE], length_ns, (block){stretch->probe_ns * length_ns, length_ns, 0});
-    }
     usual->delay_share = calm_of(&figures[DELAY]).value;
     usual->asleep_share = fmax(calm_of(&figures[ASLEEP]).value, 0);
     usual->paging_share = calm_of(&figures[PAGING]).value;
     usual->io_bytes_per_ns = calm_of(&figures[IO]).value;
     usual->helper_share = calm_of(&figures[HELPERS]).value;
     usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
-    usual->probe_ns = calm_of(&figures[PROBE]).value;
+    usual->probe_ns = usual_probe_ns(history);
 }
 
 void jsi_usual_find(const jsi_history *history, jsi_usual *usual) {
