@@ -10,18 +10,22 @@
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
 static const double LEAST_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
 
+enum { LARGE_JOB_RANKS = 256 };
+
 typedef struct {
     const jsi_norms *norms;
     jsi_examined *work;
     double least_ns;
 } pass_context;
 
-/* In a large job this spares reading most ranks again. */
+/* In a large job this spares reading most ranks again. In a small one a single rank's lateness can hide another's loss
+ * from the first pass. */
 static bool is_suspect(const jsi_rank *rank, const void *argument) {
     const pass_context *context = argument;
     const jsi_peers *peers = context->norms->peers;
     const jsi_profile *profile = jsi_peers_profile(peers, rank->rank);
-    return !profile || profile->most_loss_ns + peers->most_transfer_ns >= context->least_ns ||
+    return peers->rank_count < LARGE_JOB_RANKS || !profile ||
+           profile->most_loss_ns + peers->most_transfer_ns >= context->least_ns ||
            jsi_stands_out(context->norms, profile);
 }
 

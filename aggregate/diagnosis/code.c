@@ -9,6 +9,11 @@ static const double LEAST_USUAL_SAMPLES = 30;
 /* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
 static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
+/* A function is new when it holds this share of the samples, and this many times its usual share. */
+static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 3;
+/* Code that lives on a cache which it has to share has been seen to slow down by this multiple of the probe. */
+static const double MOST_PROBE_REACH = 4;
+
 /* After the fault itself, the sources of usual stacks, the best first. */
 typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, ROLES } role;
 
@@ -39,7 +44,12 @@ typedef struct {
 
 bool jsi_cause_lies_in_code(const jsi_finding *finding) {
     jsi_sign sign = finding->lead.sign;
-    return sign == JSI_SIGN_WORK || sign == JSI_SIGN_SLEEP || sign == JSI_SIGN_PAGES;
+    return finding->cause != JSI_CAUSE_SLOW_CPU && sign != JSI_SIGN_DELAY && sign != JSI_SIGN_STOPPED &&
+           sign != JSI_SIGN_TRANSFER;
+}
+
+static bool wants_samples(const jsi_finding *finding) {
+    return jsi_cause_lies_in_code(finding) || finding->cause == JSI_CAUSE_SLOW_CPU;
 }
 
 static void merge_paths(void *into, const void *from) {
@@ -60,7 +70,7 @@ static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record 
     bool during = time_ns >= lead->begin_ns && time_ns <= lead->end_ns,
          culprit = jsi_rank_set_has(&finding->ranks, rank);
     bool asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
-    if (!jsi_cause_lies_in_code(finding) || asleep != (lead->sign == JSI_SIGN_SLEEP)) return ROLES;
+    if (!wants_samples(finding) || asleep != (lead->sign == JSI_SIGN_SLEEP)) return ROLES;
     if (culprit && during) return IN_FAULT;
     if (record->window.reason != JSI_WINDOW_PLANNED) return ROLES;
     if (culprit) return ITSELF_OTHERWISE;
@@ -98,7 +108,7 @@ static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_contex
         if (rank->in_scope && rank->index.has_detail) JSI_PUSH(traced, rank);
     JSI_SORT(traced, most_data_first);
     JSI_EACH (finding, context->findings->faults) {
-        if (!jsi_cause_lies_in_code(finding)) continue;
+        if (!wants_samples(finding)) continue;
         size_t culprits = 0, alike = 0, others = 0;
         JSI_EACH (rank, traced) {
             uint32_t number = (*rank)->rank;
@@ -113,7 +123,8 @@ static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_contex
 }
 
 static double extra_share_of(const jsi_episode *lead) {
-    double diluted = jsi_episode_ns(lead) / lead->active_ns, own_ns = lead->excess.by_sign[lead->sign];
+    double diluted = jsi_episode_ns(lead) / lead->active_ns,
+           own_ns = lead->sign == JSI_SIGN_SLOW_CORE ? lead->excess_ns : lead->excess.by_sign[lead->sign];
     double sampled_ns = lead->excess.usual_ns + lead->excess.extra_ns + lead->excess.novel_ns;
     double asleep_ns = jsi_clamp(lead->figures.asleep_ns, 0, sampled_ns);
     double usual_ns = (lead->sign == JSI_SIGN_SLEEP ? asleep_ns : sampled_ns - asleep_ns) - own_ns;
@@ -172,13 +183,34 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
         finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
 }
 
+/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. Without one,
+ * a probe that was not flat is reason enough not to blame the program. Counted instructions need no such help. */
+static void settle_cause(jsi_finding *finding) {
+    const jsi_episode *lead = &finding->lead;
+    const jsi_blamed_code *code = &finding->code;
+    if (lead->sign != JSI_SIGN_WORK && lead->sign != JSI_SIGN_SLOW_CORE) return;
+    bool new_code =
+        code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
+    double probe = jsi_probe_slowdown(lead);
+    bool core_can_explain =
+        probe > JSI_FLAT_PROBE && lead->excess_ns < MOST_PROBE_REACH * probe * lead->excess.usual_ns;
+    if (lead->usual_instructions == 0 && new_code && finding->cause == JSI_CAUSE_SLOW_CPU)
+        finding->cause = lead->standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
+    else if (lead->usual_instructions == 0 && !new_code && core_can_explain && !lead->standing)
+        finding->cause = JSI_CAUSE_SLOW_CPU;
+    if (finding->cause == JSI_CAUSE_SLOW_CPU) finding->code = (jsi_blamed_code){0};
+}
+
 void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
     pass_context context = {.findings = findings};
     choose_ranks(job, peers, &context);
-    if (!context.ranks.count) return;
+
     jsi_table paths = JSI_KEYED(path_row, merge_paths);
     jsi_run_pass(job, &(jsi_pass){"Comparing stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = takes}, &paths, 1);
-    for (uint32_t i = 0; i < findings->faults.count; i++) name_code(job, &paths, &findings->faults.items[i], i);
+    for (uint32_t i = 0; i < findings->faults.count; i++) {
+        name_code(job, &paths, &findings->faults.items[i], i);
+        settle_cause(&findings->faults.items[i]);
+    }
     jsi_table_free(&paths);
     jsi_rank_set_free(&context.ranks);
 }

@@ -3,7 +3,8 @@
 
 #include "aggregate/diagnosis/findings.h"
 
-/* Fills in the `code` of the findings whose cause lies in code, where samples show it. */
+/* Fills in the findings' `code` where samples show it. Where the probe leaves it open whether there was more work or a
+ * slower core, the samples settle the cause. */
 void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
 
 /* A slow or taken core slows whatever runs on it, and naming that code would blame the innocent. */

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-enum { MOST_EPISODES = 12, LEAST_RECURRENCES = 3, MOST_LULL_STRETCHES = 100 };
+enum { MOST_EPISODES = 32, LEAST_RECURRENCES = 3, MOST_LULL_STRETCHES = 100 };
 
 /* The share of the time that a sign must exceed to go on. What the OS counts is less noisy than what is inferred. */
 static const double BARS[JSI_SIGNS] = {
-    [JSI_SIGN_WORK] = 0.04,           [JSI_SIGN_SLOW_CORE] = 0.04,      [JSI_SIGN_DELAY] = JSI_LEAST_BAR,
-    [JSI_SIGN_SLEEP] = JSI_LEAST_BAR, [JSI_SIGN_PAGES] = JSI_LEAST_BAR, [JSI_SIGN_STOPPED] = 0.03,
+    [JSI_SIGN_WORK] = 0.04,    [JSI_SIGN_SLOW_CORE] = 0.04,      [JSI_SIGN_DELAY] = JSI_LEAST_BAR,
+    [JSI_SIGN_SLEEP] = 0.03,   [JSI_SIGN_PAGES] = JSI_LEAST_BAR, [JSI_SIGN_STOPPED] = 0.03,
     [JSI_SIGN_TRANSFER] = 0.04};
 /* The bar rises by these shares of the passes' own noise, and of a change that all ranks had. */
 static const double NOISE_BAR = 0.5, COMMON_BAR = 0.3;
@@ -158,9 +158,17 @@ static size_t joined_count(const search *in, const burst *first) {
     return (size_t)(next - first);
 }
 
+static bool is_counted(jsi_sign sign) { return sign != JSI_SIGN_WORK && sign != JSI_SIGN_SLOW_CORE; }
+
+/* A slow core goes on beside a fault that the OS counted, and so does what may be its work. */
+static bool takes_in(const jsi_episode *episode, jsi_sign other) {
+    if (!is_counted(episode->sign) || is_counted(other)) return true;
+    return other == JSI_SIGN_WORK && jsi_probe_slowdown(episode) <= JSI_FLAT_PROBE;
+}
+
 static jsi_episode episode_of(const search *in, const burst *first, size_t count) {
     const jsi_examined *rank = in->rank;
-    jsi_episode made = {.sign = in->sign, .bursts = (uint32_t)count};
+    jsi_episode made = {.sign = in->sign, .bursts = (uint32_t)count, .usual_probe_ns = rank->usual.probe_ns};
     for (const burst *each = first; each < first + count; each++) {
         made.active_ns += end_of(in, each) - begin_of(in, each);
         for (size_t at = each->first; at < each->end; at++) {
@@ -170,8 +178,12 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
     }
     made.begin_ns = made.figures.begin_ns;
     made.end_ns = made.figures.end_ns;
-    for (unsigned sign = 0; sign < JSI_SIGNS; sign++) made.excess_ns += made.excess.by_sign[sign];
-    made.own_loss_ns = made.excess_ns - JSI_MAX(made.excess.harmless_ns, 0);
+    double all_ns = 0;
+    for (jsi_sign sign = 0; sign < JSI_SIGNS; sign++) {
+        all_ns += made.excess.by_sign[sign];
+        if (takes_in(&made, sign)) made.excess_ns += made.excess.by_sign[sign];
+    }
+    made.own_loss_ns = JSI_MIN(made.excess_ns, all_ns - JSI_MAX(made.excess.harmless_ns, 0));
     return made;
 }
 
@@ -265,24 +277,36 @@ static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chose
     episode->observed = rank->history.observed;
     episode->by_design = episode->sign == JSI_SIGN_SLEEP && jsi_sleeps_by_design(&rank->usual);
     episode->rejoined_ns = rejoined_ns(&rank->history, episode->end_ns);
-    episode->usual_probe_ns = rank->usual.probe_ns;
+
     episode->usual_io_bytes = rank->usual.io_bytes_per_ns * work_ns;
     episode->usual_instructions = rank->usual.instructions_per_ns * work_ns;
     if (rival) episode->rival = *rival;
     name_edge(rank, stream, &chosen->bursts, episode);
 }
 
+static void use_up(jsi_examined *rank, const choice *chosen) {
+    JSI_EACH (each, chosen->bursts)
+        for (size_t at = each->first; at < each->end; at++)
+            for (jsi_sign sign = 0; sign < JSI_SIGNS; sign++)
+                if (takes_in(&chosen->episode, sign)) rank->excess.items[at].by_sign[sign] = 0;
+}
+
+/* What the OS counted comes before what is inferred. */
+static bool choose(search *in, double least_ns, choice *best) {
+    best->merit = 0;
+    for (int counted = 1; counted >= 0 && best->merit == 0; counted--)
+        for (in->sign = 0; in->sign < JSI_SIGNS; in->sign++)
+            if (is_counted(in->sign) == counted) choose_among(in, least_ns, best);
+    return best->merit > 0;
+}
+
 void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, jsi_table *episodes) {
     search in = {.rank = rank};
     choice best = {0};
-    for (unsigned found = 0; found < MOST_EPISODES; found++) {
-        best.merit = 0;
-        for (in.sign = 0; in.sign < JSI_SIGNS; in.sign++) choose_among(&in, least_ns, &best);
-        if (best.merit == 0) break;
+    for (unsigned found = 0; found < MOST_EPISODES && choose(&in, least_ns, &best); found++) {
         complete(rank, stream, &best);
         jsi_table_add(episodes, &best.episode, 1);
-        JSI_EACH (each, best.bursts)
-            memset(rank->excess.items + each->first, 0, (each->end - each->first) * sizeof(jsi_excess));
+        use_up(rank, &best);
     }
     free(in.bursts.items);
     free(best.bursts.items);

@@ -13,7 +13,7 @@ typedef struct {
     uint32_t bursts;
     double begin_ns, end_ns;
     double active_ns;      /* in the bursts */
-    double excess_ns;      /* of all signs */
+    double excess_ns;      /* of its own sign, and of the lesser ones that go with it */
     double own_loss_ns;    /* less the waiting that it saved itself */
     double rejoined_ns;    /* the end of the first collective that could have felt it */
     jsi_excess excess;     /* summed over the bursts */
@@ -29,6 +29,16 @@ static inline double jsi_episode_ns(const jsi_episode *episode) { return episode
 static inline double jsi_episode_rate(const jsi_episode *episode) {
     return episode->excess_ns / jsi_episode_ns(episode);
 }
+
+/* By how much the probe was slower than usual. */
+static inline double jsi_probe_slowdown(const jsi_episode *episode) {
+    return episode->usual_probe_ns > 0 && episode->figures.probe_ns > 0
+               ? episode->figures.probe_ns / episode->usual_probe_ns - 1
+               : 0;
+}
+
+/* Above this slowdown of the probe the core was not at its usual speed. */
+#define JSI_FLAT_PROBE 0.15
 
 /* Appends to a list the rank's episodes that cost it at least `least_ns`. Uses up the rank's excess. */
 void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, jsi_table *episodes);

@@ -76,20 +76,20 @@ static void explain_computing(const jsi_examined *rank, const jsi_peers *peers, 
 /* Touching new memory is part of any new piece of work. Faulting in much more than the rank grew by is not. */
 static double take_churn(lap *now, double *left_ns) {
     bool churns = now->sum.faults * JSI_PAGE_BYTES > CHURN_FACTOR * fabs(now->sum.grown_bytes);
-    return churns ? JSI_MAX(take(left_ns, &now->spare.paging_ns), 0) : 0;
+    return churns ? fmax(take(left_ns, &now->spare.paging_ns), 0) : 0;
 }
 
 /* Code that has no usual time can still be seen to be off its core, or in the kernel. */
 static void explain_novel(const jsi_examined *rank, lap *now) {
     double left_ns = now->excess.novel_ns;
     bool in_main_loop = now->sum.end_ns > rank->main_begin_ns && now->sum.begin_ns < rank->main_end_ns;
-    double asleep_ns = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
+    double asleep_ns = fmax(take(&left_ns, &now->spare.asleep_ns), 0);
     if (in_main_loop && !jsi_sleeps_by_design(&rank->usual)) now->excess.by_sign[JSI_SIGN_SLEEP] += asleep_ns;
     now->excess.by_sign[JSI_SIGN_DELAY] += take(&left_ns, &now->spare.delay_ns);
     now->excess.by_sign[JSI_SIGN_PAGES] += take_churn(now, &left_ns);
 }
 
-/* Returns the time in calls that have no usual. */
+/* Returns the time in calls that have no usual, and in polling loops, which may hold any of the program's code. */
 static double compare_calls(const jsi_examined *rank, lap *now, double *slower_ns) {
     const jsi_stretch *last = &rank->history.stretches.items[now->end - 1];
     double novel_ns = 0, usual_least_ns = 0, usual_bytes = 0;
@@ -111,7 +111,7 @@ static double compare_calls(const jsi_examined *rank, lap *now, double *slower_n
     /* Messages within a host are copied by the core. */
     if (rank->usual.probe_ns > 0 && now->sum.probe_ns > rank->usual.probe_ns)
         *slower_ns -= PROBE_REACH * (usual_least_ns - *slower_ns) * (now->sum.probe_ns / rank->usual.probe_ns - 1);
-    return last->first_passes == last->end_passes ? now->sum.mpi_ns : novel_ns;
+    return last->first_passes == last->end_passes ? now->sum.mpi_ns : novel_ns + now->sum.polling_ns;
 }
 
 /* Extra time in calls is waiting as far as another rank was late, whatever the waiting rank's core did meanwhile. */
@@ -121,9 +121,11 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     double own_ns = now->excess.extra_ns + now->excess.novel_ns, *sign = now->excess.by_sign;
     double awaited_ns = JSI_MAX(late.outside * length_ns - JSI_MAX(own_ns, 0), 0);
     double left_ns = jsi_clamp(now->excess.extra_call_ns + novel_ns - awaited_ns, 0, now->sum.mpi_ns);
-    double delay_ns = JSI_MAX(take(&left_ns, &now->spare.delay_ns), 0);
+    double delay_ns = fmax(take(&left_ns, &now->spare.delay_ns), 0);
     sign[JSI_SIGN_DELAY] += delay_ns;
-    sign[JSI_SIGN_STOPPED] = JSI_MAX(take(&left_ns, &now->spare.asleep_ns), 0);
+    /* In polling loops, a program that sleeps by design may do so while it waits. */
+    if (!jsi_sleeps_by_design(&rank->usual) || now->sum.polling_ns == 0)
+        sign[JSI_SIGN_STOPPED] = fmax(take(&left_ns, &now->spare.asleep_ns), 0);
     double paging_ns = take_churn(now, &left_ns);
     sign[JSI_SIGN_PAGES] += paging_ns;
     sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
@@ -198,7 +200,7 @@ static double left_to_carry(double own_ns, double spare_ns) {
 
 void jsi_examine(jsi_examined *rank, jsi_stream *stream, const jsi_peers *peers) {
     jsi_history_read(&rank->history, stream);
-    jsi_usual_find(&rank->history, &rank->usual);
+    jsi_usual_find(&rank->history, peers, &rank->usual);
     size_t count = rank->history.stretches.count;
     jsi_need(JSI_RESERVE(rank->excess, count));
     rank->excess.count = count;

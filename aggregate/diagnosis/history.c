@@ -82,6 +82,7 @@ static void add_passes(jsi_history *history, uint32_t position, const jsi_edge_s
     *(edge->first == JSI_NO_PASSES ? &edge->first : &history->passes.items[edge->last].next) = at;
     edge->last = at;
     edge->count += count;
+    edge->time_ns += sum->compute_ns + sum->call_ns;
     edge->present_ns += jsi_stretch_ns(stretch);
     stretch->collective |= edge->collective;
 }
@@ -97,7 +98,9 @@ static void add_polling(jsi_history *history, const jsi_stretch *stretch, uint32
         best = passes;
         best_leads_there = leads_there;
     }
-    if (best) best->call_ns += polling_ns;
+    if (!best) return;
+    best->call_ns += polling_ns;
+    history->edges.items[best->edge].time_ns += polling_ns;
 }
 
 static void add_edges(jsi_history *history, jsi_stream *stream, const jsi_epoch *epoch, jsi_stretch *stretch) {
@@ -139,6 +142,35 @@ static void book_delay_earlier(jsi_history *history, jsi_stretch *latest) {
         latest->steal_ns -= stolen_ns;
         latest->delay_ns -= moved_ns - stolen_ns;
     }
+}
+
+/* A stopped process stops its recorder too, which leaves one long epoch with a pass still open. That part becomes a
+ * stretch of its own, and so joins the lap in which the pass ends. */
+static void add_stretch(jsi_history *history, jsi_stretch stretch) {
+    double open_ns = stretch.asleep_ns, call_ns = 0, passes_ns = 0;
+    for (uint32_t at = stretch.first_passes; at < stretch.end_passes; at++) {
+        call_ns += history->passes.items[at].call_ns;
+        passes_ns += history->passes.items[at].call_ns + history->passes.items[at].compute_ns;
+    }
+    open_ns = JSI_MIN(open_ns, jsi_stretch_ns(&stretch) - passes_ns);
+    if (passes_ns < JSI_US || open_ns < JSI_MAX(JSI_EPOCH_NS, jsi_stretch_ns(&stretch) / 2)) {
+        JSI_PUSH(history->stretches, stretch);
+        return;
+    }
+    jsi_stretch open = {.begin_ns = stretch.end_ns - open_ns,
+                        .end_ns = stretch.end_ns,
+                        .mpi_ns = jsi_clamp(stretch.mpi_ns - call_ns, 0, open_ns),
+                        .asleep_ns = open_ns,
+                        .sleeps = JSI_MIN(stretch.sleeps, 1),
+                        .first_passes = stretch.end_passes,
+                        .end_passes = stretch.end_passes};
+    stretch.end_ns = open.begin_ns;
+    stretch.mpi_ns = JSI_MIN(stretch.mpi_ns - open.mpi_ns, jsi_stretch_ns(&stretch));
+    stretch.asleep_ns -= open_ns;
+    stretch.sleeps -= open.sleeps;
+
+    JSI_PUSH(history->stretches, stretch);
+    JSI_PUSH(history->stretches, open);
 }
 
 static void add_rival(jsi_history *history, const jsi_rival *rival) {
@@ -192,7 +224,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
         resident_bytes = (uint64_t)JSI_MIN(amount(epoch, JSI_RESIDENT_BYTES), 0x1p62);
         add_edges(history, stream, epoch, &stretch);
         book_delay_earlier(history, &stretch);
-        JSI_PUSH(history->stretches, stretch);
+        add_stretch(history, stretch);
         history->observed |= ~epoch->unobserved;
         reached_ns = epoch->end_ns;
     }

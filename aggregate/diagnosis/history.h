@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     uint32_t from, site;
     uint32_t first, last; /* passes */
-    double count, present_ns;
+    double count, time_ns;
+    double present_ns; /* the length of the stretches in which it was passed */
     bool collective, file_call;
 } jsi_history_edge;
 

@@ -215,6 +215,15 @@ static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin)
     return all.slowdown;
 }
 
+static void settle_bins(jsi_peers *peers, const jsi_table *moments) {
+    double *values = JSI_NEW(double, peers->bins);
+    for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = settle_bin(peers, moments, bin);
+    peers->usual_slowdown = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
+    for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = peers->lateness[bin].outside;
+    peers->usual_lateness = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
+    free(values);
+}
+
 static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_profile *)a)->rank, ((const jsi_profile *)b)->rank);
 }
@@ -246,10 +255,7 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
     peers.ranks_with_instructions = totals->with_instructions;
     peers.computing_ns = totals->computing_ns;
     peers.compared_ns = totals->compared_ns;
-    double *slowdowns = JSI_NEW(double, peers.bins);
-    for (size_t bin = 0; bin < peers.bins; bin++) slowdowns[bin] = settle_bin(&peers, &tables[MOMENTS], bin);
-    peers.usual_slowdown = jsi_quantile(slowdowns, peers.bins, JSI_CALM_QUANTILE);
-    free(slowdowns);
+    settle_bins(&peers, &tables[MOMENTS]);
     peers.profiles = tables[PROFILES];
     jsi_table_sort(&peers.profiles, by_rank);
     jsi_table_free(&tables[MOMENTS]);
@@ -278,6 +284,11 @@ double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns,
 
 double jsi_all_peers_common(const jsi_peers *peers, size_t bin) {
     return peers->common[JSI_GROUPS * peers->bins + bin];
+}
+
+bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns) {
+    const double clear_share = 0.1;
+    return jsi_peers_lateness(peers, begin_ns, end_ns).outside > peers->usual_lateness + clear_share;
 }
 
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns) {

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t rank_count;     /* with data and in scope */
     bool all_ranks;          /* none is missing or out of scope */
     double usual_slowdown;   /* the slowest core's, at the calmer times: in a large job some core is always slow */
+    double usual_lateness;   /* likewise */
     double most_transfer_ns; /* what slow messages can have cost at most */
                              /* What was there to see. */
     uint32_t observed;
@@ -53,3 +54,6 @@ double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns,
 double jsi_all_peers_common(const jsi_peers *peers, size_t bin);
 
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
+
+/* Whether some rank was clearly later than the latest usually is. */
+bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns);

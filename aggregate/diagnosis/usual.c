@@ -13,6 +13,8 @@ static const double SMALL_STEPS = 1.0 / 3, SMALL_STEP = 0.61;
 static const double MAIN_SHARE = 0.01;
 /* A rank whose computing is within this share, and two deviations, of the usual is not late. */
 static const double ON_TIME_SHARE = 0.05;
+/* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
+static const double INTERRUPTED_SHARE = 0.03;
 
 typedef struct {
     double amount, base; /* the block's value is their ratio */
@@ -63,13 +65,15 @@ static void add_to_series(series *into, double length_ns, block part) {
     into->filled_ns += length_ns;
 }
 
-static calm_level calm_at(const series *all, double quantile) {
+static calm_level calm_of(const series *all) {
     if (!all->count) return (calm_level){0};
     double values[BLOCKS + 1], steps[BLOCKS + 1], extras[BLOCKS + 1];
     for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
     for (size_t i = 1; i < all->count; i++) steps[i - 1] = fabs(values[i] - values[i - 1]);
     double deviation = jsi_quantile(steps, all->count - 1, SMALL_STEPS) / SMALL_STEP;
-    double highest = jsi_quantile(values, all->count, quantile) + CALM_DEVIATIONS * deviation;
+    /* What a rank can do without at all is never usual, however it varies when it is there. */
+    double level = jsi_quantile(values, all->count, JSI_CALM_QUANTILE),
+           highest = level == 0 ? 0 : level + CALM_DEVIATIONS * deviation;
     size_t calm_count = 0;
     block calm = {0};
     for (const block *each = all->blocks; each < all->blocks + all->count; each++) {
@@ -85,8 +89,6 @@ static calm_level calm_at(const series *all, double quantile) {
                         .variance = deviation * deviation * calm.base / (double)calm_count};
 }
 
-static calm_level calm_of(const series *all) { return calm_at(all, JSI_CALM_QUANTILE); }
-
 static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge) {
     series computing;
     start_series(&computing, edge->present_ns);
@@ -99,8 +101,7 @@ static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_hist
         .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
 }
 
-/* A rank's shortest calls come when it is itself late, so those times say nothing of its usual waiting. In the
- * rest, other ranks may be late nearly all the time. */
+/* A rank's shortest calls come when it is itself late, and its longest when another rank is. */
 static void add_usual_call(const jsi_history *history, const jsi_history_edge *edge, const jsi_usual *usual,
                            jsi_usual_edge *into) {
     series calls, least;
@@ -116,12 +117,11 @@ static void add_usual_call(const jsi_history *history, const jsi_history_edge *e
             (block){passes->count * passes->least_call_ns, passes->count, passes->count * stretch->bytes_per_call});
     }
     calm_level quickest = calm_of(&least);
-    into->call_ns = calm_at(&calls, 0).value;
+    into->call_ns = calm_of(&calls).value;
     into->least_call_ns = quickest.value;
     into->bytes_per_call = quickest.extra;
     into->call_known = quickest.known;
-    into->main =
-        into->known && edge->count * (into->compute_ns + into->call_ns) >= MAIN_SHARE * jsi_history_ns(history);
+    into->main = into->known && JSI_MIN(edge->time_ns, edge->present_ns) >= MAIN_SHARE * jsi_history_ns(history);
 }
 
 /* A receiver does not know the sizes of its messages. So senders count as larger whatever exceeds the smallest size
@@ -142,7 +142,8 @@ static void use_smallest_sizes(const jsi_history *history, jsi_usual *usual) {
     jsi_map_free(&smallest);
 }
 
-static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_usual *usual, const jsi_stretch *stretch) {
+static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_peers *peers, const jsi_usual *usual,
+                                       const jsi_stretch *stretch) {
     jsi_usual_stretch sum = {0};
     for (uint32_t at = stretch->first_passes; at < stretch->end_passes; at++) {
         const jsi_passes *passes = &history->passes.items[at];
@@ -155,17 +156,22 @@ static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_usu
         sum.observed_ns += passes->compute_ns;
         sum.variance += edge->variance * passes->count * passes->count / passes->timed;
     }
-    sum.late = sum.observed_ns > (1 + ON_TIME_SHARE) * sum.usual_ns + 2 * sqrt(sum.variance);
+    sum.late = sum.observed_ns > (1 + ON_TIME_SHARE) * sum.usual_ns + 2 * sqrt(sum.variance) ||
+               (peers && jsi_peers_were_late(peers, stretch->begin_ns, stretch->end_ns));
     return sum;
 }
 
 enum { DELAY, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, FIGURES };
 
+static double unless_slight(double amount_ns, double length_ns) {
+    return amount_ns > INTERRUPTED_SHARE * length_ns ? amount_ns : 0;
+}
+
 static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double work_ns) {
     double length_ns = jsi_stretch_ns(sum);
     add_to_series(&figures[DELAY], length_ns, (block){sum->delay_ns + sum->steal_ns, length_ns, 0});
-    add_to_series(&figures[ASLEEP], length_ns, (block){sum->asleep_ns, work_ns, 0});
-    add_to_series(&figures[PAGING], length_ns, (block){jsi_paging_ns(sum), work_ns, 0});
+    add_to_series(&figures[ASLEEP], length_ns, (block){unless_slight(sum->asleep_ns, length_ns), work_ns, 0});
+    add_to_series(&figures[PAGING], length_ns, (block){unless_slight(jsi_paging_ns(sum), length_ns), work_ns, 0});
     add_to_series(&figures[HELPERS], length_ns, (block){sum->helper_ns, work_ns, 0});
     add_to_series(&figures[INSTRUCTIONS], length_ns, (block){sum->instructions, work_ns, 0});
     add_to_series(&figures[IO], length_ns, (block){sum->io_bytes, work_ns, 0});
@@ -198,13 +204,13 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     usual->probe_ns = usual_probe_ns(history);
 }
 
-void jsi_usual_find(const jsi_history *history, jsi_usual *usual) {
+void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual) {
     jsi_need(JSI_RESERVE(usual->edges, history->edges.count) &&
              JSI_RESERVE(usual->stretches, history->stretches.count));
     usual->edges.count = usual->stretches.count = 0;
     JSI_EACH (edge, history->edges) usual->edges.items[usual->edges.count++] = usual_computing(history, edge);
     JSI_EACH (stretch, history->stretches)
-        usual->stretches.items[usual->stretches.count++] = usual_stretch(history, usual, stretch);
+        usual->stretches.items[usual->stretches.count++] = usual_stretch(history, peers, usual, stretch);
     for (size_t i = 0; i < history->edges.count; i++)
         add_usual_call(history, &history->edges.items[i], usual, &usual->edges.items[i]);
     use_smallest_sizes(history, usual);

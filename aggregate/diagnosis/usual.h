@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/diagnosis/history.h"
+#include "aggregate/diagnosis/peers.h"
 
 /* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
 #define JSI_CALM_QUANTILE 0.125
@@ -19,7 +20,7 @@ typedef struct {
 typedef struct {
     double usual_ns, observed_ns, variance; /* on edges whose usual time is known */
     double novel_ns;                        /* on the others */
-    bool late;
+    bool late;                              /* this rank, or another */
 } jsi_usual_stretch;
 
 /* A zeroed one is ready, and can be used for one rank after another. The arrays run parallel to the history's. */
@@ -32,7 +33,8 @@ typedef struct {
     double asleep_share, paging_share, helper_share, instructions_per_ns, io_bytes_per_ns;
 } jsi_usual;
 
-void jsi_usual_find(const jsi_history *history, jsi_usual *usual);
+/* With `peers`, times when another rank was late do not count as usual for calls. */
+void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual);
 void jsi_usual_free(jsi_usual *usual);
 
 /* A rank that sleeps for this share of its computing does so by design, and longer sleeps may be more of its work. */
