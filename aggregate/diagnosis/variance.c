@@ -68,19 +68,23 @@ static json_t *json_speeds(const float *speeds, size_t steps) {
     return array;
 }
 
+static json_t *json_host(const jsi_job *job, const speed_row *row) {
+    return jsi_json_text(jsi_host_name(job, jsi_job_rank(job, row->rank)));
+}
+
 static json_t *json_rank(const jsi_job *job, const speed_row *row) {
-    return json_pack("{s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host",
-                     jsi_json_text(jsi_host_name(job, jsi_job_rank(job, row->rank))), "mean_speed",
+    return json_pack("{s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host", json_host(job, row), "mean_speed",
                      json_speed(row->mean));
 }
 
 /* Runs of ranks, each with the speed of its slowest rank in every step. */
-static json_t *bands_of(const jsi_table *rows, size_t steps) {
+static json_t *bands_of(const jsi_job *job, const jsi_table *rows, size_t steps, size_t most_bands) {
     json_t *bands = json_array();
-    size_t width = (rows->count + MOST_BANDS - 1) / MOST_BANDS;
+    size_t width = (rows->count + most_bands - 1) / most_bands;
     for (size_t first = 0; first < rows->count; first += width) {
         const speed_row *row = jsi_table_at(rows, first);
         json_t *band = json_pack("{s:o}", "first_rank", jsi_json_count(row->rank));
+        jsi_set(band, "first_host", json_host(job, row));
         float slowest[MOST_STEPS];
         memcpy(slowest, row->speed, steps * sizeof *slowest);
         for (size_t at = first + 1; at < JSI_MIN(first + width, rows->count); at++) {
@@ -88,6 +92,7 @@ static json_t *bands_of(const jsi_table *rows, size_t steps) {
             for (size_t step = 0; step < steps; step++) slowest[step] = fminf(slowest[step], row->speed[step]);
         }
         jsi_set(band, "last_rank", jsi_json_count(row->rank));
+        jsi_set(band, "last_host", json_host(job, row));
         jsi_set(band, "speed", json_speeds(slowest, steps));
         jsi_append(bands, band);
     }
@@ -125,7 +130,9 @@ static json_t *per_rank_of(const jsi_job *job, const jsi_table *rows, size_t ste
     return per_rank;
 }
 
-json_t *jsi_variance(jsi_job *job, jsi_extent extent) {
+json_t *jsi_variance(jsi_job *job, jsi_extent extent) { return jsi_variance_in_bands(job, extent, MOST_BANDS); }
+
+json_t *jsi_variance_in_bands(jsi_job *job, jsi_extent extent, size_t most_bands) {
     jsi_examined *work = jsi_examined_new(job);
     jsi_peers peers = jsi_peers_find(job, work);
     jsi_norms norms = jsi_norms_find(&peers);
@@ -142,7 +149,7 @@ json_t *jsi_variance(jsi_job *job, jsi_extent extent) {
     jsi_set(result, "step_s", jsi_json_seconds(context.step_ns));
     jsi_set(result, "slowest_ranks", slowest_of(job, &rows));
     jsi_table_sort(&rows, by_rank);
-    jsi_set(result, "bands", bands_of(&rows, context.steps));
+    jsi_set(result, "bands", bands_of(job, &rows, context.steps, most_bands));
     if (extent == JSI_WHOLE) jsi_set(result, "per_rank", per_rank_of(job, &rows, context.steps));
     jsi_table_free(&rows);
     jsi_norms_free(&norms);
