@@ -13,6 +13,7 @@ list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(analyses
     ${diagnosis}
     summary.c
+    map/call_tree.c map/flames.c map/map.c map/windows.c
     hotspots.c estimate.c groups.c
     comm.c comm_sites.c
     structure.c flow.c

@@ -1,4 +1,6 @@
+include(page/page.cmake)
 set(commands
+    ${page_sources}
     anomalies.c variance.c time_axis.c
     summary.c
     hotspots.c

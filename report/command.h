@@ -16,6 +16,7 @@
     X(status)                                                                                                          \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
+    X(html)                                                                                                            \
     /* end of the commands */
 
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };

@@ -1,0 +1,160 @@
+#include "aggregate/map/flames.h"
+
+#include "aggregate/engine.h"
+#include "aggregate/map/call_tree.h"
+#include "base/hash.h"
+
+#include <math.h>
+
+/* Few rows leave each cell room for its stacks, of which there is room for 1.5 MB in all. */
+enum { MOST_ROWS = 32, MOST_STACKS = 120000 };
+/* Graphs are numbered: the usual one, the faults', then the cells' row by row. */
+enum { USUAL, FIRST_FAULT, FIRST_CELL = FIRST_FAULT + JSI_MOST_FAULT_SPANS };
+
+typedef struct {
+    uint64_t key, path, samples;
+    uint32_t graph, flags;
+    double weight_ns;
+    double share; /* of its graph, once that is known */
+} stack_row;
+
+typedef struct {
+    const jsi_grid *grid;
+    const jsi_fault_span *faults;
+    size_t fault_count, bands_per_row;
+} pass_context;
+
+typedef struct {
+    uint64_t key; /* the rank's id for a path, and the sample's flags */
+    uint64_t path, stack;
+} known_stack;
+
+typedef struct {
+    uint64_t samples;
+    double weight_ns, other_ns;
+    json_t *stacks;
+} graph;
+
+static void merge_stacks(void *into, const void *from) {
+    ((stack_row *)into)->samples += ((const stack_row *)from)->samples;
+    ((stack_row *)into)->weight_ns += ((const stack_row *)from)->weight_ns;
+}
+
+static const known_stack *stack_of(jsi_stream *stream, jsi_table *known, const jsi_sample *sample) {
+    known_stack *row = jsi_table_row(known, (uint64_t)sample->path << 32 | sample->flags);
+    if (row->stack) return row;
+    jsi_shown_stack shown;
+    row->path = jsi_stream_path_key(stream, sample->path);
+    jsi_show_stack(stream->job, row->path, sample->flags, &shown);
+    row->stack = jsi_shown_stack_key(&shown);
+    return row;
+}
+
+static void count_sample(jsi_table *out, size_t number, const known_stack *stack, const jsi_record *record) {
+    stack_row row = {jsi_hash_pair(stack->stack, number),
+                     stack->path,
+                     1,
+                     (uint32_t)number,
+                     record->sample.flags,
+                     .weight_ns = (double)record->sample.weight_ns / record->window.chance};
+    jsi_table_add(out, &row, 1);
+}
+
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
+    const pass_context *context = argument;
+    const jsi_grid *grid = context->grid;
+    size_t first_cell = FIRST_CELL + jsi_band_of(grid, stream->rank->rank) / context->bands_per_row * grid->steps;
+    size_t own_faults[JSI_MOST_FAULT_SPANS], own_count = 0;
+    for (size_t i = 0; i < context->fault_count; i++)
+        if (jsi_rank_set_has(&context->faults[i].ranks, stream->rank->rank)) own_faults[own_count++] = i;
+    jsi_table known = JSI_KEYED(known_stack, jsi_keep_first);
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        const known_stack *stack = stack_of(stream, &known, &record->sample);
+        double time_ns = (double)record->sample.time_ns;
+        bool usual = record->window.reason == JSI_WINDOW_PLANNED;
+        for (size_t i = 0; i < own_count; i++) {
+            const jsi_fault_span *fault = &context->faults[own_faults[i]];
+            if (time_ns < fault->begin_ns || time_ns > fault->end_ns) continue;
+            count_sample(out, FIRST_FAULT + own_faults[i], stack, record);
+            usual = false;
+        }
+        if (usual) count_sample(out, USUAL, stack, record);
+        count_sample(out, first_cell + jsi_step_of(grid, time_ns), stack, record);
+    }
+    jsi_table_free(&known);
+}
+
+/* The usual stacks and the faults' get their room first. */
+static int most_telling_first(const void *left, const void *right) {
+    const stack_row *a = left, *b = right;
+    if ((a->graph < FIRST_CELL) != (b->graph < FIRST_CELL)) return JSI_ORDER(a->graph, b->graph);
+    return a->share != b->share ? JSI_ORDER(b->share, a->share) : JSI_ORDER(a->key, b->key);
+}
+
+static void add_stack(graph *to, size_t frame, double weight_ns) {
+    jsi_append(to->stacks, jsi_json_count(frame));
+    jsi_append(to->stacks, jsi_json_number(round(weight_ns / JSI_US)));
+}
+
+static void fill_graphs(const jsi_job *job, jsi_table *rows, graph *graphs, jsi_call_tree *tree) {
+    JSI_EACH_ROW (stack_row, row, *rows) {
+        graphs[row->graph].samples += row->samples;
+        graphs[row->graph].weight_ns += row->weight_ns;
+    }
+    JSI_EACH_ROW (stack_row, row, *rows) row->share = row->weight_ns / fmax(graphs[row->graph].weight_ns, 1);
+    jsi_table_sort(rows, most_telling_first);
+    size_t kept = 0;
+    JSI_EACH_ROW (stack_row, row, *rows) {
+        size_t frame = JSI_OTHER_STACKS_FRAME;
+        if (kept++ < MOST_STACKS) {
+            jsi_shown_stack shown;
+            jsi_show_stack(job, row->path, row->flags, &shown);
+            frame = jsi_call_tree_add(tree, &shown);
+        }
+        if (frame == JSI_OTHER_STACKS_FRAME)
+            graphs[row->graph].other_ns += row->weight_ns;
+        else
+            add_stack(&graphs[row->graph], frame, row->weight_ns);
+    }
+}
+
+static json_t *graph_json(graph *of) {
+    if (of->other_ns > 0) add_stack(of, JSI_OTHER_STACKS_FRAME, of->other_ns);
+    return json_pack("{s:o, s:O}", "samples", jsi_json_count(of->samples), "stacks", of->stacks);
+}
+
+static json_t *cells_json(graph *cells, size_t count, size_t steps) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (!cells[i].samples) continue;
+        json_t *cell = graph_json(&cells[i]);
+        jsi_set(cell, "row", jsi_json_count(i / steps));
+        jsi_set(cell, "step", jsi_json_count(i % steps));
+        jsi_append(list, cell);
+    }
+    return list;
+}
+
+json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_fault_span *faults, size_t fault_count) {
+    pass_context context = {grid, faults, fault_count, (grid->first_ranks.count + MOST_ROWS - 1) / MOST_ROWS};
+    jsi_table rows = JSI_KEYED(stack_row, merge_stacks);
+    jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = jsi_has_detail},
+                 &rows, 1);
+    size_t cell_count = MOST_ROWS * grid->steps;
+    graph *graphs = JSI_NEW(graph, FIRST_CELL + cell_count);
+    for (size_t i = 0; i < FIRST_CELL + cell_count; i++) graphs[i].stacks = json_array();
+    jsi_call_tree tree = jsi_call_tree_new();
+    fill_graphs(job, &rows, graphs, &tree);
+
+    json_t *result = json_pack("{s:O, s:O}", "functions", tree.functions, "frames", tree.frames), *list = json_array();
+    for (size_t i = 0; i < fault_count; i++) jsi_append(list, graph_json(&graphs[FIRST_FAULT + i]));
+    jsi_set(result, "bands_per_row", jsi_json_count(context.bands_per_row));
+    jsi_set(result, "usual", graph_json(&graphs[USUAL]));
+    jsi_set(result, "faults", list);
+    jsi_set(result, "cells", cells_json(graphs + FIRST_CELL, cell_count, grid->steps));
+    for (size_t i = 0; i < FIRST_CELL + cell_count; i++) json_decref(graphs[i].stacks);
+    free(graphs);
+    jsi_call_tree_free(&tree);
+    jsi_table_free(&rows);
+    return result;
+}

@@ -1,0 +1,56 @@
+#include "report/command.h"
+#include "report/page/contents.h"
+#include "report/page/template.h"
+#include "report/text.h"
+
+#include <errno.h>
+
+enum { OUTPUT };
+/* More than the page shows of any number. */
+enum { DIGITS = 10 };
+
+static const char *const formats[] = {"html", NULL};
+
+/* With no `<`, a user's text can neither end the element that holds the data nor open a comment in it. In JSON that
+ * sign occurs only inside strings. */
+static int write_data(const char *bytes, size_t size, void *out) {
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] == '<' ? fputs("\\u003c", out) < 0 : putc_unlocked(bytes[i], out) < 0) return -1;
+    return 0;
+}
+
+static bool write_page(const char *path, const json_t *contents, jsi_error *error) {
+    FILE *out = fopen(path, "we");
+    bool written = out && fputs(jsi_page_head, out) >= 0 &&
+                   json_dump_callback(contents, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(DIGITS)) == 0 &&
+                   fputs(jsi_page_tail, out) >= 0;
+    written = out && fclose(out) == 0 && written;
+    return written || jsi_fail(error, "cannot write %s: %s", path, strerror(errno));
+}
+
+static json_t *run(jsi_request *request, jsi_error *error) {
+    if (!jsi_page_head[0]) {
+        jsi_fail(error, "this build has no page, because D3 was missing. Install it (node-d3 on Debian), or name its "
+                        "d3.min.js with -DJSI_D3=FILE, and build again");
+        return NULL;
+    }
+    jsi_job *job = request->jobs[0];
+    const char *path = request->values[OUTPUT].text;
+    json_t *contents = jsi_page_contents(job);
+    bool written = job->team->process != 0 || write_page(path, contents, error);
+    json_decref(contents);
+    return written ? json_pack("{s:o}", "path", jsi_json_text(path)) : NULL;
+}
+
+static void print_text(FILE *out, const json_t *result) {
+    fprintf(out, "Wrote %s. Open it in any browser: it needs no network.\n", jsi_text_at(result, "path"));
+}
+
+const jsi_command jsi_html_command = {
+    .name = "html",
+    .help = "One self-contained page with the findings, a map of ranks by time, and the other reports.",
+    .run = run,
+    .print_text = print_text,
+    .formats = formats,
+    .options = {[OUTPUT] = {"--output", JSI_TAKES_TEXT, "FILE", "report.html", "The page to write.", "-o", true}},
+};

@@ -1,0 +1,122 @@
+// The drawings of the reports: bars with intervals, the communication matrix and the efficiency tree.
+import { addBox, addFigure, addNote, addTips } from "./elements.js";
+import { asShare, asSize, counted, rankRange } from "./text.js";
+
+const BAR_WIDTH = 240;
+const BAR_HEIGHT = 14;
+
+/** A table's column of bars under an axis. `interval` names the keys of its ends.
+ * @param {Row[]} rows @param {string} key @param {(value: number) => string | null} format
+ * @param {{interval?: [string, string], style?: (row: Row) => string}} options @returns {Column} */
+export function barColumn(rows, key, format, { interval, style } = {}) {
+    const most = d3.max(rows ?? [], (row) => Math.max(row[key] ?? 0, (interval && row[interval[1]]) ?? 0));
+    const x = d3.scaleLinear().domain([0, most || 1]).nice(3).range([0, BAR_WIDTH]);
+    const canvas = (/** @type {Place} */ cell, /** @type {number} */ height) =>
+        cell.style("width", `${BAR_WIDTH + 40}px`).append("svg").attr("width", BAR_WIDTH).attr("height", height)
+            .style("margin-left", "10px");
+    return {
+        title: "",
+        drawTitle: (cell) => canvas(cell, 20).append("g").attr("class", "axis").attr("transform", "translate(0,19)")
+            .call(d3.axisTop(x).ticks(3).tickSize(4).tickFormat((value) => format(Number(value)) ?? "")),
+        draw(cell, row) {
+            if (typeof row[key] !== "number") return;
+            const svg = canvas(cell, BAR_HEIGHT);
+            addBox(svg, 0, 0, x(row[key]) ?? 0, BAR_HEIGHT).attr("class", `bar ${style?.(row) ?? ""}`);
+            if (!interval || !(row[interval[1]] > row[interval[0]])) return;
+            const [low, high] = interval.map((end) => x(row[end]));
+            svg.append("path").attr("class", "interval").attr("d", `M${low},3v8m0,-4H${high}m0,-4v8`);
+        },
+    };
+}
+
+/** A strip of colours with an axis. @param {Place} place @param {(position: number) => string} colour from 0 to 1
+ * @param {d3.Axis<any>} axis whose scale spans `width` @param {number} width */
+export function addRamp(place, colour, axis, width) {
+    const steps = 40;
+    const svg = place.append("svg").attr("width", width).attr("height", 30).style("margin", "0 16px");
+    for (const step of d3.range(steps))
+        addBox(svg, step * width / steps, 0, width / steps + 0.5, 10).attr("fill", colour((step + 0.5) / steps));
+    svg.append("g").attr("class", "axis").attr("transform", "translate(0,10)").call(axis.tickSize(3));
+}
+
+/** @param {Place} svg @param {string} text @param {number} x @param {number} y */
+export function addAxisTitle(svg, text, x, y, turn = 0) {
+    svg.append("text").attr("class", "title").attr("text-anchor", "middle")
+        .attr("transform", `translate(${x},${y}) rotate(${turn})`).text(text);
+}
+
+/** @param {Place} place @param {Row} comm */
+export function addMatrix(place, comm) {
+    const /** @type {Row[]} */ cells = comm.matrix;
+    if (!cells.length) return;
+    const [side, left, top, rampWidth] = [comm.rank_count <= 8 ? 220 : 384, 66, 40, 220];
+    const band = comm.matrix_band;
+    const starts = d3.range(0, comm.rank_count, band);
+    const position = d3.scaleBand().domain(starts.map(String)).range([0, side]);
+    const most = Math.max(d3.max(cells, (cell) => Number(cell.bytes)) ?? 0, 10);
+    const least = Math.min(Math.max(d3.min(cells, (cell) => Number(cell.bytes)) ?? 0, 1), most / 10);
+    const shade = d3.scaleLog().domain([least, most]).clamp(true);
+    const colour = (/** @type {number} */ part) => d3.interpolateBlues(0.25 + 0.75 * part);
+    const ranks = (/** @type {number} */ first) => rankRange(first, Math.min(first + band, comm.rank_count) - 1);
+
+    const block = place.append("div").attr("id", "matrix");
+    block.append("h3").text("Bytes sent, point to point");
+    const svg = addFigure(block, left + side + 20, top + side + 8, "The communication matrix");
+    const plot = svg.append("g").attr("transform", `translate(${left},${top})`);
+    addBox(plot, 0, 0, side, side).attr("fill", "none").attr("stroke", "var(--rule)");
+    addTips(plot.append("g").selectAll("rect").data(cells).join("rect")
+        .attr("x", (cell) => position(cell.dst) ?? 0).attr("y", (cell) => position(cell.src) ?? 0)
+        .attr("width", position.bandwidth()).attr("height", position.bandwidth())
+        .attr("fill", (cell) => colour(shade(Math.max(cell.bytes, 1)) ?? 0)),
+    (cell) => `${ranks(cell.src)} to ${ranks(cell.dst)}\n${asSize(cell.bytes)} in ${counted(cell.messages, "message")}`);
+    const ticks = position.domain().filter((_, i) => i % Math.ceil(starts.length / 8) === 0);
+    plot.append("g").attr("class", "axis").call(d3.axisTop(position).tickValues(ticks).tickSizeOuter(0));
+    plot.append("g").attr("class", "axis").call(d3.axisLeft(position).tickValues(ticks).tickSizeOuter(0));
+    addAxisTitle(svg, "receiving rank", left + side / 2, 12);
+    addAxisTitle(svg, "sending rank", 12, top + side / 2, -90);
+    const axis = d3.axisBottom(shade.copy().range([0, rampWidth])).tickValues([least, Math.sqrt(least * most), most]);
+    addRamp(block.append("div").style("margin-left", `${left - 16}px`), colour,
+        axis.tickFormat((bytes) => asSize(bytes) ?? ""), rampWidth);
+    addNote(block, `${band > 1 ? `A cell holds ${band} ranks a side. ` : ""}White: no message was recorded.`);
+}
+
+/** @typedef {{key: string, name: string, meaning: string, children?: Factor[]}} Factor */
+
+/** @type {Factor} */
+const FACTORS = {
+    key: "parallel", name: "Parallel efficiency", meaning: "useful share of all time",
+    children: [
+        { key: "load_balance", name: "Load balance", meaning: "how even the work is" },
+        {
+            key: "communication", name: "Communication", meaning: "how busy the busiest is",
+            children: [
+                { key: "serialisation", name: "Serialisation", meaning: "falls with waits in turn" },
+                { key: "transfer", name: "Transfer", meaning: "falls with costly messages" },
+            ],
+        },
+    ],
+};
+
+/** Each factor is the product of those below it. @param {Place} place @param {string} title @param {Row} values */
+export function addEfficiencyTree(place, title, values) {
+    const [width, height, boxWidth, boxHeight] = [520, 190, 164, 46];
+    const block = place.append("div");
+    block.append("h3").text(title);
+    const svg = addFigure(block, width, height, title);
+    const tree = /** @type {d3.TreeLayout<Factor>} */ (d3.tree()).nodeSize([boxWidth + 12, 70])(d3.hierarchy(FACTORS));
+    const plot = svg.append("g").attr("transform", `translate(${boxWidth + 7},1)`);
+    plot.selectAll("path").data(tree.links()).join("path").attr("class", "branch")
+        .attr("d", ({ source, target }) => `M${source.x},${source.y + boxHeight}v12H${target.x}V${target.y}`);
+    for (const { x, y, data: factor } of tree.descendants()) {
+        const value = values[factor.key];
+        const known = typeof value === "number";
+        const box = plot.append("g").attr("class", "factor").attr("transform", `translate(${x - boxWidth / 2},${y})`);
+        addBox(box, 0, 0, boxWidth, boxHeight);
+        if (known) addBox(box, 0, 0, boxWidth * value, boxHeight).attr("class", "bar");
+        box.append("text").attr("x", 7).attr("y", 19).text(factor.name);
+        box.append("text").attr("x", boxWidth - 7).attr("y", 19).attr("text-anchor", "end").attr("font-weight", "bold")
+            .text(asShare(value) ?? "");
+        box.append("text").attr("class", "title").attr("x", 7).attr("y", 36)
+            .text(known ? factor.meaning : "not observed");
+    }
+}

@@ -1,0 +1,8 @@
+/* What the page shows: the results of the other commands, cut to a size that does not grow with the job. */
+#pragma once
+
+#include "report/command.h"
+
+/* Each result under its command's name, with the opening lines of its text as `lead`, and `map` and `warnings`.
+ * Lists of ranks become texts, and a list that was cut has its full length under its key and `_count`. */
+json_t *jsi_page_contents(jsi_job *job);

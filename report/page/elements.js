@@ -1,0 +1,97 @@
+// The page's building blocks. Everything from a measurement enters as text, never as markup.
+import { asCount, asText } from "./text.js";
+
+/** More rows than this are behind a button. */
+const SHOWN_ROWS = 12;
+
+/** A section with a link in the header. @param {string} id @param {string} title @param {string[]} lead */
+export function addSection(id, title, lead = []) {
+    const section = d3.select("main").append("section").attr("id", id);
+    section.append("h2").text(title);
+    if (lead.length) section.append("p").text(lead.join(" "));
+    d3.select("nav").append("a").attr("href", `#${id}`).text(title);
+    return section;
+}
+
+/** @param {Place} place @param {string} text */
+export function addNote(place, text) {
+    place.append("p").attr("class", "note").text(text);
+}
+
+/** @param {Place} place @param {string[]} texts */
+export function addBullets(place, texts) {
+    place.append("ul").selectAll("li").data(texts).join("li").text(String);
+}
+
+/** A drawing that shrinks with the window. @param {Place} place @param {number} width @param {number} height
+ * @param {string} label */
+export function addFigure(place, width, height, label) {
+    return place.append("svg").attr("class", "figure").attr("viewBox", `0 0 ${width} ${height}`)
+        .attr("role", "img").attr("aria-label", label).style("max-width", `${width}px`);
+}
+
+/** @param {Place} place @param {number} x @param {number} y @param {number} width @param {number} height */
+export function addBox(place, x, y, width, height) {
+    return place.append("rect").attr("x", x).attr("y", y).attr("width", Math.max(width, 0)).attr("height", height);
+}
+
+/** @param {Place} legend @param {string} style the class of the mark @param {string} text */
+export function addKey(legend, style, text, height = 12) {
+    const key = legend.append("span");
+    addBox(key.append("svg").attr("width", 18).attr("height", height), 0, 0, 18, height).attr("class", style);
+    key.append("span").text(text);
+}
+
+/** @param {Place} targets @param {(datum: any) => string} describe */
+export function addTips(targets, describe) {
+    const tip = d3.select("#tip");
+    targets.on("mouseleave.tip", () => tip.attr("hidden", "")).on("mousemove.tip", (datum) => {
+        const { clientX, clientY } = d3.event;
+        const onLeft = clientX < window.innerWidth / 2;
+        tip.attr("hidden", null).text(describe(datum)).style("top", `${clientY + 16}px`)
+            .style("left", onLeft ? `${clientX + 12}px` : "auto")
+            .style("right", onLeft ? "auto" : `${window.innerWidth - clientX}px`);
+    });
+}
+
+/** @param {string} title @param {string} key @returns {Column} */
+export const textColumn = (title, key, format = asText) => ({ title, text: (row) => format(row[key]) });
+
+/** @param {string} title @param {string} key @returns {Column} */
+export const numberColumn = (title, key, format = asCount) => ({ ...textColumn(title, key, format), number: true });
+
+/** @param {Place} table @param {Row[]} rows @param {Column[]} columns */
+function addRows(table, rows, columns) {
+    for (const row of rows) {
+        const line = table.append("tr");
+        for (const column of columns) {
+            const cell = line.append("td").classed("number", Boolean(column.number));
+            if (column.draw) column.draw(cell, row);
+            else cell.text(column.text?.(row) ?? "–");
+        }
+    }
+}
+
+/** The list `result[key]`, without the columns in which nothing was observed. An empty list adds nothing.
+ * @param {Place} place @param {string} title @param {Row} result @param {string} key @param {Column[]} allColumns */
+export function addTable(place, title, result, key, allColumns) {
+    const /** @type {Row[]} */ rows = result[key] ?? [];
+    if (!rows.length) return;
+    const columns = allColumns.filter((column) => column.draw || rows.some((row) => column.text?.(row) !== null));
+    const block = place.append("div");
+    block.append("h3").text(title);
+    const table = block.append("table");
+    const head = table.append("tr");
+    for (const column of columns) {
+        const cell = head.append("th").classed("number", Boolean(column.number)).text(column.title);
+        column.drawTitle?.(cell);
+    }
+    addRows(table, rows.slice(0, SHOWN_ROWS), columns);
+    if (rows.length <= SHOWN_ROWS) return;
+    const more = block.append("p").append("button").text(`Show ${rows.length - SHOWN_ROWS} more`).on("click", () => {
+        more.remove();
+        addRows(table, rows.slice(SHOWN_ROWS), columns);
+        const all = result[`${key}_count`];
+        if (all) addNote(block, `These are the first ${rows.length} of ${asCount(all)}. The JSON report has them all.`);
+    });
+}

@@ -1,0 +1,143 @@
+// A section for each report. Its opening words are those of the report's text.
+import { addEfficiencyTree, addMatrix, barColumn } from "./charts.js";
+import { addBullets, addNote, addSection, addTable, numberColumn, textColumn } from "./elements.js";
+import { asFunction, asPlace, asShare, asSize, asText, asTime, asWords } from "./text.js";
+
+/** `MPI_Recv in solve (halo.c:42)`, as far as the row has these parts. @param {Row} row */
+function siteOf(row) {
+    const names = [row.call, asFunction(row.function)].filter(Boolean).join(" in ");
+    const place = asPlace(row.location);
+    return names && place ? `${names} (${place})` : names || place;
+}
+
+/** A time with its bar. @param {Row[]} rows */
+const timeColumns = (rows, key = "time_s") => [numberColumn("time", key, asTime), barColumn(rows, key, asTime)];
+
+/** @param {Row} hotspots */
+function addHotspots(hotspots) {
+    const section = addSection("hotspots", "Hotspots", hotspots.lead);
+    const /** @type {Row[]} */ all = hotspots.functions;
+    const functions = all.filter((row) => row.self_s > 0);
+    const interval = (/** @type {Row} */ row) =>
+        (row.kind === "call" ? "timed" : `${asTime(row.self_low_s)} to ${asTime(row.self_high_s)}`);
+    addTable(section, "Self time, summed over ranks and threads", { ...hotspots, functions }, "functions", [
+        textColumn("function", "name", asFunction),
+        { title: "mostly at", text: (row) => asPlace(row.lines[0]?.location) ?? row.module },
+        numberColumn("share", "share", asShare),
+        numberColumn("self", "self_s", asTime),
+        barColumn(functions, "self_s", asTime,
+            { interval: ["self_low_s", "self_high_s"], style: (row) => (row.kind === "call" ? "mpi" : "") }),
+        { title: "95% interval", text: interval, number: true },
+        numberColumn("with callees", "total_s", asTime),
+    ]);
+}
+
+/** @param {Row} comm */
+function addCommunication(comm) {
+    if (!comm.sites.length) return;
+    const section = addSection("comm", "Communication", comm.lead);
+    const columns = section.append("div").attr("class", "columns");
+    addMatrix(columns, comm);
+    addTable(columns, "Message sizes", comm, "sizes", [
+        { title: "size", text: (row) => `${asSize(row.least_bytes)} to ${asSize(row.most_bytes) ?? "any"}` },
+        numberColumn("messages", "messages"), numberColumn("share", "share", asShare),
+    ]);
+    addTable(section, "Call sites, summed over ranks", comm, "sites", [
+        { title: "site", text: siteOf }, ...timeColumns(comm.sites), numberColumn("waiting", "wait_s", asTime),
+        numberColumn("calls", "count"), numberColumn("bytes", "bytes", asSize),
+    ]);
+    if (!comm.advice.length) return;
+    section.append("h3").text("What to try");
+    addBullets(section, comm.advice.map((/** @type {Row} */ row) => `${siteOf(row)}: ${row.text}.`));
+}
+
+/** @param {Row} waits */
+function addWaits(waits) {
+    const section = addSection("waits", "Waits", waits.lead);
+    addTable(section, "Who waits for whom", waits, "waits", [
+        textColumn("pattern", "pattern", asWords), numberColumn("rank", "rank", asText),
+        numberColumn("for rank", "caused_by", asText), { title: "site", text: siteOf }, ...timeColumns(waits.waits),
+        textColumn("basis", "basis"),
+    ]);
+}
+
+/** @param {Row} efficiency */
+function addEfficiency(efficiency) {
+    const section = addSection("efficiency", "Efficiency", efficiency.lead);
+    const columns = section.append("div").attr("class", "columns");
+    addEfficiencyTree(columns, "The whole job", efficiency);
+    // Without threads, MPI's factors are the whole job's.
+    if (efficiency.openmp?.parallel < 1 && efficiency.mpi) {
+        addEfficiencyTree(columns, "MPI's part", efficiency.mpi);
+        addEfficiencyTree(columns, "OpenMP's part", efficiency.openmp);
+    }
+    addNote(section, "Each factor is the product of the two below it, and 100% is ideal.");
+}
+
+/** @param {Row} regions */
+function addRegions(regions) {
+    addTable(addSection("regions", "OpenMP", regions.lead), "Constructs", regions, "regions", [
+        textColumn("construct", "kind", asWords), { title: "place", text: siteOf }, ...timeColumns(regions.regions),
+        numberColumn("count", "count"),
+    ]);
+}
+
+/** @param {Row} memory */
+function addMemory(memory) {
+    const section = addSection("memory", "Memory", memory.lead);
+    addTable(section, "Allocation sites", memory, "sites", [
+        { title: "site", text: siteOf }, numberColumn("live at the peak", "live_at_peak_bytes", asSize),
+        barColumn(memory.sites, "live_at_peak_bytes", asSize),
+        numberColumn("live at the end", "live_at_end_bytes", asSize), numberColumn("allocated", "allocated_bytes", asSize),
+    ]);
+}
+
+/** @param {Row} kernels */
+function addKernels(kernels) {
+    const section = addSection("kernels", "Kernels", kernels.lead);
+    addTable(section, "Kernels", kernels, "kernels",
+        [textColumn("kernel", "name", asFunction), ...timeColumns(kernels.kernels), numberColumn("launches", "count")]);
+    addTable(section, "Transfers", kernels, "transfers", [
+        textColumn("direction", "direction", asWords), numberColumn("bytes", "bytes", asSize),
+        barColumn(kernels.transfers, "bytes", asSize), numberColumn("count", "count"),
+    ]);
+}
+
+/** @param {Contents} contents */
+function addRun({ summary, anomalies, map }) {
+    const section = addSection("run", "The run");
+    const start = new Date(summary.start_unix_s * 1000);
+    const facts = Object.entries({
+        command: summary.command, folder: summary.run, MPI: summary.mpi,
+        start: start.toJSON()?.replace("T", " ").replace(/\..*/, " UTC"),
+        "traced ranks": String(summary.selected_ranks) || "none",
+        "traced on turning slow": String(summary.promoted_ranks) || "none",
+        settings: Object.entries(summary.settings).filter(([key, text]) => text && text !== "off" && key !== "period_s")
+            .map(([key, text]) => `--${key.replaceAll("_", "-")}=${text}`).join(" "),
+    });
+    const lines = section.append("table").selectAll("tr").data(facts.filter(([, text]) => text)).join("tr");
+    lines.append("th").text(([name]) => name);
+    lines.append("td").text(([, text]) => text);
+    const columns = section.append("div").attr("class", "columns");
+    const rank = [numberColumn("rank", "rank", asText), textColumn("host", "host")];
+    addTable(columns, "The ranks that computed longest and shortest", summary, "extreme_ranks", [
+        ...rank, numberColumn("computing", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
+        numberColumn("memory", "peak_rss_bytes", asSize), textColumn("ended", "ended"),
+    ]);
+    addTable(columns, "The slowest ranks", map ?? {}, "slowest_ranks",
+        [...rank, numberColumn("speed, of the usual", "mean_speed", asShare)]);
+    section.append("h3").text("What was observed");
+    addBullets(section, anomalies.observations);
+}
+
+/** @param {Contents} contents */
+export function addReports(contents) {
+    if (contents.hotspots) addHotspots(contents.hotspots);
+    if (contents.comm) addCommunication(contents.comm);
+    if (contents.waits && contents.comm?.sites.length) addWaits(contents.waits);
+    if (contents.efficiency) addEfficiency(contents.efficiency);
+    if (contents.regions) addRegions(contents.regions);
+    if (contents.memory) addMemory(contents.memory);
+    if (contents.kernels) addKernels(contents.kernels);
+    addRun(contents);
+}

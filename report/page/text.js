@@ -1,0 +1,49 @@
+// Numbers and names in the words of the text reports. What was not observed gives null.
+
+/** Two significant digits, or the whole part where that has more. @param {number} value */
+const digits = (value) => value.toFixed(Math.abs(value) < 9.95 && value !== 0 ? 1 : 0);
+
+/** @param {(value: any) => string} format @returns {(value: any) => string | null} */
+const observed = (format) => (value) => (value === null || value === undefined ? null : format(value));
+
+export const asText = observed(String);
+export const asWords = observed((name) => name.replaceAll("_", " "));
+export const asCount = observed((count) => Math.round(count).toLocaleString("en-US"));
+export const asPlace = observed((location) => `${location.file.split("/").pop()}:${location.line}`);
+
+export const asTime = observed((seconds) => {
+    const size = Math.abs(seconds);
+    if (size === 0 || size >= 0.9995) return `${digits(seconds)} s`;
+    if (size >= 0.9995e-3) return `${digits(seconds * 1e3)} ms`;
+    return size >= 0.9995e-6 ? `${digits(seconds * 1e6)} µs` : `${digits(seconds * 1e9)} ns`;
+});
+
+export const asMoment = observed((seconds) => {
+    const whole = Math.round(seconds);
+    if (whole < 60) return `${seconds.toFixed(1)} s`;
+    const twoDigits = d3.format("02d");
+    const minutes = Math.floor(whole / 60);
+    return `${minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${twoDigits(minutes % 60)}`}:${twoDigits(whole % 60)}`;
+});
+
+export const asSize = observed((bytes) => {
+    const units = ["B", "KB", "MB", "GB", "TB", "PB"];
+    let step = 0;
+    while (Math.abs(bytes) / 1000 ** step >= 999.5 && step + 1 < units.length) step++;
+    return `${step ? digits(bytes / 1000 ** step) : Math.round(bytes)} ${units[step]}`;
+});
+
+export const asShare = observed((share) =>
+    `${share === 0 || Math.abs(share) >= 0.00995 ? digits(share * 100) : (share * 100).toFixed(2)}%`);
+
+/** A function without its parameters. */
+export const asFunction = observed((name) => name.replace(/(?<=\w|>)\((?:[^()]|\([^()]*\))*\)( const)?$/, ""));
+
+/** @param {number} first @param {number} last */
+export const rankRange = (first, last) => (first === last ? `rank ${first}` : `ranks ${first}–${last}`);
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${asCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {string} text */
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
