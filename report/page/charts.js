@@ -33,7 +33,7 @@ export function barColumn(rows, key, format, { interval, style } = {}) {
  * @param {d3.Axis<any>} axis whose scale spans `width` @param {number} width */
 export function addRamp(place, colour, axis, width) {
     const steps = 40;
-    const svg = place.append("svg").attr("width", width).attr("height", 30).style("margin", "0 16px");
+    const svg = place.append("svg").attr("width", width).attr("height", 30).attr("class", "ramp");
     for (const step of d3.range(steps))
         addBox(svg, step * width / steps, 0, width / steps + 0.5, 10).attr("fill", colour((step + 0.5) / steps));
     svg.append("g").attr("class", "axis").attr("transform", "translate(0,10)").call(axis.tickSize(3));
@@ -64,11 +64,12 @@ export function addMatrix(place, comm) {
     const svg = addFigure(block, left + side + 20, top + side + 8, "The communication matrix");
     const plot = svg.append("g").attr("transform", `translate(${left},${top})`);
     addBox(plot, 0, 0, side, side).attr("fill", "none").attr("stroke", "var(--rule)");
-    addTips(plot.append("g").selectAll("rect").data(cells).join("rect")
+    const boxes = plot.append("g").selectAll("rect").data(cells).join("rect")
         .attr("x", (cell) => position(cell.dst) ?? 0).attr("y", (cell) => position(cell.src) ?? 0)
         .attr("width", position.bandwidth()).attr("height", position.bandwidth())
-        .attr("fill", (cell) => colour(shade(Math.max(cell.bytes, 1)) ?? 0)),
-    (cell) => `${ranks(cell.src)} to ${ranks(cell.dst)}\n${asSize(cell.bytes)} in ${counted(cell.messages, "message")}`);
+        .attr("fill", (cell) => colour(shade(Math.max(cell.bytes, 1)) ?? 0));
+    addTips(boxes, (cell) =>
+        `${ranks(cell.src)} to ${ranks(cell.dst)}\n${asSize(cell.bytes)} in ${counted(cell.messages, "message")}`);
     const ticks = position.domain().filter((_, i) => i % Math.ceil(starts.length / 8) === 0);
     plot.append("g").attr("class", "axis").call(d3.axisTop(position).tickValues(ticks).tickSizeOuter(0));
     plot.append("g").attr("class", "axis").call(d3.axisLeft(position).tickValues(ticks).tickSizeOuter(0));

@@ -8,7 +8,8 @@ import { asCount, asShare, asTime, capitalised, counted } from "./text.js";
 /** Further findings are folded away, which keeps the map on the first screen. */
 const SHOWN_FINDINGS = 4;
 
-/** @param {Place} place @param {Anomaly} anomaly @param {number} finding @param {(finding: number) => void} onFinding */
+/** @param {Place} place @param {Anomaly} anomaly @param {number} finding
+ * @param {(finding: number) => void} onFinding */
 function addFinding(place, anomaly, finding, onFinding) {
     const button = place.append("button").datum(finding).attr("class", "finding").on("click", onFinding);
     button.append("b").text(finding + 1);

@@ -37,7 +37,8 @@ function geometryOf(map, rankCount) {
     const tops = map.bands.map((band) => rows.findIndex((row) => row.band === band) * rowHeight);
     const time = d3.scaleLinear().domain([map.start_s, map.start_s + steps * map.step_s]).range([0, PLOT.width]);
     const x = (/** @type {number} */ seconds) => time.clamp(true)(seconds) ?? 0;
-    return { map, rows, steps, rowHeight, tops, time, x, stepWidth: PLOT.width / steps, height: rows.length * rowHeight };
+    const [stepWidth, height] = [PLOT.width / steps, rows.length * rowHeight];
+    return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height };
 }
 
 /** @typedef {ReturnType<typeof geometryOf>} Geometry */
@@ -67,7 +68,8 @@ function addWindows(plot, at) {
     const tickWidth = at.x(at.map.start_s + at.map.windows.tick_s);
     for (const promoted of [false, true]) {
         const /** @type {Set<string>} */ marks = new Set();
-        const box = (/** @type {number[]} */ ...[x, y, width, height]) => marks.add(`M${x},${y}h${width}v${height}H${x}z`);
+        const box = (/** @type {number[]} */ ...[x, y, width, height]) =>
+            marks.add(`M${x},${y}h${width}v${height}H${x}z`);
         for (const { band, ticks } of at.map.windows.bands.filter((row) => row.promoted === promoted)) {
             box(PLOT.width + (promoted ? 11 : 4), at.tops[band], 5, at.rowHeight);
             for (let i = 0; i < ticks.length; i += 2) {
@@ -113,7 +115,8 @@ function describeCell(at, [x, y]) {
 /** The cells that a box touches, widened to the rows by which stacks are kept. Null where it touches no band.
  * @param {Geometry} at @param {number[][]} box @returns {Span | null} */
 function spanOf(at, [[left, top], [right, bottom]]) {
-    const touched = d3.range(at.tops.length).filter((band) => at.tops[band] <= bottom && at.tops[band] + at.rowHeight > top);
+    const touched = d3.range(at.tops.length)
+        .filter((band) => at.tops[band] <= bottom && at.tops[band] + at.rowHeight > top);
     if (!touched.length) return null;
     const size = at.map.flames.bands_per_row;
     const firstStep = Math.min(Math.floor(left / at.stepWidth), at.steps - 1);
@@ -140,7 +143,8 @@ function addBrush(plot, at, onSpan) {
     return () => layer.call(brush.move, null);
 }
 
-/** @param {Place} plot @param {Geometry} at @param {Anomaly[]} anomalies @param {(finding: number) => void} onFinding */
+/** @param {Place} plot @param {Geometry} at @param {Anomaly[]} anomalies
+ * @param {(finding: number) => void} onFinding */
 function addOutlines(plot, at, anomalies, onFinding) {
     // An outline stands off a thin row, so as not to hide it.
     const gap = at.rowHeight < LEAST_MARKED_HEIGHT ? 3 : 0;
@@ -151,8 +155,9 @@ function addOutlines(plot, at, anomalies, onFinding) {
         const lasts = bands.filter((band, i) => bands[i + 1] !== band + 1);
         firsts.forEach((first, i) => addBox(plot, left, at.tops[first] - gap, Math.max(right - left, 3),
             at.tops[lasts[i]] - at.tops[first] + at.rowHeight + 2 * gap).datum(finding).attr("class", "outline"));
+        const middle = [left > 22 ? left - 12 : left + 12, at.tops[bands[0]] + at.rowHeight / 2];
         const badge = plot.append("g").attr("class", "badge").on("click", () => onFinding(finding))
-            .attr("transform", `translate(${left > 22 ? left - 12 : left + 12},${at.tops[bands[0]] + at.rowHeight / 2})`);
+            .attr("transform", `translate(${middle})`);
         badge.append("circle").attr("r", 9);
         badge.append("text").attr("y", 4).text(finding + 1);
         addTips(badge, () => anomalies[finding].headline);

@@ -26,7 +26,7 @@ function addHotspots(hotspots) {
         numberColumn("share", "share", asShare),
         numberColumn("self", "self_s", asTime),
         barColumn(functions, "self_s", asTime,
-            { interval: ["self_low_s", "self_high_s"], style: (row) => (row.kind === "call" ? "mpi" : "") }),
+            { interval: ["self_low_s", "self_high_s"], style: (row) => (row.kind === "call" ? "mpi" : "program") }),
         { title: "95% interval", text: interval, number: true },
         numberColumn("with callees", "total_s", asTime),
     ]);
@@ -88,7 +88,8 @@ function addMemory(memory) {
     addTable(section, "Allocation sites", memory, "sites", [
         { title: "site", text: siteOf }, numberColumn("live at the peak", "live_at_peak_bytes", asSize),
         barColumn(memory.sites, "live_at_peak_bytes", asSize),
-        numberColumn("live at the end", "live_at_end_bytes", asSize), numberColumn("allocated", "allocated_bytes", asSize),
+        numberColumn("live at the end", "live_at_end_bytes", asSize),
+        numberColumn("allocated", "allocated_bytes", asSize),
     ]);
 }
 

@@ -23,7 +23,8 @@ export const asMoment = observed((seconds) => {
     if (whole < 60) return `${seconds.toFixed(1)} s`;
     const twoDigits = d3.format("02d");
     const minutes = Math.floor(whole / 60);
-    return `${minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${twoDigits(minutes % 60)}`}:${twoDigits(whole % 60)}`;
+    const larger = minutes < 60 ? minutes : `${Math.floor(minutes / 60)}:${twoDigits(minutes % 60)}`;
+    return `${larger}:${twoDigits(whole % 60)}`;
 });
 
 export const asSize = observed((bytes) => {
