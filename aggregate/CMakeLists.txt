@@ -19,6 +19,7 @@ set(analyses
     structure.c flow.c
     status.c snapshot.c suspects.c
     diff.c scaling.c costs.c
+    memory/allocations.c memory/resident.c
 )
 jsi_layer(jsi_aggregate SOURCES ${core} ${analyses}
           USES jsi_selector PkgConfig::JANSSON PkgConfig::LIBDW ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})

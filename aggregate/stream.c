@@ -206,6 +206,9 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;
     case JSI_RECORD_EVENTS: return place_events(stream, &record->events);
+    case JSI_RECORD_HEAP:
+        record->heap.peak_ns = job_time(stream->rank, record->heap.peak_ns);
+        return place_span(stream, JSI_RECORD_HEAP, &record->heap.begin_ns, &record->heap.end_ns) > 0;
     default: return stream->window_in_span;
     }
 }
@@ -218,7 +221,7 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     if (stream->in_detail)
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed;
-    if (passed & JSI_WANT(EPOCH)) passed |= ~JSI_WANT(TRAFFIC);
+    if (passed & JSI_WANT(EPOCH)) passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(HEAP));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

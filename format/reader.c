@@ -201,6 +201,8 @@ static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
     for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
 }
 
+static void read_heap(jsi_reader *reader, jsi_cursor *in) { jsi_read_heap(in, &reader->record.heap); }
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
@@ -212,6 +214,7 @@ static const struct {
     [JSI_RECORD_STATE] = {read_state, false},         [JSI_RECORD_NOTE] = {read_note, false},
     [JSI_RECORD_WINDOW] = {read_window, false},       [JSI_RECORD_SAMPLE] = {read_sample, true},
     [JSI_RECORD_EVENTS] = {read_events, true},        [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
+    [JSI_RECORD_HEAP] = {read_heap, false},
 };
 
 void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted) {
@@ -243,5 +246,6 @@ void jsi_reader_free(jsi_reader *reader) {
     free(reader->record.traffic.peers.items);
     free(reader->record.events.events.items);
     free(reader->record.events.messages.items);
+    free(reader->record.heap.sites.items);
     jsi_event_codec_free(&reader->event_codec);
 }

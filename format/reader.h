@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/events.h"
+#include "format/heap.h"
 
 typedef struct {
     jsi_record_type type;
@@ -22,6 +23,7 @@ typedef struct {
     jsi_epoch epoch;
     jsi_traffic traffic;
     jsi_events events;
+    jsi_heap_record heap;
 } jsi_record;
 
 /* A zeroed one is ready. It owns all that `record` points to, until the next record. */

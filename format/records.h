@@ -37,6 +37,7 @@ typedef enum {
     JSI_RECORD_SAMPLE,
     JSI_RECORD_EVENTS,
     JSI_RECORD_EDGE_COUNTERS,
+    JSI_RECORD_HEAP = 22,
     JSI_RECORD_TYPES
 } jsi_record_type;
 

@@ -28,7 +28,6 @@ static const struct {
     {"samp_dynscale", "use --budget, such as --budget=1%"},
     {"print_stg", "run `jsireport structure` afterwards"},
     {"accl", "this version records no device work"},
-    {"collect_memory", "resident size is always recorded, and this version records no allocations"},
 };
 
 typedef struct {
@@ -92,6 +91,8 @@ static bool read_alias(reading *at, jsi_arguments *arguments, jsi_error *error) 
         arguments->given[option] = (jsi_given){arguments->texts[option], number_aliases[i].name};
         return true;
     }
+    if (is_named(at->name, "collect_memory"))
+        return read_switch(at, &jsi_options[JSI_OPTION_MEMORY], false, &arguments->given[JSI_OPTION_MEMORY], error);
     if (is_named(at->name, "pmu") || is_named(at->name, "no-pmu")) {
         at->pmu_given = true;
         at->pmu = is_named(at->name, "pmu");

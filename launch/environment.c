@@ -55,12 +55,14 @@ static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
 }
 
 /* First in the list, so that another preloaded tool still sees the calls, and without the copy from an outer jsirun. */
-static bool set_preload(const char *libraries, jsi_error *error) {
-    char path[PATH_MAX];
+static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
+    char path[PATH_MAX], allocations[PATH_MAX];
     jsi_print(path, sizeof path, "%s/" PRELOAD_NAME, libraries);
     if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
+    jsi_print(allocations, sizeof allocations, "%s/libjsi-malloc.so", libraries);
+    if (memory && strpbrk(allocations, LOADER_SPECIALS) && !link_from_plain_path(allocations, error)) return false;
     char *others = strdup(getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = others;
-    bool set = others && hand_on("LD_PRELOAD", path);
+    bool set = others && hand_on("LD_PRELOAD", path) && (!memory || append_to("LD_PRELOAD", ":", allocations));
     for (char *other; set && (other = strsep(&rest, " :"));)
         if (other[0] && !jsi_starts_with(jsi_base_name(other), "libjsi-")) set = append_to("LD_PRELOAD", ":", other);
     free(others);
@@ -96,7 +98,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
         !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MOST_COUNTERS, given, JSI_OPTION_EVENTS,
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
-        !set_preload(libraries, error) || !make_folders(settings, out, serial_folder, error))
+        !set_preload(libraries, settings->memory, error) || !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */
     const char *outer = getenv(JSI_SERIAL_VARIABLE);

@@ -7,6 +7,7 @@ set(commands
     comm.c
     structure.c
     status.c
+    memory.c
     diff.c
     scaling.c
 )

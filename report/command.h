@@ -14,6 +14,7 @@
     X(comm)                                                                                                            \
     X(structure)                                                                                                       \
     X(status)                                                                                                          \
+    X(memory)                                                                                                          \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
     X(html)                                                                                                            \

@@ -170,6 +170,17 @@ static void list_counters(const listing *to, const jsi_edge_counters *counters) 
     fputc('\n', to->out);
 }
 
+static void list_heap(const listing *to, const jsi_heap_record *heap) {
+    fprintf(to->out, "heap %.6f %.6f peak=%.6f level=%u\n", seconds(heap->begin_ns), seconds(heap->end_ns),
+            seconds(heap->peak_ns), heap->level);
+    JSI_EACH (site, heap->sites) {
+        fprintf(to->out, "  %s blocks=%.0f bytes=%.0f live_bytes=%.0f at_peak_bytes=%.0f\n",
+                site->mapped ? "mapped" : "allocated", site->blocks, site->allocated.bytes, site->live.bytes,
+                site->at_peak.bytes);
+        list_stack(to, site->path, to->backtrace ? SIZE_MAX : 1);
+    }
+}
+
 static void list_record(const listing *to, const jsi_record *record) {
     switch (record->type) {
     case JSI_RECORD_EPOCH: list_epoch(to, &record->epoch); break;
@@ -179,6 +190,7 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_SAMPLE: list_sample(to, &record->sample); break;
     case JSI_RECORD_EVENTS: list_events(to, &record->events); break;
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
+    case JSI_RECORD_HEAP: list_heap(to, &record->heap); break;
     case JSI_RECORD_MARK:
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;

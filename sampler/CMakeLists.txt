@@ -15,3 +15,5 @@ target_compile_options(jsi_sampler PRIVATE -fno-semantic-interposition)
 set_source_files_properties(system/probe.c PROPERTIES COMPILE_OPTIONS -O2)
 
 jsi_plugin(jsi-sampler USES jsi_sampler)
+
+add_subdirectory(memory)

@@ -112,6 +112,10 @@ static bool parse_trigger(const char *text, jsi_settings *settings, jsi_error *e
            jsi_fail(error, "it needs an event and a count above zero");
 }
 
+static bool parse_memory(const char *text, jsi_settings *settings, jsi_error *error) {
+    return jsi_parse_switch(text, &settings->memory, error);
+}
+
 static bool parse_max_size(const char *text, jsi_settings *settings, jsi_error *error) {
     return jsi_parse_size(text, &settings->max_size_bytes, error) &&
            (settings->max_size_bytes >= LEAST_SIZE_BYTES || jsi_fail(error, "it is under 32KB"));
@@ -143,6 +147,8 @@ const jsi_option jsi_options[JSI_OPTION_COUNT] = {
                            "PAPI events, read each epoch on every rank, and per edge inside windows.", parse_events},
     [JSI_OPTION_TRIGGER] = {"--trigger", "JSI_SAMPLE_TRIGGER", "EVENT@COUNT", "clock", NULL, "perf::PAGE-FAULTS@100",
                             "Sample each time a PAPI event has counted so far.", parse_trigger},
+    [JSI_OPTION_MEMORY] = {"--memory", "JSI_SAMPLE_MEMORY", NULL, "off", NULL, "on",
+                           "Sample allocations with their stacks, on every rank.", parse_memory},
     [JSI_OPTION_MAX_SIZE] = {"--max-size", "JSI_SAMPLE_MAX_SIZE", "SIZE", "1GB", NULL, "100MB",
                              "Per rank. Near it detail stops, and summaries grow coarser to fit.", parse_max_size},
 };

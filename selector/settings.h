@@ -15,6 +15,7 @@ typedef struct {
     uint64_t seed, period_ns;
     uint64_t window_ns, interval_ns; /* equal for `all` */
     bool promote, full, backtrace;
+    bool memory;
     double budget; /* 0 is off */
     char events[1024];
     char trigger[256];
@@ -35,6 +36,7 @@ typedef enum {
     JSI_OPTION_BACKTRACE,
     JSI_OPTION_EVENTS,
     JSI_OPTION_TRIGGER,
+    JSI_OPTION_MEMORY,
     JSI_OPTION_MAX_SIZE,
     JSI_OPTION_COUNT
 } jsi_option_id;

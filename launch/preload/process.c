@@ -1,6 +1,7 @@
 /* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
 #include "base/text.h"
 #include "launch/preload/preload.h"
+#include "sampler/memory/hooks.h"
 #include "sampler/output/launcher.h"
 
 #include <dlfcn.h>
@@ -54,6 +55,7 @@ const jsi_recorder_entries *jsi_open_recorder(void) {
     void *library = tried ? NULL : jsi_open_sibling("sampler");
     tried = true;
     if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
+    if (library && &jsi_heap) jsi_open_sibling("memory");
     return recorder;
 }
 

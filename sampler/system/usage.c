@@ -97,6 +97,15 @@ static uint32_t read_totals(const jsi_usage *usage, uint64_t totals[JSI_FIRST_CO
     return unobserved;
 }
 
+/* A peak between two readings shows in the kernel's high-water mark. */
+static uint64_t new_high_water_bytes(jsi_usage *usage) {
+    struct rusage own = {0};
+    getrusage(RUSAGE_THREAD, &own);
+    uint64_t before = usage->high_water_bytes;
+    usage->high_water_bytes = (uint64_t)own.ru_maxrss * 1024;
+    return usage->high_water_bytes > before ? usage->high_water_bytes : 0;
+}
+
 void jsi_usage_open(jsi_usage *usage) {
     memset(writer_usage, 0, sizeof writer_usage);
     *usage = (jsi_usage){.schedstat = jsi_open_thread_file(jsi_self.main_thread, "schedstat"),
@@ -104,6 +113,7 @@ void jsi_usage_open(jsi_usage *usage) {
                          .statm = jsi_open_thread_file(jsi_self.main_thread, "statm")};
     read_totals(usage, usage->totals);
     usage->totals[JSI_TOOL_NS] = 0;
+    new_high_water_bytes(usage);
 }
 
 /* Time in which a thread neither ran, nor waited to run, nor slept was taken from under the kernel. A wait for the
@@ -129,7 +139,8 @@ void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
         epoch->figures[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
         usage->totals[i] += epoch->figures[i];
     }
-    epoch->figures[JSI_RESIDENT_BYTES] = totals[JSI_RESIDENT_BYTES];
+    uint64_t peak_bytes = new_high_water_bytes(usage);
+    epoch->figures[JSI_RESIDENT_BYTES] = JSI_MAX(totals[JSI_RESIDENT_BYTES], peak_bytes);
     find_steal(usage, epoch);
     /* Waiting for the helper is no sign of a crowded core. */
     epoch->figures[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->figures[JSI_RUN_DELAY_NS], epoch->figures[JSI_TOOL_NS]);

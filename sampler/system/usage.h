@@ -9,6 +9,7 @@
 typedef struct {
     int schedstat, io, statm;
     uint64_t totals[JSI_FIRST_COUNTER]; /* as far as they have been reported */
+    uint64_t high_water_bytes;
     int64_t unexplained_ns;
 } jsi_usage;
 

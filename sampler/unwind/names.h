@@ -7,8 +7,8 @@
 
 #include <link.h>
 
-void jsi_names_lock(void);
-void jsi_names_unlock(void);
+JSI_EXPORT void jsi_names_lock(void);
+JSI_EXPORT void jsi_names_unlock(void);
 /* False if it did not come free in time, or if this thread has it. */
 bool jsi_names_lock_within(uint64_t wait_ns);
 bool jsi_names_are_held_here(void);
