@@ -10,6 +10,8 @@ set(diagnosis
     anomalies.c code.c cost.c episodes.c excess.c findings.c history.c peers.c picture.c
     standing.c usual.c variance.c words.c)
 list(TRANSFORM diagnosis PREPEND diagnosis/)
+set(waits calls.c coverage.c efficiency.c ends.c matching.c replay.c skew.c)
+list(TRANSFORM waits PREPEND waits/)
 set(analyses
     ${diagnosis}
     summary.c
@@ -17,6 +19,7 @@ set(analyses
     hotspots.c estimate.c groups.c
     comm.c comm_sites.c
     structure.c flow.c
+    ${waits} scratch.c sorter.c
     status.c snapshot.c suspects.c
     diff.c scaling.c costs.c
     memory/allocations.c memory/resident.c

@@ -1,8 +1,6 @@
 #include "aggregate/shuffle.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <unistd.h>
+#include "aggregate/scratch.h"
 
 /* Keys are dealt into buckets, each of which is sorted in memory. Their number follows from the data alone, which
  * keeps the order of merging the same for every team, and gives a bucket a few MB of rows. */
@@ -24,44 +22,19 @@ struct jsi_shuffle {
     const jsi_team *team;
     size_t row_bytes, bucket_count;
     pile *piles; /* by thread, then bucket */
-    pthread_mutex_t lock;
-    int file, failure;
-    uint64_t file_bytes;
+    jsi_scratch scratch;
     const jsi_reduction *reduction;
 };
-
-static const char *temporary_folder(void) {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
 
 jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes) {
     uint64_t stored_bytes = 0;
     JSI_EACH (rank, job->ranks) stored_bytes += rank->index.has_detail ? rank->index.stored_bytes : 0;
     size_t buckets = JSI_MIN(LEAST_BUCKETS + stored_bytes / STORED_BYTES_PER_BUCKET, MOST_BUCKETS);
     jsi_shuffle *shuffle = JSI_NEW(jsi_shuffle, 1);
-    *shuffle = (jsi_shuffle){job->team, row_bytes, buckets, JSI_NEW(pile, buckets * job->team->threads), .file = -1};
-    pthread_mutex_init(&shuffle->lock, NULL);
+    *shuffle =
+        (jsi_shuffle){job->team, row_bytes, buckets, JSI_NEW(pile, buckets * job->team->threads), .reduction = NULL};
+    jsi_scratch_open(&shuffle->scratch);
     return shuffle;
-}
-
-/* Returns where `size` bytes go in the file, which is made when it is first needed. */
-static uint64_t claim_room(jsi_shuffle *shuffle, size_t size) {
-    pthread_mutex_lock(&shuffle->lock);
-    if (!shuffle->file_bytes) {
-        char *path = jsi_new_text("%s/jsireport-XXXXXX", temporary_folder());
-        shuffle->file = mkstemp(path);
-        if (shuffle->file < 0 || unlink(path) != 0) JSI_STORE(shuffle->failure, errno);
-        free(path);
-    }
-    uint64_t at = shuffle->file_bytes;
-    shuffle->file_bytes += size;
-    pthread_mutex_unlock(&shuffle->lock);
-    return at;
-}
-
-static void check_transfer(jsi_shuffle *shuffle, ssize_t moved, size_t size) {
-    if (moved != (ssize_t)size && !JSI_LOAD(shuffle->failure)) JSI_STORE(shuffle->failure, moved < 0 ? errno : ENOSPC);
 }
 
 static void add_row(jsi_shuffle *shuffle, pile *rows, const void *row) {
@@ -70,8 +43,7 @@ static void add_row(jsi_shuffle *shuffle, pile *rows, const void *row) {
     jsi_need(!rows->held.failed);
     if (rows->held.count < BLOCK_BYTES) return;
     size_t size = rows->held.count;
-    rows->last = (block){claim_room(shuffle, size), size};
-    check_transfer(shuffle, pwrite(shuffle->file, rows->held.items, size, (off_t)rows->last.at), size);
+    rows->last = (block){jsi_scratch_write(&shuffle->scratch, rows->held.items, size), size};
     rows->held.count = 0;
 }
 
@@ -88,10 +60,9 @@ static jsi_buffer take_bucket(jsi_shuffle *shuffle, size_t bucket) {
     for (unsigned thread = 0; thread < shuffle->team->threads; thread++) {
         pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
         jsi_put_bytes(&all, rows->held.items, rows->held.count);
-        for (block next = rows->last; next.size_bytes && !JSI_LOAD(shuffle->failure);) {
+        for (block next = rows->last; next.size_bytes;) {
             jsi_need(jsi_buffer_room(&all, next.size_bytes) && all.items);
-            check_transfer(shuffle, pread(shuffle->file, all.items + all.count, next.size_bytes, (off_t)next.at),
-                           next.size_bytes);
+            if (!jsi_scratch_read(&shuffle->scratch, next.at, all.items + all.count, next.size_bytes)) break;
             all.count += next.size_bytes - sizeof next;
             memcpy(&next, all.items + all.count, sizeof next);
         }
@@ -115,26 +86,15 @@ static int by_key_then_bytes(const void *a, const void *b, void *row_bytes) {
 }
 
 static void reduce_bucket(size_t bucket, unsigned thread, jsi_table *out, const void *context) {
-    (void)thread;
     jsi_shuffle *shuffle = (jsi_shuffle *)context;
     jsi_buffer rows = take_bucket(shuffle, bucket);
-    size_t size = shuffle->row_bytes, count = JSI_LOAD(shuffle->failure) ? 0 : rows.count / size;
+    size_t size = shuffle->row_bytes, count = JSI_LOAD(shuffle->scratch.failure) ? 0 : rows.count / size;
     if (count) qsort_r(rows.items, count, size, by_key_then_bytes, &size);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && key_of(rows.items + end * size) == key_of(rows.items + first * size)) end++;
-        shuffle->reduction->reduce(rows.items + first * size, end - first, out, shuffle->reduction->context);
+        shuffle->reduction->reduce(rows.items + first * size, end - first, thread, out, shuffle->reduction->context);
     }
     free(rows.items);
-}
-
-static int first_failure(const jsi_shuffle *shuffle) {
-    jsi_buffer failures = {0};
-    if (shuffle->failure) jsi_put_varint(&failures, (uint64_t)shuffle->failure);
-    jsi_team_gather(shuffle->team, &failures);
-    jsi_cursor in = jsi_cursor_over(failures.items, failures.count);
-    int failure = (int)jsi_get_varint(&in);
-    free(failures.items);
-    return failure;
 }
 
 bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, jsi_table *results, size_t result_count,
@@ -144,11 +104,8 @@ bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, js
     shuffle->reduction = reduction;
     jsi_tasks tasks = {reduction->title, shuffle->bucket_count, NULL, reduce_bucket, shuffle};
     jsi_team_run(shuffle->team, &tasks, results, result_count);
-    int failure = first_failure(shuffle);
-    if (shuffle->file >= 0) close(shuffle->file);
-    pthread_mutex_destroy(&shuffle->lock);
+    bool sound = jsi_scratch_close(&shuffle->scratch, shuffle->team, error);
     free(shuffle->piles);
     free(shuffle);
-    return !failure || jsi_fail(error, "cannot use a temporary file in %s: %s. Set TMPDIR to a folder with room",
-                                temporary_folder(), strerror(failure));
+    return sound;
 }

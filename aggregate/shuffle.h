@@ -19,7 +19,7 @@ typedef struct {
     const char *title;
     /* Gets the rows of one key, which it may reorder, in an order that is the same for any team. Like a map, it runs
      * on several threads at once and adds to tables shaped like the results. */
-    void (*reduce)(void *rows, size_t count, jsi_table *out, const void *context);
+    void (*reduce)(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context);
     const void *context;
 } jsi_reduction;
 

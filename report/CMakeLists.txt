@@ -6,6 +6,7 @@ set(commands
     hotspots.c
     comm.c
     structure.c
+    efficiency.c
     status.c
     memory.c
     diff.c

@@ -13,6 +13,7 @@
     X(hotspots)                                                                                                        \
     X(comm)                                                                                                            \
     X(structure)                                                                                                       \
+    X(efficiency)                                                                                                      \
     X(status)                                                                                                          \
     X(memory)                                                                                                          \
     X(diff)                                                                                                            \

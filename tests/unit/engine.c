@@ -121,7 +121,8 @@ static void scatter(jsi_stream *stream, jsi_table *out, const void *shuffle) {
         jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(keyed_value){(rank * ROWS_PER_RANK + i) % KEYS, rank});
 }
 
-static void add_up(void *rows, size_t count, jsi_table *out, const void *context) {
+static void add_up(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context) {
+    (void)thread;
     (void)context;
     const keyed_value *values = rows;
     keyed_value *sum = jsi_table_append(out);

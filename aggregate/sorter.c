@@ -1,0 +1,185 @@
+#include "aggregate/sorter.h"
+
+#include "aggregate/scratch.h"
+
+/* A thread sorts a run at a time. Merging holds a piece of each run, or 1/256 of the rows. */
+enum { RUN_BYTES = 1 << 22, PIECE_BYTES = 1 << 14, MESSAGE_BYTES = 1 << 16 };
+enum { ROWS_BETWEEN_PROGRESS = 1 << 16 };
+
+/* Sorted rows: those at hand, and then more in the file or at another process. */
+typedef struct {
+    jsi_buffer piece;
+    size_t at;
+    uint64_t file_at, file_end;
+    unsigned process; /* 0 for this one */
+} run;
+
+struct jsi_sorter {
+    const jsi_team *team;
+    size_t row_bytes;
+    const char *title;
+    jsi_buffer *held; /* by thread */
+    jsi_scratch scratch;
+    pthread_mutex_t lock;
+    JSI_ARRAY(run *) runs; /* while merging, a heap with the least row on top */
+    uint64_t own_rows, own_rows_read;
+    bool merging, top_is_read, released;
+};
+
+jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title) {
+    jsi_sorter *sorter = JSI_NEW(jsi_sorter, 1);
+    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(jsi_buffer, team->threads)};
+    jsi_scratch_open(&sorter->scratch);
+    pthread_mutex_init(&sorter->lock, NULL);
+    return sorter;
+}
+
+static int compare_rows(const void *left, const void *right, void *row_bytes) {
+    const jsi_order *a = left, *b = right;
+    if (a->major != b->major) return JSI_ORDER(a->major, b->major);
+    return a->minor != b->minor ? JSI_ORDER(a->minor, b->minor) : memcmp(a, b, *(const size_t *)row_bytes);
+}
+
+static void add_run(jsi_sorter *sorter, run value, size_t size_bytes) {
+    run *added = JSI_NEW(run, 1);
+    *added = value;
+    pthread_mutex_lock(&sorter->lock);
+    JSI_PUSH(sorter->runs, added);
+    sorter->own_rows += size_bytes / sorter->row_bytes;
+    pthread_mutex_unlock(&sorter->lock);
+}
+
+static void sort_rows(jsi_sorter *sorter, jsi_buffer *rows) {
+    if (rows->count)
+        qsort_r(rows->items, rows->count / sorter->row_bytes, sorter->row_bytes, compare_rows, &sorter->row_bytes);
+}
+
+void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row) {
+    jsi_buffer *held = &sorter->held[thread];
+    jsi_put_bytes(held, row, sorter->row_bytes);
+    jsi_need(!held->failed);
+    if (held->count + sorter->row_bytes <= RUN_BYTES) return;
+    sort_rows(sorter, held);
+    uint64_t at = jsi_scratch_write(&sorter->scratch, held->items, held->count);
+    add_run(sorter, (run){.file_at = at, .file_end = at + held->count}, held->count);
+    held->count = 0;
+}
+
+/* ---- Merging ---- */
+
+/* Tells every process which of them the first one wants rows from, or with 0 that it wants no more. */
+static unsigned call_on(const jsi_team *team, unsigned process) {
+    jsi_buffer call = {0};
+    if (team->process == 0) jsi_put_varint(&call, process);
+    jsi_team_gather(team, &call);
+    jsi_cursor in = jsi_cursor_over(call.items, call.count);
+    process = (unsigned)jsi_get_varint(&in);
+    free(call.items);
+    return process;
+}
+
+static bool refill(jsi_sorter *sorter, run *rows) {
+    rows->at = rows->piece.count = 0;
+    if (rows->process) {
+        call_on(sorter->team, rows->process);
+        jsi_team_gather_at(sorter->team, &rows->piece, 0);
+    } else if (rows->file_at < rows->file_end) {
+        size_t size = JSI_MIN(rows->file_end - rows->file_at, PIECE_BYTES - PIECE_BYTES % sorter->row_bytes);
+        jsi_need(jsi_buffer_room(&rows->piece, size));
+        if (jsi_scratch_read(&sorter->scratch, rows->file_at, rows->piece.items, size)) rows->piece.count = size;
+        rows->file_at += size;
+    }
+    return rows->piece.count > 0;
+}
+
+static bool comes_before(jsi_sorter *sorter, const run *a, const run *b) {
+    return compare_rows(a->piece.items + a->at, b->piece.items + b->at, &sorter->row_bytes) < 0;
+}
+
+static void sink(jsi_sorter *sorter, size_t at) {
+    run **heap = sorter->runs.items;
+    for (size_t child; (child = 2 * at + 1) < sorter->runs.count; at = child) {
+        if (child + 1 < sorter->runs.count && comes_before(sorter, heap[child + 1], heap[child])) child++;
+        if (!comes_before(sorter, heap[child], heap[at])) return;
+        run *parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
+    }
+}
+
+static void drop_run(jsi_sorter *sorter, size_t at) {
+    free(sorter->runs.items[at]->piece.items);
+    free(sorter->runs.items[at]);
+    sorter->runs.items[at] = sorter->runs.items[--sorter->runs.count];
+}
+
+static void start_merging(jsi_sorter *sorter) {
+    sorter->merging = true;
+    for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
+        sort_rows(sorter, &sorter->held[thread]);
+        add_run(sorter, (run){.piece = sorter->held[thread]}, sorter->held[thread].count);
+        sorter->held[thread] = (jsi_buffer){0};
+    }
+    for (unsigned process = 1; sorter->team->process == 0 && process < sorter->team->processes; process++)
+        add_run(sorter, (run){.process = process}, 0);
+    for (size_t i = sorter->runs.count; i--;)
+        if (!sorter->runs.items[i]->piece.count && !refill(sorter, sorter->runs.items[i])) drop_run(sorter, i);
+    for (size_t i = sorter->runs.count; i--;) sink(sorter, i);
+}
+
+static const void *least_row(jsi_sorter *sorter) {
+    if (sorter->top_is_read) {
+        run *top = sorter->runs.items[0];
+        if (!top->process && ++sorter->own_rows_read % ROWS_BETWEEN_PROGRESS == 0 && sorter->team->progress)
+            sorter->team->progress(sorter->title, (double)sorter->own_rows_read / (double)sorter->own_rows);
+        top->at += sorter->row_bytes;
+        if (top->at == top->piece.count && !refill(sorter, top)) drop_run(sorter, 0);
+        sink(sorter, 0);
+    }
+    sorter->top_is_read = sorter->runs.count > 0;
+    return sorter->top_is_read ? sorter->runs.items[0]->piece.items + sorter->runs.items[0]->at : NULL;
+}
+
+static void serve_first_process(jsi_sorter *sorter) {
+    for (unsigned called; (called = call_on(sorter->team, 0));) {
+        jsi_buffer rows = {0};
+        const void *row;
+        while (called == sorter->team->process && rows.count < MESSAGE_BYTES && (row = least_row(sorter)))
+            jsi_put_bytes(&rows, row, sorter->row_bytes);
+        jsi_team_gather_at(sorter->team, &rows, 0);
+        free(rows.items);
+    }
+}
+
+const void *jsi_sorter_next(jsi_sorter *sorter) {
+    if (sorter->released) return NULL;
+    if (!sorter->merging) start_merging(sorter);
+    const void *row = sorter->team->process == 0 ? least_row(sorter) : NULL;
+    if (row) return row;
+    serve_first_process(sorter);
+    sorter->released = true;
+    return NULL;
+}
+
+bool jsi_sorter_close(jsi_sorter *sorter, jsi_error *error) {
+    if (sorter->merging && !sorter->released) call_on(sorter->team, 0);
+    if (sorter->merging && sorter->team->progress) sorter->team->progress(sorter->title, 1);
+    bool sound = jsi_scratch_close(&sorter->scratch, sorter->team, error);
+    while (sorter->runs.count) drop_run(sorter, 0);
+    for (unsigned thread = 0; thread < sorter->team->threads; thread++) free(sorter->held[thread].items);
+    pthread_mutex_destroy(&sorter->lock);
+    free(sorter->runs.items);
+    free(sorter->held);
+    free(sorter);
+    return sound;
+}
+
+void jsi_share_table(const jsi_team *team, jsi_table *table) {
+    if (team->processes == 1) return;
+    jsi_buffer rows = {0};
+    if (team->process == 0) jsi_put_bytes(&rows, table->items, table->count * table->row_bytes);
+    jsi_team_gather(team, &rows);
+    jsi_table_clear(table);
+    jsi_table_add(table, rows.items, rows.count / table->row_bytes);
+    free(rows.items);
+}
