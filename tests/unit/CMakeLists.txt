@@ -1,4 +1,6 @@
 jsi_unit_test(anomalies USES jsi_aggregate jsi_synthetic)
+jsi_unit_test(anomalies_by_hand USES jsi_aggregate jsi_synthetic)
+jsi_unit_test(watch USES jsi_synthetic)
 jsi_unit_test(opening USES jsi_aggregate jsi_synthetic)
 jsi_unit_test(engine USES jsi_aggregate jsi_synthetic)
 jsi_unit_test(symbols USES jsi_aggregate jsi_synthetic)

@@ -1,0 +1,64 @@
+"""What `jsireport anomalies` and `variance` print, and the benchmarks that judge them."""
+import pytest
+
+from lab import BUILD, MPIS, ROOT, tool
+
+
+def synthesize(lab, *options):
+    lab.run([BUILD / "bench/synthesize", *options, "measurement"])
+
+
+def text(lab, command):
+    return lab.run(["jsireport", command, "measurement"]).stdout.splitlines()
+
+
+def row(lines, rank):
+    return next(line.split("|")[1] for line in lines if line.split()[:1] == [str(rank)] and "|" in line)
+
+
+def test_the_finding_comes_first_then_evidence_picture_and_advice(lab):
+    synthesize(lab, "--ranks=8", "--length=12s", "--fault=contention:5-5:4-8:1")
+    lines = text(lab, "anomalies")
+    assert lines[0].startswith("rank 5 on node1 cost the job ") and lines[0].endswith("updatedb, took its core")
+    headings = [line.split()[0] for line in lines[1:] if line and not line.startswith(" ")]
+    assert headings == ["Evidence", "Ranks", "What", "What"]
+    assert (row(lines, 5)[:18], row(lines, 5)[22:38], row(lines, 0)[22:38]) == ("." * 18, "#" * 16, "~" * 16)
+
+
+def test_a_healthy_run_is_called_so_with_what_was_observed(lab):
+    synthesize(lab)
+    lines = text(lab, "anomalies")
+    assert lines[0].startswith("No anomaly") and "What was observed" in lines
+    lab.run(["jsireport", "anomalies", "--fail-on=0%", "measurement"])
+
+
+def test_fail_on_compares_the_loss_with_the_wall_time(lab):
+    """Steps take twice as long for 3 s of 10."""
+    synthesize(lab, "--fault=work:1-1:3-6:1")
+    lab.run(["jsireport", "anomalies", "--fail-on=10%", "measurement"], status=3)
+    lab.run(["jsireport", "anomalies", "--fail-on=20%", "measurement"])
+    lab.run(["jsireport", "anomalies", "--fail-on=10%", "--from=7s", "measurement"])
+
+
+def test_variance_draws_the_slow_rank(lab):
+    synthesize(lab, "--ranks=4", "--length=11s", "--jitter=0%", "--fault=work:2-2:3-7:0.8")
+    lines = text(lab, "variance")
+    assert lines[0].startswith("The slowest rank, 2 on node0")
+    assert (set(row(lines, 2)[17:33]), set(row(lines, 1))) == ({"5"}, {"."})
+
+
+@pytest.mark.skipif("openmpi" not in MPIS, reason="the benchmark's programs need Open MPI")
+def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
+    """The fault is strong enough to stand out on a loaded machine."""
+    planting = [f"LD_PRELOAD={BUILD}/bench/libplant.so", "PLANT=workloads 1 sleep 3 6 40 planted.json"]
+    lab.run([tool("mpirun", "openmpi"), "-np", 2, "env", *planting, "jsirun", "--sample-ranks=0", "--",
+             BUILD / "bench/workloads", "stencil", 8])
+    blamed = [(each["ranks"], each["cause"], each["function"]) for each in lab.report("anomalies")["anomalies"]]
+    assert ([1], "blocked", "planted_sleep") in blamed
+
+
+def test_thinning_a_full_run_leaves_estimates_near_the_truth(lab):
+    synthesize(lab, "--ranks=40", "--full")
+    table = lab.run([ROOT / "bench/reconstruction/score.py", BUILD, "measurement", "--seeds=3"]).stdout
+    cells = next(line for line in table.splitlines() if line.startswith("| all |")).split("|")
+    assert float(cells[5]) < 3

@@ -1,0 +1,205 @@
+/* The diagnosis, on jobs of shapes that the generator does not have. */
+#include "diagnosing.h"
+
+/* Gives the time that a rank computes and then waits in the pass that begins at `now_s`, and may change its site. */
+typedef struct {
+    double compute_s, call_s, asleep_s, delay_s;
+    uint32_t site;
+    uint64_t bytes;
+    double probe_slowdown;
+} hand_pass;
+
+enum { LOOP = 1, OTHER_LOOP, ONCE, LAST };
+typedef hand_pass (*script)(uint32_t rank, double now_s, uint64_t number);
+
+static void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
+    jsi_edge_sum one = jsi_hand_edge(from, pass.site, 1, 1e9 * pass.compute_s, 1e9 * pass.call_s);
+    one.bytes = pass.bytes;
+    JSI_PUSH(epoch->edges, one);
+    epoch->figures[JSI_MPI_NS] = (uint64_t)(1e9 * pass.call_s);
+    epoch->figures[JSI_RUN_DELAY_NS] = (uint64_t)(1e9 * pass.delay_s);
+    epoch->figures[JSI_MAIN_CPU_NS] = (uint64_t)(1e9 * (pass.compute_s + pass.call_s - pass.asleep_s - pass.delay_s));
+    epoch->figures[JSI_PROBE_NS] = (uint64_t)(8000 * (1 + pass.probe_slowdown));
+    epoch->figures[JSI_PROBES] = 1;
+}
+
+/* Each pass is an epoch of its own. */
+static void write_script(lab *in, uint32_t rank_count, double length_s, script next, uint32_t unobserved) {
+    start_afresh(in);
+    for (uint32_t number = 0; number < rank_count; number++) {
+        jsi_hand_rank rank;
+        jsi_hand_open(&rank, in->folder, "node0", number, rank_count);
+        jsi_hand_site(&rank, "MPI_Recv", JSI_CALL_RECEIVE, JSI_PATH_WHOLE);
+        jsi_hand_site(&rank, "MPI_Send", JSI_CALL_SEND, JSI_PATH_WHOLE);
+        jsi_hand_site(&rank, "MPI_Bcast", JSI_CALL_ONE_TO_ALL, JSI_PATH_WHOLE);
+        jsi_hand_site(&rank, "MPI_Barrier", JSI_CALL_BARRIER, JSI_PATH_WHOLE);
+        uint64_t now_ns = 0;
+        for (uint32_t from = 0, count = 0; from != LAST && now_ns < (uint64_t)(1e9 * length_s); count++) {
+            hand_pass pass = next(number, jsi_seconds((double)now_ns), count);
+            jsi_epoch epoch = {now_ns, now_ns + (uint64_t)(1e9 * (pass.compute_s + pass.call_s)),
+                               .unobserved = unobserved};
+            add_pass(&epoch, pass, from);
+            jsi_write_epoch(&rank.summary, &epoch);
+            free(epoch.edges.items);
+            now_ns = epoch.end_ns;
+            from = pass.site;
+        }
+        assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, now_ns));
+    }
+}
+
+static hand_pass reads_input_first(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    if (number > 0) return (hand_pass){0.095, 0.005, .site = LOOP};
+    return rank == 0 ? (hand_pass){3, 0, 2.5, .site = ONCE} : (hand_pass){0, 3, .site = ONCE};
+}
+
+static void start_up_on_one_rank_is_no_anomaly(void **state) {
+    write_script(*state, 4, 10, reads_input_first, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass farm(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    if (rank == 0) return (hand_pass){0.0001, 0.05, .site = OTHER_LOOP};
+    return (hand_pass){-0.05 * log(1 - jsi_chance(1, rank, number)), 0.0002, .site = LOOP};
+}
+
+static void a_manager_with_tasks_of_random_length_is_no_anomaly(void **state) {
+    write_script(*state, 24, 30, farm, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass farm_with_a_slow_worker(uint32_t rank, double now_s, uint64_t number) {
+    if (rank == 0) return farm(rank, now_s, number);
+    double task_s = 0.02 * (0.5 + jsi_chance(1, rank, number));
+    return (hand_pass){rank == 2 && now_s > 10 && now_s < 20 ? 2 * task_s : task_s, 0.0002, .site = LOOP};
+}
+
+static void a_slow_worker_costs_its_part_of_the_capacity(void **state) {
+    write_script(*state, 6, 30, farm_with_a_slow_worker, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_finds(finding, (jsi_fault){JSI_PLANT_WORK, 2, 2, 10, 20, .every_s = 0.3}, "slow_code");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 1, 0.25); /* 5 s of one worker in five */
+}
+
+static hand_pass meets_only_at_the_end(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    bool slow = rank == 1 && number >= 30 && number < 50;
+    if (number == 100) return (hand_pass){0.001, rank == 1 ? 0 : 2, .site = LAST};
+    return (hand_pass){slow ? 0.2 : 0.1, 0, .delay_s = slow ? 0.1 : 0, .site = LOOP};
+}
+
+static void waiting_long_after_the_fault_counts(void **state) {
+    write_script(*state, 4, 20, meets_only_at_the_end, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_finds(finding, fault_of(JSI_PLANT_CONTENTION, 1, 1, 3, 7, 1), "cpu_contention");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 2, 0.1);
+}
+
+static hand_pass has_time_to_spare(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double compute_s = rank < 3 ? 0.095 : now_s > 3 && now_s < 6 ? 0.08 : 0.04;
+    return (hand_pass){compute_s, 0.1 - compute_s, .site = LOOP};
+}
+
+static void slowness_that_delays_nobody_is_no_anomaly(void **state) {
+    write_script(*state, 4, 10, has_time_to_spare, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass sends_more_later(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    return (hand_pass){0.05, now_s > 5 ? 0.05 : 0.01, .site = rank ? LOOP : OTHER_LOOP,
+                       .bytes = rank        ? 0
+                                : now_s > 5 ? 5500
+                                            : 3100};
+}
+
+static void larger_messages_are_no_slow_network(void **state) {
+    write_script(*state, 2, 10, sends_more_later, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass one_is_slow(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double extra_s = now_s > 3 && now_s < 6 ? 0.05 : 0;
+    return (hand_pass){0.05 + (rank == 1) * extra_s, 0.001 + (rank != 1) * extra_s, .site = LOOP};
+}
+
+static void without_evidence_the_cause_is_unknown(void **state) {
+    write_script(*state, 2, 10, one_is_slow, ~(1U << JSI_MPI_NS));
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "unknown");
+    assert_true(has_observed(*state, "not observed: CPU time"));
+}
+
+static void computing_with_no_usual_time_has_no_speed(void **state) {
+    lab *in = *state;
+    write_script(in, 2, 10, reads_input_first, 0);
+    analyse(in, whole_variance);
+    const json_t *speeds = json_object_get(json_array_get(json_object_get(in->result, "per_rank"), 0), "speed");
+    assert_true(json_is_null(json_array_get(speeds, 5)));
+    assert_float_equal(speed_at(in, 0, 8), 1, 0.01);
+}
+
+static hand_pass flickers(uint32_t rank, double now_s, uint64_t number) {
+    double extra_s = now_s > 3 && now_s < 7 ? 0.015 : 0;
+    /* The probe catches the slow state in two epochs of three. */
+    double probe = rank == 1 && extra_s > 0 && number % 3 ? 0.5 : 0;
+    return (hand_pass){0.06 + (rank == 1) * extra_s, 0.001 + (rank != 1) * extra_s, .site = LOOP,
+                       .probe_slowdown = probe};
+}
+
+static void a_core_that_flickers_is_a_slow_core(void **state) {
+    write_script(*state, 2, 10, flickers, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 3, 7, 0), "slow_cpu");
+}
+
+static hand_pass sleeps_on_a_slow_core(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double slow_s = now_s > 2 && now_s < 9 ? 0.025 : 0, asleep_s = now_s > 4 && now_s < 6 ? 0.015 : 0;
+    if (rank == 0) return (hand_pass){0.05, 0.001 + slow_s + asleep_s, .site = LOOP};
+    return (hand_pass){0.05 + slow_s + asleep_s, 0.001, asleep_s, .site = LOOP, .probe_slowdown = slow_s / 0.05};
+}
+
+static void two_faults_on_one_rank_are_told_apart(void **state) {
+    lab *in = *state;
+    write_script(in, 2, 12, sleeps_on_a_slow_core, 0);
+    assert_finds(diagnose(in, 2), fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 2, 9, 0), "slow_cpu");
+    assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 4, 6, 0),
+                 "blocked");
+}
+
+static hand_pass is_stopped_in_a_call(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    double stopped_s = number == 40 ? 2 : 0;
+    return (hand_pass){0.09, 0.01 + stopped_s, rank == 2 ? stopped_s : 0, .site = LOOP};
+}
+
+static void a_rank_stopped_inside_a_call_is_the_culprit(void **state) {
+    write_script(*state, 4, 10, is_stopped_in_a_call, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_STALL, 2, 2, 4, 6.1, 0), "blocked");
+}
+
+static hand_pass waits_asleep(uint32_t rank, double now_s, uint64_t number) {
+    hand_pass pass = one_is_slow(rank, now_s, number);
+    pass.asleep_s = pass.call_s - 0.001;
+    return pass;
+}
+
+static void ranks_that_wait_asleep_are_victims(void **state) {
+    write_script(*state, 4, 10, waits_asleep, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        TEST(start_up_on_one_rank_is_no_anomaly),           TEST(a_manager_with_tasks_of_random_length_is_no_anomaly),
+        TEST(a_slow_worker_costs_its_part_of_the_capacity), TEST(waiting_long_after_the_fault_counts),
+        TEST(slowness_that_delays_nobody_is_no_anomaly),    TEST(larger_messages_are_no_slow_network),
+        TEST(without_evidence_the_cause_is_unknown),        TEST(computing_with_no_usual_time_has_no_speed),
+        TEST(a_core_that_flickers_is_a_slow_core),          TEST(two_faults_on_one_rank_are_told_apart),
+        TEST(a_rank_stopped_inside_a_call_is_the_culprit),  TEST(ranks_that_wait_asleep_are_victims),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,118 @@
+/* When a rank traces itself, and which of its epochs merge. */
+#include "selector/watch.h"
+#include "selector/pace.h"
+#include "synthetic/by_hand.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { PASSES = 100, PROBE_NS = 8000 };
+
+typedef struct {
+    jsi_watch watch;
+    uint64_t now_ns;
+} rank;
+
+/* Shares of the epoch. A pass usually computes for half of its time. */
+typedef struct {
+    double compute, delay, probe_slowdown;
+} epoch_shape;
+
+/* Returns how often the rank asked to be promoted. */
+static unsigned play(rank *self, unsigned epochs, epoch_shape shape) {
+    unsigned promotions = 0;
+    for (unsigned i = 0; i < epochs; i++, self->now_ns += JSI_EPOCH_NS) {
+        double pass_ns = (double)JSI_EPOCH_NS / PASSES;
+        jsi_edge_sum edge = jsi_hand_edge(1, 1, PASSES, shape.compute * pass_ns, (1 - shape.compute) * pass_ns);
+        jsi_epoch epoch = {self->now_ns, self->now_ns + JSI_EPOCH_NS, .edges = {&edge, 1, 1}};
+        epoch.figures[JSI_RUN_DELAY_NS] = (uint64_t)(shape.delay * JSI_EPOCH_NS);
+        epoch.figures[JSI_PROBE_NS] = (uint64_t)(PROBE_NS * (1 + shape.probe_slowdown));
+        epoch.figures[JSI_PROBES] = 1;
+        promotions += jsi_watch_epoch(&self->watch, &epoch, 0).promote;
+    }
+    return promotions;
+}
+
+static const epoch_shape USUAL = {.compute = 0.5}, SLOW = {.compute = 0.9};
+
+static unsigned promotions_after_a_calm_start(unsigned epochs, epoch_shape shape) {
+    rank self = {0};
+    assert_int_equal(play(&self, 20, USUAL), 0);
+    unsigned promotions = play(&self, epochs, shape) + play(&self, 20, USUAL);
+    jsi_watch_free(&self.watch);
+    return promotions;
+}
+
+static void a_rank_that_turns_slow_is_promoted_and_a_blip_is_not(void **state) {
+    (void)state;
+    assert_int_equal(promotions_after_a_calm_start(10, SLOW), 1);
+    assert_int_equal(promotions_after_a_calm_start(2, SLOW), 0);
+}
+
+static void what_the_machine_explains_needs_no_stacks(void **state) {
+    (void)state;
+    assert_int_equal(promotions_after_a_calm_start(10, (epoch_shape){.compute = 0.9, .delay = 0.4}), 0);
+    assert_int_equal(promotions_after_a_calm_start(10, (epoch_shape){.compute = 0.7, .probe_slowdown = 0.4}), 0);
+}
+
+static void promotions_grow_rarer_while_a_spell_lasts(void **state) {
+    (void)state;
+    assert_in_range(promotions_after_a_calm_start(3000, SLOW), 2, 8);
+}
+
+static void a_cold_start_and_noise_do_not_hide_a_doubled_step(void **state) {
+    (void)state;
+    rank self = {0};
+    play(&self, 1, (epoch_shape){.compute = 1});
+    for (unsigned i = 0; i < 30; i++) assert_int_equal(play(&self, 1, (epoch_shape){.compute = i % 2 ? 0.3 : 0.6}), 0);
+    assert_int_equal(play(&self, 5, SLOW), 1);
+    jsi_watch_free(&self.watch);
+}
+
+static void a_stall_is_promoted_before_it_ends(void **state) {
+    (void)state;
+    rank self = {0};
+    play(&self, 20, USUAL);
+    jsi_epoch empty = {.begin_ns = self.now_ns, .end_ns = self.now_ns + JSI_EPOCH_NS};
+    assert_false(jsi_watch_epoch(&self.watch, &empty, 100 * JSI_MS).promote);
+    assert_true(jsi_watch_epoch(&self.watch, &empty, 300 * JSI_MS).promote);
+    jsi_watch_free(&self.watch);
+}
+
+/* Counts the records of a day, and those that end in the unusual span. */
+static unsigned records_of_a_day(uint64_t unusual_from_ns, uint64_t unusual_until_ns, unsigned *in_span) {
+    jsi_pace pace = {0};
+    unsigned records = 0;
+    for (uint64_t now_ns = 0, open_ns = 0; now_ns < JSI_S * 24 * 3600; now_ns += JSI_EPOCH_NS) {
+        bool unusual = now_ns >= unusual_from_ns && now_ns < unusual_until_ns;
+        jsi_cuts cuts = jsi_pace_epoch(&pace, open_ns, now_ns, now_ns + JSI_EPOCH_NS, unusual ? 0.5 : 0);
+        if (cuts.before) open_ns = now_ns;
+        if (cuts.after) open_ns = now_ns + JSI_EPOCH_NS;
+        records += cuts.before + cuts.after;
+        *in_span += unusual && cuts.after;
+    }
+    return records;
+}
+
+static void quiet_epochs_merge_and_unusual_ones_stay_fine(void **state) {
+    (void)state;
+    unsigned in_span = 0;
+    /* A day has 2,880 spans of 30 s. */
+    assert_in_range(records_of_a_day(70000 * JSI_S, 70003 * JSI_S, &in_span), 2880, 3500);
+    assert_int_equal(in_span, 30);
+    assert_in_range(records_of_a_day(0, UINT64_MAX, &in_span), 2880, 7000);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_rank_that_turns_slow_is_promoted_and_a_blip_is_not),
+        cmocka_unit_test(what_the_machine_explains_needs_no_stacks),
+        cmocka_unit_test(promotions_grow_rarer_while_a_spell_lasts),
+        cmocka_unit_test(a_cold_start_and_noise_do_not_hide_a_doubled_step),
+        cmocka_unit_test(a_stall_is_promoted_before_it_ends),
+        cmocka_unit_test(quiet_epochs_merge_and_unusual_ones_stay_fine),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
