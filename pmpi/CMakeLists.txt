@@ -22,7 +22,9 @@ foreach(mpi IN LISTS JSI_MPIS)
                USES jsi-sampler jsi_handover mpi::${mpi})
     jsi_share_headers(jsi-${mpi} PRIVATE)
     target_include_directories(jsi-${mpi} PRIVATE ${made})
-    target_compile_options(jsi-${mpi} PRIVATE -fno-plt -fno-stack-protector -fno-tree-slp-vectorize)
+    # What GCC hoists out of a wrapper's branches, or packs into vectors, ends up spilled around the real call.
+    target_compile_options(jsi-${mpi} PRIVATE -fno-plt -fno-stack-protector -fno-tree-slp-vectorize
+                           "$<$<C_COMPILER_ID:GNU>:-fno-code-hoisting;-fno-tree-pre>")
 endforeach()
 
 # What the preloaded library needs to know of the wrappers: their names, and how to connect them.

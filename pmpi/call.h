@@ -67,7 +67,10 @@ JSI_INLINE void jsi_end(jsi_mpi_call *call) {
 }
 
 JSI_INLINE void jsi_polled(jsi_mpi_call *call, int found) {
-    if (!found) jsi_poll_failed(&call->record);
+    if (JSI_LIKELY(!found))
+        jsi_poll_failed(&call->record);
+    else
+        jsi_poll_succeeded(&call->record);
 }
 
 /* `accepted` says that MPI has found the handle valid. */

@@ -14,8 +14,8 @@ from table import COLLECTIVES, Function, read_functions
 
 TABLE = Path(__file__).with_name("functions.txt")
 NOTICE = "/* Generated from functions.txt. */"
-AWAITS = {"await_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER", "await_requests": "REQUESTS",
-          "join": "MEMBERS"}
+AWAITS = {"await_peer": "PEER", "poll_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER",
+          "await_requests": "REQUESTS", "join": "MEMBERS"}
 
 
 def is_nonblocking(function: Function) -> bool:
@@ -79,7 +79,7 @@ def wrapper(function: Function) -> list[str]:
                     *on_success([*map(with_call, after), *last]), "jsi_end(&call);", "return result;"]
         body = [*first, "jsi_mpi_call call;",
                 *block(f"if (JSI_UNLIKELY(!JSI_BEGIN(&call, JSI_FUNCTION_{function.name}, {polls})))", unrecorded),
-                *(block("if (call.record.lean)", recorded) if can_be_frequent(function) else []),
+                *(block("if (JSI_LIKELY(call.record.lean))", recorded) if can_be_frequent(function) else []),
                 *recorded]
     return [*block(f"static {signature(function)}", body), ""]
 

@@ -68,6 +68,11 @@ JSI_INLINE void jsi_await_peer(jsi_mpi_call *call, MPI_Comm comm, int rank, int 
     JSI_STORE(call->own->awaiting.peer.tag, tag);
 }
 
+/* The helper asks only after a long loop of polls, of which the timed ones are enough to tell it. */
+JSI_INLINE void jsi_poll_peer(jsi_mpi_call *call, MPI_Comm comm, int rank, int tag) {
+    if (!call->record.lean) jsi_await_peer(call, comm, rank, tag);
+}
+
 JSI_INLINE void jsi_await_exchange(jsi_mpi_call *call, MPI_Comm comm, int dest, int sendtag, int source, int recvtag) {
     if (source == MPI_PROC_NULL)
         jsi_await_peer(call, comm, dest, sendtag);
@@ -109,8 +114,8 @@ JSI_INLINE void jsi_own_status(jsi_mpi_call *call, MPI_Status **status) {
 }
 
 JSI_INLINE void jsi_need_status(jsi_mpi_call *call, int source, int tag, MPI_Status **status) {
-    bool wild = source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG;
-    if (call->polls ? !call->record.lean : wild || jsi_may_be_traced(&call->record)) jsi_own_status(call, status);
+    if (call->polls || source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG || jsi_may_be_traced(&call->record, false))
+        jsi_own_status(call, status);
 }
 
 /* `direction` is JSI_RECEIVED, or JSI_PROBED for a message that is only looked at. */
@@ -172,7 +177,7 @@ JSI_INLINE void jsi_await_requests(jsi_mpi_call *call, int count, const MPI_Requ
     jsi_mpi_thread *own = call->own;
     JSI_STORE(own->awaiting.requests, requests);
     JSI_STORE(own->awaiting.request_count, count);
-    if (!(jsi_may_be_traced(&call->record) || JSI_LOAD(jsi_requests_in_doubt)) || !requests) return;
+    if (!(jsi_may_be_traced(&call->record, call->polls) || JSI_LOAD(jsi_requests_in_doubt)) || !requests) return;
     call->saved_count = count;
     if (JSI_UNLIKELY(count > JSI_FEW_REQUESTS || jsi_threads_call_at_once)) {
         MPI_Status *replaced = *statuses;

@@ -136,9 +136,9 @@ JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr
     *call = (jsi_call){.thread = thread, .edge = edge};
     uint64_t stamp = thread->stamp, summons = JSI_LOAD(thread->summons);
     int32_t skip = JSI_LOAD(edge->skip) - 1;
-    if (!(stamp | summons | (polls ? 0 : JSI_LOAD(thread->tracing))) && skip >= 0) {
+    if (JSI_LIKELY(!(stamp | summons | (polls ? 0 : JSI_LOAD(thread->tracing)))) && JSI_LIKELY(skip >= 0)) {
         JSI_STORE(edge->skip, skip);
-        call->lean = !polls || !JSI_LOAD(thread->tracing);
+        call->lean = true;
     } else if (JSI_LIKELY(stamp && !summons && skip < 0 && !JSI_LOAD(edge->stride) && edge->count < edge->check_at)) {
         uint64_t now = jsi_ticks();
         thread->compute_ticks = now - stamp;
@@ -156,10 +156,13 @@ JSI_INLINE void jsi_returned(jsi_call *call) {
     if (!call->lean) call->tracing = JSI_LOAD(call->thread->tracing);
 }
 
+/* A lean poll that has found something in a window is traced after all. */
+JSI_INLINE void jsi_poll_succeeded(jsi_call *call) { call->tracing = JSI_LOAD(call->thread->tracing); }
+
 /* Whether to prepare for the call being traced. A window may open during one that tends to be long. */
-JSI_INLINE bool jsi_may_be_traced(const jsi_call *call) {
-    return !call->lean &&
-           (JSI_LOAD(call->thread->tracing) || 2 * call->edge->call.long_ticks >= call->edge->call.ticks);
+JSI_INLINE bool jsi_may_be_traced(const jsi_call *call, bool polls) {
+    if (call->lean) return polls && JSI_LOAD(call->thread->tracing);
+    return JSI_LOAD(call->thread->tracing) || 2 * call->edge->call.long_ticks >= call->edge->call.ticks;
 }
 
 /* Of a loop of failed polls, only the first is traced. */
@@ -185,7 +188,7 @@ JSI_INLINE void jsi_leave(jsi_call *call) {
             if (JSI_LIKELY(!ring->needs_care)) JSI_RELEASE(ring->published, ring->written);
         }
     }
-    JSI_ADD(edge->bytes, call->bytes);
+    if (!__builtin_constant_p(call->bytes) || call->bytes) JSI_ADD(edge->bytes, call->bytes);
     JSI_RELEASE(edge->count, edge->count + 1);
     JSI_RELEASE(thread->place, &edge->places[call->failed_poll ? JSI_AFTER_FAILED_POLL : JSI_AFTER_CALL]);
 }
