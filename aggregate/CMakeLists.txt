@@ -16,6 +16,7 @@ set(analyses
     ${diagnosis}
     summary.c
     map/call_tree.c map/flames.c map/map.c map/windows.c
+    followed_path.c
     hotspots.c estimate.c groups.c
     comm.c comm_sites.c
     structure.c flow.c

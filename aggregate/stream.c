@@ -202,6 +202,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_MARK: return place_moment(stream, &record->mark.time_ns);
     case JSI_RECORD_RIVAL: return place_moment(stream, &record->rival.time_ns);
     case JSI_RECORD_STATE: return place_moment(stream, &record->state.time_ns);
+    case JSI_RECORD_PATH_CLOCK: return place_moment(stream, &record->path_clock.time_ns);
     case JSI_RECORD_NOTE: jsi_stream_remark(stream, record->note.data_lost, record->note.text); return true;
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;

@@ -141,7 +141,9 @@ static void read_state(jsi_reader *reader, jsi_cursor *in) {
     state->time_ns = jsi_get_time(in, JSI_US);
     state->ending = (jsi_ending)jsi_get_at_most(in, JSI_ENDINGS - 1);
     state->ending_code = jsi_get_u32(in);
-    state->in_call = jsi_get_varint(in) & 1;
+    uint64_t flags = jsi_get_varint(in);
+    state->in_call = flags & 1;
+    state->stopped = flags & 2;
     state->site = get_site(in);
     state->path = jsi_get_u32(in);
     state->for_ns = jsi_get_time(in, JSI_MS);
@@ -157,6 +159,8 @@ static void read_state(jsi_reader *reader, jsi_cursor *in) {
         state->awaited[i].tag = (int32_t)jsi_get_signed(in);
     }
 }
+
+static void read_path_clock(jsi_reader *reader, jsi_cursor *in) { jsi_read_path_clock(in, &reader->record.path_clock); }
 
 static void read_note(jsi_reader *reader, jsi_cursor *in) {
     reader->record.note.data_lost = jsi_get_varint(in) & 1;
@@ -214,7 +218,7 @@ static const struct {
     [JSI_RECORD_STATE] = {read_state, false},         [JSI_RECORD_NOTE] = {read_note, false},
     [JSI_RECORD_WINDOW] = {read_window, false},       [JSI_RECORD_SAMPLE] = {read_sample, true},
     [JSI_RECORD_EVENTS] = {read_events, true},        [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
-    [JSI_RECORD_HEAP] = {read_heap, false},
+    [JSI_RECORD_HEAP] = {read_heap, false},           [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };
 
 void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted) {

@@ -1,6 +1,7 @@
 /* Reads the records in a chunk's payload. It trusts nothing: every count and id is checked against its limit. */
 #pragma once
 
+#include "format/critical_path.h"
 #include "format/events.h"
 #include "format/heap.h"
 
@@ -15,6 +16,7 @@ typedef struct {
         jsi_rival rival;
         jsi_state state;
         jsi_note note;
+        jsi_path_clock path_clock;
         jsi_sample sample;
         jsi_edge_counters edge_counters;
     };

@@ -37,6 +37,7 @@ typedef enum {
     JSI_RECORD_SAMPLE,
     JSI_RECORD_EVENTS,
     JSI_RECORD_EDGE_COUNTERS,
+    JSI_RECORD_PATH_CLOCK = 15,
     JSI_RECORD_HEAP = 22,
     JSI_RECORD_TYPES
 } jsi_record_type;
@@ -232,6 +233,7 @@ typedef struct {
     jsi_ending ending;
     uint32_t ending_code;       /* the signal, or MPI_Abort's code */
     bool in_call;               /* or in a loop of failed polls */
+    bool stopped;               /* measuring is, so only the time and the ending are known */
     uint32_t site;              /* the call in progress, or else the last one */
     uint32_t path;              /* where a rank that stands still outside MPI is, or JSI_PATH_WHOLE */
     uint64_t for_ns;            /* since any thread last finished a call, failed polls aside */

@@ -149,7 +149,7 @@ void jsi_write_state(jsi_buffer *out, const jsi_state *state) {
     jsi_put_varint(out, jsi_in_units(state->time_ns, JSI_US));
     jsi_put_varint(out, state->ending);
     jsi_put_varint(out, state->ending_code);
-    jsi_put_varint(out, state->in_call);
+    jsi_put_varint(out, (state->in_call ? 1 : 0) | (state->stopped ? 2 : 0));
     jsi_put_varint(out, state->site);
     jsi_put_varint(out, state->path);
     jsi_put_varint(out, jsi_in_units(state->for_ns, JSI_MS));

@@ -116,6 +116,7 @@ static void list_state(const listing *to, const jsi_state *state) {
             seconds(state->time_ns), jsi_ending_name(state->ending), state->ending_code,
             state->in_call ? "in" : "after", jsi_stream_site(to->stream, state->site).function, state->site,
             seconds(state->for_ns), seconds(state->idle_ns), state->world_collectives);
+    if (state->stopped) fputs(" stopped", to->out);
     if (state->communicator) fprintf(to->out, " communicator=%" PRIx64, state->communicator);
     for (uint32_t i = 0; i < state->awaited_count; i++) {
         print_number(to, "peer", state->awaited[i].peer);
@@ -181,6 +182,15 @@ static void list_heap(const listing *to, const jsi_heap_record *heap) {
     }
 }
 
+static void list_path_clock(const listing *to, const jsi_path_clock *clock) {
+    static const char *const measures[JSI_MEASURES] = {"outside_mpi", "useful", "outside_openmp"};
+    fprintf(to->out, "path_clock %.6f", seconds(clock->time_ns));
+    for (int i = 0; i < JSI_MEASURES; i++)
+        fprintf(to->out, " %s_s=%.6f own_%s_s=%.6f", measures[i], seconds(clock->path_ns[i]), measures[i],
+                seconds(clock->own_ns[i]));
+    fprintf(to->out, " followed=%" PRIu64 " missed=%" PRIu64 "\n", clock->followed, clock->missed);
+}
+
 static void list_record(const listing *to, const jsi_record *record) {
     switch (record->type) {
     case JSI_RECORD_EPOCH: list_epoch(to, &record->epoch); break;
@@ -191,6 +201,7 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_EVENTS: list_events(to, &record->events); break;
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
     case JSI_RECORD_HEAP: list_heap(to, &record->heap); break;
+    case JSI_RECORD_PATH_CLOCK: list_path_clock(to, &record->path_clock); break;
     case JSI_RECORD_MARK:
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;
