@@ -22,11 +22,15 @@ static const char *activity_of(const jsi_rank_snapshot *rank) {
     if (!rank || !rank->known) return "unknown";
     if (jsi_is_orderly(rank->state.ending)) return "ended";
     if (!rank->live) return "gone";
+    if (rank->state.stopped) return "not_measured";
     if (rank->state.in_call) return "in_mpi";
     return rank->state.idle_ns >= ASLEEP_NS ? "asleep" : "computing";
 }
 
-static bool is_under_way(const jsi_rank_snapshot *rank) { return rank->known && !jsi_is_orderly(rank->state.ending); }
+static bool is_under_way(const jsi_rank_snapshot *rank) {
+    return rank->known && !jsi_is_orderly(rank->state.ending) && !rank->state.stopped;
+}
+
 static bool is_in_call(const jsi_rank_snapshot *rank) { return is_under_way(rank) && rank->state.in_call; }
 
 static jsi_awaited first_awaited(const jsi_rank_snapshot *rank) {

@@ -15,7 +15,8 @@ static void add_edge(jsi_edge_sum *into, const jsi_edge_sum *edge) {
 
 bool jsi_epoch_sum_add(jsi_epoch_sum *sum, const jsi_epoch *later) {
     jsi_epoch *into = &sum->epoch;
-    if (jsi_epoch_sum_is_empty(sum)) into->begin_ns = later->begin_ns;
+    /* An epoch is as long as the time that it measured, so a gap moves its beginning. */
+    into->begin_ns = later->begin_ns - (into->end_ns - into->begin_ns);
     into->end_ns = later->end_ns;
     into->flags |= later->flags;
     into->unobserved |= later->unobserved;

@@ -1,6 +1,7 @@
 /* The wrappers that start and end a rank. */
 #include "pmpi/wrappers.h"
 #include "sampler/calls/edges.h"
+#include "sampler/regions.h"
 
 _Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MOST_FUNCTIONS, "a spill is kept for each function");
 
@@ -83,6 +84,16 @@ int jsi_Abort(MPI_Comm comm, int code) {
     COUNT_CALL(Abort);
     jsi_stop_recording(JSI_ENDED_ABORTED, (uint32_t)code);
     return jsi_next.Abort(comm, code);
+}
+
+/* The call counts inside the region that it opens or closes. Other levels are for other tools, and their further
+ * arguments cannot be passed on, so only the level goes to MPI, which ignores it. */
+int jsi_Pcontrol(const int level) {
+    jsi_mpi_call call;
+    if (level == 1) jsi_set_measuring(true);
+    if (JSI_BEGIN(&call, JSI_FUNCTION_Pcontrol, false)) end_timed(&call);
+    if (level == 0) jsi_set_measuring(false);
+    return PMPI_Pcontrol(level);
 }
 
 #if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)

@@ -64,7 +64,7 @@ def read_prototypes(header: Path) -> dict[str, list[str]]:
 
 def with_parameters(function: Function, declared: list[str]) -> Function:
     parameters = []
-    for position, declaration in enumerate(declared):
+    for position, declaration in enumerate(each for each in declared if each != "..."):
         parts = PARAMETER.fullmatch(declaration)
         if not parts:
             raise ValueError(f"MPI_{function.name}: cannot read the parameter '{declaration}'")

@@ -25,6 +25,8 @@ static void print_activity(FILE *out, const json_t *row) {
     if (is(row, "activity", "gone")) fputs("gone, and last seen ", out);
     if (is(row, "activity", "unknown"))
         fputs("not in the data", out);
+    else if (is(row, "activity", "not_measured"))
+        fputs("not being measured", out);
     else if (is(row, "activity", "ended"))
         fputs(jsi_text_at(row, "ended"), out);
     else if (has(row, "in_call"))

@@ -7,6 +7,7 @@
 #include "sampler/extension.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/regions.h"
 #include "selector/ranks.h"
 #include "selector/windows.h"
 
@@ -129,7 +130,7 @@ static double partner_allowance(const jsi_detail *detail, uint64_t now_ns) {
 
 static bool has_selected_partner(const jsi_detail *detail, const jsi_window *window) {
     /* In the first window the peers are not known yet. */
-    bool first = window->open_ns == jsi_self.origin_unix_ns;
+    bool first = window->open_ns == detail->first_unix_ns;
     return detail->has_calls && jsi_selected_count(&jsi_self.settings, jsi_self.rank_count) > 0 &&
            (jsi_select_peers(window->interval) || first);
 }
@@ -146,10 +147,10 @@ static plan plan_selected(jsi_detail *detail, uint64_t now_ns, uint64_t close_ns
 /* A planned window comes before a promotion, so that promotions do not bias the plan. */
 static plan choose(jsi_detail *detail, uint64_t now_ns) {
     uint64_t origin_ns = jsi_self.origin_unix_ns, from_ns = JSI_MAX(now_ns, detail->planned_until_ns);
-    jsi_window next = jsi_window_at(&jsi_self.settings, origin_ns, origin_ns + from_ns);
+    jsi_window next = jsi_window_at(&jsi_self.settings, detail->first_unix_ns, origin_ns + from_ns);
     uint64_t open_ns = next.open_ns - origin_ns, close_ns = next.close_ns - origin_ns;
     bool due = now_ns >= open_ns, selected = is_selected(detail, next.interval);
-    if (detail->stopped) return (plan){.close_ns = UINT64_MAX};
+    if (detail->stopped || detail->resting) return (plan){.close_ns = UINT64_MAX};
     if (due) detail->planned_until_ns = close_ns;
     plan chosen = due && selected ? plan_selected(detail, now_ns, close_ns, next.stands_for_ns) : (plan){0};
     if (!chosen.open && now_ns < detail->promoted_until_ns) {
@@ -229,6 +230,9 @@ static void change_to(jsi_detail *detail, plan next, uint64_t now_ns) {
 void jsi_detail_begin(jsi_detail *detail, jsi_budget *budget, const char *trigger, bool has_calls) {
     *detail = (jsi_detail){.budget = budget, .trigger = trigger, .has_calls = has_calls};
     detail->described_period_ns = jsi_self.settings.period_ns;
+    detail->resting = !jsi_is_measuring();
+    if (detail->resting) return;
+    detail->first_unix_ns = jsi_self.origin_unix_ns;
     jsi_window first = jsi_window_at(&jsi_self.settings, jsi_self.origin_unix_ns, jsi_self.origin_unix_ns);
     uint64_t allowance = budget->share == 0 ? UINT64_MAX : BATCH_EVENTS * 8;
     if (is_selected(detail, first.interval)) {
@@ -257,6 +261,20 @@ uint64_t jsi_detail_tend(jsi_detail *detail, uint64_t now_ns) {
         detail->windows_opened += first && !next.open;
     }
     return JSI_MIN(detail->review_at_ns, detail->open ? detail->drain_at_ns : UINT64_MAX);
+}
+
+void jsi_detail_rest(jsi_detail *detail, uint64_t since_ns) {
+    detail->resting = true;
+    since_ns = JSI_MAX(since_ns, JSI_MAX(detail->window.begin_ns, detail->opened_ns));
+    change_to(detail, choose(detail, since_ns), since_ns);
+}
+
+void jsi_detail_resume(jsi_detail *detail, uint64_t now_ns) {
+    if (!detail->first_unix_ns) detail->first_unix_ns = jsi_self.origin_unix_ns + now_ns;
+    detail->resting = false;
+    detail->windows_opened += !detail->windows_opened;
+    detail->planned_until_ns = detail->review_at_ns = now_ns;
+    jsi_detail_tend(detail, now_ns);
 }
 
 void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns) {

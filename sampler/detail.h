@@ -10,8 +10,10 @@ typedef struct {
     jsi_budget *budget;
     const char *trigger;
     bool has_calls;
-    bool joined;  /* selected by --select similar */
-    bool stopped; /* by --max-size */
+    bool joined;            /* selected by --select similar */
+    bool stopped;           /* by --max-size */
+    bool resting;           /* while measuring is stopped */
+    uint64_t first_unix_ns; /* when the first interval, which is traced whole, begins */
 
     bool open;
     jsi_window_record window; /* the part being gathered */
@@ -39,6 +41,10 @@ void jsi_detail_begin(jsi_detail *detail, jsi_budget *budget, const char *trigge
 
 /* Does what is due, and returns when to come again. */
 uint64_t jsi_detail_tend(jsi_detail *detail, uint64_t now_ns);
+
+/* Keeps no window open from the first call to the second. */
+void jsi_detail_rest(jsi_detail *detail, uint64_t since_ns);
+void jsi_detail_resume(jsi_detail *detail, uint64_t now_ns);
 
 void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns);
 

@@ -11,6 +11,7 @@
 #include "sampler/output/journal.h"
 #include "sampler/output/launcher.h"
 #include "sampler/process.h"
+#include "sampler/regions.h"
 #include "sampler/state.h"
 #include "sampler/system/counters.h"
 #include "sampler/system/probe.h"
@@ -63,13 +64,7 @@ static uint64_t next_multiple(uint64_t after_ns, uint64_t step_ns) {
     return after_ns + step_ns - (jsi_self.origin_unix_ns + after_ns) % step_ns;
 }
 
-static void close_epoch(helper *self, uint64_t now_ns) {
-    jsi_epoch *epoch = &self->epoch;
-    *epoch = (jsi_epoch){.begin_ns = epoch->end_ns, .end_ns = now_ns, .edges = epoch->edges};
-    epoch->edges.count = 0;
-    jsi_usage_read(&self->usage, epoch);
-    jsi_counters_read(epoch);
-    jsi_probe_collect(epoch);
+static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
     jsi_tally_close(&self->tally, &self->budget, epoch);
     jsi_extensions_close_epoch(epoch);
     jsi_detail_close_epoch(&self->detail, epoch);
@@ -80,8 +75,19 @@ static void close_epoch(helper *self, uint64_t now_ns) {
     if (self->destination == OPEN && jsi_groups_wants_tracing(&self->groups, self->courier.folder, epoch))
         self->detail.joined = true;
     jsi_rivals_watch(&self->rivals, epoch, &self->journal.records);
-    jsi_collect_marks(&self->journal.records);
     jsi_journal_add(&self->journal, epoch, verdict.departure);
+}
+
+static void close_epoch(helper *self, uint64_t now_ns) {
+    jsi_epoch *epoch = &self->epoch;
+    *epoch = (jsi_epoch){.begin_ns = epoch->end_ns, .end_ns = now_ns, .edges = epoch->edges};
+    epoch->edges.count = 0;
+    jsi_usage_read(&self->usage, epoch);
+    jsi_counters_read(epoch);
+    jsi_probe_collect(epoch);
+    jsi_collect_marks(&self->journal.records);
+    if (jsi_regions_trim(epoch)) record_epoch(self, epoch, now_ns);
+    epoch->end_ns = now_ns;
     self->next_epoch_ns = next_multiple(now_ns + JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
 }
 
@@ -141,10 +147,23 @@ static bool was_withdrawn(const helper *self) {
     return self->assignment->serial && access(self->assignment->folder, F_OK) != 0;
 }
 
+/* An epoch ends where the helper begins or ends a rest, so that the OS' figures for a long region are its own. */
+static void follow_regions(helper *self, uint64_t now_ns) {
+    if (jsi_regions_rest(now_ns)) {
+        jsi_detail_rest(&self->detail, JSI_MIN(jsi_region_ended_ns(), now_ns));
+        close_epoch(self, now_ns);
+    }
+    if (!jsi_regions_wake_up()) return;
+    jsi_detail_resume(&self->detail, now_ns);
+    close_epoch(self, jsi_read_time_ns());
+    jsi_regions_awake();
+}
+
 /* Returns when to come again, or 0 for never. */
 static uint64_t do_round(helper *self) {
-    uint64_t now_ns = jsi_read_time_ns();
     jsi_extensions_welcome();
+    follow_regions(self, jsi_read_time_ns());
+    uint64_t now_ns = jsi_read_time_ns();
     if (now_ns >= self->next_epoch_ns) close_epoch(self, now_ns);
     uint64_t wake_ns = jsi_detail_tend(&self->detail, now_ns);
     if (self->epoch.end_ns >= self->next_save_ns) {
@@ -164,6 +183,7 @@ static void finish(helper *self) {
     jsi_assignment *assignment = self->assignment;
     jsi_extensions_welcome();
     jsi_extensions_end();
+    jsi_regions_end();
     uint64_t now_ns = jsi_read_time_ns();
     jsi_detail_end(&self->detail, now_ns);
     close_epoch(self, now_ns);
@@ -187,6 +207,7 @@ static void begin(helper *self, jsi_assignment *assignment) {
     jsi_rules_prepare();
     jsi_usage_open(&self->usage);
     jsi_counters_open();
+    jsi_regions_begin();
     jsi_extensions_begin();
     jsi_detail_begin(&self->detail, &self->budget, assignment->trigger, !assignment->serial);
 }
@@ -205,6 +226,7 @@ static void settle_in(helper *self) {
 static void clean_up(helper *self) {
     jsi_assignment *assignment = self->assignment;
     const uint64_t wait_ns = JSI_S / 2;
+    jsi_regions_awake();
     jsi_detail_free(&self->detail);
     jsi_counters_close();
     jsi_usage_close(&self->usage);

@@ -1,6 +1,7 @@
 #include "sampler/state.h"
 
 #include "sampler/process.h"
+#include "sampler/regions.h"
 
 /* A thread that wakes now and then to look at a flag or a file uses less of a core than this. */
 static const double WORKING_SHARE = 0.05;
@@ -69,13 +70,16 @@ static bool describe_call(const jsi_tally *tally, const jsi_thread *thread, jsi_
 void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally, jsi_sampling *sampling,
                            jsi_state *state) {
     const jsi_thread *thread = leading_thread(tally);
-    state->for_ns = jsi_minus_or_zero(state->time_ns, progress->called_at_ns);
-    state->idle_ns = jsi_minus_or_zero(state->time_ns, progress->worked_at_ns);
+    state->stopped = !jsi_is_measuring();
+    if (state->stopped) return;
+    state->for_ns = jsi_minus_or_zero(state->time_ns, JSI_MAX(progress->called_at_ns, jsi_region_began_ns()));
+    state->idle_ns = jsi_minus_or_zero(state->time_ns, JSI_MAX(progress->worked_at_ns, jsi_region_began_ns()));
     if (thread && !describe_call(tally, thread, state)) state->communicator = state->awaited_count = 0;
     if (!state->in_call && state->idle_ns >= STANDING_NS) state->path = jsi_sampling_sleeping_path(sampling);
 }
 
 uint64_t jsi_computing_for_ns(const jsi_tally *tally, uint64_t now_ns) {
     const jsi_thread *thread = leading_thread(tally);
-    return thread && !is_in_mpi(tally, thread) ? now_ns - jsi_stretch_began_ns(thread, now_ns) : 0;
+    if (!thread || is_in_mpi(tally, thread) || !jsi_is_measuring()) return 0;
+    return jsi_minus_or_zero(now_ns, JSI_MAX(jsi_stretch_began_ns(thread, now_ns), jsi_region_began_ns()));
 }

@@ -19,6 +19,7 @@ jsi_budget jsi_budget_start(double share) {
 }
 
 void jsi_budget_update(jsi_budget *budget, uint64_t now_ns, double spent_ns) {
+    now_ns = JSI_MAX(now_ns, budget->updated_ns);
     double income_ns = INCOME_SHARE * budget->share * (double)(now_ns - budget->updated_ns);
     budget->balance_ns = fmin(budget->balance_ns + income_ns - spent_ns, full_balance_ns(budget));
     budget->updated_ns = now_ns;

@@ -96,6 +96,14 @@ static bool parse_backtrace(const char *text, jsi_settings *settings, jsi_error 
     return jsi_parse_switch(text, &settings->backtrace, error);
 }
 
+static bool parse_start_stopped(const char *text, jsi_settings *settings, jsi_error *error) {
+    return jsi_parse_switch(text, &settings->start_stopped, error);
+}
+
+static bool parse_critical_path(const char *text, jsi_settings *settings, jsi_error *error) {
+    return jsi_parse_switch(text, &settings->critical_path, error);
+}
+
 static bool parse_events(const char *text, jsi_settings *settings, jsi_error *error) {
     return jsi_is_word(text, "none") ||
            copy_trimmed(text, text + strlen(text), settings->events, sizeof settings->events, error);
@@ -149,6 +157,10 @@ const jsi_option jsi_options[JSI_OPTION_COUNT] = {
                             "Sample each time a PAPI event has counted so far.", parse_trigger},
     [JSI_OPTION_MEMORY] = {"--memory", "JSI_SAMPLE_MEMORY", NULL, "off", NULL, "on",
                            "Sample allocations with their stacks, on every rank.", parse_memory},
+    [JSI_OPTION_START_STOPPED] = {"--start-stopped", "JSI_SAMPLE_START_STOPPED", NULL, "off", NULL, "on",
+                                  "Measure only from MPI_Pcontrol(1) or omp_control_tool start.", parse_start_stopped},
+    [JSI_OPTION_CRITICAL_PATH] = {"--critical-path", "JSI_SAMPLE_CRITICAL_PATH", NULL, "off", NULL, "on",
+                                  "Follow the critical path on the fly, over the whole run.", parse_critical_path},
     [JSI_OPTION_MAX_SIZE] = {"--max-size", "JSI_SAMPLE_MAX_SIZE", "SIZE", "1GB", NULL, "100MB",
                              "Per rank. Near it detail stops, and summaries grow coarser to fit.", parse_max_size},
 };

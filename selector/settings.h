@@ -16,6 +16,7 @@ typedef struct {
     uint64_t window_ns, interval_ns; /* equal for `all` */
     bool promote, full, backtrace;
     bool memory;
+    bool start_stopped, critical_path;
     double budget; /* 0 is off */
     char events[1024];
     char trigger[256];
@@ -37,6 +38,8 @@ typedef enum {
     JSI_OPTION_EVENTS,
     JSI_OPTION_TRIGGER,
     JSI_OPTION_MEMORY,
+    JSI_OPTION_START_STOPPED,
+    JSI_OPTION_CRITICAL_PATH,
     JSI_OPTION_MAX_SIZE,
     JSI_OPTION_COUNT
 } jsi_option_id;

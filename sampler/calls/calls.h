@@ -127,7 +127,7 @@ JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr
         jsi_locals.fortran_caller = 0;
     }
     jsi_thread *thread = jsi_locals.thread;
-    jsi_edge *edge = thread->place->likely_next;
+    jsi_edge *edge = JSI_LOAD(thread->place->likely_next);
     if (JSI_UNLIKELY(edge->key != jsi_call_key(function, return_address, frame))) {
         edge = jsi_find_edge(function, return_address, frame);
         if (!edge) return false;

@@ -4,6 +4,7 @@
 #include "sampler/calls/trace.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/regions.h"
 #include "sampler/unwind/here.h"
 #include "sampler/unwind/unwind.h"
 
@@ -160,6 +161,17 @@ static jsi_edge *add_edge(jsi_thread *thread, unsigned function, uintptr_t retur
     return edge;
 }
 
+static jsi_edge *stand_in(jsi_thread *thread, uint32_t site, unsigned function, uintptr_t return_address,
+                          uintptr_t frame) {
+    jsi_edge *edge = &thread->spill;
+    edge->polls_again = thread->place->kind == JSI_AFTER_FAILED_POLL;
+    edge->return_address = return_address;
+    edge->frame = frame;
+    JSI_STORE(edge->function, (uint16_t)function);
+    for (int kind = 0; kind < JSI_PLACES; kind++) JSI_STORE(edge->places[kind].site, site);
+    return edge;
+}
+
 static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
     static const jsi_frames no_frames;
     uint32_t site = JSI_ACQUIRE(spills[function].site);
@@ -173,13 +185,7 @@ static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_a
         JSI_RELEASE(full, true);
         jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
     }
-    jsi_edge *edge = &thread->spill;
-    edge->polls_again = thread->place->kind == JSI_AFTER_FAILED_POLL;
-    edge->return_address = return_address;
-    edge->frame = frame;
-    JSI_STORE(edge->function, (uint16_t)function);
-    for (int kind = 0; kind < JSI_PLACES; kind++) JSI_STORE(edge->places[kind].site, site);
-    return edge;
+    return stand_in(thread, site, function, return_address, frame);
 }
 
 static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
@@ -202,6 +208,30 @@ static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t retur
     return edge;
 }
 
+void jsi_forget_likely_edges(void) {
+    JSI_EACH_THREAD(thread) JSI_STORE(thread->start.likely_next, &no_edge);
+    for (size_t i = 0, count = jsi_edge_count(); i < count; i++)
+        for (int kind = 0; kind < JSI_IN_CALL; kind++) JSI_STORE(edges[i].places[kind].likely_next, &no_edge);
+}
+
+/* Takes the time for which measuring was stopped out of the stretch that the thread is in. */
+static void skip_stopped_time(jsi_thread *thread, uint64_t until) {
+    if (!thread->stamp) {
+        if (thread->untimed_since >= until) return;
+        JSI_ADD(thread->untimed_ticks, jsi_minus_or_zero(jsi_stopped_at_ticks(), thread->untimed_since));
+    }
+    if (thread->stamp < until) JSI_STORE(thread->stamp, until);
+}
+
+/* False while measuring is stopped. */
+static bool enter_region(jsi_thread *thread) {
+    bool measuring = jsi_is_measuring();
+    skip_stopped_time(thread, measuring ? jsi_started_at_ticks() : jsi_stopped_at_ticks());
+    if (measuring && !thread->place->site) JSI_RELEASE(thread->place, &thread->start);
+    if (!measuring) JSI_STORE(thread->summons, jsi_stopped_at_ticks()); /* so that the call enters and leaves slowly */
+    return measuring;
+}
+
 jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t frame) {
     jsi_thread *thread = jsi_locals.thread;
     if (thread == &no_thread) {
@@ -216,12 +246,13 @@ jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t f
         /* An error handler left the outer call by longjmp or an exception. */
         jsi_leave(&(jsi_call){.thread = thread, .edge = outer});
     }
+    if (!enter_region(thread)) return stand_in(thread, 0, function, return_address, frame);
     jsi_edge *edge = known_edge(thread, jsi_call_key(function, return_address, frame));
     if (!edge) edge = known_edge(thread, jsi_call_key(function, return_address, 0));
     if (!edge) edge = new_edge(thread, function, return_address, frame);
     if (!edge || edge == &thread->spill) return edge;
     edge->frame = frame;
     /* The stand-in's places change their site from call to call, so nothing is likely after them. */
-    if (jsi_edge_of(thread->place) != &thread->spill) thread->place->likely_next = edge;
+    if (jsi_edge_of(thread->place) != &thread->spill) JSI_STORE(thread->place->likely_next, edge);
     return edge;
 }

@@ -30,5 +30,11 @@ jsi_edge *jsi_edge_of(const jsi_place *place);
 /* Null until a call has spilled. */
 jsi_spill *jsi_spills(void);
 
+/* Sends each thread's next call down the slow path, where it finds out that measuring has stopped. */
+void jsi_forget_likely_edges(void);
+
+/* Whether the edge stands in for a call made while measuring is stopped. */
+static inline bool jsi_is_unmeasured(const jsi_edge *edge) { return !JSI_LOAD(edge->places[JSI_IN_CALL].site); }
+
 /* The frames of the call that `thread` is making. Needs the names' lock, and is valid while that is held. */
 const jsi_frames *jsi_frames_of_call(const jsi_thread *thread, uintptr_t return_address);

@@ -12,7 +12,9 @@ static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
 static jsi_peer *peers = &unknown;
 static jsi_map by_rank;
 static uint64_t present_interval = UINT64_MAX;
-static jsi_message_sizes written_sizes;
+static pthread_mutex_t traffic_lock = PTHREAD_MUTEX_INITIALIZER;
+static jsi_message_sizes written_sizes, stopped_sizes;
+static bool stopped;
 
 static jsi_mark marks[MOST_WAITING_MARKS];
 static uint32_t marks_set, marks_collected;
@@ -51,20 +53,47 @@ static int by_peer(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_peer_sum *)a)->peer, ((const jsi_peer_sum *)b)->peer);
 }
 
-static void collect_traffic(jsi_traffic *traffic, bool consume) {
+static jsi_message_sizes all_sizes(void) {
     jsi_message_sizes all = {0};
     JSI_EACH_THREAD(thread) {
         jsi_message_sizes *sizes = (jsi_message_sizes *)thread->wrappers_state;
         for (size_t i = 0; i < JSI_COUNT(all.sizes); i++)
             all.sizes[JSI_MIN(i, JSI_SIZE_CLASSES - 1)] += JSI_LOAD(sizes->sizes[i]);
     }
+    return all;
+}
+
+static uint64_t sent_to(const jsi_peer *peer) {
+    uint64_t sent = 0;
+    for (size_t lane = 0; lane < JSI_LANES; lane++) sent += JSI_LOAD(peer->sent[lane]);
+    return sent;
+}
+
+void jsi_count_traffic(bool on) {
+    if (on != stopped) return;
+    pthread_mutex_lock(&traffic_lock);
+    jsi_message_sizes all = all_sizes();
+    for (size_t i = 0; on && i < JSI_SIZE_CLASSES; i++) written_sizes.sizes[i] += all.sizes[i] - stopped_sizes.sizes[i];
+    stopped_sizes = all;
+    for (jsi_peer *peer = JSI_ACQUIRE(peers); peer; peer = peer->next) {
+        uint64_t messages = sent_to(peer), bytes = JSI_LOAD(peer->bytes);
+        peer->written_messages += on ? messages - peer->stopped_messages : 0;
+        peer->written_bytes += on ? bytes - peer->stopped_bytes : 0;
+        peer->stopped_messages = messages;
+        peer->stopped_bytes = bytes;
+    }
+    stopped = !on;
+    pthread_mutex_unlock(&traffic_lock);
+}
+
+static void collect_traffic(jsi_traffic *traffic, bool consume) {
+    jsi_message_sizes all = stopped ? stopped_sizes : all_sizes();
     for (size_t i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = all.sizes[i] - written_sizes.sizes[i];
 
     for (jsi_peer *peer = JSI_ACQUIRE(peers); peer; peer = peer->next) {
-        uint64_t sent = 0;
-        for (size_t lane = 0; lane < JSI_LANES; lane++) sent += JSI_LOAD(peer->sent[lane]);
-        jsi_peer_sum sum = {.peer = peer->rank, .messages = jsi_minus_or_zero(sent, peer->written_messages)};
-        sum.bytes = JSI_LOAD(peer->bytes) - peer->written_bytes;
+        jsi_peer_sum sum = {.peer = peer->rank};
+        sum.messages = jsi_minus_or_zero(stopped ? peer->stopped_messages : sent_to(peer), peer->written_messages);
+        sum.bytes = (stopped ? peer->stopped_bytes : JSI_LOAD(peer->bytes)) - peer->written_bytes;
         if ((!sum.messages && !sum.bytes) || !JSI_TRY_PUSH(traffic->peers, sum) || !consume) continue;
         peer->written_messages += sum.messages;
         peer->written_bytes += sum.bytes;
@@ -75,7 +104,9 @@ static void collect_traffic(jsi_traffic *traffic, bool consume) {
 
 void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
     jsi_traffic traffic = {.begin_ns = begin_ns, .end_ns = end_ns};
+    pthread_mutex_lock(&traffic_lock);
     collect_traffic(&traffic, consume);
+    pthread_mutex_unlock(&traffic_lock);
     jsi_traffic part = traffic;
     for (size_t first = 0; first < traffic.peers.count; first += part.peers.count) {
         part.peers.items = traffic.peers.items + first;

@@ -10,7 +10,8 @@ typedef struct jsi_peer {
     uint32_t received[JSI_LANES];
     int32_t rank;
     bool selected;
-    uint64_t written_messages, written_bytes;
+    uint64_t written_messages, written_bytes; /* or left out */
+    uint64_t stopped_messages, stopped_bytes; /* when measuring last stopped */
     struct jsi_peer *next;
 } jsi_peer;
 
@@ -28,6 +29,9 @@ JSI_EXPORT jsi_peer *jsi_peer_of(int32_t world_rank);
 
 /* Notes that the rank is leaving a collective that all ranks leave together. From one thread at a time. */
 JSI_EXPORT void jsi_set_mark(uint64_t number);
+
+/* Leaves what is sent from now on out of the summaries, or counts it again. */
+void jsi_count_traffic(bool on);
 
 /* ---- For the helper ---- */
 

@@ -196,7 +196,8 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     tally->progressed |= seen->progressed;
 
     double mpi_ns = seen->finished_mpi_ns;
-    if (JSI_ACQUIRE(thread->place)->kind == JSI_IN_CALL)
+    const jsi_place *place = JSI_ACQUIRE(thread->place);
+    if (place->kind == JSI_IN_CALL && JSI_LOAD(place->site))
         mpi_ns += (double)(epoch->end_ns - jsi_stretch_began_ns(thread, epoch->end_ns));
     double added_ns = jsi_clamp(mpi_ns - seen->reported_mpi_ns, 0, (double)(epoch->end_ns - epoch->begin_ns));
     seen->reported_mpi_ns += added_ns;

@@ -45,6 +45,7 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
 }
 
 void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
+    if (JSI_UNLIKELY(jsi_is_unmeasured(edge))) return;
     uint64_t now = jsi_ticks(), compute = now - thread->stamp;
     if (thread->stamp)
         take_summons(thread);
@@ -77,6 +78,10 @@ static void pass_on_spill(jsi_edge *edge, uint64_t bytes) {
 }
 
 void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tracing tracing, bool failed_poll) {
+    if (JSI_UNLIKELY(jsi_is_unmeasured(edge))) {
+        if (tracing) jsi_trace_nothing(thread);
+        return;
+    }
     uint64_t now = jsi_ticks(), began = thread->stamp;
     if (began) {
         jsi_end_timed_call(thread, edge, now);

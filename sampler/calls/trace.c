@@ -110,12 +110,17 @@ jsi_ring_slot *jsi_ring_make_room(jsi_ring *ring) {
 static void publish(jsi_thread *thread) {
     jsi_ring *ring = &thread->ring;
     if (JSI_UNLIKELY(thread->trace->overflowed)) {
-        ring->plain_until = ring->written = ring->published;
-        ring->needs_care = has_slow_work();
-        thread->trace->overflowed = false;
+        jsi_trace_nothing(thread);
         JSI_SHARED_ADD(thread->trace->lost, 1);
     }
     JSI_RELEASE(ring->published, ring->written);
+}
+
+void jsi_trace_nothing(jsi_thread *thread) {
+    jsi_ring *ring = &thread->ring;
+    ring->plain_until = ring->written = ring->published;
+    ring->needs_care = has_slow_work();
+    thread->trace->overflowed = false;
 }
 
 /* Leaves the time since the thread's stamp out of the program's figures. */

@@ -13,6 +13,9 @@ void jsi_trace_entry(jsi_thread *thread, const jsi_edge *edge, uint64_t compute_
 /* The call ended at the thread's stamp. */
 void jsi_trace_event(jsi_thread *thread, const jsi_edge *edge, jsi_tracing tracing, uint64_t began, bool failed_poll);
 
+/* Drops the messages of a call that is not measured. */
+void jsi_trace_nothing(jsi_thread *thread);
+
 /* ---- On the helper ---- */
 
 /* Each thread traces at most `most_events` from now on. With UINT64_MAX a thread whose ring is full waits for the

@@ -41,7 +41,8 @@ static void log_records(jsi_journal *journal, uint64_t time_ns) {
 void jsi_journal_add(jsi_journal *journal, const jsi_epoch *epoch, double departure) {
     uint64_t open_since_ns = jsi_epoch_sum_is_empty(&journal->open) ? epoch->begin_ns : journal->open.epoch.begin_ns;
     jsi_cuts cuts = jsi_pace_epoch(&journal->pace, open_since_ns, epoch->begin_ns, epoch->end_ns, departure);
-    if (cuts.before) finish_record(journal);
+    bool after_gap = epoch->begin_ns >= journal->open.epoch.end_ns + JSI_EPOCH_NS / 2;
+    if (cuts.before || after_gap) finish_record(journal);
     journal->records.failed |= !jsi_epoch_sum_add(&journal->open, epoch);
     if (cuts.after) finish_record(journal);
     if (journal->records.count > FLUSH_BYTES) log_records(journal, epoch->end_ns);

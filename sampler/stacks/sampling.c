@@ -4,6 +4,7 @@
 #include "sampler/calls/edges.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/regions.h"
 #include "sampler/stacks/cpu_timer.h"
 #include "sampler/system/usage.h"
 
@@ -179,11 +180,12 @@ static uint32_t name_stack(const jsi_stack *stack, uint32_t *flags) {
 
 static void add_sample(const jsi_raw_sample *raw, void *context) {
     jsi_sampling *sampling = context;
+    sampling->taken += !(raw->flags & JSI_SAMPLE_BLOCKED);
+    if (!jsi_was_measured(raw->time_ns)) return;
     jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
     sample.path = name_stack(&raw->stack, &sample.flags);
     if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
-    sampling->taken += !(raw->flags & JSI_SAMPLE_BLOCKED);
 }
 
 /* The kernel shows a sleeping thread's stack pointer and program counter without waking it. */

@@ -1,0 +1,38 @@
+/* Starts and stops measuring, for MPI_Pcontrol and omp_control_tool. While it is stopped, calls go through a stand-in
+ * edge that keeps nothing, and messages are still numbered, so that they match across a region's border. */
+#pragma once
+
+#include "format/records.h"
+
+/* ---- On the program's threads, but not in a signal handler ---- */
+
+/* For the whole process, any number of times, also before the recording begins. Keeps errno. */
+JSI_EXPORT void jsi_set_measuring(bool on);
+
+/* These two take no lock. The second is a steady clock that stands still while measuring is stopped. */
+JSI_EXPORT bool jsi_is_measuring(void);
+JSI_EXPORT uint64_t jsi_measured_ns(void);
+
+/* When measuring last started and stopped, in ticks. 0 for never. */
+uint64_t jsi_started_at_ticks(void);
+uint64_t jsi_stopped_at_ticks(void);
+
+/* ---- On the helper. Times are since the rank's origin ---- */
+
+void jsi_regions_begin(void);
+void jsi_regions_end(void);
+
+/* Shortens an epoch, which has only the OS' figures yet, to its measured time. False if it has none. */
+bool jsi_regions_trim(jsi_epoch *epoch);
+
+/* False also for a moment too many regions ago to tell. */
+JSI_EXPORT bool jsi_was_measured(uint64_t time_ns);
+
+uint64_t jsi_region_began_ns(void);
+uint64_t jsi_region_ended_ns(void);
+
+/* Whether to rest: keep no window open until jsi_regions_wake_up. A thread that starts measuring then waits for the
+ * helper to call jsi_regions_awake, so that the region is traced from its first call. */
+bool jsi_regions_rest(uint64_t now_ns);
+bool jsi_regions_wake_up(void);
+void jsi_regions_awake(void);
