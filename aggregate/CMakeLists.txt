@@ -15,6 +15,7 @@ list(TRANSFORM waits PREPEND waits/)
 set(analyses
     ${diagnosis}
     summary.c
+    openmp/constructs.c openmp/records.c openmp/regions.c
     map/call_tree.c map/flames.c map/map.c map/windows.c
     followed_path.c
     hotspots.c estimate.c groups.c

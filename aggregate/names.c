@@ -69,7 +69,8 @@ static void add_path(jsi_names *names, const jsi_path *path) {
     row.parent = parent || path->parent == JSI_PATH_WHOLE ? path->parent : JSI_PATH_PARTIAL;
     row.depth = parent ? parent->depth + 1 : 1;
     /* Addresses outside any module differ from rank to rank. */
-    uint64_t place = module ? jsi_hash_pair(module->shared_key, path->offset) : 0;
+    if (!module && (path->module || path->offset != JSI_OMP_IDLE_OFFSET)) row.offset = 0;
+    uint64_t place = module ? jsi_hash_pair(module->shared_key, path->offset) : row.offset;
     row.shared_key = jsi_hash_pair(parent ? parent->shared_key : row.parent, place) | JSI_FIRST_PATH;
     jsi_table_add(&names->paths, &row, 1);
 }
@@ -121,7 +122,7 @@ uint64_t jsi_names_path_key(jsi_names *names, uint32_t id) {
     if (path->in_catalog) return path->shared_key;
     path->in_catalog = true;
     jsi_known_path known = {path->shared_key, jsi_names_path_key(names, path->parent), module_key(names, path->module),
-                            path->module ? path->offset : 0};
+                            path->offset};
     if (is_new(names, known.key)) jsi_catalog_add_path(names->catalog, &known);
     return known.key;
 }

@@ -1,9 +1,11 @@
 #include "aggregate/stream.h"
 
+#include "aggregate/openmp/records.h"
 #include "base/text.h"
 
 #define NAME_TYPES (JSI_WANT(ATTRIBUTE) | JSI_WANT(MODULE) | JSI_WANT(PATH) | JSI_WANT(SITE))
-#define DETAIL_TYPES (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS))
+#define DETAIL_TYPES                                                                                                   \
+    (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS))
 #define MALFORMED "a chunk with a sound checksum could not be decoded, and the rest of it was skipped"
 
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
@@ -194,10 +196,23 @@ static bool place_events(jsi_stream *stream, jsi_events *batch) {
     return kept > 0;
 }
 
+static bool place_omp_events(jsi_stream *stream, jsi_omp_events *batch) {
+    size_t kept = 0;
+    JSI_EACH (event, batch->events) {
+        event->begin_ns = job_time(stream->rank, event->begin_ns);
+        if (place_moment(stream, &event->end_ns)) batch->events.items[kept++] = *event;
+    }
+    batch->events.count = kept;
+    return kept > 0;
+}
+
 /* False for a record outside the scope. */
 static bool place(jsi_stream *stream, jsi_record *record) {
     switch (record->type) {
-    case JSI_RECORD_EPOCH: return place_epoch(stream, &record->epoch);
+    case JSI_RECORD_EPOCH: return place_epoch(stream, &record->epoch) && jsi_omp_sort_edges(stream, &record->epoch);
+    case JSI_RECORD_OMP_COUNTERS:
+        return place_span(stream, record->type, &record->omp_counters.begin_ns, &record->omp_counters.end_ns) > 0;
+    case JSI_RECORD_OMP_EVENTS: return place_omp_events(stream, &record->omp_events);
     case JSI_RECORD_TRAFFIC: return place_traffic(stream, &record->traffic);
     case JSI_RECORD_MARK: return place_moment(stream, &record->mark.time_ns);
     case JSI_RECORD_RIVAL: return place_moment(stream, &record->rival.time_ns);
@@ -222,7 +237,7 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     if (stream->in_detail)
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed;
-    if (passed & JSI_WANT(EPOCH)) passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(HEAP));
+    if (passed & JSI_WANT(EPOCH)) passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

@@ -13,7 +13,8 @@ typedef struct {
 typedef struct jsi_stream {
     const jsi_job *job;
     const jsi_rank *rank;
-    unsigned thread; /* below the team's `threads`, for working memory that a pass keeps per thread */
+    unsigned thread;   /* below the team's `threads`, for working memory that a pass keeps per thread */
+    uint32_t omp_view; /* 0, or 1 more than the OpenMP thread that epochs are to show as if it were the rank */
 
     /* The rest belongs to the core. */
     uint64_t from_ns, until_ns;

@@ -118,6 +118,8 @@ static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
     const module *home = module_for(symbols, path->module);
     jsi_source_frames found = {0};
     if (home->binary) jsi_binary_look_up(home->binary, path->offset, &found);
+    if (!path->module && path->offset == JSI_OMP_IDLE_OFFSET)
+        JSI_PUSH(found, (jsi_source_frame){.function = jsi_copy_text(JSI_OMP_IDLE_NAME)});
     if (!found.count) JSI_PUSH(found, (jsi_source_frame){0});
     place *result = jsi_allocate(1, sizeof *result + found.count * sizeof(jsi_frame));
     JSI_EACH (source, found) {

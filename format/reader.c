@@ -207,18 +207,34 @@ static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_heap(jsi_reader *reader, jsi_cursor *in) { jsi_read_heap(in, &reader->record.heap); }
 
+static void read_omp_counters(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_omp_counters(in, &reader->record.omp_counters);
+}
+
+static void read_omp_events(jsi_reader *reader, jsi_cursor *in) { jsi_read_omp_events(in, &reader->record.omp_events); }
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
 } types[JSI_RECORD_TYPES] = {
-    [JSI_RECORD_ATTRIBUTE] = {read_attribute, false}, [JSI_RECORD_MODULE] = {read_module, false},
-    [JSI_RECORD_PATH] = {read_path, false},           [JSI_RECORD_SITE] = {read_site, false},
-    [JSI_RECORD_EPOCH] = {read_epoch, false},         [JSI_RECORD_TRAFFIC] = {read_traffic, false},
-    [JSI_RECORD_MARK] = {read_mark, false},           [JSI_RECORD_RIVAL] = {read_rival, false},
-    [JSI_RECORD_STATE] = {read_state, false},         [JSI_RECORD_NOTE] = {read_note, false},
-    [JSI_RECORD_WINDOW] = {read_window, false},       [JSI_RECORD_SAMPLE] = {read_sample, true},
-    [JSI_RECORD_EVENTS] = {read_events, true},        [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
-    [JSI_RECORD_HEAP] = {read_heap, false},           [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
+    [JSI_RECORD_ATTRIBUTE] = {read_attribute, false},
+    [JSI_RECORD_MODULE] = {read_module, false},
+    [JSI_RECORD_PATH] = {read_path, false},
+    [JSI_RECORD_SITE] = {read_site, false},
+    [JSI_RECORD_EPOCH] = {read_epoch, false},
+    [JSI_RECORD_TRAFFIC] = {read_traffic, false},
+    [JSI_RECORD_MARK] = {read_mark, false},
+    [JSI_RECORD_RIVAL] = {read_rival, false},
+    [JSI_RECORD_STATE] = {read_state, false},
+    [JSI_RECORD_NOTE] = {read_note, false},
+    [JSI_RECORD_WINDOW] = {read_window, false},
+    [JSI_RECORD_SAMPLE] = {read_sample, true},
+    [JSI_RECORD_EVENTS] = {read_events, true},
+    [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
+    [JSI_RECORD_OMP_COUNTERS] = {read_omp_counters, false},
+    [JSI_RECORD_OMP_EVENTS] = {read_omp_events, true},
+    [JSI_RECORD_HEAP] = {read_heap, false},
+    [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };
 
 void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted) {
@@ -251,5 +267,6 @@ void jsi_reader_free(jsi_reader *reader) {
     free(reader->record.events.events.items);
     free(reader->record.events.messages.items);
     free(reader->record.heap.sites.items);
+    free(reader->record.omp_events.events.items);
     jsi_event_codec_free(&reader->event_codec);
 }

@@ -4,6 +4,7 @@
 #include "format/critical_path.h"
 #include "format/events.h"
 #include "format/heap.h"
+#include "format/openmp.h"
 
 typedef struct {
     jsi_record_type type;
@@ -19,12 +20,14 @@ typedef struct {
         jsi_path_clock path_clock;
         jsi_sample sample;
         jsi_edge_counters edge_counters;
+        jsi_omp_counters omp_counters;
     };
     /* These keep their memory from one record to the next, and `window` stays valid for the records after it. */
     jsi_window_record window;
     jsi_epoch epoch;
     jsi_traffic traffic;
     jsi_events events;
+    jsi_omp_events omp_events;
     jsi_heap_record heap;
 } jsi_record;
 

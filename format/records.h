@@ -38,6 +38,8 @@ typedef enum {
     JSI_RECORD_EVENTS,
     JSI_RECORD_EDGE_COUNTERS,
     JSI_RECORD_PATH_CLOCK = 15,
+    JSI_RECORD_OMP_COUNTERS = 18,
+    JSI_RECORD_OMP_EVENTS,
     JSI_RECORD_HEAP = 22,
     JSI_RECORD_TYPES
 } jsi_record_type;
@@ -149,6 +151,7 @@ typedef enum {
 enum {
     JSI_EDGE_AFTER_FAILED_POLL = 1,
     JSI_EDGE_WAITING = 2, /* the time before the call is a polling loop's, not computing */
+    JSI_EDGE_OPENMP = 16, /* no call's, but a thread's in a construct: see format/openmp.h */
 };
 
 /* The passes from one site to the next that ended in an epoch. A pass is some computing and then a call, and all of
@@ -172,6 +175,7 @@ enum {
     JSI_EPOCH_TIMING_THINNED = 4,
     JSI_EPOCH_DETAIL_THINNED = 8,
     JSI_EPOCH_UNUSUAL = 16,
+    JSI_EPOCH_OPENMP = 128, /* some edges may have JSI_EDGE_OPENMP */
 };
 
 typedef struct {
@@ -180,6 +184,7 @@ typedef struct {
     uint32_t unobserved; /* a bit for each figure */
     uint64_t figures[JSI_FIGURES];
     JSI_ARRAY(jsi_edge_sum) edges;
+    size_t omp_edge_count; /* a report's stream moves those with JSI_EDGE_OPENMP past the end of `edges` */
 } jsi_epoch;
 
 static inline bool jsi_observed(const jsi_epoch *epoch, jsi_figure figure) {
@@ -285,6 +290,7 @@ typedef struct {
 } jsi_window_record;
 
 enum { JSI_SAMPLE_MAIN = 1, JSI_SAMPLE_IN_MPI = 2, JSI_SAMPLE_BLOCKED = 4, JSI_SAMPLE_KERNEL = 8 };
+enum { JSI_SAMPLE_IDLE = 16 }; /* the thread waited in the OpenMP runtime */
 
 typedef struct {
     uint64_t time_ns;

@@ -54,6 +54,19 @@ static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
     return jsi_print(path, PATH_MAX, "%s", link);
 }
 
+static bool preload_openmp(const char *libraries, jsi_error *error) {
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/libjsi-openmp-preload.so", libraries);
+    if (access(path, R_OK) != 0) {
+        uint32_t rank, rank_count;
+        jsi_launcher_rank(&rank, &rank_count);
+        if (rank == 0) fputs("jsirun: warning: --openmp does nothing: this JSI was built without libomp-dev\n", stderr);
+        return true;
+    }
+    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
+    return append_to("LD_PRELOAD", ":", path) || jsi_fail(error, "cannot set the environment: %m");
+}
+
 /* First in the list, so that another preloaded tool still sees the calls, and without the copy from an outer jsirun. */
 static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
     char path[PATH_MAX], allocations[PATH_MAX];
@@ -98,7 +111,8 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
         !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MOST_COUNTERS, given, JSI_OPTION_EVENTS,
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
-        !set_preload(libraries, settings->memory, error) || !make_folders(settings, out, serial_folder, error))
+        !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||
+        !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */
     const char *outer = getenv(JSI_SERIAL_VARIABLE);

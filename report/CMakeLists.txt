@@ -3,6 +3,7 @@ set(commands
     ${page_sources}
     anomalies.c variance.c time_axis.c
     summary.c
+    openmp/listing.c openmp/regions.c
     hotspots.c
     comm.c
     structure.c

@@ -16,6 +16,7 @@
     X(efficiency)                                                                                                      \
     X(status)                                                                                                          \
     X(memory)                                                                                                          \
+    X(regions)                                                                                                         \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
     X(html)                                                                                                            \

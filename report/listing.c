@@ -1,6 +1,7 @@
 #include "report/listing.h"
 
 #include "aggregate/symbols.h"
+#include "report/openmp/listing.h"
 
 #include <inttypes.h>
 
@@ -97,6 +98,7 @@ static void list_epoch(const listing *to, const jsi_epoch *epoch) {
         if (edge->timed < edge->count) fprintf(to->out, " timed=%" PRIu64, edge->timed);
         end_with_flags(to, edge->flags, (const char *const[]){"after_failed_poll", "waiting", NULL});
     }
+    jsi_list_omp_edges(to->out, epoch);
 }
 
 static void list_traffic(const listing *to, const jsi_traffic *traffic) {
@@ -202,6 +204,8 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
     case JSI_RECORD_HEAP: list_heap(to, &record->heap); break;
     case JSI_RECORD_PATH_CLOCK: list_path_clock(to, &record->path_clock); break;
+    case JSI_RECORD_OMP_COUNTERS: jsi_list_omp_counters(to->out, &record->omp_counters); break;
+    case JSI_RECORD_OMP_EVENTS: jsi_list_omp_events(to->out, &record->omp_events); break;
     case JSI_RECORD_MARK:
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;

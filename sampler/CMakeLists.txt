@@ -17,3 +17,4 @@ set_source_files_properties(system/probe.c PROPERTIES COMPILE_OPTIONS -O2)
 jsi_plugin(jsi-sampler USES jsi_sampler)
 
 add_subdirectory(memory)
+include(openmp/tool.cmake)

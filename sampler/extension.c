@@ -48,4 +48,8 @@ double jsi_extensions_drain(jsi_buffer *out) {
     return cost_ns;
 }
 
+void jsi_extensions_revise_sample(pid_t id, jsi_sample *sample, jsi_frames *frames) {
+    EACH_WITH(revise_sample, each)(*each)->revise_sample(id, sample, frames);
+}
+
 void jsi_extensions_end(void) { EACH_WITH(end, each)(*each)->end(); }

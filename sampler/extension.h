@@ -3,7 +3,9 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "format/records.h"
+#include "sampler/unwind/names.h"
+
+#include <sys/types.h>
 
 /* All are called on the helper, and any may be null. */
 typedef struct {
@@ -19,6 +21,8 @@ typedef struct {
     void (*trace)(double allowance_ns);
     /* Appends detail records for the open window. Returns what they cost the program's threads, for the budget. */
     double (*drain)(jsi_buffer *out);
+    /* May change a sample of thread `id` before its frames are named. The names' lock is held. */
+    void (*revise_sample)(pid_t id, jsi_sample *sample, jsi_frames *frames);
     /* The recording is about to take its last records, or has been withdrawn. */
     void (*end)(void);
 } jsi_extension;
@@ -32,6 +36,7 @@ void jsi_extensions_close_epoch(jsi_epoch *epoch);
 void jsi_extensions_summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
 void jsi_extensions_trace(double allowance_ns);
 double jsi_extensions_drain(jsi_buffer *out);
+void jsi_extensions_revise_sample(pid_t id, jsi_sample *sample, jsi_frames *frames);
 void jsi_extensions_end(void);
 
 /* Begins those that were added since the last time. */

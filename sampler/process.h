@@ -42,7 +42,7 @@ static inline uint64_t jsi_scale_ticks(const jsi_tick_scale *scale, uint64_t tic
 }
 
 /* Wakes the helper. Safe in a signal handler; may change errno. */
-void jsi_ring_helper(void);
+JSI_EXPORT void jsi_ring_helper(void);
 /* For the helper: returns at `time_ns`, or once rung. */
 void jsi_sleep_until(uint64_t time_ns);
 

@@ -104,6 +104,10 @@ static bool parse_critical_path(const char *text, jsi_settings *settings, jsi_er
     return jsi_parse_switch(text, &settings->critical_path, error);
 }
 
+static bool parse_openmp(const char *text, jsi_settings *settings, jsi_error *error) {
+    return jsi_parse_switch(text, &settings->openmp, error);
+}
+
 static bool parse_events(const char *text, jsi_settings *settings, jsi_error *error) {
     return jsi_is_word(text, "none") ||
            copy_trimmed(text, text + strlen(text), settings->events, sizeof settings->events, error);
@@ -161,6 +165,8 @@ const jsi_option jsi_options[JSI_OPTION_COUNT] = {
                                   "Measure only from MPI_Pcontrol(1) or omp_control_tool start.", parse_start_stopped},
     [JSI_OPTION_CRITICAL_PATH] = {"--critical-path", "JSI_SAMPLE_CRITICAL_PATH", NULL, "off", NULL, "on",
                                   "Follow the critical path on the fly, over the whole run.", parse_critical_path},
+    [JSI_OPTION_OPENMP] = {"--openmp", "JSI_SAMPLE_OPENMP", NULL, "off", NULL, "on",
+                           "Record OpenMP constructs, thread by thread.", parse_openmp},
     [JSI_OPTION_MAX_SIZE] = {"--max-size", "JSI_SAMPLE_MAX_SIZE", "SIZE", "1GB", NULL, "100MB",
                              "Per rank. Near it detail stops, and summaries grow coarser to fit.", parse_max_size},
 };

@@ -17,6 +17,7 @@ typedef struct {
     bool promote, full, backtrace;
     bool memory;
     bool start_stopped, critical_path;
+    bool openmp;
     double budget; /* 0 is off */
     char events[1024];
     char trigger[256];
@@ -40,6 +41,7 @@ typedef enum {
     JSI_OPTION_MEMORY,
     JSI_OPTION_START_STOPPED,
     JSI_OPTION_CRITICAL_PATH,
+    JSI_OPTION_OPENMP,
     JSI_OPTION_MAX_SIZE,
     JSI_OPTION_COUNT
 } jsi_option_id;

@@ -80,7 +80,7 @@ static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const jsi_findings *findings = ((const pass_context *)argument)->findings;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        if (record->sample.flags & JSI_SAMPLE_IN_MPI) continue;
+        if (record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)) continue;
         uint64_t path = jsi_stream_path_key(stream, record->sample.path);
         for (uint32_t i = 0; i < findings->faults.count; i++) {
             role found = role_of(&findings->faults.items[i], stream->rank->rank, record);

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "sampler/calls/edges.h"
+#include "sampler/extension.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
 #include "sampler/regions.h"
@@ -167,14 +168,15 @@ static uint32_t thread_number(pid_t id) {
     return id == jsi_self.main_thread ? 0 : first_without_calls + (uint32_t)(id - jsi_self.pid) % (1 << 22);
 }
 
-static uint32_t name_stack(const jsi_stack *stack, uint32_t *flags) {
+static uint32_t name_stack(const jsi_stack *stack, pid_t id, jsi_sample *sample) {
     static jsi_frames frames;
     jsi_names_lock();
     jsi_unwind_copy(stack, &frames);
+    jsi_extensions_revise_sample(id, sample, &frames);
     uint32_t path = jsi_name_path(&frames);
     jsi_names_unlock();
     for (uint32_t i = 0; i < frames.depth; i++)
-        if (frames.frames[i].module.is_tool && jsi_edges_wrappers()) *flags |= JSI_SAMPLE_IN_MPI;
+        if (frames.frames[i].module.is_tool && jsi_edges_wrappers()) sample->flags |= JSI_SAMPLE_IN_MPI;
     return path;
 }
 
@@ -184,7 +186,7 @@ static void add_sample(const jsi_raw_sample *raw, void *context) {
     if (!jsi_was_measured(raw->time_ns)) return;
     jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
-    sample.path = name_stack(&raw->stack, &sample.flags);
+    sample.path = name_stack(&raw->stack, raw->thread, &sample);
     if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
 }
 
@@ -203,8 +205,7 @@ static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_stack *stack) {
 
 uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
     jsi_stack stack;
-    uint32_t flags = 0;
-    return copy_sleeping_stack(sampling, &stack) ? name_stack(&stack, &flags) : JSI_PATH_WHOLE;
+    return copy_sleeping_stack(sampling, &stack) ? name_stack(&stack, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
 }
 
 static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {

@@ -6,7 +6,7 @@
 
 /* Reads the events that jsirun looked up. Call it before the helper starts. */
 void jsi_counters_configure(const char *events);
-size_t jsi_counter_count(void);
+JSI_EXPORT size_t jsi_counter_count(void);
 const char *jsi_counter_name(size_t counter);
 
 /* For the helper. */
@@ -26,6 +26,6 @@ typedef struct {
 } jsi_thread_counters;
 
 /* For the thread itself. */
-bool jsi_thread_counters_start(jsi_thread_counters *counters);
-bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MOST_COUNTERS]);
-void jsi_thread_counters_close(jsi_thread_counters *counters);
+JSI_EXPORT bool jsi_thread_counters_start(jsi_thread_counters *counters);
+JSI_EXPORT bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MOST_COUNTERS]);
+JSI_EXPORT void jsi_thread_counters_close(jsi_thread_counters *counters);

@@ -20,11 +20,13 @@ __attribute__((noinline, aligned(64))) static uint64_t time_work(void) {
 }
 
 /* The median of three, which neither a cold cache nor one interrupt can move. */
-void jsi_probe_run(void) {
+uint64_t jsi_probe_ticks(void) {
     uint64_t first = time_work(), second = time_work(), third = time_work();
     uint64_t low = JSI_MIN(first, second), high = JSI_MAX(first, second), capped = JSI_MIN(high, third);
-    JSI_SHARED_ADD(results, (UINT64_C(1) << COUNT_SHIFT) + 3 * JSI_MAX(low, capped));
+    return 3 * JSI_MAX(low, capped);
 }
+
+void jsi_probe_run(void) { JSI_SHARED_ADD(results, (UINT64_C(1) << COUNT_SHIFT) + jsi_probe_ticks()); }
 
 void jsi_probe_collect(jsi_epoch *epoch) {
     uint64_t taken = JSI_TAKE(results), ticks = taken & ((UINT64_C(1) << COUNT_SHIFT) - 1);

@@ -6,5 +6,8 @@
 /* On a thread of the program. Takes about 8 µs. */
 void jsi_probe_run(void);
 
+/* The same work, for a caller that keeps its own results. */
+JSI_EXPORT uint64_t jsi_probe_ticks(void);
+
 /* For the helper: moves the results so far into the epoch. */
 void jsi_probe_collect(jsi_epoch *epoch);

@@ -25,10 +25,10 @@ void jsi_usage_of_writer_changed(void);
 static inline clockid_t jsi_cpu_clock(pid_t thread) { return (clockid_t)(~(unsigned)thread << 3 | 6); }
 
 /* Opens /proc/self/task/THREAD/NAME, or returns -1. */
-int jsi_open_thread_file(pid_t thread, const char *name);
+JSI_EXPORT int jsi_open_thread_file(pid_t thread, const char *name);
 
 /* Reads such a file afresh and ends it with a NUL. False if there is nothing to read. */
-bool jsi_reread(int file, char *into, size_t size);
+JSI_EXPORT bool jsi_reread(int file, char *into, size_t size);
 
 /* Calls `visit` for each thread of the program. */
 void jsi_each_program_thread(void (*visit)(pid_t thread, void *context), void *context);

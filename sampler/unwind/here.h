@@ -12,4 +12,4 @@ JSI_EXPORT uint32_t jsi_path_here(uintptr_t return_address, bool may_ask_libc);
 JSI_EXPORT bool jsi_is_tool_at_work(void);
 
 /* Where the calling thread's stack lies. Both are 0 if that is not known. */
-void jsi_find_stack(uintptr_t *low, uintptr_t *high);
+JSI_EXPORT void jsi_find_stack(uintptr_t *low, uintptr_t *high);

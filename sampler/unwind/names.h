@@ -10,7 +10,7 @@
 JSI_EXPORT void jsi_names_lock(void);
 JSI_EXPORT void jsi_names_unlock(void);
 /* False if it did not come free in time, or if this thread has it. */
-bool jsi_names_lock_within(uint64_t wait_ns);
+JSI_EXPORT bool jsi_names_lock_within(uint64_t wait_ns);
 bool jsi_names_are_held_here(void);
 
 typedef struct {
@@ -41,7 +41,7 @@ uint64_t jsi_path_key(const jsi_frames *frames);
 
 /* The site that has `site->function` and these frames, made from `site` if it is new. 0 when there is no room, but
  * spilled sites always find room. `site->function` must stay valid. */
-uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames);
+JSI_EXPORT uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames);
 
 /* Marks the site as shared if it was first reached by other frames than these. */
 void jsi_check_site(uint32_t site, const jsi_frames *frames);

@@ -29,4 +29,4 @@ bool jsi_rules_prepare(void);
 jsi_rule jsi_rule_learn(const struct dl_phdr_info *module, uintptr_t address);
 
 /* Whether `size` bytes at `address` lie in one of the module's segments. */
-bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size);
+JSI_EXPORT bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size);

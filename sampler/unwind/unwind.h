@@ -17,7 +17,8 @@ void jsi_unwind_copy(const jsi_stack *stack, jsi_frames *frames);
 
 /* The calling thread's frames from the one that `return_address` is in, or else from below the tool's. The thread's
  * stack lies between `stack_low` and `stack_high`, as far as the caller knows. */
-void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high, jsi_frames *frames);
+JSI_EXPORT void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
+                                jsi_frames *frames);
 
 /* Forgets the rules, which hold the numbers of modules. */
 void jsi_unwind_reset(void);

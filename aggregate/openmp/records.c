@@ -1,0 +1,56 @@
+#include "aggregate/openmp/records.h"
+
+#include "base/units.h"
+
+static uint64_t figure_of(double ns) { return (uint64_t)JSI_MIN(ns, (double)JSI_LONGEST_NS); }
+
+static void view_thread(uint32_t thread, jsi_epoch *epoch) {
+    const uint32_t clocks = 1U << JSI_MAIN_CPU_NS | 1U << JSI_RUN_DELAY_NS;
+    const jsi_epoch all = *epoch;
+    double work_ns = 0;
+    *epoch = (jsi_epoch){all.begin_ns, all.end_ns, all.flags, .edges = all.edges};
+    epoch->unobserved = ~(1U << JSI_MPI_NS | 1U << JSI_PROBES | 1U << JSI_PROBE_NS);
+    epoch->edges.count = 0;
+    JSI_EACH_OMP_EDGE (edge, &all) {
+        jsi_omp_kind kind = jsi_omp_kind_of(edge);
+        if (edge->from != thread) continue;
+        if (edge->flags & JSI_EDGE_OUTERMOST) work_ns += edge->compute_ns;
+        if (kind == JSI_OMP_CLOCKS) {
+            epoch->unobserved &= ~clocks;
+            epoch->figures[JSI_MAIN_CPU_NS] = figure_of(edge->compute_ns);
+            epoch->figures[JSI_RUN_DELAY_NS] = figure_of(edge->call_ns);
+        } else if (kind == JSI_OMP_PROBE) {
+            epoch->figures[JSI_PROBES] = edge->count;
+            epoch->figures[JSI_PROBE_NS] = figure_of(edge->compute_ns);
+        } else if (jsi_omp_is_step(kind)) {
+            jsi_edge_sum step = *edge;
+            step.from = step.flags = 0;
+            epoch->edges.items[epoch->edges.count++] = step;
+        }
+    }
+    epoch->figures[JSI_MPI_NS] = jsi_minus_or_zero(all.end_ns - all.begin_ns, figure_of(work_ns));
+}
+
+bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
+    size_t calls = 0;
+    epoch->omp_edge_count = 0;
+    if (epoch->flags & JSI_EPOCH_OPENMP) {
+        JSI_EACH (edge, epoch->edges) {
+            if (edge->flags & JSI_EDGE_OPENMP) continue;
+            jsi_edge_sum call = *edge;
+            *edge = epoch->edges.items[calls];
+            epoch->edges.items[calls++] = call;
+        }
+        epoch->omp_edge_count = epoch->edges.count - calls;
+        epoch->edges.count = calls;
+    }
+    if (stream->omp_view) view_thread(stream->omp_view - 1, epoch);
+    return true;
+}
+
+bool jsi_has_openmp(const jsi_job *job) {
+    const char *text = jsi_job_attribute(job, "--openmp");
+    bool on = false;
+    jsi_error error;
+    return text && jsi_parse_switch(text, &on, &error) && on;
+}

@@ -1,0 +1,74 @@
+#include "format/openmp.h"
+
+#include "format/numbers.h"
+#include "format/writer.h"
+
+const char *jsi_omp_function(jsi_omp_kind kind) {
+    static const char *const functions[JSI_OMP_KINDS + 1] = {
+        "omp parallel",    "omp loop",     "omp sections", "omp single",    "omp workshare",
+        "omp masked",      "omp taskloop", "omp task",     "omp critical",  "omp lock",
+        "omp ordered",     "omp atomic",   "omp taskwait", "omp taskgroup", "omp barrier",
+        "omp end_barrier", "omp join",     "omp clocks",   "omp probe",     "omp unknown"};
+    return functions[kind];
+}
+
+void jsi_write_omp_events(jsi_buffer *out, const jsi_omp_events *batch) {
+    size_t start = jsi_record_begin(out, JSI_RECORD_OMP_EVENTS);
+    jsi_put_varint(out, 2 * (uint64_t)batch->thread + batch->is_main);
+    jsi_put_varint(out, batch->events.count);
+    uint64_t previous = 0;
+    JSI_EACH (event, batch->events) {
+        uint64_t end = JSI_MAX(jsi_in_units(event->end_ns, JSI_EVENT_UNIT_NS), previous);
+        jsi_put_varint(out, event->site);
+        jsi_put_varint(out, 2 * (uint64_t)event->kind + event->waiting);
+        jsi_put_varint(out, end - previous);
+        jsi_put_varint(out, jsi_minus_or_zero(end, jsi_in_units(event->begin_ns, JSI_EVENT_UNIT_NS)));
+        previous = end;
+    }
+    jsi_record_end(out, start);
+}
+
+static uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
+static jsi_omp_kind known_kind(uint64_t kind) { return (jsi_omp_kind)JSI_MIN(kind, JSI_OMP_KINDS); }
+
+void jsi_read_omp_events(jsi_cursor *in, jsi_omp_events *batch) {
+    const size_t least_event_bytes = 4;
+    uint64_t thread = jsi_get_at_most(in, 2 * JSI_MOST_OMP_THREADS - 1), end_ns = 0;
+    size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_event_bytes);
+    batch->thread = (uint32_t)thread / 2;
+    batch->is_main = thread % 2;
+    batch->events.count = JSI_RESERVE(batch->events, count) ? count : jsi_cursor_fail(in);
+    JSI_EACH (event, batch->events) {
+        event->site = get_site(in);
+        uint64_t kind = jsi_get_varint(in);
+        event->kind = known_kind(kind / 2);
+        event->waiting = kind % 2;
+        event->end_ns = end_ns += jsi_get_time(in, JSI_EVENT_UNIT_NS);
+        event->begin_ns = jsi_minus_or_zero(end_ns, jsi_get_time(in, JSI_EVENT_UNIT_NS));
+        if (end_ns > JSI_LONGEST_NS) jsi_cursor_fail(in);
+    }
+}
+
+void jsi_write_omp_counters(jsi_buffer *out, const jsi_omp_counters *counters) {
+    size_t start = jsi_record_begin(out, JSI_RECORD_OMP_COUNTERS);
+    jsi_put_varint(out, counters->begin_ns / JSI_US);
+    jsi_put_varint(out, counters->end_ns / JSI_US - counters->begin_ns / JSI_US);
+    jsi_put_varint(out, counters->thread);
+    jsi_put_varint(out, counters->site);
+    jsi_put_varint(out, counters->kind);
+    jsi_put_varint(out, counters->metered_ns);
+    jsi_put_varint(out, counters->counter_count);
+    for (uint32_t i = 0; i < counters->counter_count; i++) jsi_put_varint(out, counters->values[i]);
+    jsi_record_end(out, start);
+}
+
+void jsi_read_omp_counters(jsi_cursor *in, jsi_omp_counters *counters) {
+    *counters = (jsi_omp_counters){.begin_ns = jsi_get_time(in, JSI_US)};
+    counters->end_ns = counters->begin_ns + jsi_get_time(in, JSI_US);
+    counters->thread = (uint32_t)jsi_get_at_most(in, JSI_MOST_OMP_THREADS - 1);
+    counters->site = get_site(in);
+    counters->kind = known_kind(jsi_get_varint(in));
+    counters->metered_ns = jsi_get_time(in, 1);
+    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);
+    for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
+}

@@ -1,0 +1,146 @@
+/* Preloaded under --openmp. It hands the OpenMP runtime the tool, and moves a program from gcc's runtime, which has no
+ * interface for tools, to LLVM's.
+ *
+ * jsirun may see only a launcher or a script, so each process decides for itself. This library is initialised before
+ * all others: where LLVM's runtime has all that the program needs, the process starts over with that preloaded, and
+ * nothing of the program has run twice. */
+#include "base/text.h"
+#include "launch/openmp/imports.h"
+#include "sampler/output/launcher.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The loader skips empty entries of LD_PRELOAD, so this can mark the one that was added here. */
+#define MARK ": :"
+#define UNRECORDED ". Its stacks are sampled as usual, but its OpenMP constructs are not recorded"
+
+static bool moved, had_gomp, tool_started;
+static pid_t first_process;
+static char folder[PATH_MAX];
+
+static __attribute__((format(printf, 1, 2))) void say(const char *format, ...) {
+    char text[1024];
+    uint32_t rank, rank_count;
+    jsi_launcher_rank(&rank, &rank_count);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    jsi_make_printable(text);
+    if (rank == 0) dprintf(STDERR_FILENO, "jsirun: %s\n", text);
+}
+
+/* What jsirun became, or a program that uses MPI. Others run as they would without the tool. */
+static bool may_be_measured(void) {
+    const char *root = getenv(JSI_ROOT_VARIABLE);
+    return (root && strtol(root, NULL, 10) == getpid()) || jsi_loaded_module("libmpi");
+}
+
+static void *open_llvm_runtime(void) {
+    static const char *const names[] = {"libomp.so.5", "libomp.so", JSI_LLVM_RUNTIME};
+    void *runtime = NULL;
+    for (size_t i = 0; !runtime && i < JSI_COUNT(names); i++)
+        if (names[i][0]) runtime = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
+    return runtime;
+}
+
+/* By the name that it was started under, which is its name in `ps`, unless that was a script's. */
+static void start_over(char **arguments) {
+    const char *given = (const char *)getauxval(AT_EXECFN);
+    char path[PATH_MAX];
+    struct stat named, running;
+    if (!realpath("/proc/self/exe", path) || stat(path, &running) != 0) return;
+    bool same = given && stat(given, &named) == 0 && named.st_dev == running.st_dev && named.st_ino == running.st_ino;
+    execv(same ? given : path, arguments);
+}
+
+static void move_to(void *runtime, char **arguments) {
+    struct link_map *library = NULL;
+    const char *before = getenv("LD_PRELOAD");
+    char *after = NULL;
+    errno = EINVAL;
+    /* Where the loader was run as a program, its options are gone. */
+    if (before && getauxval(AT_BASE) && dlinfo(runtime, RTLD_DI_LINKMAP, &library) == 0 &&
+        !strpbrk(library->l_name, " :$") && asprintf(&after, "%s" MARK "%s", before, library->l_name) >= 0 &&
+        setenv("LD_PRELOAD", after, 1) == 0) {
+        start_over(arguments);
+        *strstr(getenv("LD_PRELOAD"), MARK) = '\0';
+    }
+    free(after);
+    say("warning: --openmp: cannot start the program on LLVM's OpenMP runtime (%m)" UNRECORDED);
+}
+
+static void leave_gomp(char **arguments) {
+    void *runtime = open_llvm_runtime();
+    const char *unmet = runtime ? jsi_unmet_import(runtime) : NULL;
+    if (!runtime)
+        say("warning: --openmp: the program uses gcc's OpenMP runtime, which has no interface for tools, and LLVM's "
+            "(libomp) is not installed" UNRECORDED);
+    else if (unmet)
+        say("warning: --openmp: the program stays on gcc's OpenMP runtime, because LLVM's cannot do its %s" UNRECORDED,
+            unmet);
+    else
+        move_to(runtime, arguments);
+    if (runtime) dlclose(runtime);
+    dlerror();
+}
+
+__attribute__((constructor)) static void choose_runtime(int count, char **arguments, char **variables) {
+    int saved_errno = errno;
+    Dl_info self;
+    (void)count;
+    if (!environ) environ = variables; /* the C library has not had its turn yet */
+    first_process = getpid();
+    if (dladdr(folder, &self) && realpath(self.dli_fname, folder)) *strrchr(folder, '/') = '\0';
+    char *preloads = getenv("LD_PRELOAD"), *mark = preloads ? strstr(preloads, MARK) : NULL;
+    had_gomp = jsi_loaded_module("libgomp");
+    moved = mark && strstr(mark, "libomp");
+    if (moved) {
+        say("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
+        *mark = '\0'; /* children decide for themselves */
+    } else if (had_gomp && may_be_measured() && !jsi_loaded_module("libomp.") && !jsi_loaded_module("libiomp")) {
+        leave_gomp(arguments);
+    }
+    errno = saved_errno;
+}
+
+__attribute__((destructor)) static void explain_silence(void) {
+    if (!had_gomp && !tool_started && getpid() == first_process && jsi_loaded_module("libgomp") && may_be_measured())
+        say("warning: --openmp: the program loaded gcc's OpenMP runtime after it had started, so its OpenMP constructs "
+            "were not recorded. Try LD_PRELOAD=libomp.so.5");
+}
+
+/* Under OMP_PROC_BIND, libgomp binds the first thread to one core as it loads, even if it is never used. LLVM's
+ * runtime would take that core for all that there is. */
+JSI_EXPORT int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set_t *set) {
+    Dl_info caller;
+    if (moved && dladdr(__builtin_return_address(0), &caller) &&
+        jsi_starts_with(jsi_base_name(caller.dli_fname), "libgomp"))
+        return 0;
+    __typeof__(pthread_setaffinity_np) *next = dlsym(RTLD_NEXT, "pthread_setaffinity_np");
+    return next ? next(thread, size, set) : ENOSYS;
+}
+
+/* The runtime calls this as it starts. It takes only one tool. */
+JSI_EXPORT void *ompt_start_tool(unsigned version, const char *runtime);
+JSI_EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
+    char path[PATH_MAX];
+    int saved_errno = errno;
+    (void)version, (void)runtime;
+    if (__atomic_exchange_n(&tool_started, true, __ATOMIC_ACQ_REL)) return NULL;
+    jsi_print(path, sizeof path, "%s/libjsi-openmp.so", folder);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library) say("warning: --openmp: %s" UNRECORDED, dlerror());
+    errno = saved_errno;
+    return library ? dlsym(library, "jsi_openmp_tool") : NULL;
+}

@@ -1,0 +1,17 @@
+# LLVM keeps the header among clang's own, which gcc must not see, so a copy of that one file is used.
+file(GLOB clang_headers /usr/lib/llvm-*/lib/clang/*/include /usr/lib*/clang/*/include)
+file(GLOB llvm_libraries /usr/lib/llvm-*/lib)
+find_file(OMPT_HEADER omp-tools.h PATHS ${clang_headers})
+find_library(LIBOMP NAMES libomp.so.5 omp PATHS ${llvm_libraries})
+if(OMPT_HEADER)
+    configure_file(${OMPT_HEADER} ${PROJECT_BINARY_DIR}/include/ompt/omp-tools.h COPYONLY)
+    set(sources booking.c callbacks.c collector.c cores.c stacks.c threads.c)
+    list(TRANSFORM sources PREPEND openmp/)
+    jsi_plugin(jsi-openmp SOURCES ${sources} USES jsi-sampler jsi_handover)
+    target_include_directories(jsi-openmp SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/include/ompt)
+    target_compile_options(jsi-openmp PRIVATE -fno-stack-protector)
+    # The runtime may start before anything has loaded the recorder.
+    set_target_properties(jsi-openmp PROPERTIES INSTALL_RPATH "$ORIGIN")
+else()
+    message(STATUS "omp-tools.h (libomp-dev) was not found: --openmp will record no constructs")
+endif()
