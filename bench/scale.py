@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -121,16 +122,19 @@ class Bench:
             self.show(f"hotspots, 100 ranks, --full, {length_s} s",
                       self.report("hotspots", self.measurement(100, length_s, "--full=on")))
 
-    def parallel(self) -> None:
-        folder = self.measurement(self.ranks // 10)
+    def twice(self, command: Callable[[str, int], list[str]]) -> None:
         for words in "summary", "anomalies":
-            spread = self.report(words, folder, "--mpi")
-            one, two, alone, pair = take_turns(
-                [self.report(words, folder, "--threads=1"), self.report(words, folder, "--threads=2"),
-                 [self.launcher, "-np", "1", *spread], [self.launcher, "-np", "2", *spread]], self.repeats)
-            same = one.output == two.output == alone.output == pair.output
-            print(f"  {words}, {self.ranks // 10} ranks: two threads {ratio(one, two):.2f} times as fast as one, two "
-                  f"processes {ratio(alone, pair):.2f} times; the reports {'are the same' if same else 'DIFFER'}")
+            one, two = take_turns([command(words, 1), command(words, 2)], self.repeats)
+            print(f"  {words}: one {one}; two {two}; {ratio(one, two):.2f} times as fast; "
+                  f"the reports {'are the same' if one.output == two.output else 'DIFFER'}", flush=True)
+
+    def threads(self) -> None:
+        folder = self.measurement(self.ranks)
+        self.twice(lambda words, count: self.report(words, folder, f"--threads={count}"))
+
+    def processes(self) -> None:
+        folder = self.measurement(self.ranks)
+        self.twice(lambda words, count: [self.launcher, "-np", str(count), *self.report(words, folder, "--mpi")])
 
     def zstd(self) -> None:
         """zstd cannot step over the chunks' headers, so it gets their frames without them."""
@@ -153,7 +157,8 @@ class Bench:
             self.show(f"{words}, 16 ranks", self.report(words, self.measurement(16)))
 
 
-PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "growth", "memory", "parallel", "zstd", "small"]
+PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "growth", "memory", "threads", "processes",
+         "zstd", "small"]
 
 
 def main() -> None:
