@@ -45,13 +45,15 @@ static double end_of(const jsi_episode *lead, unsigned span) {
 }
 
 /* `amount` is spread evenly from begin to end. */
-static void add_to_spans(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
-    for (size_t i = 0; i < findings->faults.count && end_ns > begin_ns; i++) {
-        const jsi_episode *lead = &findings->faults.items[i].lead;
-        for (unsigned span = 0; span < SPANS && end_ns > lead->begin_ns; span++)
-            sums[i].in_span_ns[span] +=
-                amount * jsi_overlap(begin_ns, end_ns, lead->begin_ns, end_of(lead, span)) / (end_ns - begin_ns);
-    }
+static void add_to_spans(const jsi_episode *lead, waiting *sum, double begin_ns, double end_ns, double amount) {
+    for (unsigned span = 0; span < SPANS && end_ns > JSI_MAX(begin_ns, lead->begin_ns); span++)
+        sum->in_span_ns[span] +=
+            amount * jsi_overlap(begin_ns, end_ns, lead->begin_ns, end_of(lead, span)) / (end_ns - begin_ns);
+}
+
+static void add_to_all(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
+    for (size_t i = 0; i < findings->faults.count; i++)
+        add_to_spans(&findings->faults.items[i].lead, &sums[i], begin_ns, end_ns, amount);
 }
 
 /* A rank that has ended no longer holds anyone up, so the rest of the run counts as waiting. */
@@ -60,11 +62,11 @@ static double read_waiting(jsi_stream *stream, const jsi_findings *findings, wai
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
         double mpi_ns = (double)JSI_MIN(epoch->figures[JSI_MPI_NS], epoch->end_ns - epoch->begin_ns);
-        add_to_spans(findings, sums, (double)epoch->begin_ns, (double)epoch->end_ns, mpi_ns);
+        add_to_all(findings, sums, (double)epoch->begin_ns, (double)epoch->end_ns, mpi_ns);
         all_ns += mpi_ns;
     }
     double ended_ns = (double)stream->rank->end_ns, last_ns = (double)stream->job->end_ns;
-    if (stream->rank->ending != JSI_ENDED_UNKNOWN) add_to_spans(findings, sums, ended_ns, last_ns, last_ns - ended_ns);
+    if (stream->rank->ending != JSI_ENDED_UNKNOWN) add_to_all(findings, sums, ended_ns, last_ns, last_ns - ended_ns);
     return all_ns;
 }
 
@@ -81,12 +83,16 @@ static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t r
     return all + low;
 }
 
-/* What a rank would have waited but for faults of its own. Otherwise two faults at once would excuse each other. */
+/* What a rank would have waited but for faults of its own. Otherwise two faults at once would excuse each other.
+ * Ranks that do the same thing at once are no such case: that is how a phase or a checkpoint looks. */
 static void add_own_faults(const pass_context *context, uint32_t rank, waiting *sums) {
     const jsi_episode *end = (const jsi_episode *)context->episodes->items + context->episodes->count;
     for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++)
-        if (!own->standing)
-            add_to_spans(context->findings, sums, own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
+        for (size_t i = 0; i < context->findings->faults.count && !own->standing; i++) {
+            const jsi_episode *lead = &context->findings->faults.items[i].lead;
+            if (own->sign != lead->sign || own->sign == JSI_SIGN_DELAY || own->sign == JSI_SIGN_SLOW_CORE)
+                add_to_spans(lead, &sums[i], own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
+        }
 }
 
 static bool was_delayed(const jsi_episode *lead, const waiting *sum, double all_ns, double length_ns) {
@@ -189,7 +195,7 @@ static void share_losses(jsi_findings *findings) {
 static void drop_slight(jsi_findings *findings, double least_ns, bool shared) {
     size_t kept = 0;
     JSI_EACH (finding, findings->faults) {
-        if (finding->lost_ns >= least_ns || (shared && finding->cause != JSI_CAUSE_SLOW_CPU))
+        if (finding->lost_ns >= (shared && finding->cause != JSI_CAUSE_SLOW_CPU ? least_ns / 2 : least_ns))
             findings->faults.items[kept++] = *finding;
         else
             jsi_finding_free(finding);

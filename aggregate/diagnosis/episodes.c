@@ -19,7 +19,7 @@ static const double FRINGE_STRENGTH = 0.42, FRINGE_SHARE = 0.3;
 static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 /* Chance does not make an excess of this many deviations. Work of random length has a long tail, so on top of that
  * it takes this many times a pass' variance over its mean. */
-static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15;
+static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15, LEAST_RUNNING_SHARE = 0.4;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
 
@@ -42,6 +42,12 @@ static bool is_inferred(const jsi_examined *rank, jsi_sign sign) {
            (sign == JSI_SIGN_SLEEP && jsi_sleeps_by_design(&rank->usual));
 }
 
+/* Sleep is counted exactly, so a sleeping program's other signs have only the noise of its running part. */
+static double variance_at(const search *in, size_t at) {
+    double running = in->sign == JSI_SIGN_SLEEP ? 1 : JSI_MAX(1 - in->rank->usual.asleep_share, LEAST_RUNNING_SHARE);
+    return running * running * in->rank->excess.items[at].variance;
+}
+
 /* Starting up and winding down are uneven in any program. Only a taken core is a fault there too. */
 static double amount_at(const search *in, size_t at) {
     const jsi_stretch *stretch = &in->rank->history.stretches.items[at];
@@ -52,7 +58,7 @@ static double amount_at(const search *in, size_t at) {
 static double score_at(const search *in, size_t at, double least_bar) {
     const jsi_excess *excess = &in->rank->excess.items[at];
     double length_ns = jsi_stretch_ns(&in->rank->history.stretches.items[at]), bar_ns = BARS[in->sign] * length_ns;
-    if (is_inferred(in->rank, in->sign)) bar_ns += NOISE_BAR * sqrt(excess->variance);
+    if (is_inferred(in->rank, in->sign)) bar_ns += NOISE_BAR * sqrt(variance_at(in, at));
     if (in->sign == JSI_SIGN_WORK || in->sign == JSI_SIGN_SLEEP) bar_ns += COMMON_BAR * excess->common_ns;
     double amount_ns = amount_at(in, at);
     /* Where a slow core can explain the excess, more work is neither shown nor ruled out. */
@@ -192,7 +198,7 @@ static bool is_beyond_chance(const search *in, const burst *first, size_t count)
     double sum_ns = 0, variance = 0, usual_ns = 0;
     for (size_t at = first->first; at < first[count - 1].end; at++) {
         sum_ns += amount_at(in, at);
-        variance += in->rank->excess.items[at].variance;
+        variance += variance_at(in, at);
         usual_ns += in->rank->excess.items[at].usual_ns;
     }
     return usual_ns > 0 && sum_ns > SURE_DEVIATIONS * sqrt(variance) + TAIL_SCALES * variance / usual_ns;
@@ -278,6 +284,7 @@ static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chose
     episode->by_design = episode->sign == JSI_SIGN_SLEEP && jsi_sleeps_by_design(&rank->usual);
     episode->rejoined_ns = rejoined_ns(&rank->history, episode->end_ns);
 
+    episode->probe_reach = rank->usual.probe_reach;
     episode->usual_io_bytes = rank->usual.io_bytes_per_ns * work_ns;
     episode->usual_instructions = rank->usual.instructions_per_ns * work_ns;
     if (rival) episode->rival = *rival;

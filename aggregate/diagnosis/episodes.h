@@ -19,6 +19,7 @@ typedef struct {
     jsi_excess excess;     /* summed over the bursts */
     jsi_stretch figures;   /* likewise */
     double usual_probe_ns; /* its own, or for a standing episode its peers' */
+    double probe_reach;
     double usual_io_bytes, usual_instructions;
     uint32_t observed;
     uint64_t from_site, site; /* keys: the edge that took most of the excess; 0 where none did */

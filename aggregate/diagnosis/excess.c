@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-/* Programs feel a slow core more or less than the probe does, so it may explain this multiple of its own slowdown. */
-static const double PROBE_REACH = 1.5;
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
 static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
@@ -45,7 +43,7 @@ static double slow_core_ns(const jsi_usual *usual, const lap *now, double left_n
         return left_ns - JSI_MAX(work_ns - now->work.usual_ns, 0);
     }
     if (usual->probe_ns == 0 || now->sum.nearby_probe_ns == 0) return 0;
-    return PROBE_REACH * running_ns * (now->sum.nearby_probe_ns / usual->probe_ns - 1);
+    return usual->probe_reach * running_ns * (now->sum.nearby_probe_ns / usual->probe_ns - 1);
 }
 
 /* The rank's part in a change that like ranks went through at the same time. */
@@ -110,16 +108,21 @@ static double compare_calls(const jsi_examined *rank, lap *now, double *slower_n
     now->excess.larger_messages = last->bytes_per_call * usual_least_ns > LARGER_MESSAGES * usual_bytes;
     /* Messages within a host are copied by the core. */
     if (rank->usual.probe_ns > 0 && now->sum.probe_ns > rank->usual.probe_ns)
-        *slower_ns -= PROBE_REACH * (usual_least_ns - *slower_ns) * (now->sum.probe_ns / rank->usual.probe_ns - 1);
+        *slower_ns -= JSI_PROBE_REACH * (usual_least_ns - *slower_ns) * (now->sum.probe_ns / rank->usual.probe_ns - 1);
     return last->first_passes == last->end_passes ? now->sum.mpi_ns : novel_ns + now->sum.polling_ns;
+}
+
+/* How much later than this rank the latest was. */
+static double behind_ns(double lateness, const lap *now) {
+    return fmax(lateness * jsi_stretch_ns(&now->sum) - fmax(now->excess.extra_ns + now->excess.novel_ns, 0), 0);
 }
 
 /* Extra time in calls is waiting as far as another rank was late, whatever the waiting rank's core did meanwhile. */
 static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
-    double slower_ns = 0, novel_ns = compare_calls(rank, now, &slower_ns), length_ns = jsi_stretch_ns(&now->sum);
+    double slower_ns = 0, novel_ns = compare_calls(rank, now, &slower_ns);
     jsi_lateness late = peers ? jsi_peers_lateness(peers, now->sum.begin_ns, now->sum.end_ns) : (jsi_lateness){0};
     double own_ns = now->excess.extra_ns + now->excess.novel_ns, *sign = now->excess.by_sign;
-    double awaited_ns = JSI_MAX(late.outside * length_ns - JSI_MAX(own_ns, 0), 0);
+    double awaited_ns = behind_ns(late.outside, now);
     double left_ns = jsi_clamp(now->excess.extra_call_ns + novel_ns - awaited_ns, 0, now->sum.mpi_ns);
     double delay_ns = fmax(take(&left_ns, &now->spare.delay_ns), 0);
     sign[JSI_SIGN_DELAY] += delay_ns;
@@ -128,7 +131,7 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
         sign[JSI_SIGN_STOPPED] = fmax(take(&left_ns, &now->spare.asleep_ns), 0);
     double paging_ns = take_churn(now, &left_ns);
     sign[JSI_SIGN_PAGES] += paging_ns;
-    sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - late.anywhere * length_ns, 0, left_ns);
+    if (late.anywhere < 1) sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - behind_ns(late.anywhere, now), 0, left_ns);
     now->excess.inside_ns = delay_ns + paging_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
     if (peers && sign[JSI_SIGN_SLOW_CORE] > own_ns / 2)

@@ -6,8 +6,7 @@
 static const double LEAST_RATIO = 1.1, LEAST_QUARTER_RATIO = 1.04, SURE_DEVIATIONS = 6;
 /* Evidence names the cause when it accounts for this share of the difference. */
 static const double EXPLAINING_SHARE = 0.5;
-/* Programs feel a slow core more or less than the probe does. */
-static const double PROBE_REACH = 1.5;
+
 /* A core that is taken for less of the time than this is an ordinary machine's. */
 static const double LEAST_DELAY_SHARE = 0.04;
 /* Sleeps or page faults are the cause only where the peers have next to none. */
@@ -93,7 +92,7 @@ static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers) 
     double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0), none = NEXT_TO_NONE * peers->usual_share;
     if (peers->asleep_share < none && own->asleep_share - peers->asleep_share > wanted) return JSI_SIGN_SLEEP;
     if (peers->paging_share < none && own->paging_share - peers->paging_share > wanted) return JSI_SIGN_PAGES;
-    if (peers->probe_ns > 0 && PROBE_REACH * running * (own->probe_ns / peers->probe_ns - 1) > wanted)
+    if (peers->probe_ns > 0 && JSI_PROBE_REACH * running * (own->probe_ns / peers->probe_ns - 1) > wanted)
         return JSI_SIGN_SLOW_CORE;
     return JSI_SIGN_WORK;
 }

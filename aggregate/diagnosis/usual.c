@@ -16,6 +16,11 @@ static const double ON_TIME_SHARE = 0.05;
 /* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
 static const double INTERRUPTED_SHARE = 0.03;
 
+/* How much a program feels the probe's slowdown is judged from the lower third of the clearly slow stretches, since
+ * a fault may cover the rest. A flickering core makes those look milder than they are, hence the margin. */
+enum { LEAST_SLOW_PROBES = 6 };
+static const double CLEAR_SLOWDOWN = 0.25, FELT_QUANTILE = 1.0 / 3, REACH_MARGIN = 5, LEAST_REACH = 0.3;
+
 typedef struct {
     double amount, base; /* the block's value is their ratio */
     double extra;        /* a further amount over the same base, wanted for the calm blocks */
@@ -186,6 +191,21 @@ static double usual_probe_ns(const jsi_history *history) {
     return jsi_quantile(probes_ns, count, JSI_CALM_QUANTILE);
 }
 
+/* A chain of dependent instructions hardly feels a neighbour on its core. It shows as stretches with a slow probe and
+ * the usual computing, and then the probe explains little. */
+static double probe_reach(const jsi_history *history, const jsi_usual *usual) {
+    double felt[2 * BLOCKS];
+    size_t count = 0;
+    for (size_t at = 0; at < history->stretches.count && count < JSI_COUNT(felt) && usual->probe_ns > 0; at++) {
+        const jsi_usual_stretch *work = &usual->stretches.items[at];
+        double slowdown = history->stretches.items[at].probe_ns / usual->probe_ns - 1;
+        if (slowdown > CLEAR_SLOWDOWN && work->usual_ns > 0)
+            felt[count++] = (work->observed_ns / work->usual_ns - 1) / slowdown;
+    }
+    if (count < LEAST_SLOW_PROBES) return JSI_PROBE_REACH;
+    return jsi_clamp(REACH_MARGIN * jsi_quantile(felt, count, FELT_QUANTILE), LEAST_REACH, JSI_PROBE_REACH);
+}
+
 static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     series figures[FIGURES];
     for (unsigned i = 0; i < FIGURES; i++) start_series(&figures[i], jsi_history_ns(history));
@@ -202,6 +222,7 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     usual->helper_share = calm_of(&figures[HELPERS]).value;
     usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
     usual->probe_ns = usual_probe_ns(history);
+    usual->probe_reach = probe_reach(history, usual);
 }
 
 void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual) {

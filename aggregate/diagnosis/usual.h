@@ -7,6 +7,9 @@
 /* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
 #define JSI_CALM_QUANTILE 0.125
 
+/* Programs feel a slow core more or less than the probe does. This is allowed for where their data do not say less. */
+#define JSI_PROBE_REACH 1.5
+
 /* One edge, per pass. */
 typedef struct {
     bool known, call_known; /* it was passed often enough to have a usual time */
@@ -29,6 +32,7 @@ typedef struct {
     JSI_ARRAY(jsi_usual_stretch) stretches;
     double delay_share; /* of wall time */
     double probe_ns;    /* 0 where there was no probe */
+    double probe_reach; /* the multiple of the probe's slowdown that a slow core may explain */
     /* Per usual computing. */
     double asleep_share, paging_share, helper_share, instructions_per_ns, io_bytes_per_ns;
 } jsi_usual;
