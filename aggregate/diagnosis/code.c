@@ -183,12 +183,23 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
         finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
 }
 
+/* A core that was slow for the whole run has no fast times of its own to show. */
+static double hosts_usual_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
+    double least_ns = lead->usual_probe_ns;
+    uint32_t host = jsi_job_rank(job, lead->rank)->host;
+    JSI_EACH_ROW (jsi_profile, profile, peers->profiles)
+        if (profile->probe_ns > 0 && profile->probe_ns < least_ns && jsi_job_rank(job, profile->rank)->host == host)
+            least_ns = profile->probe_ns;
+    return least_ns;
+}
+
 /* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. Without one,
  * a probe that was not flat is reason enough not to blame the program. Counted instructions need no such help. */
-static void settle_cause(jsi_finding *finding) {
-    const jsi_episode *lead = &finding->lead;
+static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
+    jsi_episode *lead = &finding->lead;
     const jsi_blamed_code *code = &finding->code;
     if (lead->sign != JSI_SIGN_WORK && lead->sign != JSI_SIGN_SLOW_CORE) return;
+    if (!lead->standing) lead->usual_probe_ns = hosts_usual_probe_ns(job, peers, lead);
     bool new_code =
         code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
     double probe = jsi_probe_slowdown(lead);
@@ -209,7 +220,7 @@ void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings)
     jsi_run_pass(job, &(jsi_pass){"Comparing stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = takes}, &paths, 1);
     for (uint32_t i = 0; i < findings->faults.count; i++) {
         name_code(job, &paths, &findings->faults.items[i], i);
-        settle_cause(&findings->faults.items[i]);
+        settle_cause(job, peers, &findings->faults.items[i]);
     }
     jsi_table_free(&paths);
     jsi_rank_set_free(&context.ranks);

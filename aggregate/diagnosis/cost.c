@@ -90,7 +90,8 @@ static void add_own_faults(const pass_context *context, uint32_t rank, waiting *
     for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++)
         for (size_t i = 0; i < context->findings->faults.count && !own->standing; i++) {
             const jsi_episode *lead = &context->findings->faults.items[i].lead;
-            if (own->sign != lead->sign || own->sign == JSI_SIGN_DELAY || own->sign == JSI_SIGN_SLOW_CORE)
+            bool machine = own->sign == JSI_SIGN_DELAY || own->sign == JSI_SIGN_SLOW_CORE;
+            if (own->sign != lead->sign || (machine && rank != lead->rank))
                 add_to_spans(lead, &sums[i], own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
         }
 }
@@ -116,9 +117,9 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
         bool culprit = jsi_rank_set_has(&finding->ranks, rank);
         for (unsigned span = 0; span < SPANS; span++) {
             wait_row *row = jsi_table_row(&out[WAITS], (uint64_t)i * SPANS + span);
-            if (rank == finding->lead.rank) row->lead_waited_ns = sums[i].in_span_ns[span];
-            if (culprit) continue;
             double waited_ns = sums[i].in_span_ns[span] + faults[i].in_span_ns[span];
+            if (rank == finding->lead.rank) row->lead_waited_ns = waited_ns;
+            if (culprit) continue;
             double share = waited_ns / (end_of(&finding->lead, span) - finding->lead.begin_ns);
             size_t level = (size_t)jsi_clamp(share * LEVELS, 0, LEVELS - 1);
             row->ranks_at[level]++;

@@ -4,7 +4,7 @@
 
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
-static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
+static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4, CALL_NOISE = 0.3;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -87,29 +87,44 @@ static void explain_novel(const jsi_examined *rank, lap *now) {
     now->excess.by_sign[JSI_SIGN_PAGES] += take_churn(now, &left_ns);
 }
 
-/* Returns the time in calls that have no usual, and in polling loops, which may hold any of the program's code. */
-static double compare_calls(const jsi_examined *rank, lap *now, double *slower_ns) {
+/* A lap's calls against the usual. */
+typedef struct {
+    double usual_ns, extra_least_ns;
+    double novel_ns; /* in calls that have no usual, and in polling loops, which may hold any of the program's code */
+} call_sums;
+
+static call_sums compare_calls(const jsi_examined *rank, lap *now) {
     const jsi_stretch *last = &rank->history.stretches.items[now->end - 1];
-    double novel_ns = 0, usual_least_ns = 0, usual_bytes = 0;
+    call_sums sums = {.novel_ns = last->first_passes == last->end_passes ? now->sum.mpi_ns : now->sum.polling_ns};
+    double observed_ns = 0, usual_bytes = 0;
     for (uint32_t at = last->first_passes; at < last->end_passes; at++) {
         const jsi_passes *passes = &rank->history.passes.items[at];
         const jsi_usual_edge *usual = &rank->usual.edges.items[passes->edge];
+        if (usual->known && passes->spread > passes->count * usual->variance)
+            now->excess.unsteady_ns += sqrt(passes->count * passes->spread) - passes->count * sqrt(usual->variance);
         if (!usual->call_known) {
-            novel_ns += passes->call_ns;
+            sums.novel_ns += passes->call_ns;
             continue;
         }
-        double extra_ns = passes->count * (passes->least_call_ns - usual->least_call_ns);
-        now->excess.extra_call_ns += passes->call_ns - passes->count * usual->call_ns;
-        *slower_ns += extra_ns;
-        if (!rank->history.edges.items[passes->edge].collective) now->excess.exchange_ns += extra_ns;
-        usual_least_ns += passes->count * passes->least_call_ns;
-        usual_bytes += passes->count * passes->least_call_ns * usual->bytes_per_call;
+        double usual_ns = passes->count * usual->call_ns;
+        if (!rank->history.edges.items[passes->edge].collective) now->excess.exchange_ns += passes->call_ns - usual_ns;
+        sums.usual_ns += usual_ns;
+        sums.extra_least_ns += passes->count * (passes->least_call_ns - usual->least_call_ns);
+        observed_ns += passes->call_ns;
+        usual_bytes += passes->call_ns * usual->bytes_per_call;
     }
-    now->excess.larger_messages = last->bytes_per_call * usual_least_ns > LARGER_MESSAGES * usual_bytes;
-    /* Messages within a host are copied by the core. */
-    if (rank->usual.probe_ns > 0 && now->sum.probe_ns > rank->usual.probe_ns)
-        *slower_ns -= JSI_PROBE_REACH * (usual_least_ns - *slower_ns) * (now->sum.probe_ns / rank->usual.probe_ns - 1);
-    return last->first_passes == last->end_passes ? now->sum.mpi_ns : novel_ns + now->sum.polling_ns;
+    now->excess.extra_call_ns = observed_ns - sums.usual_ns;
+    now->excess.larger_messages = last->bytes_per_call * observed_ns > LARGER_MESSAGES * usual_bytes;
+    return sums;
+}
+
+/* The quickest calls hold no waiting, but miss a delay that strikes only some. The mean is noisier, and also grows
+ * when the rank comes early or works between polls. Within a host, a slow core makes slow messages. */
+static double slower_calls_ns(const jsi_usual *usual, const lap *now, const call_sums *sums) {
+    double by_mean_ns =
+        now->excess.extra_call_ns + fmin(now->excess.extra_ns, 0) - CALL_NOISE * sums->usual_ns - now->sum.polling_ns;
+    double slowdown = usual->probe_ns > 0 ? fmax(now->sum.probe_ns / usual->probe_ns - 1, 0) : 0;
+    return fmax(sums->extra_least_ns, by_mean_ns) - slowdown * sums->usual_ns;
 }
 
 /* How much later than this rank the latest was. */
@@ -119,11 +134,12 @@ static double behind_ns(double lateness, const lap *now) {
 
 /* Extra time in calls is waiting as far as another rank was late, whatever the waiting rank's core did meanwhile. */
 static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
-    double slower_ns = 0, novel_ns = compare_calls(rank, now, &slower_ns);
+    call_sums calls = compare_calls(rank, now);
+    double slower_ns = slower_calls_ns(&rank->usual, now, &calls);
     jsi_lateness late = peers ? jsi_peers_lateness(peers, now->sum.begin_ns, now->sum.end_ns) : (jsi_lateness){0};
     double own_ns = now->excess.extra_ns + now->excess.novel_ns, *sign = now->excess.by_sign;
     double awaited_ns = behind_ns(late.outside, now);
-    double left_ns = jsi_clamp(now->excess.extra_call_ns + novel_ns - awaited_ns, 0, now->sum.mpi_ns);
+    double left_ns = jsi_clamp(now->excess.extra_call_ns + calls.novel_ns - awaited_ns, 0, now->sum.mpi_ns);
     double delay_ns = fmax(take(&left_ns, &now->spare.delay_ns), 0);
     sign[JSI_SIGN_DELAY] += delay_ns;
     /* In polling loops, a program that sleeps by design may do so while it waits. */
@@ -163,6 +179,7 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
                          .extra_call_ns = inside * all->extra_call_ns,
                          .harmless_ns = outside * all->harmless_ns,
                          .background_ns = outside * all->background_ns,
+                         .unsteady_ns = outside * all->unsteady_ns,
                          .inside_ns = inside * all->inside_ns,
                          .exchange_ns = inside * all->exchange_ns,
                          .larger_messages = all->larger_messages};

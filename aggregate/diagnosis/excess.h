@@ -11,7 +11,7 @@ typedef enum {
     JSI_SIGN_SLEEP,     /* asleep outside calls */
     JSI_SIGN_PAGES,     /* in the kernel for page faults */
     JSI_SIGN_STOPPED,   /* asleep in a call while no rank was late */
-    JSI_SIGN_TRANSFER,  /* even the quickest calls took longer while no rank was late */
+    JSI_SIGN_TRANSFER,  /* calls took longer while no rank was late */
     JSI_SIGNS
 } jsi_sign;
 
@@ -27,8 +27,9 @@ typedef struct {
     double extra_call_ns;                /* negative where the rank waited less than usual */
     double harmless_ns;   /* the part of the signs that held nobody up; negative where it waited longer too */
     double background_ns; /* the part of a slow core's sign that some core of the job has at any time */
+    double unsteady_ns;   /* how much further than usual its passes strayed from their mean, in all */
     double inside_ns;     /* the part of the signs that fell in calls */
-    double exchange_ns;   /* the part of JSI_SIGN_TRANSFER in calls that are not collective */
+    double exchange_ns;   /* the part of extra_call_ns in calls that are not collective */
     bool larger_messages;
 } jsi_excess;
 

@@ -83,7 +83,8 @@ static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
 
 static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *excess) {
     double outside = (excess->extra_ns + excess->novel_ns) / jsi_stretch_ns(stretch);
-    double inside = (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER]) / jsi_stretch_ns(stretch);
+    double inside =
+        (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER] + excess->unsteady_ns) / jsi_stretch_ns(stretch);
     return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
                           excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch)};
 }

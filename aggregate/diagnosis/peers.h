@@ -8,8 +8,8 @@ enum { JSI_GROUPS = 16, JSI_QUARTERS = 4 };
 /* How late the latest rank was, as a share of the time. */
 typedef struct {
     double outside;  /* in its computing */
-    double anywhere; /* also off its core in calls; 1 or more if it sent larger messages than usual */
-    double transfer; /* in its quickest calls, which may be the others' doing */
+    double anywhere; /* also off its core in calls, or in single passes; 1 or more if it sent larger messages */
+    double transfer; /* in its calls, which may be the others' doing */
 
 } jsi_lateness;
 

@@ -170,7 +170,7 @@ static void add_sign(const jsi_episode *lead, json_t *lines) {
                                           TIME(figures->system_ns)));
         break;
     case JSI_SIGN_TRANSFER:
-        jsi_append(lines, jsi_json_printf("even the quickest of rank %u's calls took longer, by %s in all, with "
+        jsi_append(lines, jsi_json_printf("rank %u's calls took %s longer than any rank's lateness explains, with "
                                           "messages of the usual sizes",
                                           lead->rank, TIME(lead->excess.by_sign[JSI_SIGN_TRANSFER])));
         break;

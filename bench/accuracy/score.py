@@ -44,9 +44,10 @@ class Run:
 
     @property
     def found(self) -> dict[str, Any] | None:
-        """The finding that blames the right rank alone, over about the right span."""
+        """The finding that blames the right rank alone, or both ends of slow messages, over about the right span."""
+        right = [[self.truth["rank"]], *([[0, 1]] if self.truth["kind"] == "network" else [])]
         return next((finding for finding in self.findings
-                     if finding["ranks"] == [self.truth["rank"]] and self.shared(finding) >= LEAST_SHARED), None)
+                     if finding["ranks"] in right and self.shared(finding) >= LEAST_SHARED), None)
 
     @property
     def right_cause(self) -> bool:
