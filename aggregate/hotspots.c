@@ -100,6 +100,8 @@ static json_t *function_json(const function_row *function, const jsi_estimate *e
         /* The rule of three, for a function in which no sample fell. */
         high_ns = estimate->samples ? estimate->observed_ns * fmin(3 / (double)estimate->samples, 1) : NAN;
     }
+    /* Any of the time on ranks that no sample speaks for may be this function's. */
+    if (function->frame) high_ns += estimate->unobserved_ns;
     bool known = !function->frame || estimate->samples;
     json_t *row = json_object();
     jsi_set(row, "name", jsi_json_text(function->name));
