@@ -104,6 +104,7 @@ static bool read_alias(reading *at, jsi_arguments *arguments, jsi_error *error) 
 static bool read_flag(reading *at, jsi_arguments *arguments, jsi_error *error) {
     if (is_named(at->name, "help") || strcmp(at->name, "h") == 0) return arguments->action = JSI_SHOW_HELP, true;
     if (is_named(at->name, "version") || strcmp(at->name, "V") == 0) return arguments->action = JSI_SHOW_VERSION, true;
+    if (is_named(at->name, "check")) return arguments->action = JSI_CHECK, true;
     bool negated = jsi_starts_with(at->name, "no-") || jsi_starts_with(at->name, "no_");
     for (size_t i = 0; i < JSI_OPTION_COUNT; i++) {
         const jsi_option *option = &jsi_options[i];
@@ -186,7 +187,8 @@ void jsi_print_help(FILE *out) {
     for (const jsi_option *option = jsi_options; option < jsi_options + JSI_OPTION_COUNT; option++)
         fprintf(out, "\n  %s%s%s  (%s; default %s)\n      %s\n", option->flag, option->value_name ? " " : "",
                 option->value_name ? option->value_name : "", option->variable, option->fallback, option->help);
-    fputs("\n  --help, --version\n\n"
+    fputs("\n  --check\n      Say what this machine allows and how to get what is missing, and run nothing.\n"
+          "\n  --help, --version\n\n"
           "jsirun ends as the program ends. It exits 125 if it refuses to start, 126 if the program cannot be run,\n"
           "and 127 if that is not found.\n",
           out);

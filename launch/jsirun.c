@@ -1,5 +1,6 @@
 /* jsirun checks its options, prepares the environment, and becomes the program. */
 #include "base/text.h"
+#include "launch/check.h"
 #include "launch/environment.h"
 #include "launch/program.h"
 #include "sampler/output/launcher.h"
@@ -40,6 +41,7 @@ int main(int argc, char **argv) {
     if (!jsi_arguments_parse(argv + (argc > 0), &arguments, &error)) return complain(&error, REFUSED);
     if (arguments.action == JSI_SHOW_HELP) jsi_print_help(stdout);
     if (arguments.action == JSI_SHOW_VERSION) puts("jsirun " JSI_VERSION);
+    if (arguments.action == JSI_CHECK && !jsi_print_check(stdout, &error)) return complain(&error, REFUSED);
     if (arguments.action != JSI_RUN) return 0;
     if (!jsi_settings_parse(arguments.given, &settings, &error)) return complain(&error, REFUSED);
     int status = run(&arguments, &settings);
