@@ -130,7 +130,7 @@ function spanOf(at, [[left, top], [right, bottom]]) {
 
 /** Returns what clears the selection. @param {Place} plot @param {Geometry} at @param {(span: Span) => void} onSpan */
 function addBrush(plot, at, onSpan) {
-    const layer = plot.append("g").attr("id", "brush");
+    const /** @type {Place} */ layer = plot.append("g").attr("id", "brush");
     const brush = d3.brush().extent([[0, 0], [PLOT.width, at.height]]).on("end", () => {
         if (!d3.event.sourceEvent || d3.event.sourceEvent.type === "end") return;
         const point = d3.mouse(layer.node());
