@@ -41,6 +41,9 @@ add_subdirectory(launch)
 add_subdirectory(aggregate)
 add_subdirectory(report)
 
+add_subdirectory(manual)
+include(cmake/package.cmake)
+
 if(JSI_TESTS)
     enable_testing()
     add_subdirectory(bench)
