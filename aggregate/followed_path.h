@@ -4,7 +4,8 @@
 #include "aggregate/job.h"
 #include "format/critical_path.h"
 
-/* Over the span in scope. Without --openmp, JSI_USEFUL is the same as JSI_OUTSIDE_MPI. */
+/* Over the span in scope. Without --openmp, JSI_USEFUL is the same as JSI_OUTSIDE_MPI, and
+ * JSI_OUTSIDE_OPENMP is 0. */
 typedef struct {
     double path_ns[JSI_MEASURES]; /* the longest path through the job: [JSI_USEFUL] is the useful time on it */
     double own_ns[JSI_MEASURES];  /* the longest within one rank, by the same clock */

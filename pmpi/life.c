@@ -1,4 +1,5 @@
 /* The wrappers that start and end a rank. */
+#include "pmpi/path/layer.h"
 #include "pmpi/wrappers.h"
 #include "sampler/calls/edges.h"
 #include "sampler/regions.h"
@@ -26,7 +27,9 @@ static void world_opened(void) {
     int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);
     jsi_threads_call_at_once |= level == MPI_THREAD_MULTIPLE;
+    jsi_prepare_path();
     if (PMPI_Comm_group(MPI_COMM_WORLD, &world) == MPI_SUCCESS) become_rank(world, true);
+    jsi_follow_path();
 }
 
 static void closing(void) {

@@ -51,7 +51,7 @@ void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns);
 void jsi_wake_all(uint32_t *word);
 
 /* Starts a thread that has all signals blocked. */
-bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
+JSI_EXPORT bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Gives the calling thread, and those that it starts, a table of descriptors of their own that holds only stderr.
  * The program can then close or replace any descriptor without touching ours, and the other way round. */

@@ -39,6 +39,7 @@ struct jsi_edge {
     uint32_t from;
     uint16_t function;
     bool after_failed_poll, polls_again;
+    bool waits; /* the helper last took the time before the call for a polling loop's */
 };
 
 typedef enum { JSI_TRACE_NOTHING, JSI_TRACE_PARTNERS, JSI_TRACE_ALL } jsi_tracing;

@@ -7,6 +7,9 @@
 
 enum { JSI_MOST_EDGES = 4096, JSI_MOST_FUNCTIONS = 1024 };
 
+/* Between two failed polls, less than this is only the loop itself. */
+enum { JSI_IDLE_GAP_NS = 2000 };
+
 /* The calls to one function that found no room for an edge. All threads add to it. */
 typedef struct {
     uint32_t site;

@@ -8,8 +8,6 @@
 static const double COUNTING_READS = 0.45, TIMING_READS = 2.2;
 /* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
 static const double MOST_TIMED_POLLS = 500;
-/* Between two failed polls, less than this is only the loop itself. */
-static const double IDLE_GAP_NS = 2000;
 /* A thread with less of a core than this sleeps between its polls. */
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
@@ -113,11 +111,11 @@ static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const js
     double awake_ns = (double)(epoch->figures[JSI_MAIN_CPU_NS] + epoch->figures[JSI_RUN_DELAY_NS]);
     bool asleep = (pid_t)JSI_LOAD(edge->thread->id) == jsi_self.main_thread &&
                   awake_ns < ASLEEP_SHARE * fmin(sum->compute_ns, (double)(epoch->end_ns - epoch->begin_ns));
-    return gap_ns < IDLE_GAP_NS || asleep;
+    return gap_ns < JSI_IDLE_GAP_NS || asleep;
 }
 
 static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, const workspace *work) {
-    const jsi_edge *edge = jsi_edge_at(tally->active.items[position]);
+    jsi_edge *edge = jsi_edge_at(tally->active.items[position]);
     const jsi_edge_seen *seen = &tally->edges.items[tally->active.items[position]];
     jsi_thread_seen *thread = &tally->threads.items[edge->thread->number];
     jsi_edge_sum *sum = &epoch->edges.items[position];
@@ -127,6 +125,7 @@ static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, c
     if (!work->timed_calls[position]) sum->least_call_ns = sum->call_ns / (double)sum->count;
     if (untimed_calls && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
     bool waiting = is_waiting(edge, seen, sum, epoch);
+    JSI_STORE(edge->waits, waiting);
     if (waiting) sum->flags |= JSI_EDGE_WAITING;
     thread->finished_mpi_ns += sum->call_ns + (waiting ? sum->compute_ns : 0);
     *(waiting ? &thread->waiting_ns : &thread->busy_ns) += sum->call_ns + sum->compute_ns;

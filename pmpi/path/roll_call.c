@@ -1,0 +1,133 @@
+/* Rank 0 makes a new folder, in which each rank enters its name. The verdict is a symbolic link there, which only one
+ * rank can make: rank 0 says yes once it has counted all, and any rank that tires of waiting says no. A rank that has
+ * not entered its name may leave at any time, since nobody can then say yes. */
+#include "pmpi/path/roll_call.h"
+
+#include "base/text.h"
+#include "sampler/output/launcher.h"
+#include "sampler/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define VERDICT "verdict"
+/* Ranks leave MPI_Init nearly together, but a file server takes their names one at a time. */
+static const uint64_t PATIENCE_NS = 5 * JSI_S, PATIENCE_PER_RANK_NS = JSI_MS;
+static const uint64_t FIRST_PAUSE_NS = 100 * JSI_US, LONGEST_PAUSE_NS = 200 * JSI_MS;
+/* A rank that can neither read nor make a verdict goes on trying for this many times its patience. */
+enum { LAST_RESORT = 12 };
+
+typedef enum { UNDECIDED, YES, NO } verdict;
+typedef enum { FREE, COMMITTED, ABANDONED } standing;
+
+static struct {
+    char run[PATH_MAX], folder[PATH_MAX], verdict[PATH_MAX];
+    uint32_t rank, rank_count;
+    uint64_t began_ns, patience_ns;
+    standing standing;
+    verdict outcome;
+} roll;
+
+static uint64_t waited_ns(void) { return jsi_now_ns() - roll.began_ns; }
+
+static void pause_a_little(void) {
+    struct timespec pause = jsi_timespec(JSI_MIN(FIRST_PAUSE_NS + waited_ns() / 4, LONGEST_PAUSE_NS));
+    nanosleep(&pause, NULL);
+}
+
+/* Opening a folder also makes NFS forget which names it did not find there. */
+static bool can_open(const char *folder) {
+    DIR *listing = opendir(folder);
+    return listing && closedir(listing) == 0;
+}
+
+/* Returns the number of ranks that have entered their names. */
+static uint32_t go_through_names(bool removing) {
+    uint32_t count = 0;
+    DIR *listing = opendir(roll.folder);
+    if (!listing) return 0;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        count += entry->d_name[0] >= '0' && entry->d_name[0] <= '9';
+        if (removing) unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+    return count;
+}
+
+void jsi_end_roll_call(void) {
+    go_through_names(true);
+    rmdir(roll.folder);
+}
+
+static verdict read_verdict(void) {
+    char word[4];
+    if (!can_open(roll.folder) && errno == ENOENT) return NO;
+    if (readlink(roll.verdict, word, sizeof word) <= 0) return UNDECIDED;
+    return word[0] == 'y' ? YES : NO;
+}
+
+static bool change_standing(standing to) {
+    standing expected = FREE;
+    return __atomic_compare_exchange_n(&roll.standing, &expected, to, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+}
+
+/* Also where NFS reports a failure for a link that it made, the verdict that is read is the one that counts. */
+static verdict propose(const char *word) {
+    return symlink(word, roll.verdict) == 0 ? (word[0] == 'y' ? YES : NO) : read_verdict();
+}
+
+static verdict call_roll(void) {
+    /* A folder that is already there is an earlier job's, and so are the names in it. */
+    if (!jsi_make_folders(roll.run) || mkdir(roll.folder, 0777) != 0) return NO;
+    bool all = false;
+    while (!(all = go_through_names(false) == roll.rank_count - 1) && waited_ns() < roll.patience_ns) pause_a_little();
+    if (all && change_standing(COMMITTED) && propose("yes") == YES) return YES;
+    jsi_end_roll_call();
+    return NO;
+}
+
+static verdict answer(void) {
+    char name[PATH_MAX];
+    while (!(can_open(roll.run) && can_open(roll.folder))) {
+        if (waited_ns() >= roll.patience_ns) return NO;
+        pause_a_little();
+    }
+    /* A yes from before this rank's answer is an earlier job's. */
+    if (read_verdict() != UNDECIDED || !jsi_print(name, sizeof name, "%s/%u", roll.folder, roll.rank) ||
+        !change_standing(COMMITTED))
+        return NO;
+    bool entered = symlink("here", name) == 0;
+    for (; waited_ns() < LAST_RESORT * roll.patience_ns; pause_a_little()) {
+        verdict found = entered && waited_ns() < roll.patience_ns ? read_verdict() : propose("no");
+        if (found != UNDECIDED) return found;
+    }
+    return NO;
+}
+
+static void *take_part(void *unused) {
+    roll.outcome = roll.rank == 0 ? call_roll() : answer();
+    return unused;
+}
+
+/* On a thread, so that a file system that does not answer can be left behind. */
+bool jsi_all_ranks_answer(const char *run_folder, uint32_t rank, uint32_t rank_count) {
+    pthread_t thread;
+    roll.rank = rank;
+    roll.rank_count = rank_count;
+    roll.began_ns = jsi_now_ns();
+    roll.patience_ns = PATIENCE_NS + PATIENCE_PER_RANK_NS * rank_count;
+    if (!jsi_print(roll.run, PATH_MAX, "%s", run_folder) || !jsi_print(roll.folder, PATH_MAX, "%s/roll", run_folder) ||
+        !jsi_print(roll.verdict, PATH_MAX, "%s/" VERDICT, roll.folder) || !jsi_start_thread(&thread, take_part, NULL))
+        return false;
+    struct timespec limit = jsi_timespec(jsi_clock_ns(CLOCK_REALTIME) + roll.patience_ns + JSI_S);
+    if (pthread_timedjoin_np(thread, NULL, &limit) == 0) return roll.outcome == YES;
+    if (change_standing(ABANDONED)) {
+        pthread_detach(thread);
+        return false;
+    }
+    pthread_join(thread, NULL);
+    return roll.outcome == YES;
+}
