@@ -12,6 +12,8 @@ set(diagnosis
 list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(waits calls.c coverage.c efficiency.c ends.c matching.c replay.c skew.c)
 list(TRANSFORM waits PREPEND waits/)
+set(export causality.c dependencies.c items.c timeline.c)
+list(TRANSFORM export PREPEND export/)
 set(analyses
     ${diagnosis}
     summary.c
@@ -21,7 +23,7 @@ set(analyses
     hotspots.c estimate.c groups.c
     comm.c comm_sites.c
     structure.c flow.c
-    ${waits} scratch.c sorter.c
+    ${waits} ${export} scratch.c sorter.c
     status.c snapshot.c suspects.c
     diff.c scaling.c costs.c
     memory/allocations.c memory/resident.c

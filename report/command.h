@@ -20,6 +20,7 @@
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
     X(html)                                                                                                            \
+    X(export)                                                                                                          \
     /* end of the commands */
 
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };

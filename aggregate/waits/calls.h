@@ -53,3 +53,8 @@ void jsi_calls_open(jsi_calls *calls, jsi_stream *stream);
 /* False at the end. A thread's calls come in order and never overlap. */
 bool jsi_calls_next(jsi_calls *calls);
 void jsi_calls_close(jsi_calls *calls);
+
+/* How long a call was in progress before another one began. */
+static inline uint64_t jsi_waited_ns(const jsi_traced_call *call, const jsi_traced_call *other) {
+    return jsi_minus_or_zero(JSI_MIN(other->begin_ns, call->end_ns), call->begin_ns);
+}

@@ -1,0 +1,114 @@
+#include "report/command.h"
+#include "report/export/formats.h"
+#include "report/text.h"
+
+#include <errno.h>
+
+enum { OUTPUT, SLICE };
+
+static const char *const format_names[] = {"perfetto", "otf2", "folded", "graphml", "csv", NULL};
+
+/* In the order of the names. */
+static const struct {
+    jsi_export_format *write;
+    bool writes_folder, takes_slices;
+} formats[] = {
+    {jsi_export_perfetto, false, false}, {jsi_export_otf2, true, false}, {jsi_export_folded, false, false},
+    {jsi_export_graphml, false, true},   {jsi_export_csv, false, true},
+};
+
+bool jsi_all_succeeded(const jsi_team *team, bool succeeded) {
+    jsi_buffer failures = {0};
+    if (!succeeded) jsi_put_varint(&failures, 1);
+    jsi_team_gather(team, &failures);
+    free(failures.items);
+    return failures.count == 0;
+}
+
+static bool cannot_write(const jsi_export *export, jsi_error *error) {
+    return jsi_fail(error, "cannot write %s: %s", export->path, strerror(errno));
+}
+
+static bool write_file(jsi_export *export, jsi_export_format *write, jsi_error *error) {
+    const jsi_team *team = export->job->team;
+    bool opened = team->process != 0 || (export->out = fopen(export->path, "we")) || cannot_write(export, error);
+    if (!jsi_all_succeeded(team, opened)) return false;
+    bool sound = write(export, error);
+    if (!export->out) return sound;
+    bool failed = ferror(export->out);
+    return ((fclose(export->out) == 0 && !failed) || cannot_write(export, error)) && sound;
+}
+
+static json_t *describe(const jsi_export *export, bool is_folder) {
+    const jsi_timeline *timeline = &export->timeline;
+    json_t *result = jsi_json_match_counts(&timeline->matching.counts);
+    jsi_set(result, "path", jsi_json_printf("%s%s", export->path, is_folder ? "/traces.otf2" : ""));
+    jsi_set(result, "has_timeline", json_boolean(timeline->job));
+    jsi_set(result, "calls", jsi_json_count(timeline->call_count));
+    jsi_set(result, "samples", jsi_json_count(timeline->sample_count));
+    jsi_set(result, "stacks", jsi_json_count(export->stacks));
+    jsi_set(result, "graphs", jsi_json_count(export->graphs));
+    return result;
+}
+
+static json_t *run(jsi_request *request, jsi_error *error) {
+    size_t format = 0;
+    while (strcmp(format_names[format], request->format) != 0) format++;
+    const jsi_value *slice = &request->values[SLICE];
+    if (slice->text && (!slice->ns || !formats[format].takes_slices)) {
+        request->exit_status = JSI_EXIT_USAGE;
+        jsi_fail(error, "--slice needs a time above 0, and graphml or csv. Example: --format=graphml --slice=1s");
+        return NULL;
+    }
+    jsi_export export = {request->jobs[0], request->values[OUTPUT].text, .slice_ns = slice->ns};
+    *error = (jsi_error){"another process failed"};
+    bool sound = formats[format].writes_folder ? formats[format].write(&export, error)
+                                               : write_file(&export, formats[format].write, error);
+    json_t *result =
+        jsi_all_succeeded(export.job->team, sound) ? describe(&export, formats[format].writes_folder) : NULL;
+    jsi_timeline_free(&export.timeline);
+    return result;
+}
+
+static void print_count(FILE *out, const char *before, const json_t *result, const char *key, const char *noun) {
+    fprintf(out, "%s%s %s%s", before, JSI_SHOW(result, key, JSI_AS_COUNT), noun,
+            jsi_plural(jsi_number_at(result, key)));
+}
+
+static void print_text(FILE *out, const json_t *result) {
+    fprintf(out, "Wrote %s:", jsi_text_at(result, "path"));
+    if (!json_is_true(json_object_get(result, "has_timeline"))) {
+        print_count(out, " ", result, "stacks", "stack");
+        fputs(", in microseconds summed over ranks.\n", out);
+        return;
+    }
+    bool graphs = jsi_number_at(result, "graphs") > 0;
+    if (graphs) print_count(out, " ", result, "graphs", "graph");
+    print_count(out, graphs ? " of " : " ", result, "calls", "call");
+    if (!graphs) print_count(out, ", ", result, "samples", "sample");
+    print_count(out, " and ", result, "messages", "message");
+    fputs(".\n", out);
+    if (jsi_number_at(result, "unmatched_sends") + jsi_number_at(result, "unmatched_receives") +
+            jsi_number_at(result, "unmatched_collectives") >
+        0) {
+        print_count(out, "Shown as plain calls, since the other ends were not traced: ", result, "unmatched_sends",
+                    "send");
+        print_count(out, ", ", result, "unmatched_receives", "receive");
+        print_count(out, " and ", result, "unmatched_collectives", "collective");
+        fputs(". jsirun --full traces them all.\n", out);
+    }
+    if (jsi_number_at(result, "calls") + jsi_number_at(result, "samples") == 0)
+        fputs("These ranks were not traced at these times. Name them in jsirun --sample-ranks, or use --full.\n", out);
+}
+
+const jsi_command jsi_export_command = {
+    .name = "export",
+    .help = "The trace for other tools: --format=perfetto, otf2, folded, graphml or csv.",
+    .run = run,
+    .print_text = print_text,
+    .formats = format_names,
+    .options = {[OUTPUT] = {"--output", JSI_TAKES_TEXT, "PATH", "trace", "The file to write, or for OTF2 the folder.",
+                            "-o", true},
+                [SLICE] = {"--slice", JSI_TAKES_TIME, "TIME", "1s",
+                           .help = "With graphml or csv: a dependency graph for each slice of this length."}},
+};
