@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { NAME_WIDTH = 24, INDENT = 2 };
+enum { NAME_WIDTH = 30, INDENT = 2 };
 
 static jsi_cell name_of(const json_t *factor) {
     jsi_cell name = jsi_cell_of(json_object_get(factor, "name"), JSI_AS_TEXT);

@@ -15,6 +15,8 @@ static const jsi_column rank_columns[] = {
     {"rank", "rank", JSI_AS_NUMBER},
     {"host", "host", JSI_AS_TEXT},
     {"speed", "mean_speed", JSI_AS_SHARE},
+    {"slowest thread", "slowest_thread", JSI_AS_NUMBER},
+    {"its speed", "thread_speed", JSI_AS_SHARE},
 };
 
 static char cell_of(const json_t *speeds, size_t first, size_t end) {

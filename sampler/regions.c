@@ -28,6 +28,8 @@ static uint64_t started_at_ticks, stopped_at_ticks, began_ns, ended_ns;
 static uint64_t changes_ns[REMEMBERED_CHANGES], change_count; /* stops at even places, and starts at odd ones */
 static uint64_t trimmed_at_ns;                                /* the measured time that epochs have covered */
 
+int64_t jsi_ticks_offset; /* as `offset_ns` */
+
 bool jsi_is_measuring(void) { return JSI_ACQUIRE(offset_ns) >= 0; }
 uint64_t jsi_started_at_ticks(void) { return JSI_LOAD(started_at_ticks); }
 uint64_t jsi_stopped_at_ticks(void) { return JSI_LOAD(stopped_at_ticks); }
@@ -41,6 +43,11 @@ static uint64_t measured_at(uint64_t steady_ns) {
 
 uint64_t jsi_measured_ns(void) { return measured_at(jsi_now_ns()); }
 
+static void switch_ticks(bool on) {
+    uint64_t ticks = jsi_ticks(), measured = JSI_MIN(jsi_measured_ticks(ticks), ticks);
+    JSI_STORE(jsi_ticks_offset, on ? (int64_t)(ticks - measured) : ~(int64_t)measured);
+}
+
 static void change(bool on, uint64_t steady_ns) {
     uint64_t measured_ns = measured_at(steady_ns), time_ns = steady_ns - jsi_self.origin_ns;
     changes_ns[change_count % REMEMBERED_CHANGES] = time_ns;
@@ -48,6 +55,7 @@ static void change(bool on, uint64_t steady_ns) {
     JSI_STORE(*(on ? &began_ns : &ended_ns), time_ns);
     JSI_STORE(*(on ? &started_at_ticks : &stopped_at_ticks), jsi_ticks());
     JSI_RELEASE(offset_ns, on ? (int64_t)(steady_ns - measured_ns) : ~(int64_t)measured_ns);
+    switch_ticks(on);
     if (change_count == 1)
         jsi_take_note(0,
                       "measuring was stopped for a time (--start-stopped, MPI_Pcontrol or omp_control_tool); figures "
@@ -96,6 +104,7 @@ void jsi_regions_begin(void) {
     change_count = trimmed_at_ns = began_ns = ended_ns = started_at_ticks = stopped_at_ticks = 0;
     JSI_RELEASE(offset_ns, (int64_t)jsi_self.origin_ns);
     JSI_RELEASE(helper, on ? WORKING : RESTING);
+    switch_ticks(true);
     if (!on) change(false, jsi_self.origin_ns);
     jsi_count_traffic(on);
     JSI_RELEASE(recording, true);

@@ -13,6 +13,13 @@ JSI_EXPORT void jsi_set_measuring(bool on);
 JSI_EXPORT bool jsi_is_measuring(void);
 JSI_EXPORT uint64_t jsi_measured_ns(void);
 
+/* Turns a reading of the ticks, taken since measuring last started or stopped, into one of a clock of the same kind. */
+extern JSI_EXPORT int64_t jsi_ticks_offset;
+static inline uint64_t jsi_measured_ticks(uint64_t ticks) {
+    int64_t offset = JSI_LOAD(jsi_ticks_offset);
+    return offset < 0 ? (uint64_t)~offset : ticks - (uint64_t)offset;
+}
+
 /* When measuring last started and stopped, in ticks. 0 for never. */
 uint64_t jsi_started_at_ticks(void);
 uint64_t jsi_stopped_at_ticks(void);

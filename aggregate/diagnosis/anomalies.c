@@ -5,6 +5,7 @@
 #include "aggregate/diagnosis/picture.h"
 #include "aggregate/diagnosis/standing.h"
 #include "aggregate/diagnosis/words.h"
+#include "aggregate/openmp/slow_threads.h"
 #include "aggregate/snapshot.h"
 
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
@@ -75,6 +76,7 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
     jsi_run_pass(job, &pass, &episodes, 1);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);
+    jsi_add_slow_threads(job, work, peers->rank_count, least_ns, &findings);
     jsi_find_code(job, peers, &findings);
     jsi_snapshot snapshot;
     jsi_take_snapshot(job, &snapshot);
@@ -110,6 +112,8 @@ static json_t *anomaly_of(const jsi_job *job, const jsi_finding *finding) {
     jsi_set(row, "lost_s", jsi_json_seconds(finding->lost_ns));
     jsi_set(row, "function", jsi_json_text(finding->code.frame ? finding->code.frame->function : NULL));
     jsi_set(row, "location", jsi_json_location(finding->code.frame));
+    jsi_set(row, "thread", lead->omp_view ? jsi_json_count(lead->omp_view - 1) : json_null());
+    jsi_set(row, "region", jsi_json_location(lead->omp_view ? jsi_site_frame(job, lead->site) : NULL));
     jsi_set(row, "rival", jsi_json_text(has_rival ? lead->rival.name : NULL));
     jsi_set(row, "bursts", jsi_json_count(lead->bursts));
     jsi_set(row, "delayed_ranks", jsi_json_ranks(&finding->delayed));

@@ -1,5 +1,7 @@
 #include "aggregate/diagnosis/code.h"
 
+#include "aggregate/openmp/slow_threads.h"
+
 #include <math.h>
 
 /* Enough ranks to show the usual stacks, and few enough to read at once in any job. */
@@ -71,6 +73,7 @@ static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record 
          culprit = jsi_rank_set_has(&finding->ranks, rank);
     bool asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
     if (!wants_samples(finding) || asleep != (lead->sign == JSI_SIGN_SLEEP)) return ROLES;
+    if (!jsi_is_episodes_thread(lead, &record->sample)) return ROLES;
     if (culprit && during) return IN_FAULT;
     if (record->window.reason != JSI_WINDOW_PLANNED) return ROLES;
     if (culprit) return ITSELF_OTHERWISE;

@@ -5,6 +5,7 @@
 
 typedef struct {
     uint32_t rank;
+    uint32_t omp_view; /* 0, or 1 more than the OpenMP thread that it is about */
     uint64_t group;
     jsi_sign sign;
     bool standing;  /* from start to end, and measured against its peers */

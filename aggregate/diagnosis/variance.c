@@ -1,6 +1,7 @@
 #include "aggregate/diagnosis/variance.h"
 
 #include "aggregate/diagnosis/standing.h"
+#include "aggregate/openmp/records.h"
 
 #include <math.h>
 
@@ -12,7 +13,9 @@ static const double LEAST_COMPARED_SHARE = 0.25;
 typedef struct {
     uint32_t rank;
     float mean;
-    float speed[]; /* NAN where there is nothing to compare */
+    uint32_t slowest_thread;
+    float thread_mean; /* NAN without OpenMP threads */
+    float speed[];     /* NAN where there is nothing to compare */
 } speed_row;
 
 typedef struct {
@@ -38,8 +41,8 @@ static void add_part(step_sum *sum, const jsi_excess *excess, double part) {
     sum->novel_ns += part * excess->novel_ns;
 }
 
-static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
-    const pass_context *context = argument;
+/* Returns the mean. */
+static float measure(jsi_stream *stream, const pass_context *context, double ratio, float *speeds) {
     jsi_examined *rank = &context->work[stream->thread];
     jsi_examine(rank, stream, NULL);
     step_sum sums[MOST_STEPS] = {0}, all = {0};
@@ -52,11 +55,32 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
             add_part(&sums[step], &rank->excess.items[i],
                      jsi_overlap(begin, end, (double)step, (double)step + 1) / (end - begin));
     }
+    for (size_t step = 0; step < context->steps; step++) speeds[step] = speed_of(&sums[step], ratio);
+    return speed_of(&all, ratio);
+}
+
+/* Where no MPI calls give the rank a speed, it has that of its slowest thread. */
+static void add_threads(jsi_stream *stream, const pass_context *context, speed_row *row) {
+    float speeds[MOST_STEPS];
+    bool by_threads = isnan(row->mean);
+    for (uint32_t thread = 0, limit = jsi_omp_thread_limit(stream); thread < limit; thread++) {
+        jsi_omp_view(stream, thread + 1, JSI_WANT(EPOCH));
+        float mean = measure(stream, context, 1, speeds);
+        if (isnan(row->thread_mean) || mean < row->thread_mean) row->slowest_thread = thread, row->thread_mean = mean;
+        for (size_t step = 0; by_threads && step < context->steps; step++)
+            row->speed[step] = fminf(row->speed[step], speeds[step]);
+    }
+    jsi_omp_view(stream, 0, 0);
+    if (by_threads) row->mean = row->thread_mean;
+}
+
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
+    const pass_context *context = argument;
     speed_row *row = jsi_table_append(out);
-    double ratio = jsi_standing_ratio(context->norms, stream->rank->rank);
     row->rank = stream->rank->rank;
-    row->mean = speed_of(&all, ratio);
-    for (size_t step = 0; step < context->steps; step++) row->speed[step] = speed_of(&sums[step], ratio);
+    row->mean = measure(stream, context, jsi_standing_ratio(context->norms, row->rank), row->speed);
+    row->thread_mean = NAN;
+    if (jsi_has_openmp(stream->job)) add_threads(stream, context, row);
 }
 
 /* Three digits are more than the noise leaves, and keep the report short. */
@@ -73,8 +97,10 @@ static json_t *json_host(const jsi_job *job, const speed_row *row) {
 }
 
 static json_t *json_rank(const jsi_job *job, const speed_row *row) {
-    return json_pack("{s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host", json_host(job, row), "mean_speed",
-                     json_speed(row->mean));
+    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host", json_host(job, row),
+                     "mean_speed", json_speed(row->mean), "slowest_thread",
+                     isnan(row->thread_mean) ? json_null() : jsi_json_count(row->slowest_thread), "thread_speed",
+                     json_speed(row->thread_mean));
 }
 
 /* Runs of ranks, each with the speed of its slowest rank in every step. */

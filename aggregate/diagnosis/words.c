@@ -47,6 +47,13 @@ static phrase ranks_phrase(const jsi_rank_set *ranks) {
     return made;
 }
 
+/* `thread 3 of `, or nothing. */
+static phrase thread_phrase(const jsi_episode *lead) {
+    phrase made = {""};
+    if (lead->omp_view) jsi_print(made.text, sizeof made.text, "thread %u of ", lead->omp_view - 1);
+    return made;
+}
+
 static phrase hosts_phrase(const json_t *hosts) {
     phrase made = {""};
     size_t count = json_array_size(hosts);
@@ -110,8 +117,8 @@ json_t *jsi_headline(const jsi_job *job, const jsi_finding *finding, const json_
         return jsi_json_printf("the job has hung since %s, and no rank stands out", MOMENT(lead->begin_ns));
     if (lead->bursts > 1 && lead->active_ns < 0.7 * jsi_episode_ns(lead))
         jsi_print(bursts.text, sizeof bursts.text, " in %u bursts", lead->bursts);
-    return jsi_json_printf("%s on %s cost the job %s (%s)%s from %s to %s: %s", ranks_phrase(&finding->ranks).text,
-                           hosts_phrase(hosts).text, TIME(finding->lost_ns),
+    return jsi_json_printf("%s%s on %s cost the job %s (%s)%s from %s to %s: %s", thread_phrase(lead).text,
+                           ranks_phrase(&finding->ranks).text, hosts_phrase(hosts).text, TIME(finding->lost_ns),
                            SHARE(finding->lost_ns / (double)(job->until_ns - job->from_ns)), bursts.text,
                            MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_phrase(finding).text);
 }
@@ -126,10 +133,13 @@ static phrase site_phrase(const jsi_job *job, uint64_t site) {
 static void add_excess(const jsi_job *job, const jsi_episode *lead, json_t *lines) {
     const jsi_excess *excess = &lead->excess;
     if (excess->usual_ns > 0 && excess->extra_ns > lead->excess_ns / 2)
-        jsi_append(lines, jsi_json_printf("rank %u spent %s between MPI calls on steps that %s %s", lead->rank,
-                                          TIME(excess->usual_ns + excess->extra_ns),
+        jsi_append(lines, jsi_json_printf("%srank %u spent %s between %s on steps that %s %s", thread_phrase(lead).text,
+                                          lead->rank, TIME(excess->usual_ns + excess->extra_ns),
+                                          lead->omp_view ? "barriers" : "MPI calls",
                                           lead->standing ? "take its peers" : "usually take", TIME(excess->usual_ns)));
-    if (lead->from_site)
+    if (lead->omp_view && lead->site)
+        jsi_append(lines, jsi_json_printf("most of the extra time lay before %s", site_phrase(job, lead->site).text));
+    else if (lead->from_site)
         jsi_append(lines, jsi_json_printf("most of the extra time lay after %s and before %s",
                                           site_phrase(job, lead->from_site).text, site_phrase(job, lead->site).text));
     else if (lead->site && excess->inside_ns > lead->excess_ns / 2)
@@ -147,7 +157,8 @@ static void add_core_speed(const jsi_episode *lead, json_t *lines) {
 }
 
 static void add_delay(const jsi_episode *lead, json_t *lines) {
-    jsi_append(lines, jsi_json_printf("rank %u was ready to run but not running for %s of %s", lead->rank,
+    jsi_append(lines, jsi_json_printf("%srank %u was ready to run but not running for %s of %s",
+                                      thread_phrase(lead).text, lead->rank,
                                       TIME(lead->figures.delay_ns + lead->figures.steal_ns), TIME(lead->active_ns)));
     if (was_stolen(lead))
         jsi_append(lines, jsi_json_printf("the kernel counted %s of that as steal", TIME(lead->figures.steal_ns)));
@@ -237,7 +248,9 @@ static void add_coverage(const jsi_peers *peers, json_t *lines) {
                    jsi_json_printf("%s of the computing recurs between MPI calls, and was compared with its usual time",
                                    SHARE(peers->compared_ns / peers->computing_ns)));
     else
-        jsi_append(lines, json_string("no computing recurs between MPI calls, so only a taken core could be found"));
+        jsi_append(
+            lines,
+            json_string("no computing recurs between MPI calls, so of a whole rank only a taken core could be found"));
     for (size_t i = 0; i < JSI_COUNT(figures); i++)
         if (!(peers->observed >> figures[i].figure & 1))
             jsi_append(lines, jsi_json_printf("not observed: %s", figures[i].blind_spot));

@@ -1,6 +1,7 @@
 #include "aggregate/openmp/constructs.h"
 
 #include "aggregate/openmp/records.h"
+#include "base/text.h"
 
 enum { CONSTRUCTS, THREADS, TEAMS, TABLES };
 
@@ -20,6 +21,16 @@ jsi_construct jsi_construct_at(jsi_stream *stream, jsi_table *known, uint32_t si
         place = frame->file ? jsi_hash_text(frame->file, (uint64_t)frame->line)
                             : jsi_hash_text(frame->module, frame->offset);
     return row->construct = (jsi_construct){jsi_hash_pair(place, kind) | 1, site_key, kind};
+}
+
+const char *jsi_construct_function(const jsi_job *job, uint64_t site_key) {
+    const jsi_known_site *site = jsi_catalog_site(job->catalog, site_key);
+    jsi_stack stack;
+    jsi_stack_of(job, site ? site->path : JSI_PATH_WHOLE, &stack);
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.frames[i]->kind == JSI_CODE_PROGRAM && !jsi_starts_with(stack.frames[i]->function, ".omp"))
+            return stack.frames[i]->function;
+    return NULL;
 }
 
 static void add_sum(jsi_omp_sum *into, const jsi_omp_sum *more) {

@@ -15,6 +15,9 @@ typedef struct {
 jsi_table jsi_construct_cache(void);
 jsi_construct jsi_construct_at(jsi_stream *stream, jsi_table *known, uint32_t site, jsi_omp_kind kind);
 
+/* The function that holds a construct, or null. Clang's own functions for regions have no name worth showing. */
+const char *jsi_construct_function(const jsi_job *job, uint64_t site_key);
+
 typedef struct {
     uint64_t count;
     double work_ns, wait_ns;

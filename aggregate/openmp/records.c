@@ -48,6 +48,21 @@ bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
     return true;
 }
 
+void jsi_omp_view(jsi_stream *stream, uint32_t view, uint32_t wanted) {
+    stream->omp_view = view;
+    jsi_stream_rewind(stream, wanted);
+}
+
+uint32_t jsi_omp_thread_limit(jsi_stream *stream) {
+    uint32_t limit = 0;
+    jsi_omp_view(stream, 0, JSI_WANT(EPOCH));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));)
+        JSI_EACH_OMP_EDGE (edge, &record->epoch)
+            if (jsi_omp_is_step(jsi_omp_kind_of(edge)) && edge->from < JSI_MOST_OMP_THREADS)
+                limit = JSI_MAX(limit, edge->from + 1);
+    return limit;
+}
+
 bool jsi_has_openmp(const jsi_job *job) {
     const char *text = jsi_job_attribute(job, "--openmp");
     bool on = false;

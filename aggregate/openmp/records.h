@@ -13,5 +13,11 @@ bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch);
          edge && edge < (epoch)->edges.items + (epoch)->edges.count + (epoch)->omp_edge_count; edge++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* Starts the stream over with that `omp_view`, which a map must set back to 0 before it returns. */
+void jsi_omp_view(jsi_stream *stream, uint32_t view, uint32_t wanted);
+
+/* One more than the highest number of a thread of the rank that reached a barrier. Uses up the stream. */
+uint32_t jsi_omp_thread_limit(jsi_stream *stream);
+
 /* Whether the run was made with --openmp. */
 bool jsi_has_openmp(const jsi_job *job);

@@ -44,7 +44,7 @@ static json_t *counters_of(const jsi_job *job, const jsi_construct_thread *first
 static json_t *construct_json(const jsi_job *job, const jsi_construct *construct) {
     const jsi_frame *frame = jsi_site_frame(job, construct->site);
     return json_pack("{s:s, s:o, s:o}", "kind", jsi_omp_name(construct->kind), "location", jsi_json_location(frame),
-                     "function", jsi_json_text(frame ? frame->function : NULL));
+                     "function", jsi_json_text(jsi_construct_function(job, construct->site)));
 }
 
 static void set_times(json_t *row, jsi_omp_kind kind, const jsi_omp_sum *sum) {

@@ -1,5 +1,6 @@
 #include "aggregate/waits/efficiency.h"
 
+#include "aggregate/openmp/hybrid.h"
 #include "aggregate/waits/replay.h"
 #include "base/units.h"
 
@@ -83,8 +84,7 @@ static json_t *explain_serialisation(const jsi_pop_times *times, double factor) 
                            time_of(times->path_ns - times->most_useful_ns).text);
 }
 
-/* Takes over `meaning`. */
-static void add_factor(json_t *rows, const char *name, int depth, double value, json_t *meaning) {
+void jsi_add_factor(json_t *rows, const char *name, int depth, double value, json_t *meaning) {
     json_t *row = json_pack("{s:s, s:i, s:o, s:o}", "name", name, "depth", depth, "value", jsi_json_number(value),
                             "meaning", meaning);
     if (isnan(value)) jsi_set(row, "meaning", json_null());
@@ -94,17 +94,18 @@ static void add_factor(json_t *rows, const char *name, int depth, double value, 
 static json_t *explain(const measures *found, const jsi_factors *factors) {
     const jsi_pop_times *times = &found->times;
     json_t *rows = json_array();
-    add_factor(rows, "parallel", 0, factors->parallel,
-               jsi_json_printf("The average rank computes for %s of the %s.", time_of(times->mean_useful_ns).text,
-                               time_of(times->runtime_ns).text));
-    add_factor(rows, "load_balance", 1, factors->load_balance, explain_balance(found, factors->load_balance));
-    add_factor(
+    jsi_add_factor(rows, "parallel", 0, factors->parallel,
+                   jsi_json_printf("The average rank computes for %s of the %s.", time_of(times->mean_useful_ns).text,
+                                   time_of(times->runtime_ns).text));
+    jsi_add_factor(rows, "load_balance", 1, factors->load_balance, explain_balance(found, factors->load_balance));
+    jsi_add_factor(
         rows, "communication", 1, factors->communication,
         jsi_json_printf("The busiest rank spends %s in MPI.", time_of(times->runtime_ns - times->most_useful_ns).text));
-    add_factor(rows, "serialisation", 2, factors->serialisation, explain_serialisation(times, factors->serialisation));
-    add_factor(rows, "transfer", 2, factors->transfer,
-               jsi_json_printf("If MPI itself took no time, the run would be %s shorter.",
-                               time_of(times->runtime_ns - times->path_ns).text));
+    jsi_add_factor(rows, "serialisation", 2, factors->serialisation,
+                   explain_serialisation(times, factors->serialisation));
+    jsi_add_factor(rows, "transfer", 2, factors->transfer,
+                   jsi_json_printf("If MPI itself took no time, the run would be %s shorter.",
+                                   time_of(times->runtime_ns - times->path_ns).text));
     return rows;
 }
 
@@ -142,5 +143,5 @@ json_t *jsi_efficiency(jsi_job *job, jsi_error *error) {
     jsi_set(result, "critical_path_s", jsi_json_seconds(found.times.path_ns));
     jsi_set(result, "factors", explain(&found, &factors));
     jsi_set(result, "advice", advise(job, &factors));
-    return result;
+    return jsi_with_threads(job, result);
 }

@@ -19,4 +19,7 @@ jsi_factors jsi_factors_of(const jsi_pop_times *times);
 /* `{parallel, load_balance, communication, serialisation, transfer}` */
 json_t *jsi_json_factors(const jsi_factors *factors);
 
+/* Appends to a result's `factors`. Takes over `meaning`. */
+void jsi_add_factor(json_t *rows, const char *name, int depth, double value, json_t *meaning);
+
 json_t *jsi_efficiency(jsi_job *job, jsi_error *error);

@@ -144,3 +144,17 @@ JSI_EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
     errno = saved_errno;
     return library ? dlsym(library, "jsi_openmp_tool") : NULL;
 }
+
+/* Until it has looked at the machine, LLVM's runtime answers that there is no tool. A program's first call to it is
+ * often the one that starts measuring. */
+JSI_EXPORT int omp_control_tool(int command, int modifier, void *argument);
+JSI_EXPORT int omp_control_tool(int command, int modifier, void *argument) {
+    const int no_tool = -2;
+    const char *path = jsi_loaded_module("libomp.") ? jsi_loaded_module("libomp.") : jsi_loaded_module("libiomp");
+    void *runtime = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL, *scope = runtime ? runtime : RTLD_NEXT;
+    int (*count_threads)(void) = dlsym(scope, "omp_get_max_threads");
+    __typeof__(omp_control_tool) *next = dlsym(scope, "omp_control_tool");
+    if (runtime) dlclose(runtime);
+    if (count_threads) count_threads();
+    return next ? next(command, modifier, argument) : no_tool;
+}

@@ -32,7 +32,7 @@ void jsi_omp_meter(jsi_omp_thread *thread, uint64_t length) {
     uint64_t values[JSI_MOST_COUNTERS], began = jsi_ticks();
     bool was_metering = thread->metering, read = was_metering ? jsi_thread_counters_stop(&thread->counters, values)
                                                               : jsi_thread_counters_start(&thread->counters);
-    if (read && was_metering) share_counts(thread, length, values);
+    if (read && was_metering && length) share_counts(thread, length, values);
     JSI_ADD(thread->meterings, 1);
     thread->metering = read && thread->meterings < JSI_LOAD(thread->meterings_allowed);
     JSI_ADD(thread->meter_ticks, jsi_minus_or_zero(jsi_ticks(), began));
@@ -65,7 +65,7 @@ static void call_for_helper(jsi_omp_thread *thread) {
 }
 
 void jsi_omp_put_span(jsi_omp_thread *thread, jsi_omp_span span) {
-    if (thread->spans_put >= JSI_LOAD(thread->spans_allowed) || JSI_LOAD(jsi_omp.stopped)) return;
+    if (thread->spans_put >= JSI_LOAD(thread->spans_allowed) || !jsi_is_measuring()) return;
     uint64_t waiting = spans_waiting(thread);
     if (waiting == JSI_OMP_RING / 2 || (waiting == JSI_OMP_RING && !thread->spans_lost)) call_for_helper(thread);
     if (spans_waiting(thread) == JSI_OMP_RING) {

@@ -15,12 +15,15 @@ JSI_INLINE uint64_t jsi_omp_now(jsi_omp_thread *thread) {
     return JSI_MAX(now, thread->since); /* the thread may have moved to a core whose counter is behind */
 }
 
+JSI_INLINE void jsi_omp_count(jsi_omp_tally *tally) { JSI_ADD(tally->count, JSI_LOAD(jsi_ticks_offset) >= 0); }
+
 /* Ends the present slice. Call it before each change to the thread's region, task, wait, scopes or locks. */
 JSI_INLINE void jsi_omp_book(jsi_omp_thread *thread, uint64_t now) {
-    uint64_t length = now - thread->since;
+    uint64_t length = jsi_minus_or_zero(jsi_measured_ticks(now), thread->measured);
     jsi_omp_tally *region = thread->region;
     if (JSI_UNLIKELY(JSI_LOAD(jsi_omp.in_window))) jsi_omp_put_phase(thread, now);
     JSI_STORE(thread->since, now);
+    JSI_ADD(thread->measured, length);
     if (thread->wait) {
         JSI_ADD(thread->wait->wait, length);
         /* A worker hears of a region's end only when the next begins, so the helper works out its waiting. */

@@ -41,11 +41,11 @@ JSI_INLINE jsi_omp_scope *innermost(jsi_omp_thread *thread) {
 }
 
 JSI_INLINE jsi_omp_scope scope_from_now(const jsi_omp_thread *thread, jsi_omp_tally *tally, uintptr_t identity) {
-    return (jsi_omp_scope){tally, thread->since, thread->worked, thread->task, identity, false};
+    return (jsi_omp_scope){tally, thread->since, thread->measured, thread->worked, thread->task, identity, false};
 }
 
 JSI_INLINE void open_scope(jsi_omp_thread *thread, jsi_omp_tally *tally, const void *code) {
-    JSI_ADD(tally->count, 1);
+    jsi_omp_count(tally);
     if (thread->depth < JSI_OMP_SCOPES) thread->scopes[thread->depth] = scope_from_now(thread, tally, (uintptr_t)code);
     thread->depth++;
 }
@@ -54,7 +54,7 @@ JSI_INLINE void settle(jsi_omp_thread *thread, const jsi_omp_scope *scope) {
     if (scope->tally != thread->region) {
         uint64_t work = thread->worked - scope->worked;
         JSI_ADD(scope->tally->work, work);
-        JSI_ADD(scope->tally->wait, thread->since - scope->began - work);
+        JSI_ADD(scope->tally->wait, thread->measured - scope->measured - work);
     }
     if (!scope->traced) jsi_omp_trace(thread, scope->tally, scope->began, false);
 }
@@ -145,7 +145,7 @@ static void parallel_ends(ompt_data_t *parallel, ompt_data_t *task, int flags, c
     const jsi_omp_scope *scope = unwind_to_region(thread);
     /* A team of one has no barrier. */
     if (scope && !thread->wait) {
-        JSI_ADD(scope->tally->join->count, 1);
+        jsi_omp_count(scope->tally->join);
         end_step(thread, scope->tally->join);
     }
     leave_barrier(thread);
@@ -221,7 +221,7 @@ JSI_INLINE void wait_begins(jsi_omp_thread *thread, int kind, const void *code, 
         thread->wait_before = tally->wait;
         if (JSI_UNLIKELY(JSI_LOAD(thread->probe_wanted))) jsi_omp_probe(thread);
     }
-    JSI_ADD(tally->count, 1);
+    jsi_omp_count(tally);
     begin_wait(thread, tally);
 }
 
@@ -318,7 +318,7 @@ static void tasks_switch(ompt_data_t *prior, ompt_task_status_t status, ompt_dat
     }
     if (thread->task) {
         jsi_omp_trace(thread, thread->task, thread->task_began, false);
-        if (status != ompt_task_switch && status != ompt_task_yield) JSI_ADD(thread->task->count, 1);
+        if (status != ompt_task_switch && status != ompt_task_yield) jsi_omp_count(thread->task);
     }
     resume_task(thread, next);
 }
@@ -346,7 +346,7 @@ static void has_lock(ompt_mutex_t type, ompt_wait_id_t lock, const void *code) {
     begin_wait(thread, tally);
     jsi_omp_book(thread, now);
     end_wait(thread);
-    JSI_ADD(tally->count, 1);
+    jsi_omp_count(tally);
     /* A lock that another thread releases would stay here for good. */
     if (thread->lock_count == JSI_OMP_LOCKS) thread->locks[0] = thread->locks[--thread->lock_count];
     thread->locks[thread->lock_count++] = scope_from_now(thread, tally, lock);
@@ -371,6 +371,17 @@ static void thread_ends(ompt_data_t *data) {
     (void)data;
     if (jsi_omp_self) jsi_omp_release(jsi_omp_self);
     errno = saved_errno;
+}
+
+static int is_told(uint64_t command, uint64_t modifier, void *argument, const void *code) {
+    enum { START = 1, PAUSE, FLUSH, END };
+    enum { DONE, IGNORED };
+    static bool ended;
+    (void)modifier, (void)argument, (void)code;
+    if (JSI_LOAD(ended) || (command != START && command != PAUSE && command != END)) return IGNORED;
+    if (command == END) JSI_STORE(ended, true);
+    jsi_set_measuring(command == START);
+    return DONE;
 }
 
 /* A runtime that is linked into the program cannot be told from it. */
@@ -401,6 +412,7 @@ static int initialize(ompt_function_lookup_t look_up, int device, ompt_data_t *d
         {ompt_callback_mutex_acquired, has_lock},
         {ompt_callback_mutex_released, releases_lock},
         {ompt_callback_thread_end, thread_ends},
+        {ompt_callback_control_tool, is_told},
     };
     (void)device, (void)data;
     ompt_set_callback_t set = (ompt_set_callback_t)look_up("ompt_set_callback");

@@ -47,7 +47,7 @@ typedef struct {
 static totals totals_of(const jsi_omp_thread *thread, const jsi_omp_tally *tally) {
     totals sum = {JSI_LOAD(tally->count), JSI_ACQUIRE(tally->work), JSI_ACQUIRE(tally->wait)};
     if (tally != JSI_ACQUIRE(thread->region)) return sum;
-    uint64_t now = jsi_ticks(), length = jsi_minus_or_zero(now, JSI_ACQUIRE(thread->since));
+    uint64_t now = jsi_measured_ticks(jsi_ticks()), length = jsi_minus_or_zero(now, JSI_ACQUIRE(thread->measured));
     bool waiting = JSI_LOAD(thread->wait);
     /* It may be waiting for a lock, or have failed to get it. */
     if (!waiting && JSI_LOAD(thread->asked) > JSI_LOAD(thread->since)) return sum;

@@ -70,6 +70,7 @@ jsi_omp_thread *jsi_omp_adopt(uint32_t wanted) {
         jsi_find_stack(&thread->stack_low, &thread->stack_high);
         JSI_STORE(thread->id, gettid());
         JSI_STORE(thread->since, jsi_ticks());
+        JSI_STORE(thread->measured, jsi_measured_ticks(thread->since));
         raise_thread_limit(thread->number + 1);
     } else {
         jsi_take_note(JSI_NOTE_DATA_LOST, "there was no room to record some OpenMP threads");

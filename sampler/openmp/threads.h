@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "format/openmp.h"
+#include "sampler/regions.h"
 #include "sampler/system/counters.h"
 #include "sampler/unwind/names.h"
 
@@ -49,9 +50,9 @@ struct jsi_omp_tally {
 /* A construct that the thread is in. */
 typedef struct {
     jsi_omp_tally *tally;
-    uint64_t began, worked; /* the thread's work by then */
-    jsi_omp_tally *task;    /* that a parallel region interrupted */
-    uintptr_t identity;     /* the code of a region, or a lock */
+    uint64_t began, measured, worked; /* the last two are the thread's by then */
+    jsi_omp_tally *task;              /* that a parallel region interrupted */
+    uintptr_t identity;               /* the code of a region, or a lock */
     bool traced;
 } jsi_omp_scope;
 
@@ -70,6 +71,7 @@ typedef struct {
 
 typedef struct {
     uint64_t since;              /* its time up to here has been booked */
+    uint64_t measured;           /* the same moment by jsi_measured_ticks */
     uint64_t worked, step_began; /* all its work, and what that was at the last barrier */
     uint64_t readings;           /* of the clock */
     jsi_omp_tally *region;       /* the outermost one */
@@ -99,7 +101,7 @@ typedef struct {
 typedef struct {
     uint32_t recording; /* counts them; 0 while there is none */
     uint32_t thread_limit;
-    bool in_window, stopped;
+    bool in_window;
     uint64_t phase_ticks; /* a phase shorter than this counts as part of the next */
     uint64_t first_spans; /* what a thread that starts in this window is allowed */
     uintptr_t runtime_low, runtime_high;

@@ -1,0 +1,7 @@
+find_package(OpenMP COMPONENTS C)
+if(TARGET jsi-openmp AND OpenMP_C_FOUND)
+    add_executable(per_region per_region.c)
+    target_link_libraries(per_region PRIVATE jsi_base OpenMP::OpenMP_C ${CMAKE_DL_LIBS})
+    target_include_directories(per_region SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/include/ompt)
+    set_target_properties(per_region PROPERTIES ENABLE_EXPORTS ON)
+endif()
