@@ -6,8 +6,8 @@
 
 /* Enough ranks to show the usual stacks, and few enough to read at once in any job. */
 enum { MOST_WITNESSES = 16 };
-/* Fewer samples than this are no picture of the usual. */
-static const double LEAST_USUAL_SAMPLES = 30;
+/* Fewer samples than these are no picture of a fault, or of the usual. */
+static const double LEAST_SAMPLES = 3, LEAST_USUAL_SAMPLES = 30;
 /* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
 static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
@@ -174,7 +174,8 @@ static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_
 
 static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
     comparison of = compare(paths, finding, number);
-    if (of.weight_ns[IN_FAULT] <= 0) return;
+    finding->code.samples = of.samples[IN_FAULT];
+    if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < LEAST_SAMPLES) return;
     place_row worst = worst_place(job, paths, number, &of, NULL);
     double share = worst.weight_ns[IN_FAULT] / of.weight_ns[IN_FAULT];
     double usual_share = of.usual == IN_FAULT ? NAN : worst.weight_ns[of.usual] / of.weight_ns[of.usual];

@@ -91,7 +91,8 @@ static void add_own_faults(const pass_context *context, uint32_t rank, waiting *
         for (size_t i = 0; i < context->findings->faults.count && !own->standing; i++) {
             const jsi_episode *lead = &context->findings->faults.items[i].lead;
             bool machine = own->sign == JSI_SIGN_DELAY || own->sign == JSI_SIGN_SLOW_CORE;
-            if (own->sign != lead->sign || (machine && rank != lead->rank))
+            if (own->sign == lead->sign ? machine && rank != lead->rank
+                                        : own->sign != JSI_SIGN_SLOW_CORE || rank != lead->rank)
                 add_to_spans(lead, &sums[i], own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
         }
 }

@@ -135,6 +135,15 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     }
 }
 
+/* Noise can cut one rank's checkpoints into other episodes than the rest's. */
+static bool joins_routine(const jsi_findings *findings, const jsi_finding *finding, uint32_t pauses) {
+    const jsi_episode *lead = &finding->lead;
+    if (lead->sign == JSI_SIGN_WORK || lead->by_design || !is_routine(finding, pauses)) return false;
+    JSI_EACH (routine, findings->routines)
+        if (routine->lead.sign == lead->sign && shared_ns(&routine->lead, lead) > 0) return true;
+    return false;
+}
+
 static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
     uint32_t pauses = 0;
     size_t kept = 0;
@@ -143,6 +152,14 @@ static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
     JSI_EACH (finding, findings->faults) {
         if (is_on_most(finding, rank_count) && is_routine(finding, pauses))
             JSI_PUSH(findings->routines, *finding);
+        else
+            findings->faults.items[kept++] = *finding;
+    }
+    findings->faults.count = kept;
+    kept = 0;
+    JSI_EACH (finding, findings->faults) {
+        if (joins_routine(findings, finding, pauses))
+            jsi_finding_free(finding);
         else
             findings->faults.items[kept++] = *finding;
     }
