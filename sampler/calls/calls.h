@@ -157,8 +157,14 @@ JSI_INLINE void jsi_returned(jsi_call *call) {
     if (!call->lean) call->tracing = JSI_LOAD(call->thread->tracing);
 }
 
-/* A lean poll that has found something in a window is traced after all. */
-JSI_INLINE void jsi_poll_succeeded(jsi_call *call) { call->tracing = JSI_LOAD(call->thread->tracing); }
+/* A lean poll that has found something in a window is traced after all. And where the computing after a polling loop
+ * is timed on every pass, the thread summons itself to start the clock, which the loop has stopped. */
+JSI_INLINE void jsi_poll_succeeded(jsi_call *call) {
+    jsi_thread *thread = call->thread;
+    call->tracing = JSI_LOAD(thread->tracing);
+    if (!call->edge->polls_again || thread->stamp || JSI_LOAD(thread->summons)) return;
+    if (!JSI_LOAD(call->edge->places[JSI_AFTER_CALL].likely_next->stride)) JSI_STORE(thread->summons, jsi_ticks());
+}
 
 /* Whether to prepare for the call being traced. A window may open during one that tends to be long. */
 JSI_INLINE bool jsi_may_be_traced(const jsi_call *call, bool polls) {

@@ -122,7 +122,9 @@ static void find_steal(jsi_usage *usage, jsi_epoch *epoch) {
     const int64_t noise_ns = 200 * JSI_US;
     int64_t gap_ns =
         (int64_t)(epoch->end_ns - epoch->begin_ns - epoch->figures[JSI_MAIN_CPU_NS] - epoch->figures[JSI_RUN_DELAY_NS]);
-    if (epoch->figures[JSI_SLEEPS] || !epoch->figures[JSI_MAIN_CPU_NS] || !jsi_observed(epoch, JSI_STEAL_NS)) {
+    bool was_asleep = usage->may_be_asleep;
+    usage->may_be_asleep = epoch->figures[JSI_SLEEPS] || !epoch->figures[JSI_MAIN_CPU_NS];
+    if (was_asleep || usage->may_be_asleep || !jsi_observed(epoch, JSI_STEAL_NS)) {
         epoch->unobserved |= 1U << JSI_STEAL_NS;
         usage->unexplained_ns = 0;
         return;

@@ -11,6 +11,7 @@ typedef struct {
     uint64_t totals[JSI_FIRST_COUNTER]; /* as far as they have been reported */
     uint64_t high_water_bytes;
     int64_t unexplained_ns;
+    bool may_be_asleep; /* since an earlier epoch: a sleep is counted when it begins */
 } jsi_usage;
 
 /* Takes the starting values. Runs on the helper. */
