@@ -14,7 +14,7 @@ static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 /* A function is new when it holds this share of the samples, and this many times its usual share. */
 static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 3;
 /* Code that lives on a cache which it has to share can exceed the probe's usual reach by this factor. */
-static const double FURTHEST_REACH = 2.5;
+static const double FURTHEST_REACH = 3, LEAST_PROBE_SLOWDOWN = 0.12;
 
 /* After the fault itself, the sources of usual stacks, the best first. */
 typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, ROLES } role;
@@ -207,8 +207,8 @@ static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding
     bool new_code =
         code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
     double probe = jsi_probe_slowdown(lead);
-    bool core_can_explain =
-        probe > JSI_FLAT_PROBE && lead->excess_ns < FURTHEST_REACH * lead->probe_reach * probe * lead->excess.usual_ns;
+    bool core_can_explain = probe > LEAST_PROBE_SLOWDOWN &&
+                            lead->excess_ns < FURTHEST_REACH * lead->probe_reach * probe * lead->excess.usual_ns;
     if (lead->usual_instructions == 0 && new_code && finding->cause == JSI_CAUSE_SLOW_CPU)
         finding->cause = lead->standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
     else if (lead->usual_instructions == 0 && !new_code && core_can_explain && !lead->standing)

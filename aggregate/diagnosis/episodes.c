@@ -20,6 +20,8 @@ static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 /* Chance does not make an excess of this many deviations. Work of random length has a long tail, so on top of that
  * it takes this many times a pass' variance over its mean. */
 static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15, LEAST_RUNNING_SHARE = 0.4;
+/* Above this slowdown of the probe the core was not at its usual speed. */
+static const double FLAT_PROBE = 0.15;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
 
@@ -169,7 +171,7 @@ static bool is_counted(jsi_sign sign) { return sign != JSI_SIGN_WORK && sign != 
 /* A slow core goes on beside a fault that the OS counted, and so does what may be its work. */
 static bool takes_in(const jsi_episode *episode, jsi_sign other) {
     if (!is_counted(episode->sign) || is_counted(other)) return true;
-    return other == JSI_SIGN_WORK && jsi_probe_slowdown(episode) <= JSI_FLAT_PROBE;
+    return other == JSI_SIGN_WORK && jsi_probe_slowdown(episode) <= FLAT_PROBE;
 }
 
 static jsi_episode episode_of(const search *in, const burst *first, size_t count) {

@@ -39,8 +39,5 @@ static inline double jsi_probe_slowdown(const jsi_episode *episode) {
                : 0;
 }
 
-/* Above this slowdown of the probe the core was not at its usual speed. */
-#define JSI_FLAT_PROBE 0.15
-
 /* Appends to a list the rank's episodes that cost it at least `least_ns`. Uses up the rank's excess. */
 void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, jsi_table *episodes);

@@ -138,7 +138,7 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
 /* Noise can cut one rank's checkpoints into other episodes than the rest's. */
 static bool joins_routine(const jsi_findings *findings, const jsi_finding *finding, uint32_t pauses) {
     const jsi_episode *lead = &finding->lead;
-    if (lead->sign == JSI_SIGN_WORK || lead->by_design || !is_routine(finding, pauses)) return false;
+    if (!is_pause(lead) || !is_routine(finding, pauses)) return false;
     JSI_EACH (routine, findings->routines)
         if (routine->lead.sign == lead->sign && shared_ns(&routine->lead, lead) > 0) return true;
     return false;

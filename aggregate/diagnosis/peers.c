@@ -138,12 +138,17 @@ static jsi_profile profile_of(const jsi_examined *rank) {
                            rank->main_end_ns,
                            .usual_delay_share = usual->delay_share,
                            .probe_ns = usual->probe_ns};
-    double length_ns = profile.end_ns - profile.begin_ns, quarter_ns = length_ns / JSI_QUARTERS, variance = 0;
+    double length_ns = profile.end_ns - profile.begin_ns, quarter_ns = length_ns / JSI_QUARTERS, variance = 0,
+           probed_ns = 0;
     for (size_t i = 0; i < rank->excess.count; i++) {
         const jsi_stretch *stretch = &rank->history.stretches.items[i];
         profile.most_loss_ns += most_loss_ns(stretch, &rank->excess.items[i]);
         if (stretch->begin_ns < profile.begin_ns || stretch->end_ns > profile.end_ns) continue;
         profile.usual_share += rank->excess.items[i].usual_ns / length_ns;
+        if (stretch->probe_ns > 0) {
+            probed_ns += jsi_stretch_ns(stretch);
+            profile.mean_probe_ns += jsi_stretch_ns(stretch) / probed_ns * (stretch->probe_ns - profile.mean_probe_ns);
+        }
         profile.delay_share += (stretch->delay_ns + stretch->steal_ns) / length_ns;
         variance += rank->excess.items[i].variance;
         for (unsigned quarter = 0; quarter < JSI_QUARTERS; quarter++) {

@@ -21,7 +21,8 @@ typedef struct {
     double most_loss_ns;                 /* what all its episodes can have cost at most, slow messages aside */
     double usual_share, deviation;       /* of computing, faults left out */
     double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
-    double delay_share, usual_delay_share, asleep_share, paging_share, probe_ns;
+    double delay_share, usual_delay_share, asleep_share, paging_share;
+    double probe_ns, mean_probe_ns; /* at its calm times, and over all */
 } jsi_profile;
 
 typedef struct {

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Ranks of a well-balanced program still differ by several per cent, and each quarter of the run must bear it out. */
-static const double LEAST_RATIO = 1.1, LEAST_QUARTER_RATIO = 1.04, SURE_DEVIATIONS = 6;
+static const double LEAST_RATIO = 1.15, LEAST_QUARTER_RATIO = 1.04, SURE_DEVIATIONS = 6;
 /* Evidence names the cause when it accounts for this share of the difference. */
 static const double EXPLAINING_SHARE = 0.5;
 
@@ -87,12 +87,12 @@ bool jsi_stands_out(const jsi_norms *norms, const jsi_profile *profile) {
     return profile->usual_delay_share > LEAST_DELAY_SHARE || quicker_peers(norms, profile);
 }
 
-static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers) {
+static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, double probe_reach) {
     double wanted = EXPLAINING_SHARE * (own->usual_share - peers->usual_share);
     double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0), none = NEXT_TO_NONE * peers->usual_share;
     if (peers->asleep_share < none && own->asleep_share - peers->asleep_share > wanted) return JSI_SIGN_SLEEP;
     if (peers->paging_share < none && own->paging_share - peers->paging_share > wanted) return JSI_SIGN_PAGES;
-    if (peers->probe_ns > 0 && JSI_PROBE_REACH * running * (own->probe_ns / peers->probe_ns - 1) > wanted)
+    if (peers->probe_ns > 0 && probe_reach * running * (own->mean_probe_ns / peers->probe_ns - 1) > wanted)
         return JSI_SIGN_SLOW_CORE;
     return JSI_SIGN_WORK;
 }
@@ -129,9 +129,10 @@ void jsi_find_standing(const jsi_norms *norms, const jsi_examined *rank, double 
     jsi_episode found;
     if (find_taken_core(rank, own, &found) && found.excess_ns >= least_ns) jsi_table_add(episodes, &found, 1);
     if (!peers) return;
-    found =
-        whole_run(rank, own->begin_ns, own->end_ns, standing_sign(own, peers), own->usual_share - peers->usual_share);
+    found = whole_run(rank, own->begin_ns, own->end_ns, standing_sign(own, peers, rank->usual.probe_reach),
+                      own->usual_share - peers->usual_share);
     found.excess.usual_ns = peers->usual_share * found.active_ns;
     found.usual_probe_ns = peers->probe_ns;
+    found.probe_reach = rank->usual.probe_reach;
     if (found.excess_ns >= least_ns) jsi_table_add(episodes, &found, 1);
 }
