@@ -66,6 +66,20 @@ static double explained_ns(jsi_watch *watch, const jsi_epoch *epoch, double usua
     return waited_ns + fmax(slowdown, 0) * usual_ns;
 }
 
+/* How much more of the time than usual went asleep or in the kernel. Unlike speed, that has little noise. */
+static double counted_surplus(jsi_watch *watch, const jsi_epoch *epoch) {
+    const uint64_t *figures = epoch->figures;
+    uint64_t length_ns = JSI_MAX(epoch->end_ns - epoch->begin_ns, 1);
+    uint64_t awake_ns = figures[JSI_MAIN_CPU_NS] + figures[JSI_RUN_DELAY_NS] + figures[JSI_STEAL_NS];
+    double share = (double)(jsi_minus_or_zero(length_ns, awake_ns) + figures[JSI_SYSTEM_NS]) / (double)length_ns;
+    double surplus = share - watch->usual_counted;
+    if (watch->busy_epochs < LEARNING_EPOCHS)
+        watch->usual_counted = share;
+    else
+        watch->usual_counted += (surplus < LEAST_DEPARTURE ? CALM_WEIGHT : UNUSUAL_WEIGHT) * surplus;
+    return surplus;
+}
+
 static bool may_promote(jsi_watch *watch, uint64_t now_ns) {
     if (now_ns < watch->promotable_at_ns) return false;
     watch->pause_ns = JSI_MIN(JSI_MAX(2 * watch->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
@@ -94,7 +108,8 @@ jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t c
         double least = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
         double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
         if (learnt && departure > least) verdict.departure = departure;
-        count_spell(watch, learnt && unexplained > fmin(least, SURE_DEPARTURE), epoch->end_ns);
+        bool counted = fmin(counted_surplus(watch, epoch), extra) > LEAST_DEPARTURE;
+        count_spell(watch, learnt && (counted || unexplained > fmin(least, SURE_DEPARTURE)), epoch->end_ns);
         learn(watch, epoch, verdict.departure > 0 || watch->slow_in_a_row ? UNUSUAL_WEIGHT : CALM_WEIGHT);
         watch->busy_epochs++;
         watch->idle_since_ns = epoch->end_ns;

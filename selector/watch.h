@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     jsi_map positions;
     JSI_ARRAY(jsi_usual_pass) usual;
+    double usual_counted; /* the share of the time asleep or in the kernel */
     double noise, usual_probe_ns, longest_compute_ns;
     uint64_t idle_since_ns; /* when a pass last ended */
     uint32_t busy_epochs, slow_in_a_row, calm_in_a_row;

@@ -83,18 +83,25 @@ static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t r
     return all + low;
 }
 
-/* What a rank would have waited but for faults of its own. Otherwise two faults at once would excuse each other.
- * Ranks that do the same thing at once are no such case: that is how a phase or a checkpoint looks. */
+/* Whether a rank's own episode is to be thought away when its waiting is set against a finding. Otherwise two faults at
+ * once would excuse each other. But ranks that do the same at once are in a phase or a checkpoint, and a phase can pass
+ * for a slow core on one rank and for more work on another. */
+static bool is_separate(const jsi_episode *own, const jsi_episode *lead) {
+    bool is_lead = own->rank == lead->rank;
+    if (own->standing) return false;
+    if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && lead->sign != JSI_SIGN_WORK;
+    return own->sign != lead->sign || (own->sign == JSI_SIGN_DELAY && !is_lead);
+}
+
 static void add_own_faults(const pass_context *context, uint32_t rank, waiting *sums) {
     const jsi_episode *end = (const jsi_episode *)context->episodes->items + context->episodes->count;
-    for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++)
-        for (size_t i = 0; i < context->findings->faults.count && !own->standing; i++) {
+    for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++) {
+        for (size_t i = 0; i < context->findings->faults.count; i++) {
             const jsi_episode *lead = &context->findings->faults.items[i].lead;
-            bool machine = own->sign == JSI_SIGN_DELAY || own->sign == JSI_SIGN_SLOW_CORE;
-            if (own->sign == lead->sign ? machine && rank != lead->rank
-                                        : own->sign != JSI_SIGN_SLOW_CORE || rank != lead->rank)
+            if (is_separate(own, lead))
                 add_to_spans(lead, &sums[i], own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
         }
+    }
 }
 
 static bool was_delayed(const jsi_episode *lead, const waiting *sum, double all_ns, double length_ns) {

@@ -5,7 +5,8 @@
 /* More than anyone reads. It bounds the work of joining and costing. */
 enum { MOST_FINDINGS = 100 };
 
-/* Two episodes are one fault when they share this much of their joint span, and their rates are within this factor.
+/* Two episodes are one fault when they share this much of their joint span, and their rates and the lengths of
+ * their bursts are within this factor.
  * Ranks of one host have more in common than others. */
 typedef struct {
     double shared, factor;
@@ -57,6 +58,8 @@ static double shared_ns(const jsi_episode *a, const jsi_episode *b) {
     return jsi_overlap(a->begin_ns, a->end_ns, b->begin_ns, b->end_ns);
 }
 
+static bool is_within(double ratio, double factor) { return ratio <= factor && 1 / ratio <= factor; }
+
 static bool is_same_fault(const jsi_job *job, const jsi_episode *lead, const jsi_episode *other) {
     if (lead->sign != other->sign || lead->standing != other->standing || lead->rank == other->rank) return false;
     double joint_ns = JSI_MAX(lead->end_ns, other->end_ns) - JSI_MIN(lead->begin_ns, other->begin_ns);
@@ -64,7 +67,8 @@ static bool is_same_fault(const jsi_job *job, const jsi_episode *lead, const jsi
     if (shared < ON_ONE_HOST.shared) return false;
     bool one_host = jsi_job_rank(job, lead->rank)->host == jsi_job_rank(job, other->rank)->host;
     likeness wanted = one_host ? ON_ONE_HOST : BETWEEN_HOSTS;
-    return shared >= wanted.shared && ratio <= wanted.factor && 1 / ratio <= wanted.factor;
+    return shared >= wanted.shared && is_within(ratio, wanted.factor) &&
+           is_within(lead->active_ns / other->active_ns, wanted.factor);
 }
 
 /* Slow cores and uneven shares of work are everywhere, and of interest only where they hold the job up. */

@@ -17,7 +17,7 @@ typedef struct {
 
 /* Shares of the epoch. A pass usually computes for half of its time. */
 typedef struct {
-    double compute, delay, probe_slowdown;
+    double compute, delay, probe_slowdown, asleep;
 } epoch_shape;
 
 /* Returns how often the rank asked to be promoted. */
@@ -30,6 +30,7 @@ static unsigned play(rank *self, unsigned epochs, epoch_shape shape) {
         epoch.figures[JSI_RUN_DELAY_NS] = (uint64_t)(shape.delay * JSI_EPOCH_NS);
         epoch.figures[JSI_PROBE_NS] = (uint64_t)(PROBE_NS * (1 + shape.probe_slowdown));
         epoch.figures[JSI_PROBES] = 1;
+        epoch.figures[JSI_MAIN_CPU_NS] = (uint64_t)((1 - shape.delay - shape.asleep) * JSI_EPOCH_NS);
         promotions += jsi_watch_epoch(&self->watch, &epoch, 0).promote;
     }
     return promotions;
@@ -55,6 +56,12 @@ static void what_the_machine_explains_needs_no_stacks(void **state) {
     (void)state;
     assert_int_equal(promotions_after_a_calm_start(10, (epoch_shape){.compute = 0.9, .delay = 0.4}), 0);
     assert_int_equal(promotions_after_a_calm_start(10, (epoch_shape){.compute = 0.7, .probe_slowdown = 0.4}), 0);
+}
+
+static void a_sleep_promotes_even_on_a_slow_core(void **state) {
+    (void)state;
+    epoch_shape shape = {.compute = 0.7, .probe_slowdown = 0.4, .asleep = 0.1};
+    assert_int_equal(promotions_after_a_calm_start(10, shape), 1);
 }
 
 static void promotions_grow_rarer_while_a_spell_lasts(void **state) {
@@ -109,6 +116,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rank_that_turns_slow_is_promoted_and_a_blip_is_not),
         cmocka_unit_test(what_the_machine_explains_needs_no_stacks),
+        cmocka_unit_test(a_sleep_promotes_even_on_a_slow_core),
         cmocka_unit_test(promotions_grow_rarer_while_a_spell_lasts),
         cmocka_unit_test(a_cold_start_and_noise_do_not_hide_a_doubled_step),
         cmocka_unit_test(a_stall_is_promoted_before_it_ends),
