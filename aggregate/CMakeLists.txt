@@ -10,7 +10,9 @@ set(diagnosis
     anomalies.c code.c cost.c episodes.c excess.c findings.c history.c peers.c picture.c
     standing.c usual.c variance.c words.c)
 list(TRANSFORM diagnosis PREPEND diagnosis/)
-set(waits calls.c coverage.c efficiency.c ends.c matching.c replay.c skew.c)
+set(waits
+    calls.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c traced.c untraced.c
+    waits.c)
 list(TRANSFORM waits PREPEND waits/)
 set(export causality.c dependencies.c items.c timeline.c)
 list(TRANSFORM export PREPEND export/)

@@ -7,7 +7,7 @@ set(commands
     hotspots.c
     comm.c
     structure.c
-    efficiency.c
+    efficiency.c waits.c
     status.c
     memory.c
     diff.c

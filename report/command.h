@@ -13,6 +13,7 @@
     X(hotspots)                                                                                                        \
     X(comm)                                                                                                            \
     X(structure)                                                                                                       \
+    X(waits)                                                                                                           \
     X(efficiency)                                                                                                      \
     X(status)                                                                                                          \
     X(memory)                                                                                                          \

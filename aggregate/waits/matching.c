@@ -130,6 +130,11 @@ static int by_rank(const void *a, const void *b) {
                                                : memcmp(left, right, sizeof *left);
 }
 
+static int by_arrival(const void *left, const void *right) {
+    const jsi_traced_call *a = &(*(const jsi_end *const *)left)->call, *b = &(*(const jsi_end *const *)right)->call;
+    return a->begin_ns != b->begin_ns ? JSI_ORDER(a->begin_ns, b->begin_ns) : JSI_ORDER(a->rank, b->rank);
+}
+
 /* Only the ranks that were seen in a communicator are known, so that list is whole only if all were traced. */
 static uint64_t member_count(const matching_work *work, uint32_t communicator) {
     if (communicator == JSI_WORLD_COMMUNICATOR) return work->job->rank_count;
@@ -138,7 +143,7 @@ static uint64_t member_count(const matching_work *work, uint32_t communicator) {
 
 static void match_collective(const matching_work *work, jsi_end *ends, size_t count, unsigned thread, jsi_table *out) {
     jsi_part *parts = JSI_NEW(jsi_part, count);
-    jsi_meeting meeting = {parts, .root = JSI_NO_PEER};
+    jsi_meeting meeting = {parts, .root = JSI_NO_PEER, .arrivals = JSI_NEW(const jsi_end *, count)};
     qsort(ends, count, sizeof *ends, by_rank);
     for (const jsi_end *end = ends; end < ends + count; end++) {
         meeting.count += end == ends || end->call.rank != end[-1].call.rank;
@@ -153,14 +158,15 @@ static void match_collective(const matching_work *work, jsi_end *ends, size_t co
     uint64_t arrivals = 0;
     for (const jsi_part *part = parts; part < parts + meeting.count; part++) {
         arrivals += part->joined != NULL;
-        if (jsi_part_gives(&meeting, part) &&
-            (!meeting.last || part->joined->call.begin_ns > meeting.last->call.begin_ns))
-            meeting.last = part->joined;
+        if (jsi_part_gives(&meeting, part)) meeting.arrivals[meeting.arrival_count++] = part->joined;
     }
+    qsort(meeting.arrivals, meeting.arrival_count, sizeof(const jsi_end *), by_arrival);
+    if (meeting.arrival_count) meeting.last = meeting.arrivals[meeting.arrival_count - 1];
     meeting.whole = arrivals >= member_count(work, ends->communicator);
     jsi_match_counts *counts = jsi_table_row(&out[COUNTS], 0);
     *(meeting.whole ? &counts->collectives : &counts->partial_collectives) += 1;
     work->matcher->collective(&meeting, work->rows, thread);
+    free(meeting.arrivals);
     free(parts);
 }
 

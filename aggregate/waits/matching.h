@@ -24,9 +24,11 @@ typedef struct {
     const jsi_part *parts; /* by rank */
     size_t count;
     jsi_call_kind kind;
-    int32_t root;        /* negative where there is none */
-    bool whole;          /* every member's arrival was traced */
-    const jsi_end *last; /* the last arrival of those that others depend on, or null */
+    int32_t root;             /* negative where there is none */
+    bool whole;               /* every member's arrival was traced */
+    const jsi_end *last;      /* the last arrival of those that others depend on, or null */
+    const jsi_end **arrivals; /* all of those, the earliest first */
+    size_t arrival_count;
 } jsi_meeting;
 
 /* Whether the others' result depends on this part, and whether its own depends on theirs. */

@@ -1,0 +1,74 @@
+#include "aggregate/waits/findings.h"
+
+const char *jsi_pattern_name(jsi_pattern pattern) {
+    static const char *const names[JSI_PATTERNS] = {"none",        "late_sender",    "late_receiver", "wait_at_barrier",
+                                                    "wait_at_nxn", "late_broadcast", "early_reduce"};
+    return names[pattern];
+}
+
+jsi_pattern jsi_pattern_of(jsi_call_kind kind) {
+    switch (kind) {
+    case JSI_CALL_SEND: return JSI_LATE_RECEIVER;
+    case JSI_CALL_RECEIVE:
+    case JSI_CALL_EXCHANGE:
+    case JSI_CALL_PROBE:
+    case JSI_CALL_POLL:
+    case JSI_CALL_WAIT: return JSI_LATE_SENDER;
+    case JSI_CALL_BARRIER: return JSI_WAIT_AT_BARRIER;
+    case JSI_CALL_ALL_TO_ALL:
+    case JSI_CALL_COLLECTIVE: return JSI_WAIT_AT_NXN;
+    case JSI_CALL_ONE_TO_ALL: return JSI_LATE_BROADCAST;
+    case JSI_CALL_ALL_TO_ONE: return JSI_EARLY_REDUCE;
+    default: return JSI_NO_PATTERN;
+    }
+}
+
+static void add_waits(void *into, const void *from) {
+    jsi_wait *a = into;
+    const jsi_wait *b = from;
+    a->time_ns += b->time_ns;
+    a->traced_ns += b->traced_ns;
+    a->estimated |= b->estimated;
+    if (!b->late_site || (a->late_site && b->late_site_ns <= a->late_site_ns)) return;
+    a->late_site = b->late_site;
+    a->late_site_ns = b->late_site_ns;
+}
+
+jsi_table jsi_wait_table(void) { return JSI_KEYED(jsi_wait, add_waits); }
+
+void jsi_add_wait(jsi_table *waits, jsi_wait wait, bool by_late_site) {
+    const uint64_t name[] = {wait.site, wait.rank, (uint32_t)wait.late_rank, wait.pattern,
+                             by_late_site ? wait.late_site : 0};
+    wait.key = jsi_hash_bytes(name, sizeof name, 0);
+    wait.late_site_ns = wait.time_ns;
+    if (wait.time_ns > 0) jsi_table_add(waits, &wait, 1);
+}
+
+static void add_weights(void *into, const void *from) {
+    ((jsi_code_weight *)into)->weight_ns += ((const jsi_code_weight *)from)->weight_ns;
+}
+
+jsi_table jsi_code_table(void) { return JSI_KEYED(jsi_code_weight, add_weights); }
+
+void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_ns) {
+    jsi_table_add(code, &(jsi_code_weight){jsi_hash_pair(owner, path), owner, path, weight_ns}, 1);
+}
+
+jsi_wait_findings jsi_wait_findings_new(void) {
+    return (jsi_wait_findings){.waits = jsi_wait_table(),
+                               .late_code = jsi_code_table(),
+                               .verdicts = JSI_KEYED(jsi_site_verdict, jsi_keep_first),
+                               .collective_sites = JSI_KEYED(jsi_collective_site, jsi_keep_first),
+                               .path = JSI_KEYED(jsi_path_part, jsi_keep_first),
+                               .path_code = jsi_code_table()};
+}
+
+void jsi_wait_findings_free(jsi_wait_findings *findings) {
+    jsi_matching_free(&findings->matching);
+    jsi_table_free(&findings->waits);
+    jsi_table_free(&findings->late_code);
+    jsi_table_free(&findings->verdicts);
+    jsi_table_free(&findings->collective_sites);
+    jsi_table_free(&findings->path);
+    jsi_table_free(&findings->path_code);
+}

@@ -1,0 +1,11 @@
+/* The waits that the trace shows and, where it is whole, the critical path. It reads the job from its end to its start,
+ * so that it knows of a wait before it meets the samples of the rank that was late. */
+#pragma once
+
+#include "aggregate/waits/findings.h"
+
+/* Its waits are kept apart by the late site. */
+bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings, jsi_error *error);
+
+/* The path under which a sample counts in a jsi_code_weight. */
+uint64_t jsi_code_of_sample(jsi_stream *stream, const jsi_sample *sample);
