@@ -10,6 +10,7 @@
 
 typedef struct {
     const char *path, *name;
+    const char *script_function; /* null for a binary */
     jsi_code_kind kind;
     jsi_binary *binary;
     jsi_binary_search outcome;
@@ -58,6 +59,11 @@ static jsi_code_kind kind_of_library(const char *name) {
     return MATCHES(name, runtime_libraries) ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
 }
 
+static jsi_code_kind kind_of_script(const char *path) {
+    if (strstr(path, "/mpi4py/")) return JSI_CODE_MPI;
+    return jsi_starts_with(path, "<frozen ") ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
+}
+
 /* A program may name its own functions like MPI's, but then it has source lines for them. */
 static jsi_code_kind kind_of_frame(const jsi_frame *frame, jsi_code_kind of_module) {
     if (of_module != JSI_CODE_PROGRAM) return of_module;
@@ -103,7 +109,10 @@ static const module *module_for(struct jsi_symbols *symbols, uint64_t key) {
     found->path = known ? jsi_job_text(job, known->path) : "unknown code";
     found->name = keep(job, jsi_copy_text(jsi_base_name(found->path)));
     found->kind = known && known->is_tool ? JSI_CODE_TOOL : known ? kind_of_library(found->name) : JSI_CODE_RUNTIME;
-    if (known) {
+    if (known && jsi_starts_with(jsi_job_text(job, known->build_id), JSI_SCRIPT_PREFIX)) {
+        found->script_function = jsi_job_text(job, known->build_id) + strlen(JSI_SCRIPT_PREFIX);
+        found->kind = kind_of_script(found->path);
+    } else if (known) {
         char *folders = jsi_new_text("%s:%s:.", job->scope->binaries ? job->scope->binaries : ".", job->folder);
         found->binary = jsi_binary_open(found->path, jsi_job_text(job, known->build_id), folders,
                                         found->kind == JSI_CODE_PROGRAM, &found->outcome);
@@ -120,6 +129,10 @@ static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
     if (home->binary) jsi_binary_look_up(home->binary, path->offset, &found);
     if (!path->module && path->offset == JSI_OMP_IDLE_OFFSET)
         JSI_PUSH(found, (jsi_source_frame){.function = jsi_copy_text(JSI_OMP_IDLE_NAME)});
+    if (home->script_function)
+        JSI_PUSH(found, (jsi_source_frame){.function = jsi_copy_text(home->script_function),
+                                           .file = home->path,
+                                           .line = (int)JSI_MIN(path->offset, INT32_MAX)});
     if (!found.count) JSI_PUSH(found, (jsi_source_frame){0});
     place *result = jsi_allocate(1, sizeof *result + found.count * sizeof(jsi_frame));
     JSI_EACH (source, found) {

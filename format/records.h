@@ -69,6 +69,10 @@ typedef struct {
     const char *build_id; /* hexadecimal; `@size:mtime` for a file that has none */
 } jsi_module;
 
+/* A function of a script is a module of its own. Its path is the source file, its build id is this and then its name,
+ * and its offsets are lines. */
+#define JSI_SCRIPT_PREFIX "@python:"
+
 /* Call paths form a tree under two roots. */
 enum { JSI_PATH_WHOLE, JSI_PATH_PARTIAL, JSI_FIRST_PATH };
 

@@ -6,6 +6,7 @@ add_library(jsi_sampler OBJECT
     attributes.c detail.c extension.c groups.c helper.c notes.c path_clock.c process.c recorder.c regions.c state.c
     calls/edges.c calls/peers.c calls/tally.c calls/timing.c calls/trace.c
     output/courier.c output/host_files.c output/host_writer.c output/journal.c output/outbox.c
+    python/callers.c python/interpreter.c
     stacks/cpu_timer.c stacks/perf_ring.c stacks/sampling.c
     system/counters.c system/probe.c system/rivals.c system/signals.c system/usage.c
     unwind/here.c unwind/names.c unwind/rules.c unwind/unwind.c)

@@ -4,6 +4,7 @@
 #include "sampler/calls/trace.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/python/callers.h"
 #include "sampler/regions.h"
 #include "sampler/unwind/here.h"
 #include "sampler/unwind/unwind.h"
@@ -59,6 +60,7 @@ static void release_thread(void *argument) {
 
 void jsi_edges_start(const jsi_wrappers *given) {
     long_ticks = (uint64_t)(LONG_STRETCH_NS / jsi_ns_per_tick());
+    jsi_look_for_python();
     if (pthread_key_create(&thread_end, release_thread) == 0) JSI_RELEASE(wrappers, given);
 }
 
@@ -107,6 +109,7 @@ static jsi_thread *adopt_thread(void) {
 
 const jsi_frames *jsi_frames_of_call(const jsi_thread *thread, uintptr_t return_address) {
     static jsi_frames frames; /* too large for a small stack */
+    if (jsi_python_frames(return_address, &frames)) return &frames;
     jsi_unwind_here(return_address, thread->stack_low, thread->stack_high, &frames);
     return &frames;
 }
@@ -246,6 +249,7 @@ jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t f
         /* An error handler left the outer call by longjmp or an exception. */
         jsi_leave(&(jsi_call){.thread = thread, .edge = outer});
     }
+    return_address = jsi_python_caller(return_address);
     if (!enter_region(thread)) return stand_in(thread, 0, function, return_address, frame);
     jsi_edge *edge = known_edge(thread, jsi_call_key(function, return_address, frame));
     if (!edge) edge = known_edge(thread, jsi_call_key(function, return_address, 0));

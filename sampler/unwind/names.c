@@ -99,6 +99,19 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
     return name;
 }
 
+jsi_module_name jsi_name_script_function(const char *file, const char *function) {
+    char build_id[256];
+    jsi_print(build_id, sizeof build_id, JSI_SCRIPT_PREFIX "%s", function);
+    uint64_t key = jsi_hash_text(build_id, jsi_hash_text(file, 0));
+    jsi_module_name name = {.id = (uint32_t)jsi_map_get(&known.modules, key), .name_key = (uint32_t)key};
+    if (name.id) return name;
+    name.id = (uint32_t)known.modules.count + 1;
+    /* Half of the numbers are left for libraries. */
+    if (name.id >= JSI_MOST_MODULES / 2 || !jsi_map_put(&known.modules, key, name.id)) return (jsi_module_name){0};
+    jsi_write_module(&known.records, &(jsi_module){.id = name.id, .path = file, .build_id = build_id});
+    return name;
+}
+
 uint32_t jsi_name_path(const jsi_frames *frames) {
     uint32_t path = frames->whole && frames->depth ? JSI_PATH_WHOLE : JSI_PATH_PARTIAL;
     if (known.paths.count > MOST_REMEMBERED_PATHS) jsi_map_clear(&known.paths);
