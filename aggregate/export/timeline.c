@@ -151,7 +151,7 @@ bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_moment_writer *
     return jsi_sorter_close(items, error);
 }
 
-void jsi_timeline_free(jsi_timeline *timeline) {
+void jsi_close_timeline(jsi_timeline *timeline) {
     JSI_EACH (track, timeline->tracks) {
         free((*track)->title);
         free((*track)->open.items);

@@ -48,7 +48,7 @@ typedef struct {
 
 typedef void jsi_moment_writer(const jsi_moment *moment, void *context);
 
-/* All processes call it, and the first one's `write` gets the moments. Free the timeline whether or not it succeeds;
+/* All processes call it, and the first one's `write` gets the moments. Close the timeline whether or not it succeeds;
  * its tracks and regions last until then. */
 bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_moment_writer *write, void *context, jsi_error *error);
-void jsi_timeline_free(jsi_timeline *timeline);
+void jsi_close_timeline(jsi_timeline *timeline);

@@ -1,6 +1,7 @@
 #include "aggregate/waits/efficiency.h"
 
 #include "aggregate/openmp/hybrid.h"
+#include "aggregate/followed_path.h"
 #include "aggregate/waits/replay.h"
 #include "base/units.h"
 
@@ -55,11 +56,16 @@ static measures from_summaries(const jsi_coverage *coverage) {
 
 static bool find_path(jsi_job *job, const jsi_coverage *coverage, measures *found, jsi_error *error) {
     jsi_pop_times *times = &found->times;
+    jsi_followed_path followed;
     if (job->rank_count == 1) {
         times->path_ns = times->most_useful_ns;
     } else if (coverage->whole) {
         found->basis = "trace";
         if (!jsi_replay(job, coverage, &times->path_ns, error)) return false;
+    } else if (jsi_read_followed_path(job, &followed)) {
+        found->basis = "on_the_fly";
+        /* Its clock is not the summaries', so only its lead over the busiest rank is taken. */
+        times->path_ns = times->most_useful_ns + followed.path_ns[JSI_OUTSIDE_MPI] - followed.own_ns[JSI_OUTSIDE_MPI];
     }
     if (!isnan(times->path_ns)) times->path_ns = jsi_clamp(times->path_ns, times->most_useful_ns, times->runtime_ns);
     return true;

@@ -66,7 +66,7 @@ static json_t *run(jsi_request *request, jsi_error *error) {
                                                : write_file(&export, formats[format].write, error);
     json_t *result =
         jsi_all_succeeded(export.job->team, sound) ? describe(&export, formats[format].writes_folder) : NULL;
-    jsi_timeline_free(&export.timeline);
+    jsi_close_timeline(&export.timeline);
     return result;
 }
 
