@@ -192,8 +192,7 @@ void jsi_binary_close(jsi_binary *binary) {
 
 /* ---- Looking up ---- */
 
-/* Without the suffixes of a compiler's copies (`.cold`, `.isra.0`) and of versions, which change between builds. */
-static char *readable_name(const char *symbol) {
+char *jsi_readable_name(const char *symbol) {
     if (!symbol) return NULL;
     char *name = jsi_copy_text(symbol);
     if (*name) name[1 + strcspn(name + 1, ".@")] = '\0';
@@ -258,13 +257,13 @@ void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames 
         find_nest(&unit, address, 0, &found);
     }
     for (; found.count > 1; found.count--) {
-        frame.function = readable_name(name_of_entry(&found.functions[found.count - 1]));
+        frame.function = jsi_readable_name(name_of_entry(&found.functions[found.count - 1]));
         JSI_PUSH(*frames, frame);
         frame = place_of_call(&unit, &found.functions[found.count - 1]);
     }
     /* Only the symbol has the full name of a C++ function with internal linkage. */
     const char *described = found.count ? name_of_entry(&found.functions[0]) : NULL;
     bool use_symbol = function && (!described || jsi_starts_with(function->name, "_Z"));
-    frame.function = readable_name(use_symbol ? function->name : described);
+    frame.function = jsi_readable_name(use_symbol ? function->name : described);
     JSI_PUSH(*frames, frame);
 }

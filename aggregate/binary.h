@@ -25,3 +25,7 @@ void jsi_binary_close(jsi_binary *binary);
 /* Appends what is at an address: inlined functions from the innermost on, then the one that holds them, so always
  * at least one frame. The caller frees the functions' names. */
 void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames *frames);
+
+/* Demangled, and without the suffixes of a compiler's copies (`.cold`, `.isra.0`) and of versions, which change between
+ * builds. The caller frees it. Null for null. */
+char *jsi_readable_name(const char *symbol);

@@ -5,7 +5,8 @@
 
 #define NAME_TYPES (JSI_WANT(ATTRIBUTE) | JSI_WANT(MODULE) | JSI_WANT(PATH) | JSI_WANT(SITE))
 #define DETAIL_TYPES                                                                                                   \
-    (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS))
+    (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS) |         \
+     JSI_WANT(DEVICE_EVENT))
 #define MALFORMED "a chunk with a sound checksum could not be decoded, and the rest of it was skipped"
 
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
@@ -206,6 +207,26 @@ static bool place_omp_events(jsi_stream *stream, jsi_omp_events *batch) {
     return kept > 0;
 }
 
+static bool place_device_sums(jsi_stream *stream, jsi_device_sums *stretch) {
+    double share = place_span(stream, JSI_RECORD_DEVICE_SUMS, &stretch->begin_ns, &stretch->end_ns);
+    if (share == 0 || share == 1) return share == 1;
+    for (uint32_t i = 0; i < stretch->device_count; i++) scale(&stretch->busy_ns[i], share);
+    JSI_EACH (sum, stretch->sums) {
+        double mean_ns = (double)sum->time_ns / (double)JSI_MAX(sum->timed, 1);
+        scale(&sum->count, share);
+        scale(&sum->timed, share);
+        scale(&sum->bytes, share);
+        sum->time_ns = (uint64_t)(mean_ns * (double)sum->timed);
+    }
+    return true;
+}
+
+static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
+    event->launched_ns = job_time(stream->rank, event->launched_ns);
+    event->begin_ns = job_time(stream->rank, event->begin_ns);
+    return place_moment(stream, &event->end_ns);
+}
+
 /* False for a record outside the scope. */
 static bool place(jsi_stream *stream, jsi_record *record) {
     switch (record->type) {
@@ -222,6 +243,9 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;
     case JSI_RECORD_EVENTS: return place_events(stream, &record->events);
+    case JSI_RECORD_OPERATION: return true;
+    case JSI_RECORD_DEVICE_SUMS: return place_device_sums(stream, &record->device_sums);
+    case JSI_RECORD_DEVICE_EVENT: return place_device_event(stream, &record->device_event);
     case JSI_RECORD_HEAP:
         record->heap.peak_ns = job_time(stream->rank, record->heap.peak_ns);
         return place_span(stream, JSI_RECORD_HEAP, &record->heap.begin_ns, &record->heap.end_ns) > 0;
@@ -237,7 +261,8 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     if (stream->in_detail)
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed;
-    if (passed & JSI_WANT(EPOCH)) passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP));
+    if (passed & JSI_WANT(EPOCH))
+        passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

@@ -35,11 +35,12 @@ static const char *const mpi_libraries[] = {
     "libibverbs*", "libmlx*",  "libhwloc.*", "libevent[-_]*", "libhcoll*",  "libucc.*",     "MPI.*.so",
 };
 static const char *const runtime_libraries[] = {
-    "libc.*",       "libc-*",       "libm.*",     "libm-*",      "libmvec*",     "libpthread*",  "libdl[.-]*",
-    "librt[.-]*",   "ld-*",         "ld64.*",     "*vdso*",      "libstdc++*",   "libc++*",      "libgcc_s*",
-    "libgfortran*", "libquadmath*", "libgomp*",   "libomp.*",    "libiomp*",     "libifcore*",   "libimf*",
-    "libsvml*",     "libintlc*",    "libunwind*", "libpapi*",    "libcuda.*",    "libcudart*",   "libcupti*",
-    "libamdhip*",   "libOpenCL*",   "libpython*", "python[23]*", "libjemalloc*", "libtcmalloc*",
+    "libc.*",     "libc-*",      "libm.*",       "libm-*",       "libmvec*",     "libpthread*",
+    "libdl[.-]*", "librt[.-]*",  "ld-*",         "ld64.*",       "*vdso*",       "libstdc++*",
+    "libc++*",    "libgcc_s*",   "libgfortran*", "libquadmath*", "libgomp*",     "libomp.*",
+    "libiomp*",   "libifcore*",  "libimf*",      "libsvml*",     "libintlc*",    "libunwind*",
+    "libpapi*",   "libcuda.*",   "libcudart*",   "libcupti*",    "libamdhip*",   "libOpenCL*",
+    "libpocl*",   "libnvidia-*", "libpython*",   "python[23]*",  "libjemalloc*", "libtcmalloc*",
 };
 /* What a static link puts inside the program. */
 static const char *const mpi_functions[] = {"MPI_*",  "PMPI_*", "MPIR_*", "MPID*",

@@ -213,6 +213,20 @@ static void read_omp_counters(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_omp_events(jsi_reader *reader, jsi_cursor *in) { jsi_read_omp_events(in, &reader->record.omp_events); }
 
+static void read_operation(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_operation(in, &reader->record.operation);
+    reader->record.operation.name = get_text(reader, in, 0);
+    reader->record.operation.device_name = get_text(reader, in, 1);
+}
+
+static void read_device_sums(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_device_sums(in, &reader->record.device_sums);
+}
+
+static void read_device_event(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_device_event(in, &reader->record.device_event);
+}
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
@@ -233,6 +247,9 @@ static const struct {
     [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
     [JSI_RECORD_OMP_COUNTERS] = {read_omp_counters, false},
     [JSI_RECORD_OMP_EVENTS] = {read_omp_events, true},
+    [JSI_RECORD_OPERATION] = {read_operation, false},
+    [JSI_RECORD_DEVICE_SUMS] = {read_device_sums, false},
+    [JSI_RECORD_DEVICE_EVENT] = {read_device_event, true},
     [JSI_RECORD_HEAP] = {read_heap, false},
     [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };
@@ -268,5 +285,6 @@ void jsi_reader_free(jsi_reader *reader) {
     free(reader->record.events.messages.items);
     free(reader->record.heap.sites.items);
     free(reader->record.omp_events.events.items);
+    free(reader->record.device_sums.sums.items);
     jsi_event_codec_free(&reader->event_codec);
 }

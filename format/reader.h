@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/critical_path.h"
+#include "format/devices.h"
 #include "format/events.h"
 #include "format/heap.h"
 #include "format/openmp.h"
@@ -19,6 +20,8 @@ typedef struct {
         jsi_note note;
         jsi_path_clock path_clock;
         jsi_sample sample;
+        jsi_operation operation;
+        jsi_device_event device_event;
         jsi_edge_counters edge_counters;
         jsi_omp_counters omp_counters;
     };
@@ -29,6 +32,7 @@ typedef struct {
     jsi_events events;
     jsi_omp_events omp_events;
     jsi_heap_record heap;
+    jsi_device_sums device_sums;
 } jsi_record;
 
 /* A zeroed one is ready. It owns all that `record` points to, until the next record. */

@@ -27,7 +27,7 @@ static const struct {
     {"window_disable", "use --window=ON/EVERY, such as --window=100ms/1s"},
     {"samp_dynscale", "use --budget, such as --budget=1%"},
     {"print_stg", "run `jsireport structure` afterwards"},
-    {"accl", "this version records no device work"},
+    {"accl", "use --gpu"},
 };
 
 typedef struct {

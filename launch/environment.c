@@ -84,6 +84,20 @@ static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
     return set || jsi_fail(error, "cannot set the environment: %m");
 }
 
+/* Each runtime opens its back end itself. CUDA takes only one, and another tool's is left alone. */
+static bool offer_device_back_ends(const char *libraries, jsi_error *error) {
+    char opencl[PATH_MAX], cuda[PATH_MAX];
+    const char *layers = getenv("OPENCL_LAYERS"), *injected = getenv("CUDA_INJECTION64_PATH");
+    jsi_print(opencl, sizeof opencl, "%s/libjsi-opencl.so", libraries);
+    jsi_print(cuda, sizeof cuda, "%s/libjsi-cuda.so", libraries);
+    bool set = true, cuda_is_free = !injected || !injected[0] || strstr(injected, "libjsi-cuda.so");
+    if (access(opencl, R_OK) == 0)
+        set = ((layers && strstr(layers, "libjsi-opencl.so")) || append_to("OPENCL_LAYERS", ":", opencl)) &&
+              hand_on("OPENCL_LAYERS", NULL);
+    if (set && cuda_is_free && access(cuda, R_OK) == 0) set = hand_on("CUDA_INJECTION64_PATH", cuda);
+    return set || jsi_fail(error, "cannot set the environment: %m");
+}
+
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
                            const jsi_given *given, jsi_option_id option, jsi_error *error) {
     jsi_buffer text = {0};
@@ -112,6 +126,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
         !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||
+        (settings->gpu && !offer_device_back_ends(libraries, error)) ||
         !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */

@@ -10,6 +10,7 @@ set(commands
     efficiency.c waits.c
     status.c
     memory.c
+    devices/kernels.c devices/listing.c
     diff.c
     scaling.c
     export/export.c export/folded.c export/graphml.c export/perfetto.c export/tables.c

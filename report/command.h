@@ -17,6 +17,7 @@
     X(efficiency)                                                                                                      \
     X(status)                                                                                                          \
     X(memory)                                                                                                          \
+    X(kernels)                                                                                                         \
     X(regions)                                                                                                         \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \

@@ -1,6 +1,7 @@
 #include "report/listing.h"
 
 #include "aggregate/symbols.h"
+#include "report/devices/listing.h"
 #include "report/openmp/listing.h"
 
 #include <inttypes.h>
@@ -206,6 +207,12 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_PATH_CLOCK: list_path_clock(to, &record->path_clock); break;
     case JSI_RECORD_OMP_COUNTERS: jsi_list_omp_counters(to->out, &record->omp_counters); break;
     case JSI_RECORD_OMP_EVENTS: jsi_list_omp_events(to->out, &record->omp_events); break;
+    case JSI_RECORD_OPERATION:
+        jsi_list_device_record(to->out, to->stream, record);
+        list_stack(to, record->operation.path, to->backtrace ? SIZE_MAX : 1);
+        break;
+    case JSI_RECORD_DEVICE_SUMS:
+    case JSI_RECORD_DEVICE_EVENT: jsi_list_device_record(to->out, to->stream, record); break;
     case JSI_RECORD_MARK:
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;

@@ -50,16 +50,36 @@ static void print_map(FILE *out, const json_t *result) {
     jsi_print_time_axis(out, width, start_s, start_s + (double)(width * per_cell) * jsi_number_at(result, "step_s"));
 }
 
+static void print_devices(FILE *out, const json_t *result) {
+    const json_t *devices = json_object_get(result, "devices"), *device;
+    size_t i, steps = json_array_size(json_object_get(json_array_get(devices, 0), "speed"));
+    if (!steps) return;
+    size_t per_cell = (steps + MOST_COLUMNS - 1) / MOST_COLUMNS;
+    fputs("\nThe slowest devices, by launches of one kernel in one shape\n", out);
+    json_array_foreach (devices, i, device) {
+        char cells[MOST_COLUMNS + 1] = "", label[32];
+        for (size_t at = 0; at * per_cell < steps; at++)
+            cells[at] = cell_of(json_object_get(device, "speed"), at * per_cell, (at + 1) * per_cell);
+        jsi_print(label, sizeof label, "%.0f, device %.0f", jsi_number_at(device, "rank"),
+                  jsi_number_at(device, "device"));
+        fprintf(out, JSI_MAP_ROW " %s%s%s\n", label, cells, JSI_SHOW(device, "mean_speed", JSI_AS_SHARE),
+                jsi_text_at(device, "kernel") ? ", slow in " : "",
+                jsi_text_at(device, "kernel") ? JSI_SHOW(device, "kernel", JSI_AS_FUNCTION) : "");
+    }
+}
+
 static void print_text(FILE *out, const json_t *result) {
     const json_t *ranks = json_object_get(result, "slowest_ranks"), *slowest = json_array_get(ranks, 0);
     if (!slowest) {
         fputs("No speeds: no computing recurs between MPI calls often enough to have a usual time.\n", out);
+        print_devices(out, result);
         return;
     }
     fprintf(out, "The slowest rank, %s on %s, ran at %s of the usual speed over the run.\n",
             JSI_SHOW(slowest, "rank", JSI_AS_NUMBER), JSI_SHOW(slowest, "host", JSI_AS_TEXT),
             JSI_SHOW(slowest, "mean_speed", JSI_AS_SHARE));
     print_map(out, result);
+    print_devices(out, result);
     fputs("\nThe slowest ranks\n", out);
     JSI_PRINT_TABLE(out, ranks, rank_columns, SHOWN_RANKS);
     fputs("\nNext: `jsireport anomalies` says why ranks were slow, and what that cost.\n", out);

@@ -18,4 +18,5 @@ set_source_files_properties(system/probe.c PROPERTIES COMPILE_OPTIONS -O2)
 jsi_plugin(jsi-sampler USES jsi_sampler)
 
 add_subdirectory(memory)
+add_subdirectory(devices)
 include(openmp/tool.cmake)

@@ -53,3 +53,10 @@ void jsi_extensions_revise_sample(pid_t id, jsi_sample *sample, jsi_frames *fram
 }
 
 void jsi_extensions_end(void) { EACH_WITH(end, each)(*each)->end(); }
+
+void jsi_extensions_finalizing(void) {
+    for (size_t i = 0; i < MOST_EXTENSIONS; i++) {
+        const jsi_extension *each = JSI_ACQUIRE(extensions[i]);
+        if (each && each->finalizing) each->finalizing();
+    }
+}

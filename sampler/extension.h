@@ -25,6 +25,8 @@ typedef struct {
     void (*revise_sample)(pid_t id, jsi_sample *sample, jsi_frames *frames);
     /* The recording is about to take its last records, or has been withdrawn. */
     void (*end)(void);
+    /* The one that is called on a thread of the program: in MPI_Finalize, before `end`. */
+    void (*finalizing)(void);
 } jsi_extension;
 
 /* From any thread, at any time. The extension must stay valid. */
@@ -38,6 +40,7 @@ void jsi_extensions_trace(double allowance_ns);
 double jsi_extensions_drain(jsi_buffer *out);
 void jsi_extensions_revise_sample(pid_t id, jsi_sample *sample, jsi_frames *frames);
 void jsi_extensions_end(void);
+void jsi_extensions_finalizing(void);
 
 /* Begins those that were added since the last time. */
 void jsi_extensions_welcome(void);

@@ -4,6 +4,7 @@
 #include "sampler/calls/edges.h"
 #include "sampler/calls/peers.h"
 #include "sampler/calls/trace.h"
+#include "sampler/extension.h"
 #include "sampler/helper.h"
 #include "sampler/notes.h"
 #include "sampler/output/launcher.h"
@@ -46,7 +47,11 @@ static void end_and_join(jsi_ending ending, uint32_t code) {
     errno = saved_errno;
 }
 
-void jsi_stop_recording(jsi_ending ending, uint32_t code) { end_and_join(ending, code); }
+void jsi_stop_recording(jsi_ending ending, uint32_t code) {
+    if (ending == JSI_ENDED_FINALIZED) jsi_extensions_finalizing();
+    end_and_join(ending, code);
+}
+
 void jsi_record_exit_means(jsi_ending ending) { JSI_STORE(exit_meaning, ending); }
 
 /* _exit may be called from a signal handler, so nothing is joined here. */

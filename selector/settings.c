@@ -128,6 +128,10 @@ static bool parse_memory(const char *text, jsi_settings *settings, jsi_error *er
     return jsi_parse_switch(text, &settings->memory, error);
 }
 
+static bool parse_gpu(const char *text, jsi_settings *settings, jsi_error *error) {
+    return jsi_parse_switch(text, &settings->gpu, error);
+}
+
 static bool parse_max_size(const char *text, jsi_settings *settings, jsi_error *error) {
     return jsi_parse_size(text, &settings->max_size_bytes, error) &&
            (settings->max_size_bytes >= LEAST_SIZE_BYTES || jsi_fail(error, "it is under 32KB"));
@@ -167,6 +171,8 @@ const jsi_option jsi_options[JSI_OPTION_COUNT] = {
                                   "Follow the critical path on the fly, over the whole run.", parse_critical_path},
     [JSI_OPTION_OPENMP] = {"--openmp", "JSI_SAMPLE_OPENMP", NULL, "off", NULL, "on",
                            "Record OpenMP constructs, thread by thread.", parse_openmp},
+    [JSI_OPTION_GPU] = {"--gpu", "JSI_SAMPLE_GPU", NULL, "off", NULL, "on",
+                        "Record kernels, transfers and waits for OpenCL and CUDA devices.", parse_gpu},
     [JSI_OPTION_MAX_SIZE] = {"--max-size", "JSI_SAMPLE_MAX_SIZE", "SIZE", "1GB", NULL, "100MB",
                              "Per rank. Near it detail stops, and summaries grow coarser to fit.", parse_max_size},
 };

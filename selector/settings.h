@@ -15,7 +15,7 @@ typedef struct {
     uint64_t seed, period_ns;
     uint64_t window_ns, interval_ns; /* equal for `all` */
     bool promote, full, backtrace;
-    bool memory;
+    bool memory, gpu;
     bool start_stopped, critical_path;
     bool openmp;
     double budget; /* 0 is off */
@@ -39,6 +39,7 @@ typedef enum {
     JSI_OPTION_EVENTS,
     JSI_OPTION_TRIGGER,
     JSI_OPTION_MEMORY,
+    JSI_OPTION_GPU,
     JSI_OPTION_START_STOPPED,
     JSI_OPTION_CRITICAL_PATH,
     JSI_OPTION_OPENMP,

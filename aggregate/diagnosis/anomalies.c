@@ -1,5 +1,6 @@
 #include "aggregate/diagnosis/anomalies.h"
 
+#include "aggregate/devices/blame.h"
 #include "aggregate/diagnosis/code.h"
 #include "aggregate/diagnosis/cost.h"
 #include "aggregate/diagnosis/picture.h"
@@ -74,6 +75,7 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
     jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank, &(pass_context){&norms, work, least_ns},
                      .takes = is_suspect};
     jsi_run_pass(job, &pass, &episodes, 1);
+    jsi_blame_devices(job, least_ns, &episodes);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);
     jsi_add_slow_threads(job, work, peers->rank_count, least_ns, &findings);
@@ -114,6 +116,7 @@ static json_t *anomaly_of(const jsi_job *job, const jsi_finding *finding) {
     jsi_set(row, "location", jsi_json_location(finding->code.frame));
     jsi_set(row, "thread", lead->omp_view ? jsi_json_count(lead->omp_view - 1) : json_null());
     jsi_set(row, "region", jsi_json_location(lead->omp_view ? jsi_site_frame(job, lead->site) : NULL));
+    if (finding->cause == JSI_CAUSE_DEVICE) jsi_name_kernel(job, lead, row);
     jsi_set(row, "rival", jsi_json_text(has_rival ? lead->rival.name : NULL));
     jsi_set(row, "bursts", jsi_json_count(lead->bursts));
     jsi_set(row, "delayed_ranks", jsi_json_ranks(&finding->delayed));

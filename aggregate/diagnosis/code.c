@@ -45,6 +45,7 @@ typedef struct {
 } comparison;
 
 bool jsi_cause_lies_in_code(const jsi_finding *finding) {
+    if (finding->cause == JSI_CAUSE_DEVICE) return false;
     jsi_sign sign = finding->lead.sign;
     return finding->cause != JSI_CAUSE_SLOW_CPU && sign != JSI_SIGN_DELAY && sign != JSI_SIGN_STOPPED &&
            sign != JSI_SIGN_TRANSFER;

@@ -3,6 +3,14 @@
 
 #include "aggregate/diagnosis/excess.h"
 
+/* What --gpu shows of an episode. */
+typedef struct {
+    bool at_fault;
+    uint64_t kernel, device_name, path; /* keys; 0 where no kernel ran slower */
+    double launches, launch_ns, usual_ns;
+    double waited_ns; /* longer than usual */
+} jsi_device_blame;
+
 typedef struct {
     uint32_t rank;
     uint32_t omp_view; /* 0, or 1 more than the OpenMP thread that it is about */
@@ -25,6 +33,7 @@ typedef struct {
     uint32_t observed;
     uint64_t from_site, site; /* keys: the edge that took most of the excess; 0 where none did */
     jsi_sighting rival;       /* pid 0 where none was seen */
+    jsi_device_blame device;
 } jsi_episode;
 
 static inline double jsi_episode_ns(const jsi_episode *episode) { return episode->end_ns - episode->begin_ns; }

@@ -4,6 +4,8 @@
 
 /* More than anyone reads. It bounds the work of joining and costing. */
 enum { MOST_FINDINGS = 100 };
+/* A host's devices can all turn slow together. When more than that do, the kernel was given more work. */
+enum { MOST_DEVICES_AT_FAULT = 8 };
 
 /* Two episodes are one fault when they share this much of their joint span, and their rates and the lengths of
  * their bursts are within this factor.
@@ -24,6 +26,7 @@ static const double CHECKPOINT_IO_FACTOR = 4, CHECKPOINT_BYTES = 65536, CHECKPOI
 static bool has(const jsi_episode *episode, jsi_figure figure) { return episode->observed >> figure & 1; }
 
 static jsi_cause cause_of_work(const jsi_episode *episode) {
+    if (episode->device.at_fault) return JSI_CAUSE_DEVICE;
     if (episode->standing) return JSI_CAUSE_IMBALANCE;
     bool core_was_watched = episode->figures.probe_ns > 0 || episode->figures.instructions > 0;
     return has(episode, JSI_MAIN_CPU_NS) && core_was_watched ? JSI_CAUSE_SLOW_CODE : JSI_CAUSE_UNKNOWN;
@@ -62,6 +65,7 @@ static bool is_within(double ratio, double factor) { return ratio <= factor && 1
 
 static bool is_same_fault(const jsi_job *job, const jsi_episode *lead, const jsi_episode *other) {
     if (lead->sign != other->sign || lead->standing != other->standing || lead->rank == other->rank) return false;
+    if (lead->device.at_fault != other->device.at_fault) return false;
     double joint_ns = JSI_MAX(lead->end_ns, other->end_ns) - JSI_MIN(lead->begin_ns, other->begin_ns);
     double shared = shared_ns(lead, other) / joint_ns, ratio = jsi_episode_rate(lead) / jsi_episode_rate(other);
     if (shared < ON_ONE_HOST.shared) return false;
@@ -129,7 +133,7 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     const jsi_episode *lead = &finding->lead;
     bool moved_data = lead->figures.io_bytes > JSI_MAX(CHECKPOINT_BYTES, CHECKPOINT_IO_FACTOR * lead->usual_io_bytes);
     switch (lead->sign) {
-    case JSI_SIGN_WORK: return true;
+    case JSI_SIGN_WORK: return !lead->device.kernel || jsi_rank_set_size(&finding->ranks) > MOST_DEVICES_AT_FAULT;
     case JSI_SIGN_SLEEP:
         return lead->by_design || moved_data || lead->excess.novel_ns > lead->excess.extra_ns ||
                (is_pause(lead) && pauses > 1);

@@ -1,5 +1,6 @@
 #include "aggregate/diagnosis/variance.h"
 
+#include "aggregate/devices/speeds.h"
 #include "aggregate/diagnosis/standing.h"
 #include "aggregate/openmp/records.h"
 
@@ -177,6 +178,7 @@ json_t *jsi_variance_in_bands(jsi_job *job, jsi_extent extent, size_t most_bands
     jsi_table_sort(&rows, by_rank);
     jsi_set(result, "bands", bands_of(job, &rows, context.steps, most_bands));
     if (extent == JSI_WHOLE) jsi_set(result, "per_rank", per_rank_of(job, &rows, context.steps));
+    jsi_add_device_speeds(job, context.steps, extent, result);
     jsi_table_free(&rows);
     jsi_norms_free(&norms);
     jsi_peers_free(&peers);

@@ -1,5 +1,6 @@
 #include "aggregate/diagnosis/words.h"
 
+#include "aggregate/devices/blame.h"
 #include "aggregate/diagnosis/code.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -33,6 +34,8 @@ static const struct {
                                       "time. `jsireport comm` shows who talks to whom."},
     [JSI_CAUSE_IMBALANCE] = {"imbalance", "Share the work more evenly. `jsireport hotspots --ranks` shows where a "
                                           "traced rank's time goes."},
+    [JSI_CAUSE_DEVICE] = {"device", "Check the device's clocks, temperature and other users at that time, and whether "
+                                    "the kernel's arguments gave it more work. `jsireport kernels` shows the rest."},
     [JSI_CAUSE_HANG] = {"hang", "`jsireport status` shows where each rank stands, and whom it waits for."},
     [JSI_CAUSE_UNKNOWN] = {"unknown", "The figures that tell causes apart were not recorded. Compare the host's own "
                                       "logs with the time, or trace these ranks with --sample-ranks."},
@@ -77,7 +80,7 @@ static phrase place_phrase(const jsi_frame *frame) {
 
 static bool was_stolen(const jsi_episode *lead) { return lead->figures.steal_ns > lead->figures.delay_ns; }
 
-static phrase reason_phrase(const jsi_finding *finding) {
+static phrase reason_phrase(const jsi_job *job, const jsi_finding *finding) {
     const jsi_episode *lead = &finding->lead;
     bool one = jsi_rank_set_size(&finding->ranks) == 1;
     const char *it = one ? "it" : "they", *its = one ? "its" : "their", *plural = one ? "" : "s";
@@ -102,6 +105,7 @@ static phrase reason_phrase(const jsi_finding *finding) {
     case JSI_CAUSE_MEMORY: jsi_print(text, size, "%s took page faults%s", it, place.text); break;
     case JSI_CAUSE_NETWORK: jsi_print(text, size, "%s messages took longer, with no rank late", its); break;
     case JSI_CAUSE_IMBALANCE: jsi_print(text, size, "%s had more to do than %s peers%s", it, its, place.text); break;
+    case JSI_CAUSE_DEVICE: jsi_device_reason(job, finding, text, size); break;
     case JSI_CAUSE_HANG:
         jsi_print(text, size, "the job hung, waiting for %s%s", one ? "it" : "them", place.text);
         break;
@@ -120,7 +124,7 @@ json_t *jsi_headline(const jsi_job *job, const jsi_finding *finding, const json_
     return jsi_json_printf("%s%s on %s cost the job %s (%s)%s from %s to %s: %s", thread_phrase(lead).text,
                            ranks_phrase(&finding->ranks).text, hosts_phrase(hosts).text, TIME(finding->lost_ns),
                            SHARE(finding->lost_ns / (double)(job->until_ns - job->from_ns)), bursts.text,
-                           MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_phrase(finding).text);
+                           MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_phrase(job, finding).text);
 }
 
 static phrase site_phrase(const jsi_job *job, uint64_t site) {
@@ -221,7 +225,10 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
         return lines;
     }
     add_excess(job, &finding->lead, lines);
-    add_sign(&finding->lead, lines);
+    if (finding->cause == JSI_CAUSE_DEVICE)
+        jsi_add_device_evidence(job, &finding->lead, lines);
+    else
+        add_sign(&finding->lead, lines);
     add_code(finding, lines);
     if (finding->delayed.count && finding->others_waited_ns > 0)
         jsi_append(lines, jsi_json_printf("%s waited for it, typically %s", ranks_phrase(&finding->delayed).text,

@@ -68,7 +68,9 @@ static void map_course(jsi_stream *stream, jsi_table *out, const void *context) 
         slices steps = slices_of(epoch, job->from_ns, step_ns_of(job), MOST_STEPS);
         for (uint64_t i = steps.first; i <= steps.last; i++) rank.steps[i] = fmaxf(rank.steps[i], (float)bytes);
         slices parts = slices_of(epoch, from_ns, part_ns, PARTS);
-        for (uint64_t i = parts.first; i <= parts.last; i++) floors[i] = fmin(floors[i], bytes);
+        bool winding_down =
+            jsi_is_orderly(stream->rank->ending) && epoch->begin_ns + JSI_EPOCH_NS >= stream->rank->end_ns;
+        for (uint64_t i = parts.first; i <= parts.last && !winding_down; i++) floors[i] = fmin(floors[i], bytes);
     }
     rank.growth_bytes_per_s = steady_growth(floors, (double)part_ns);
     if (rank.peak_bytes > 0) jsi_table_add(out, &rank, 1);

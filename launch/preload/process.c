@@ -56,6 +56,7 @@ const jsi_recorder_entries *jsi_open_recorder(void) {
     tried = true;
     if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
     if (library && &jsi_heap) jsi_open_sibling("memory");
+    if (library && getenv("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
     return recorder;
 }
 

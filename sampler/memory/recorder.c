@@ -5,6 +5,7 @@
 #include "sampler/memory/modules.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
+#include "sampler/regions.h"
 #include "sampler/unwind/here.h"
 
 #include <errno.h>
@@ -97,7 +98,7 @@ static void allocated(jsi_allocating_thread *thread, void *block, size_t size, v
     if (!is_sampled(thread, size)) return;
     unsigned drawn_level = thread->level;
     draw_unsampled_bytes(thread);
-    if (!is_for_the_program(caller)) return;
+    if (!jsi_is_measuring() || !is_for_the_program(caller)) return;
     visit inside = enter(thread);
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
@@ -138,7 +139,7 @@ static bool is_programs_mapping(void *start, void *caller) {
 }
 
 static void mapped(jsi_allocating_thread *thread, void *start, size_t size, void *caller) {
-    if (!is_programs_mapping(start, caller)) return;
+    if (!jsi_is_measuring() || !is_programs_mapping(start, caller)) return;
     visit inside = enter(thread);
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {

@@ -1,0 +1,6 @@
+find_library(OPENCL_LIBRARY OpenCL)
+if(OPENCL_INCLUDE_DIR AND OPENCL_LIBRARY)
+    add_executable(launch_cost launch_cost.c)
+    target_include_directories(launch_cost SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+    target_link_libraries(launch_cost PRIVATE jsi_base ${OPENCL_LIBRARY})
+endif()

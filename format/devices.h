@@ -1,0 +1,62 @@
+/* The records that --gpu adds. docs/devices.md gives their bytes. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+
+enum { JSI_MOST_DEVICES = 64, JSI_MOST_OPERATIONS = 2048, JSI_DIMENSIONS = 3 };
+
+typedef enum {
+    JSI_KERNEL,
+    JSI_TO_DEVICE,
+    JSI_FROM_DEVICE,
+    JSI_ON_DEVICE,
+    JSI_DEVICE_WAIT, /* a thread of the host waits */
+    JSI_OPERATION_KINDS
+} jsi_operation_kind;
+
+/* All 0 where it is not known. A block of 0 is the runtime's choice. */
+typedef struct {
+    uint64_t items[JSI_DIMENSIONS], block[JSI_DIMENSIONS];
+} jsi_shape;
+
+/* One kind of work, asked of one device from one place. Defined among the summaries, before its first sums. */
+typedef struct {
+    uint32_t id;
+    jsi_operation_kind kind;
+    uint32_t device; /* the rank's own numbering; 0 for a wait */
+    uint32_t path;
+    jsi_shape shape;
+    const char *name, *device_name;
+} jsi_operation;
+
+typedef struct {
+    uint32_t operation;
+    uint64_t count, bytes;
+    uint64_t timed, time_ns; /* those of the count whose times are known, and their sum */
+} jsi_operation_sum;
+
+/* The work that was seen to have ended in a stretch. */
+typedef struct {
+    uint64_t begin_ns, end_ns;
+    uint32_t device_count;
+    uint64_t busy_ns[JSI_MOST_DEVICES]; /* in which the device had any of the rank's work running */
+    JSI_ARRAY(jsi_operation_sum) sums;
+} jsi_device_sums;
+
+/* One piece of work that was launched in a window. It may stand in a later window's chunk. */
+typedef struct {
+    uint32_t operation, queue;
+    uint32_t thread; /* that launched it, or waited: the kernel's id */
+    uint64_t bytes;
+    uint64_t launched_ns, begin_ns, end_ns;
+} jsi_device_event;
+
+void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation);
+void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch);
+void jsi_write_device_event(jsi_buffer *out, const jsi_device_event *event);
+
+/* For the reader. An operation's two texts follow what is read here. `stretch` keeps its memory. */
+void jsi_read_operation(jsi_cursor *in, jsi_operation *operation);
+void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *stretch);
+void jsi_read_device_event(jsi_cursor *in, jsi_device_event *event);

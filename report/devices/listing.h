@@ -1,0 +1,8 @@
+/* jsiread's lines for the records of --gpu. */
+#pragma once
+
+#include "aggregate/stream.h"
+
+#include <stdio.h>
+
+void jsi_list_device_record(FILE *out, jsi_stream *stream, const jsi_record *record);

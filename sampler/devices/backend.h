@@ -1,0 +1,37 @@
+/* All that a back end needs. It sees the program's calls to one device runtime, and reports each piece of work once
+ * that has ended. Any thread may call these. Times are on the steady clock, jsi_now_ns. */
+#pragma once
+
+#include "base/clock.h"
+#include "format/devices.h"
+
+typedef struct {
+    uint64_t time_ns; /* 0 while nothing is being recorded */
+    uint32_t path, thread;
+} jsi_host_call;
+
+/* The calling thread is entering the runtime. Calls with the same return address and `place`, which is anything that
+ * tells them apart, are taken to have the same path. Without a return address the stack is unwound every time. */
+JSI_EXPORT jsi_host_call jsi_device_call(const void *return_address, uint64_t place);
+
+/* The rank's number for the device that `key` stands for. */
+JSI_EXPORT uint32_t jsi_device_number(uint64_t key, const char *name);
+
+/* Needs the kind, device, path, shape and name. The name is copied. */
+JSI_EXPORT uint32_t jsi_device_operation(const jsi_operation *operation);
+
+/* Work whose times are not known has an `end_ns` of 0. */
+JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work);
+
+/* The call has returned, and was waiting for a device all along. */
+JSI_EXPORT void jsi_device_wait_ended(jsi_host_call call, const char *function);
+
+/* Books the time since `began_ns` as the tool's. */
+JSI_EXPORT void jsi_device_charge(uint64_t began_ns);
+
+/* The runtime is there, but its work cannot be recorded. Both texts must stay valid. */
+JSI_EXPORT void jsi_device_refuse(const char *runtime, const char *reason);
+
+/* `collect` reports what has ended, without waiting for the rest. It is called on a thread of the program before the
+ * recording ends: the helper has descriptors of its own, and so must never enter a driver. */
+JSI_EXPORT void jsi_device_collect_at_end(void (*collect)(void));

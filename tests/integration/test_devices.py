@@ -1,0 +1,113 @@
+"""jsirun --gpu and its reports: OpenCL on whichever device is there, and CUDA against a stand-in for CUPTI."""
+import re
+
+import pytest
+
+from lab import BUILD, by, json_lines
+
+STEPS, BUFFER_BYTES = 20, 4096 * 4
+
+
+@pytest.fixture
+def opencl(lab):
+    if not (BUILD / "lib/jsi/libjsi-opencl.so").exists():
+        pytest.skip("the OpenCL back end was not built")
+    program = lab.build("opencl.c", "-lOpenCL")
+    if lab.run([program, "nothing"], status=None).returncode == 77:
+        pytest.skip("there is no OpenCL device")
+    return program
+
+
+@pytest.fixture
+def cuda(lab):
+    """The program, and the variable that makes it find the stand-in."""
+    if not (BUILD / "lib/jsi/libjsi-cuda.so").exists():
+        pytest.skip("the CUDA back end was not built")
+    folders = re.findall(r"^(?:CUPTI|CUDA)_INCLUDE_DIR:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    flags = [f"-I{folder}" for folder in folders]
+    library = lab.build("cupti.c", "-shared", "-fPIC", "-DLIBRARY", *flags, compiler="cc")
+    for major in range(12, 20):
+        (lab.folder / f"libcupti.so.{major}").symlink_to(library)
+    return lab.build("cupti.c", "-ldl", *flags, compiler="cc"), {"LD_LIBRARY_PATH": str(lab.folder)}
+
+
+def device_events(lab, rank=0):
+    """Begin, end and launch."""
+    return [tuple(map(float, times))
+            for times in re.findall(r"device_event (\S+) (\S+) launched=(\S+)", lab.records(rank))]
+
+
+def test_every_rank_sums_and_only_selected_ones_trace(lab, opencl):
+    lab.profile(2, "--gpu --sample-ranks=0 --promote=off --window=all --budget=off", opencl, "count")
+    report = lab.report("kernels")
+    kernels, transfers = by("name", report["kernels"]), by("direction", report["transfers"])
+    assert {name: row["count"] for name, row in kernels.items()} == {"relax": 2 * STEPS, "shift": 4 * STEPS}
+    assert {row["shape"] for row in kernels["shift"]["shapes"]} == {"4096 in 64", "2048 in 64"}
+    assert kernels["relax"]["function"] == "launch"
+    assert {name: row["bytes"] for name, row in transfers.items()} == {
+        "to_device": 2 * STEPS * BUFFER_BYTES, "on_device": 2 * STEPS * 1000, "from_device": 2 * STEPS * 16 * 4 * 2}
+    assert {row["call"]: row["count"] for row in report["waits"]} == {"clEnqueueReadBufferRect": 2 * STEPS,
+                                                                      "clFinish": 2}
+    assert sum(row["busy_s"] for row in report["devices"]) == pytest.approx(report["kernel_s"] + report["transfer_s"],
+                                                                            rel=0.05)
+    events = device_events(lab)
+    assert len(events) == 7 * STEPS + 1 and not device_events(lab, 1)
+    assert all(launched <= begin <= end for begin, end, launched in events)
+    assert "takes the most device time" in lab.run(["jsireport", "kernels", "measurement"]).stdout
+
+
+def test_the_program_gets_the_same_answers_and_no_added_wait(lab, opencl):
+    assert lab.run(["jsirun", "--gpu", opencl, "ask"]).stdout == lab.run([opencl, "ask"]).stdout
+    assert by("name", lab.report("kernels")["kernels"])["shift"]["count"] == 201
+
+
+def test_a_kernels_time_is_the_one_that_the_program_reads(lab, opencl):
+    own, = json_lines(lab.run(["jsirun", "--gpu", opencl, "time"]).stderr)
+    assert lab.report("kernels")["kernels"][0]["time_s"] == pytest.approx(own["relax_s"], abs=1e-8)
+
+
+def test_a_planted_slowdown_is_blamed_on_the_device(lab, opencl):
+    lab.profile(2, "--gpu", opencl, "slow", POCL_MAX_PTHREAD_COUNT="1")
+    found = [row for row in lab.report("anomalies")["anomalies"] if 1 in row["ranks"]]
+    assert ("device", "relax") in [(row["cause"], row.get("kernel")) for row in found]
+    slowest = by("rank", lab.report("variance")["devices"])[1]
+    assert slowest["kernel"] == "relax" and min(filter(None, slowest["speed"])) < 0.5
+
+
+def test_without_a_device_it_warns_and_runs_on(lab):
+    done = lab.run(["jsirun", "--gpu", "sh", "-c", "exit 3"], status=3, OCL_ICD_VENDORS=str(lab.folder / "none"))
+    assert "--gpu saw no device work" in done.stderr
+    report = lab.report("kernels")
+    assert report["kernels"] == [] and report["wait_s"] is None
+
+
+def test_mstoolkits_flag_points_at_ours(lab):
+    assert "--gpu" in lab.run(["jsirun", "--accl", "true"], status=125).stderr
+
+
+def test_cuptis_records_are_translated(lab, cuda):
+    program, variables = cuda
+    lab.run(["jsirun", "--gpu", "--full", program], **variables)
+    report = lab.report("kernels")
+    kernel, = report["kernels"]
+    assert (kernel["name"], kernel["count"], kernel["function"]) == ("saxpy(float, float*)", 2, "pretend_call")
+    assert kernel["shapes"][0]["shape"] == "320x8 in 32x4" and kernel["mean_s"] == pytest.approx(0.003)
+    transfers = by("direction", report["transfers"])
+    assert {name: row["bytes"] for name, row in transfers.items()} == {"to_device": 4000000, "from_device": 500,
+                                                                       "on_device": 67}
+    assert transfers["to_device"]["bytes_per_s"] == pytest.approx(2e9)
+    device, = report["devices"]
+    assert device["name"] == "CUDA device 3" and device["busy_s"] == pytest.approx(0.0047)
+    wait, = report["waits"]
+    assert (wait["call"], wait["count"]) == ("cudaDeviceSynchronize", 1) and wait["time_s"] >= 0.02
+    (begin, _, launched), = [event for event in device_events(lab) if abs(event[1] - event[0] - 0.003) < 1e-6]
+    assert begin - launched > 0.004
+    assert any("not timed" in warning for warning in report["warnings"])
+
+
+@pytest.mark.parametrize("trouble, words", [("CUPTI_IS_TAKEN", "cannot record CUDA: taken"),
+                                            ("CUPTI_DROPS", "dropped some records")])
+def test_cuptis_troubles_are_reported(lab, cuda, trouble, words):
+    program, variables = cuda
+    lab.run(["jsirun", "--gpu", program], **variables, **{trouble: "1"})
+    assert any(words in warning for warning in lab.report("kernels")["warnings"])
