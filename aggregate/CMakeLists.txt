@@ -19,7 +19,7 @@ list(TRANSFORM export PREPEND export/)
 set(analyses
     ${diagnosis}
     summary.c
-    openmp/constructs.c openmp/hybrid.c openmp/records.c openmp/regions.c openmp/slow_threads.c
+    openmp/constructs.c openmp/hybrid.c openmp/records.c openmp/regions.c openmp/slow_threads.c openmp/tracks.c
     map/call_tree.c map/flames.c map/map.c map/windows.c
     followed_path.c
     hotspots.c estimate.c groups.c

@@ -14,7 +14,7 @@ const char *jsi_omp_function(jsi_omp_kind kind) {
 
 void jsi_write_omp_events(jsi_buffer *out, const jsi_omp_events *batch) {
     size_t start = jsi_record_begin(out, JSI_RECORD_OMP_EVENTS);
-    jsi_put_varint(out, 2 * (uint64_t)batch->thread + batch->is_main);
+    jsi_put_varint(out, batch->thread);
     jsi_put_varint(out, batch->events.count);
     uint64_t previous = 0;
     JSI_EACH (event, batch->events) {
@@ -33,10 +33,9 @@ static jsi_omp_kind known_kind(uint64_t kind) { return (jsi_omp_kind)JSI_MIN(kin
 
 void jsi_read_omp_events(jsi_cursor *in, jsi_omp_events *batch) {
     const size_t least_event_bytes = 4;
-    uint64_t thread = jsi_get_at_most(in, 2 * JSI_MOST_OMP_THREADS - 1), end_ns = 0;
+    uint64_t end_ns = 0;
+    batch->thread = (uint32_t)jsi_get_at_most(in, JSI_MOST_OMP_THREADS - 1);
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_event_bytes);
-    batch->thread = (uint32_t)thread / 2;
-    batch->is_main = thread % 2;
     batch->events.count = JSI_RESERVE(batch->events, count) ? count : jsi_cursor_fail(in);
     JSI_EACH (event, batch->events) {
         event->site = get_site(in);

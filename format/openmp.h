@@ -71,7 +71,6 @@ typedef struct {
 /* Of one thread, in the order of their ends. */
 typedef struct {
     uint32_t thread;
-    bool is_main;
     JSI_ARRAY(jsi_omp_event) events;
 } jsi_omp_events;
 

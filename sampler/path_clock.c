@@ -2,6 +2,7 @@
 
 #include "sampler/calls/edges.h"
 #include "sampler/extension.h"
+#include "sampler/process.h"
 #include "sampler/regions.h"
 
 static void (*measure_threads)(jsi_lengths *own);
@@ -14,6 +15,17 @@ static int64_t reading;
 static jsi_lengths lift, latest_own;
 static uint64_t followed_count, missed_count;
 
+static bool begun;
+static __thread struct {
+    uint64_t mpi_ns, entered_at_ns; /* the second is 0 outside a call */
+} caller __attribute__((tls_model("initial-exec")));
+
+bool jsi_path_has_begun(void) { return JSI_LOAD(begun); }
+
+uint64_t jsi_path_thread_mpi_ns(void) {
+    return caller.mpi_ns + (caller.entered_at_ns ? jsi_minus_or_zero(jsi_measured_ns(), caller.entered_at_ns) : 0);
+}
+
 void jsi_measure_threads_with(void (*measure)(jsi_lengths *own)) { JSI_RELEASE(measure_threads, measure); }
 
 /* The summaries draw the same line between a polling loop and computing. */
@@ -25,7 +37,9 @@ static bool only_polled(uint64_t gap_ns) {
 void jsi_path_enter_mpi(void) {
     if (calls_in_progress++) return;
     uint64_t now_ns = jsi_measured_ns(), gap_ns = jsi_minus_or_zero(now_ns, left_at_ns);
+    caller.entered_at_ns = left_at_ns;
     if (!only_polled(gap_ns)) {
+        caller.entered_at_ns = now_ns;
         outside_mpi_ns += gap_ns;
         idle_since_ns = now_ns;
     }
@@ -35,6 +49,8 @@ void jsi_path_enter_mpi(void) {
 void jsi_path_leave_mpi(void) {
     if (--calls_in_progress) return;
     left_at_ns = jsi_measured_ns();
+    if (caller.entered_at_ns) caller.mpi_ns += jsi_minus_or_zero(left_at_ns, caller.entered_at_ns);
+    caller.entered_at_ns = 0;
     JSI_STORE(reading, ~(int64_t)jsi_minus_or_zero(left_at_ns, outside_mpi_ns));
 }
 
@@ -42,6 +58,7 @@ uint64_t jsi_path_waited_ns(void) { return jsi_minus_or_zero(jsi_measured_ns(), 
 
 jsi_lengths jsi_path_own(void) {
     jsi_lengths own = {{[JSI_OUTSIDE_MPI] = outside_mpi_ns, [JSI_USEFUL] = outside_mpi_ns}};
+    if (jsi_self.settings.openmp) own.ns[JSI_OUTSIDE_OPENMP] = jsi_measured_ns();
     if (!JSI_ACQUIRE(measure_threads)) return own;
     measure_threads(&own);
     for (int i = 0; i < JSI_MEASURES; i++) JSI_STORE(latest_own.ns[i], own.ns[i]);
@@ -77,6 +94,7 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
 
 void jsi_path_begin(void) {
     static const jsi_extension extension = {.summarise = summarise};
+    JSI_STORE(begun, true);
     calls_in_progress = 1;
     jsi_path_leave_mpi();
     jsi_add_extension(&extension);

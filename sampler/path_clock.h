@@ -10,8 +10,13 @@ typedef struct {
 
 /* For a recorder that knows the rank's threads. `measure` is called on a thread that is in an MPI call, the last time
  * in MPI_Finalize. It sets [JSI_USEFUL] and [JSI_OUTSIDE_OPENMP] to the longest paths within this process that lead
- * to that thread, since the recording began. Without it the first is the time outside MPI, and the second 0. */
+ * to that thread, since the recording began. Without it the first is the time outside MPI, and the second,
+ * under --openmp, all time. */
 JSI_EXPORT void jsi_measure_threads_with(void (*measure)(jsi_lengths *own));
+
+/* For the same recorder: the calling thread's time in MPI so far, and whether the wrappers keep the clock. */
+JSI_EXPORT uint64_t jsi_path_thread_mpi_ns(void);
+JSI_EXPORT bool jsi_path_has_begun(void);
 
 /* ---- For the wrappers, from one thread at a time ---- */
 

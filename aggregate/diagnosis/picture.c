@@ -49,6 +49,11 @@ static char cell_of(const pass_context *context, const jsi_examined *rank, doubl
     const jsi_finding *worst = context->findings->faults.items;
     if (context->findings->faults.count && worst->cause == JSI_CAUSE_HANG && begin_ns >= worst->lead.begin_ns)
         return jsi_rank_set_has(&worst->ranks, rank->history.rank) ? '#' : '~';
+    JSI_EACH (finding, context->findings->faults)
+        if (finding->lead.omp_view && !finding->lead.standing && jsi_rank_set_has(&finding->ranks, rank->history.rank))
+            slower = JSI_MAX(slower, jsi_episode_rate(&finding->lead) *
+                                         jsi_overlap(finding->lead.begin_ns, finding->lead.end_ns, begin_ns, end_ns) /
+                                         (end_ns - begin_ns));
     add_standing(context->findings, rank->history.rank, &slower, &waiting);
     if (waiting > JSI_MAX(slower, NOTICEABLE)) return '~';
     if (slower > MUCH_SLOWER) return '#';

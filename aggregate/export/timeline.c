@@ -1,11 +1,13 @@
 #include "aggregate/export/timeline.h"
 
 #include "aggregate/export/causality.h"
+#include "aggregate/openmp/tracks.h"
 
 static jsi_track_source *const sources[] = {
     jsi_put_calls,
     jsi_put_samples,
     jsi_put_gaps,
+    jsi_put_constructs,
 };
 
 typedef struct {
@@ -73,6 +75,8 @@ static void put_collective(const jsi_meeting *meeting, jsi_sorter *items, unsign
 static char *track_title(const jsi_job *job, const jsi_item *item) {
     if (item->title) return jsi_new_text("%s %u", jsi_job_text(job, item->title), item->thread);
     if (item->track_kind == JSI_TRACK_GAPS) return jsi_copy_text("tracing");
+    if (item->track_kind == JSI_TRACK_SAMPLES && item->thread - JSI_FIRST_OMP_SAMPLE_THREAD < JSI_MOST_OMP_THREADS)
+        return jsi_new_text("samples of OpenMP thread %u", item->thread - JSI_FIRST_OMP_SAMPLE_THREAD);
     return jsi_new_text(item->track_kind == JSI_TRACK_SAMPLES ? "samples of thread %u" : "thread %u", item->thread);
 }
 
@@ -131,6 +135,7 @@ static void write_item(const jsi_item *item, void *context) {
         moment.begin_ns = span.begin_ns;
     }
     work->timeline->call_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_CALLS;
+    work->timeline->construct_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_THREAD;
     work->timeline->sample_count += item->kind == JSI_ITEM_SAMPLE;
     work->write(&moment, work->context);
 }

@@ -43,7 +43,7 @@ typedef struct {
     JSI_ARRAY(jsi_track *) tracks;
     JSI_ARRAY(jsi_region *) regions;
     jsi_map tracks_by_key, regions_by_key;
-    uint64_t call_count, sample_count;
+    uint64_t call_count, construct_count, sample_count;
 } jsi_timeline;
 
 typedef void jsi_moment_writer(const jsi_moment *moment, void *context);

@@ -45,6 +45,7 @@ static json_t *describe(const jsi_export *export, bool is_folder) {
     jsi_set(result, "path", jsi_json_printf("%s%s", export->path, is_folder ? "/traces.otf2" : ""));
     jsi_set(result, "has_timeline", json_boolean(timeline->job));
     jsi_set(result, "calls", jsi_json_count(timeline->call_count));
+    jsi_set(result, "constructs", jsi_json_count(timeline->construct_count));
     jsi_set(result, "samples", jsi_json_count(timeline->sample_count));
     jsi_set(result, "stacks", jsi_json_count(export->stacks));
     jsi_set(result, "graphs", jsi_json_count(export->graphs));
@@ -85,6 +86,7 @@ static void print_text(FILE *out, const json_t *result) {
     bool graphs = jsi_number_at(result, "graphs") > 0;
     if (graphs) print_count(out, " ", result, "graphs", "graph");
     print_count(out, graphs ? " of " : " ", result, "calls", "call");
+    if (jsi_number_at(result, "constructs") > 0) print_count(out, ", ", result, "constructs", "OpenMP event");
     if (!graphs) print_count(out, ", ", result, "samples", "sample");
     print_count(out, " and ", result, "messages", "message");
     fputs(".\n", out);
@@ -97,7 +99,7 @@ static void print_text(FILE *out, const json_t *result) {
         print_count(out, " and ", result, "unmatched_collectives", "collective");
         fputs(". jsirun --full traces them all.\n", out);
     }
-    if (jsi_number_at(result, "calls") + jsi_number_at(result, "samples") == 0)
+    if (jsi_number_at(result, "calls") + jsi_number_at(result, "constructs") + jsi_number_at(result, "samples") == 0)
         fputs("These ranks were not traced at these times. Name them in jsirun --sample-ranks, or use --full.\n", out);
 }
 

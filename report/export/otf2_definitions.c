@@ -46,6 +46,26 @@ static OTF2_RegionRole role_of(jsi_call_kind kind) {
     }
 }
 
+static OTF2_RegionRole role_of_construct(const char *name) {
+    static const OTF2_RegionRole roles[JSI_OMP_KINDS] = {[JSI_OMP_PARALLEL] = OTF2_REGION_ROLE_PARALLEL,
+                                                         [JSI_OMP_LOOP] = OTF2_REGION_ROLE_LOOP,
+                                                         [JSI_OMP_SECTIONS] = OTF2_REGION_ROLE_SECTIONS,
+                                                         [JSI_OMP_SINGLE] = OTF2_REGION_ROLE_SINGLE,
+                                                         [JSI_OMP_WORKSHARE] = OTF2_REGION_ROLE_WORKSHARE,
+                                                         [JSI_OMP_MASKED] = OTF2_REGION_ROLE_MASTER,
+                                                         [JSI_OMP_TASK] = OTF2_REGION_ROLE_TASK,
+                                                         [JSI_OMP_CRITICAL] = OTF2_REGION_ROLE_CRITICAL,
+                                                         [JSI_OMP_ORDERED] = OTF2_REGION_ROLE_ORDERED,
+                                                         [JSI_OMP_ATOMIC] = OTF2_REGION_ROLE_ATOMIC,
+                                                         [JSI_OMP_TASKWAIT] = OTF2_REGION_ROLE_TASK_WAIT,
+                                                         [JSI_OMP_BARRIER] = OTF2_REGION_ROLE_BARRIER,
+                                                         [JSI_OMP_END_BARRIER] = OTF2_REGION_ROLE_IMPLICIT_BARRIER,
+                                                         [JSI_OMP_JOIN] = OTF2_REGION_ROLE_IMPLICIT_BARRIER};
+    for (jsi_omp_kind kind = 0; kind < JSI_OMP_KINDS; kind++)
+        if (roles[kind] && strcmp(name, jsi_omp_function(kind)) == 0) return roles[kind];
+    return OTF2_REGION_ROLE_CODE;
+}
+
 static OTF2_RegionRef region_named(jsi_otf2 *otf2, const char *name, const jsi_frame *frame, OTF2_RegionRole role,
                                    OTF2_Paradigm paradigm) {
     const char *file = frame && frame->file ? frame->file : "";
@@ -80,6 +100,8 @@ static uint32_t define_region(jsi_otf2 *otf2, const jsi_region *region) {
         return region_named(otf2, region->name, region->frame, role_of(region->call_kind), OTF2_PARADIGM_MPI);
     if (region->track_kind == JSI_TRACK_GAPS)
         return region_named(otf2, region->name, NULL, OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM);
+    if (region->track_kind == JSI_TRACK_THREAD)
+        return region_named(otf2, region->name, region->frame, role_of_construct(region->name), OTF2_PARADIGM_OPENMP);
     if (region->track_kind != JSI_TRACK_SAMPLES)
         return region_named(otf2, region->name, region->frame, OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER);
     jsi_stack stack;

@@ -29,7 +29,7 @@ JSI_INLINE void jsi_omp_book(jsi_omp_thread *thread, uint64_t now) {
         /* A worker hears of a region's end only when the next begins, so the helper works out its waiting. */
         if (region && region->flags & JSI_EDGE_LEADS) JSI_ADD(region->wait, length);
     } else {
-        thread->worked += length;
+        JSI_ADD(thread->worked, length);
         if (thread->task) JSI_ADD(thread->task->work, length);
         if (region) JSI_ADD(region->work, length);
     }

@@ -4,6 +4,7 @@
 #include "sampler/notes.h"
 #include "sampler/openmp/booking.h"
 #include "sampler/openmp/collector.h"
+#include "sampler/openmp/paths.h"
 #include "sampler/unwind/rules.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ JSI_INLINE jsi_omp_scope *innermost(jsi_omp_thread *thread) {
 }
 
 JSI_INLINE jsi_omp_scope scope_from_now(const jsi_omp_thread *thread, jsi_omp_tally *tally, uintptr_t identity) {
-    return (jsi_omp_scope){tally, thread->since, thread->measured, thread->worked, thread->task, identity, false};
+    return (jsi_omp_scope){tally, thread->since, thread->measured, thread->worked, thread->task, identity, false, 0};
 }
 
 JSI_INLINE void open_scope(jsi_omp_thread *thread, jsi_omp_tally *tally, const void *code) {
@@ -63,6 +64,14 @@ JSI_INLINE void close_scope(jsi_omp_thread *thread) {
     const jsi_omp_scope *scope = innermost(thread);
     if (scope) settle(thread, scope);
     thread->depth -= thread->depth > 0;
+}
+
+/* The innermost parallel region, or null. */
+JSI_INLINE jsi_omp_scope *region_scope(jsi_omp_thread *thread) {
+    for (uint32_t i = JSI_MIN(thread->depth, JSI_OMP_SCOPES); i-- > 0;)
+        if (thread->scopes[i].tally->kind == JSI_OMP_PARALLEL || thread->scopes[i].tally == &thread->spare)
+            return &thread->scopes[i];
+    return NULL;
 }
 
 /* The runtime never reports the end of a `single` in gcc's code, so it lasts until the thread meets something else. */
@@ -90,6 +99,18 @@ JSI_INLINE void end_step(jsi_omp_thread *thread, jsi_omp_tally *barrier) {
     thread->step_began = thread->worked;
     __atomic_store(&barrier->squares, &squares, __ATOMIC_RELAXED);
     JSI_ADD(barrier->work, work);
+}
+
+JSI_INLINE bool follows_path(void) { return JSI_UNLIKELY(JSI_LOAD(jsi_omp.follows_path)); }
+
+static void give_path_at_barrier(jsi_omp_thread *thread) {
+    const jsi_omp_scope *region = region_scope(thread);
+    if (region) jsi_omp_path_give(thread, &region->tally->origin->barriers[region->barriers % 2]);
+}
+
+static void take_path_at_barrier(jsi_omp_thread *thread) {
+    jsi_omp_scope *region = region_scope(thread);
+    if (region) jsi_omp_path_take(thread, &region->tally->origin->barriers[region->barriers++ % 2]);
 }
 
 /* The tasks that the thread ran at a barrier belong to that barrier's step. */
@@ -133,6 +154,7 @@ static void parallel_begins(ompt_data_t *task, const ompt_frame_t *task_frame, o
     parallel->ptr = region;
     book_now(thread);
     enter_region(thread, region, code);
+    if (follows_path()) jsi_omp_path_give(thread, &region->fork);
     /* Waking the team is no work of the program's, and no construct's waiting but the region's. */
     begin_wait(thread, &thread->spare);
 }
@@ -148,6 +170,7 @@ static void parallel_ends(ompt_data_t *parallel, ompt_data_t *task, int flags, c
         jsi_omp_count(scope->tally->join);
         end_step(thread, scope->tally->join);
     }
+    if (follows_path()) take_path_at_barrier(thread);
     leave_barrier(thread);
     close_scope(thread);
     if (!scope) return;
@@ -156,7 +179,7 @@ static void parallel_ends(ompt_data_t *parallel, ompt_data_t *task, int flags, c
     thread->last_shared = NULL;
 }
 
-JSI_INLINE void worker_begins(jsi_omp_thread *thread, const jsi_omp_tally *origin) {
+JSI_INLINE void worker_begins(jsi_omp_thread *thread, jsi_omp_tally *origin) {
     jsi_omp_tally *region =
         jsi_omp_find(thread, (jsi_omp_construct){JSI_OMP_PARALLEL, JSI_EDGE_OUTERMOST, .origin = origin});
     book_now(thread);
@@ -164,6 +187,7 @@ JSI_INLINE void worker_begins(jsi_omp_thread *thread, const jsi_omp_tally *origi
     thread->depth = 0;
     JSI_STORE(thread->region, NULL);
     enter_region(thread, region, NULL);
+    if (follows_path()) jsi_omp_path_take(thread, &origin->fork);
 }
 
 static void implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel, ompt_data_t *task, unsigned team_size,
@@ -186,10 +210,8 @@ static void implicit_task(ompt_scope_endpoint_t endpoint, ompt_data_t *parallel,
 
 JSI_INLINE bool is_join(jsi_omp_thread *thread, int kind, const void *code) {
     if (kind != IMPLICIT_BARRIER) return kind == PARALLEL_BARRIER;
-    for (uint32_t i = JSI_MIN(thread->depth, JSI_OMP_SCOPES); i-- > 0;)
-        if (thread->scopes[i].tally->kind == JSI_OMP_PARALLEL || thread->scopes[i].tally == &thread->spare)
-            return !code || thread->scopes[i].identity == (uintptr_t)code;
-    return false;
+    const jsi_omp_scope *region = region_scope(thread);
+    return region && (!code || region->identity == (uintptr_t)code);
 }
 
 JSI_INLINE jsi_omp_tally *arrive_at_join(jsi_omp_thread *thread) {
@@ -219,6 +241,7 @@ JSI_INLINE void wait_begins(jsi_omp_thread *thread, int kind, const void *code, 
         tally = is_join(thread, kind, code) ? arrive_at_join(thread) : arrive_at_barrier(thread, kind, code, frame);
         end_step(thread, tally);
         thread->wait_before = tally->wait;
+        if (follows_path()) give_path_at_barrier(thread);
         if (JSI_UNLIKELY(JSI_LOAD(thread->probe_wanted))) jsi_omp_probe(thread);
     }
     jsi_omp_count(tally);
@@ -230,6 +253,7 @@ static void wait_ends(jsi_omp_thread *thread) {
     book_now(thread);
     if (tally->kind == JSI_OMP_END_BARRIER && thread->last_shared)
         JSI_ADD(thread->last_shared->wait, tally->wait - thread->wait_before);
+    if (follows_path() && jsi_omp_is_step(tally->kind)) take_path_at_barrier(thread);
     if (jsi_omp_is_step(tally->kind))
         leave_barrier(thread);
     else
@@ -321,6 +345,7 @@ static void tasks_switch(ompt_data_t *prior, ompt_task_status_t status, ompt_dat
         if (status != ompt_task_switch && status != ompt_task_yield) jsi_omp_count(thread->task);
     }
     resume_task(thread, next);
+    if (follows_path() && thread->wait && jsi_omp_is_step(thread->wait->kind)) give_path_at_barrier(thread);
 }
 
 /* ---- Locks and critical sections ---- */
@@ -347,6 +372,7 @@ static void has_lock(ompt_mutex_t type, ompt_wait_id_t lock, const void *code) {
     jsi_omp_book(thread, now);
     end_wait(thread);
     jsi_omp_count(tally);
+    if (follows_path()) jsi_omp_path_lock(thread, lock);
     /* A lock that another thread releases would stay here for good. */
     if (thread->lock_count == JSI_OMP_LOCKS) thread->locks[0] = thread->locks[--thread->lock_count];
     thread->locks[thread->lock_count++] = scope_from_now(thread, tally, lock);
@@ -358,6 +384,7 @@ static void releases_lock(ompt_mutex_t kind, ompt_wait_id_t lock, const void *co
     for (uint32_t i = thread ? thread->lock_count : 0; i-- > 0;) {
         if (thread->locks[i].identity != lock) continue;
         book_now(thread);
+        if (follows_path()) jsi_omp_path_unlock(thread, lock);
         settle(thread, &thread->locks[i]);
         thread->locks[i] = thread->locks[--thread->lock_count];
         return;

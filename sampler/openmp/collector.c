@@ -3,6 +3,7 @@
 #include "sampler/extension.h"
 #include "sampler/notes.h"
 #include "sampler/openmp/cores.h"
+#include "sampler/openmp/paths.h"
 #include "sampler/openmp/stacks.h"
 #include "sampler/process.h"
 
@@ -150,6 +151,7 @@ static void summarise_tally(jsi_buffer *out, jsi_omp_counters *sum, jsi_omp_tall
 /* With no buffer it only forgets. */
 static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
     jsi_omp_counters sum = {.begin_ns = begin_ns, .end_ns = end_ns, .counter_count = (uint32_t)jsi_counter_count()};
+    if (out) jsi_omp_path_summarise(out, end_ns);
     if (!sum.counter_count) return;
     JSI_EACH_OMP_THREAD (thread) {
         sum.thread = thread->number;
@@ -180,7 +182,6 @@ static size_t drain_thread(jsi_omp_thread *thread, jsi_buffer *out) {
     jsi_omp_events *batch = &collector.batch;
     uint64_t put = JSI_ACQUIRE(thread->spans_put);
     batch->thread = thread->number;
-    batch->is_main = JSI_LOAD(thread->id) == jsi_self.main_thread || !thread->number;
     batch->events.count = 0;
     for (uint64_t at = thread->spans_taken; at < put; at++) {
         const jsi_omp_span *span = &thread->spans[at % JSI_OMP_RING];
@@ -229,6 +230,7 @@ static void begin(void) {
     collector.tracing = false;
     JSI_STORE(jsi_omp.in_window, false);
     trace(0);
+    jsi_omp_path_begin(true);
     take_up_recording();
 }
 
@@ -244,6 +246,7 @@ void jsi_omp_start_collecting(void) {
                                             .end = end};
     jsi_clock_choose();
     if (jsi_self.pid == getpid()) {
+        jsi_omp_path_begin(false);
         take_up_recording();
         /* The helper takes a moment to say whether a window is open. */
         jsi_omp.first_spans = JSI_OMP_RING / 2;

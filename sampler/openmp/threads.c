@@ -1,6 +1,7 @@
 #include "sampler/openmp/threads.h"
 
 #include "sampler/notes.h"
+#include "sampler/openmp/paths.h"
 #include "sampler/openmp/stacks.h"
 #include "sampler/process.h"
 #include "sampler/unwind/here.h"
@@ -71,6 +72,7 @@ jsi_omp_thread *jsi_omp_adopt(uint32_t wanted) {
         JSI_STORE(thread->id, gettid());
         JSI_STORE(thread->since, jsi_ticks());
         JSI_STORE(thread->measured, jsi_measured_ticks(thread->since));
+        if (JSI_LOAD(jsi_omp.follows_path)) jsi_omp_path_adopt(thread);
         raise_thread_limit(thread->number + 1);
     } else {
         jsi_take_note(JSI_NOTE_DATA_LOST, "there was no room to record some OpenMP threads");

@@ -22,6 +22,11 @@ enum {
 
 typedef struct jsi_omp_tally jsi_omp_tally;
 
+/* Of the longest paths of work: outside MPI, and with it. */
+typedef struct {
+    int64_t useful, with_mpi;
+} jsi_omp_lengths;
+
 struct jsi_omp_tally {
     uint64_t key, count, work, wait;
     double squares;      /* of a step's work */
@@ -35,9 +40,12 @@ struct jsi_omp_tally {
     } callers[JSI_OMP_CALLERS];
 
     /* What other threads read is in cache lines that passes leave alone. */
-    _Alignas(64) const jsi_omp_tally *origin; /* has the sites: itself, or that of whoever began the region or task */
+    _Alignas(64) jsi_omp_tally *origin; /* has the sites: itself, or that of whoever began the region or task */
     uint32_t site, join_site, sites_recording;
     jsi_frames *frames; /* of a parallel region's origin, under the names' lock */
+    /* Where a region's threads leave their paths: at the fork, and at barriers in turn, since a quick thread may reach
+     * the next before a slow one has left the last. */
+    jsi_omp_lengths fork, barriers[2];
     uint64_t metered, counters[JSI_MOST_COUNTERS];
 
     /* The helper's: what it has passed on. */
@@ -54,6 +62,7 @@ typedef struct {
     jsi_omp_tally *task;              /* that a parallel region interrupted */
     uintptr_t identity;               /* the code of a region, or a lock */
     bool traced;
+    uint32_t barriers; /* that it has left in a region */
 } jsi_omp_scope;
 
 typedef struct {
@@ -80,6 +89,7 @@ typedef struct {
     uint64_t task_began, wait_began;
     uint64_t wait_before; /* what the barrier that it is at had by then */
     uint64_t asked;       /* when it asked for a lock that it does not have yet */
+    jsi_omp_lengths lift;
     uint32_t depth, lock_count;
     bool probe_wanted, metering, in_use;
     uint64_t meterings, meterings_allowed;
@@ -101,7 +111,7 @@ typedef struct {
 typedef struct {
     uint32_t recording; /* counts them; 0 while there is none */
     uint32_t thread_limit;
-    bool in_window;
+    bool in_window, follows_path;
     uint64_t phase_ticks; /* a phase shorter than this counts as part of the next */
     uint64_t first_spans; /* what a thread that starts in this window is allowed */
     uintptr_t runtime_low, runtime_high;
@@ -131,7 +141,7 @@ typedef struct {
     uintptr_t frame;             /* where not 0, the callers above it count too */
     uint32_t team_size;          /* as asked for */
     const jsi_omp_tally *within; /* where `code` says nothing */
-    const jsi_omp_tally *origin; /* in place of the last four */
+    jsi_omp_tally *origin;       /* in place of the last four */
 } jsi_omp_construct;
 
 /* The slow half of what follows. It keeps errno. */

@@ -1,7 +1,10 @@
 """--openmp, against the tallies and timers of tests/programs/teams.c."""
 import csv
+import json
 import os
 import re
+from collections import Counter
+from xml.etree import ElementTree
 
 import pytest
 
@@ -102,6 +105,43 @@ def test_hybrid_factors_multiply_up(lab, mpi, around):
     assert factors["mpi"]["load_balance"] == pytest.approx(sum(longest) / 2 / max(longest), abs=0.1)
     for name in "parallel", "load_balance", "communication":
         assert factors[name] == pytest.approx(factors["mpi"][name] * factors["openmp"][name])
+
+
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_the_critical_path_goes_through_barriers_and_locks(lab, ranks):
+    done = (lab.profile(ranks, "--openmp --critical-path", hybrid(lab), "turns", OMP_WAIT_POLICY="passive") if ranks
+            else record(lab, "turns", "--critical-path"))
+    factors = lab.report("efficiency")
+    # Nothing overlaps within a rank, so the path holds all of its work, and each thread has half.
+    assert factors["openmp"]["serialisation"] == pytest.approx(0.5, abs=0.12)
+    assert factors["critical_path_s"] >= 0.9 * max(own["work_s"] for own in json_lines(done.stdout))
+    for name in "parallel", "serialisation", "transfer":
+        assert factors[name] == pytest.approx(factors["mpi"][name] * factors["openmp"][name])
+
+
+def test_a_graph_folds_repeats_and_can_be_drawn(lab):
+    record(lab, "two_loops", "--full", compiler="clang", OMP_WAIT_POLICY="passive")
+    lab.run(["jsireport", "export", "--format=graphml", "-o", "graph.graphml", "measurement"])
+    nodes = [{data.get("key"): data.text for data in node}
+             for node in ElementTree.parse(lab.folder / "graph.graphml").findall(".//{*}node")]
+    assert len(nodes) < 10
+    assert [node["calls"] for node in nodes if node["name"] == "omp loop"] == ["10000", "10000"]
+    needs("dot", "-V")
+    assert "<svg" in lab.run(["sh", "-c", "graphml2gv graph.graphml | dot -Tsvg"]).stdout
+
+
+def test_exports_have_a_track_for_each_thread(lab):
+    record(lab, "constructs", "--full")
+    lab.run(["jsireport", "export", "--format=perfetto", "-o", "trace.json", "measurement"])
+    events = json.loads((lab.folder / "trace.json").read_text())["traceEvents"]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event.get("name") == "thread_name"}
+    assert Counter(tracks[event["tid"]] for event in events if event.get("name") == "omp parallel") == {
+        "OpenMP thread 0": 10, "OpenMP thread 1": 10}
+    needs("otf2-print", "--version")
+    lab.run(["jsireport", "export", "--format=otf2", "-o", "trace", "measurement"])
+    done = lab.run(["otf2-print", "-A", "trace/traces.otf2"])
+    assert not done.stderr and '"OpenMP thread 1"' in done.stdout
+    assert len(re.findall(r'^ENTER .*"omp parallel"', done.stdout, re.MULTILINE)) == 20
 
 
 def test_workers_samples_hang_under_the_caller_and_spinning_is_idle(lab):

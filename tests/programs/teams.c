@@ -91,6 +91,34 @@ static void uneven(void) {
            work[1], serial, in_regions, omp_get_wtime() - begin);
 }
 
+/* The threads work in turns, first with barriers between them and then under a lock. */
+static void turns(void) {
+    double work = 0, begin = omp_get_wtime();
+#pragma omp parallel num_threads(2) reduction(+ : work)
+    for (int step = 0; step < 20; step++) {
+        if (step % 2 == omp_get_thread_num()) work += spin(10e-3);
+#pragma omp barrier
+#pragma omp critical
+        work += spin(5e-3);
+#pragma omp barrier
+#pragma omp master
+        meet();
+    }
+    printf("{\"work_s\": %f, \"wall_s\": %f}\n", work, omp_get_wtime() - begin);
+}
+
+static void two_loops(void) {
+    for (int step = 0; step < 5000; step++) {
+#pragma omp parallel num_threads(2)
+        {
+#pragma omp for
+            for (int i = 0; i < 100; i++) sink = i;
+#pragma omp for
+            for (int i = 0; i < 100; i++) sink = -i;
+        }
+    }
+}
+
 APART static void worker_part(double seconds) { spin(seconds); }
 
 APART static void kernel(double seconds) {
@@ -199,6 +227,8 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "constructs")) constructs();
     if (!strcmp(mode, "nested")) nested();
     if (!strcmp(mode, "uneven")) uneven();
+    if (!strcmp(mode, "turns")) turns();
+    if (!strcmp(mode, "two_loops")) two_loops();
     if (!strcmp(mode, "callers")) callers();
     if (!strcmp(mode, "slow")) slow(ranks - 1);
     if (!strcmp(mode, "faults")) faults();
