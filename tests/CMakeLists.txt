@@ -10,6 +10,7 @@ function(jsi_unit_test name)
 endfunction()
 
 add_subdirectory(unit)
+add_subdirectory(fuzz)
 
 # One test for each file in integration/. They run the built programs, so a sanitized build leaves them out.
 if(NOT JSI_SANITIZE)

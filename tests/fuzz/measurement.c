@@ -1,0 +1,122 @@
+/* Fuzzes everything that reads a measurement. The input is turned into chunks with sound checksums, so that the
+ * records reach the analyses; see input.h. Each input is given to one of jsireport's commands. */
+#include "aggregate/engine.h"
+#include "aggregate/warnings.h"
+#include "base/text.h"
+#include "input.h"
+#include "report/csv.h"
+#include "report/invocation.h"
+#include "report/json.h"
+#include "report/listing.h"
+
+#include <ftw.h>
+#include <unistd.h>
+
+#define LIST_COMMAND(name) &jsi_##name##_command,
+static const jsi_command *const commands[] = {JSI_COMMANDS(LIST_COMMAND)};
+
+static char folder[PATH_MAX];
+static FILE *nowhere;
+
+static int remove_entry(const char *path, const struct stat *about, int kind, struct FTW *place) {
+    (void)about, (void)kind;
+    return place->level > 0 ? remove(path) : 0;
+}
+
+static void empty_folder(void) { nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
+
+static void remove_folder(void) {
+    empty_folder();
+    rmdir(folder);
+}
+
+static void start(void) {
+    jsi_print(folder, sizeof folder, "%s/jsi-fuzz-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+    nowhere = fopen("/dev/null", "w");
+    if (!mkdtemp(folder) || !nowhere) abort();
+    atexit(remove_folder);
+}
+
+static void write_file(const char *name, const jsi_buffer *bytes) {
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = bytes->count ? fopen(path, "w") : NULL;
+    if (file) fwrite(bytes->items, 1, bytes->count, file);
+    if (file) fclose(file);
+}
+
+static void write_measurement(jsi_cursor input) {
+    static const char *const names[FUZZ_FILES] = {"a.jsi", "b.jsi", "a.tail0", "a.1.jsi"};
+    static jsi_codec codec;
+    jsi_buffer files[FUZZ_FILES] = {0};
+    for (fuzz_chunk chunk; fuzz_read_chunk(&input, &chunk);) {
+        jsi_buffer payload = {.items = (uint8_t *)chunk.payload.at, .count = jsi_cursor_left(&chunk.payload)};
+        if (chunk.raw)
+            jsi_put_bytes(&files[chunk.file], payload.items, payload.count);
+        else
+            jsi_chunk_pack(&codec, chunk.header, &payload, &files[chunk.file]);
+    }
+    for (size_t i = 0; i < FUZZ_FILES; i++) {
+        write_file(names[i], &files[i]);
+        free(files[i].items);
+    }
+}
+
+static void list_rank(jsi_stream *stream, jsi_table *out, const void *context) {
+    (void)out, (void)context;
+    jsi_list_rank(nowhere, stream, true);
+}
+
+static void show(const jsi_command *command, jsi_request *request) {
+    jsi_error error;
+    json_t *result = command->run(request, &error);
+    if (!result) return;
+    json_object_set_new(result, "warnings", jsi_job_warnings(request->jobs[0]));
+    command->print_text(nowhere, result);
+    jsi_print_json(nowhere, result);
+    if (command->csv_list) jsi_print_csv(nowhere, json_object_get(result, command->csv_list));
+    json_decref(result);
+}
+
+/* `variant` picks a format, for a command that writes files. */
+static void run_command(const jsi_command *command, unsigned variant, jsi_job *job) {
+    char output[PATH_MAX], format[64];
+    char *words[8] = {(char *)command->name, folder}, **word = words + 2;
+    jsi_print(output, sizeof output, "%s/output", folder);
+    if (command->least_runs > 1) *word++ = folder;
+    if (command->formats) {
+        size_t count = 1;
+        while (command->formats[count]) count++;
+        jsi_print(format, sizeof format, "--format=%s", command->formats[variant % count]);
+        *word++ = format, *word++ = "-o", *word = output;
+    }
+    jsi_invocation invocation;
+    jsi_error error;
+    if (!jsi_read_invocation(words, &invocation, &error)) abort();
+    jsi_job *jobs[] = {job, job};
+    invocation.request.jobs = jobs;
+    invocation.request.job_count = invocation.measurements.count;
+    show(command, &invocation.request);
+    jsi_invocation_free(&invocation);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (!nowhere) start();
+    jsi_cursor input = jsi_cursor_over(data, size);
+    size_t choice = jsi_get_fixed(&input, 1);
+    unsigned variant = (unsigned)jsi_get_fixed(&input, 1);
+    empty_folder();
+    write_measurement(input);
+
+    jsi_team team = jsi_team_of_threads(1);
+    jsi_scope scope = {.from_ns = variant >> 7 ? JSI_S / 4 : 0};
+    jsi_error error;
+    jsi_job *job = jsi_job_open(folder, &scope, &team, &error);
+    if (!job) return 0;
+    if (choice % FUZZ_CHOICES < JSI_COUNT(commands))
+        run_command(commands[choice % FUZZ_CHOICES], variant, job);
+    else
+        jsi_run_pass(job, &(jsi_pass){.title = "", .wanted = UINT32_MAX, .map = list_rank}, NULL, 0);
+    jsi_job_close(job);
+    return 0;
+}
