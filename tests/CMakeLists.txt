@@ -1,10 +1,13 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+add_custom_target(unit_tests)
+
 # jsi_unit_test(name USES targets...): the cmocka program unit/<name>.c
 function(jsi_unit_test name)
     cmake_parse_arguments(TEST "" "" "USES" ${ARGN})
     add_executable(test_${name} ${PROJECT_SOURCE_DIR}/tests/unit/${name}.c)
     target_link_libraries(test_${name} PRIVATE PkgConfig::CMOCKA ${TEST_USES})
+    add_dependencies(unit_tests test_${name})
     add_test(NAME unit.${name} COMMAND test_${name})
     set_tests_properties(unit.${name} PROPERTIES LABELS unit TIMEOUT 300)
 endfunction()

@@ -161,7 +161,7 @@ def test_fortran_calls_count_once_at_their_own_lines(lab, mpi, binding):
     lab.profile(2, "", lab.build("bindings.F90", f"-D{binding}", "-fallow-argument-mismatch", "-w", mpi=mpi), mpi=mpi)
     assert calls(lab) == {"MPI_Init": (2, 0), "MPI_Irecv": (40, 0), "MPI_Isend": (40, 1600), "MPI_Waitall": (40, 0),
                           "MPI_Barrier": (80, 0), "MPI_Allgather": (40, 320), "MPI_Finalize": (2, 0)}
-    lines = {site["location"]["line"] for site in lab.report("comm")["sites"] if site["name"] == "MPI_Barrier"}
+    lines = {site["location"]["line"] for site in lab.report("comm")["sites"] if site["call"] == "MPI_Barrier"}
     assert lines == {line_of("bindings.F90", "one barrier"), line_of("bindings.F90", "another barrier")}
 
 

@@ -47,7 +47,7 @@ def test_exceptions_and_pthread_exit_run_their_destructors(lab, host):
 
 def test_generated_code_gives_partial_stacks_that_say_so(lab, host):
     lab.run([*host, *OFTEN, habits(lab), "generated_code"])
-    assert len(re.findall("partial", lab.records(0, "--backtrace"))) > 20
+    assert len(re.findall("outer frames are missing", lab.records(0, "--backtrace"))) > 20
 
 
 def test_signal_frames_and_realigned_stacks_unwind_to_main(lab, host):

@@ -67,7 +67,7 @@ def test_a_trigger_samples_where_the_event_happens(lab):
 def test_events_are_read_per_edge_in_windows(lab):
     count_faults(lab, "--sample-ranks=none", "--events=perf::PAGE-FAULTS")
     lab.profile(1, "--full --events=perf::TASK-CLOCK", lab.build("steps.c"), 50, 4)
-    counted_ns = [int(each) for each in re.findall(r"edge.counters .*perf::TASK-CLOCK=(\d+)", lab.records(0))]
+    counted_ns = [int(each) for each in re.findall(r"counters \d+>.*counter.0=(\d+)", lab.records(0))]
     assert sum(counted_ns) >= 0.9 * 49 * 4e6
 
 

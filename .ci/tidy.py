@@ -1,0 +1,42 @@
+"""Runs clang-tidy once on each C and C++ file, or on those that are named."""
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+KEPT_FLAGS = ("-D", "-I", "-std", "-fopenmp")
+
+
+def flags_of(command: str) -> list[str]:
+    """Only those that say what the code means: clang does not know all of gcc's others."""
+    words = shlex.split(command)
+    system = [f"-isystem{path}" for flag, path in zip(words, words[1:]) if flag in ("-isystem", "-idirafter")]
+    return [word for word in words if word.startswith(KEPT_FLAGS)] + system
+
+
+def tidy(file: str, flags: list[str]) -> bool:
+    done = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags], cwd=ROOT, capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main(named: list[str]) -> int:
+    database = json.loads((ROOT / "build/compile_commands.json").read_text())
+    built = {os.path.relpath(entry["file"], ROOT): flags_of(entry["command"]) for entry in reversed(database)}
+    listing = ["git", "-c", f"safe.directory={ROOT}", "ls-files", "*.c", "*.cc"]
+    files = named or subprocess.check_output(listing, cwd=ROOT, text=True).split()
+    # Programs that tests and benchmarks compile for themselves get the headers of the MPI wrappers.
+    programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")] + ["-fopenmp", "-DOMPI_SKIP_MPICXX"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return 0 if all(list(pool.map(lambda file: tidy(file, built.get(file, programs)), files))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
