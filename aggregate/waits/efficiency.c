@@ -9,6 +9,8 @@
 
 /* A factor above this loses too little to be worth explaining. */
 static const double GOOD_FACTOR = 0.95;
+/* Windows that cover more than this of the measured time hold time in which measuring was stopped. */
+static const double MOST_TRACED_SHARE = 1.03;
 
 typedef struct {
     jsi_pop_times times;
@@ -54,12 +56,19 @@ static measures from_summaries(const jsi_coverage *coverage) {
     return found;
 }
 
+/* A window stays open over short stops, and the trace does not tell them from computing. */
+static bool traces_stopped_time(const jsi_coverage *coverage) {
+    JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks)
+        if ((double)rank->all_ns > MOST_TRACED_SHARE * (double)rank->wall_ns) return true;
+    return false;
+}
+
 static bool find_path(jsi_job *job, const jsi_coverage *coverage, measures *found, jsi_error *error) {
     jsi_pop_times *times = &found->times;
     jsi_followed_path followed;
     if (job->rank_count == 1) {
         times->path_ns = times->most_useful_ns;
-    } else if (coverage->whole) {
+    } else if (coverage->whole && !traces_stopped_time(coverage)) {
         found->basis = "trace";
         if (!jsi_replay(job, coverage, &times->path_ns, error)) return false;
     } else if (jsi_read_followed_path(job, &followed)) {
