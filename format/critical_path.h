@@ -11,6 +11,9 @@ typedef enum {
     JSI_MEASURES
 } jsi_measure;
 
+/* From about this size a send may wait for its receiver, and the path then leads from the receiver to the sender. */
+enum { JSI_RENDEZVOUS_BYTES = 4000 };
+
 /* One rank's clock. All figures count from the start of the job, and leave out the time that measuring was stopped. */
 typedef struct {
     uint64_t time_ns;

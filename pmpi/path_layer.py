@@ -57,11 +57,11 @@ def is_layered(function: Function) -> bool:
 
 def main(output: str, header: str) -> None:
     functions = [each for each in read_functions(TABLE, Path(header)) if is_layered(each)]
+    insertion = ["below = jsi_next;", *(f"jsi_next.{each.name} = follow_{each.name};" for each in functions)]
     write(output, ['#include "functions.h"', '#include "pmpi/path/layer.h"', '#include "pmpi/path/steps.h"', "",
                    "static jsi_next_functions below;", "",
                    *(line for each in functions for line in wrapper(each)),
-                   *block("void jsi_insert_path_layer(void)",
-                          ["below = jsi_next;", *(f"jsi_next.{each.name} = follow_{each.name};" for each in functions)]),
+                   *block("void jsi_insert_path_layer(void)", insertion),
                    "", "void jsi_remove_path_layer(void) { jsi_next = below; }"])
 
 

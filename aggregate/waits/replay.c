@@ -23,12 +23,25 @@ static void put_step(jsi_sorter *rows, unsigned thread, const jsi_end *end, jsi_
     jsi_sorter_put(rows, thread, &(step){order, end->key, end->call.useful_ns, end->call.rank, steps});
 }
 
+/* A small send that ends in a wait or an exchange may only have been reported late. */
+static void put_rendezvous(const jsi_match *match, jsi_sorter *rows, unsigned thread) {
+    if (!match->posted || !match->finished) return;
+    jsi_end posted = *match->posted, finished = *match->finished;
+    if (posted.call.begin_ns <= finished.call.begin_ns || posted.call.begin_ns >= finished.call.end_ns ||
+        (finished.call.kind != JSI_CALL_SEND && match->sent->bytes < JSI_RENDEZVOUS_BYTES))
+        return;
+    posted.key = finished.key = jsi_hash_pair(match->sent->key, 1);
+    put_step(rows, thread, &posted, (jsi_order){posted.call.begin_ns, DEPARTURE}, 2);
+    put_step(rows, thread, &finished, (jsi_order){finished.call.end_ns, ARRIVAL}, 2);
+}
+
 static void put_message(const jsi_match *match, jsi_sorter *rows, unsigned thread) {
     const jsi_end *found = match->probed ? match->probed : match->received;
     if (!match->sent || !found) return;
     uint64_t sent_ns = match->sent->call.begin_ns;
     put_step(rows, thread, match->sent, (jsi_order){sent_ns, DEPARTURE}, 2);
     put_step(rows, thread, found, (jsi_order){JSI_MAX(found->call.end_ns, sent_ns), ARRIVAL}, 2);
+    put_rendezvous(match, rows, thread);
 }
 
 /* A rank that leaves before another arrives, as it may in a scan, does not depend on that one. */

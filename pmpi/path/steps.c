@@ -4,9 +4,6 @@
 #include "pmpi/messages.h"
 #include "sampler/notes.h"
 
-/* From about this size a send may wait for its receiver, who therefore answers with its clock. */
-enum { RENDEZVOUS_BYTES = 4000 };
-
 struct jsi_watched {
     uint64_t key;
     bool persistent, held, replaced; /* held by a wait, which frees it if another request gets its handle meanwhile */
@@ -48,7 +45,7 @@ static jsi_channel channel_of(MPI_Comm comm, int rank, int tag) {
 }
 
 static bool is_answered(const jsi_step *call, MPI_Count count, MPI_Datatype type) {
-    return call->synchronous || jsi_bytes(&known, count, type) >= RENDEZVOUS_BYTES;
+    return call->synchronous || jsi_bytes(&known, count, type) >= JSI_RENDEZVOUS_BYTES;
 }
 
 static jsi_ticket *claim_answer(jsi_channel to) {
@@ -58,7 +55,7 @@ static jsi_ticket *claim_answer(jsi_channel to) {
 
 static void receive(jsi_channel from, const jsi_lengths *posted, const MPI_Status *status) {
     jsi_ticket *ticket = jsi_claim_letter(from);
-    if (ticket) jsi_answer_with(ticket, posted, jsi_arrived_bytes(status) >= RENDEZVOUS_BYTES);
+    if (ticket) jsi_answer_with(ticket, posted, jsi_arrived_bytes(status) >= JSI_RENDEZVOUS_BYTES);
     jsi_redeem(ticket);
 }
 

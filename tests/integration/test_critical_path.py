@@ -40,7 +40,7 @@ def test_three_ranks_with_threads_get_what_was_sent(lab, mpi):
 
 
 def test_it_agrees_with_the_trace_of_the_same_run(lab):
-    lab.profile(2, "--full --critical-path", lab.build("relay.c"), 10, 20, "wildcard", "broadcast", "barrier")
+    lab.profile(2, "--full --critical-path", lab.build("relay.c"), 4, 15, "all")
     report = lab.report("efficiency")
     assert report["basis"] == "trace"
     path_s = max(each["useful_s"] for each in clocks(lab, 2))

@@ -27,7 +27,8 @@ def test_sites_are_python_lines_even_where_the_script_is_gone(lab):
     assert not [warning for warning in report["warnings"] if "no names" in warning]
 
     def calls_at(comment):
-        sites = [site for site in report["sites"] if site["location"] == {"file": str(script), "line": line_of(comment)}]
+        location = {"file": str(script), "line": line_of(comment)}
+        sites = [site for site in report["sites"] if site["location"] == location]
         return {site["function"].split(".")[-1] for site in sites}, sum(site["count"] for site in sites)
 
     assert calls_at("# thrice") == ({"<module>"}, 6)

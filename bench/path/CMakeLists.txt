@@ -1,0 +1,4 @@
+foreach(mpi IN LISTS JSI_MPIS)
+    add_executable(path_cost_${mpi} path_cost.c)
+    target_link_libraries(path_cost_${mpi} PRIVATE mpi::${mpi})
+endforeach()
