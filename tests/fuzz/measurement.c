@@ -10,6 +10,7 @@
 #include "report/listing.h"
 
 #include <ftw.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define LIST_COMMAND(name) &jsi_##name##_command,
