@@ -108,6 +108,8 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
     if (moved) {
         say("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
         *mark = '\0'; /* children decide for themselves */
+    } else if (getenv("OMP_TOOL") && jsi_is_word(getenv("OMP_TOOL"), "disabled")) {
+        if (may_be_measured()) say("warning: --openmp: OMP_TOOL=disabled keeps tools out of the program" UNRECORDED);
     } else if (had_gomp && may_be_measured() && !jsi_loaded_module("libomp.") && !jsi_loaded_module("libiomp")) {
         leave_gomp(arguments);
     }

@@ -66,7 +66,7 @@ static bool may_be_waiting(const jsi_frames *frames, const jsi_frames *start) {
 static void drop_callbacks(jsi_frames *frames) {
     for (uint32_t i = 1; i < frames->depth; i++) {
         if (!jsi_omp_is_runtime(&frames->frames[i])) continue;
-        if (!frames->frames[i - 1].module.is_tool) return;
+        if (frames->frames[i - 1].module.name_key != (uint32_t)jsi_hash_text("libjsi-openmp.so", 0)) return;
         uint32_t count = frames->depth - i;
         frames->depth = 0;
         append(frames, frames->frames + i, count, frames->whole);
