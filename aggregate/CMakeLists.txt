@@ -28,7 +28,7 @@ set(analyses
     ${waits} ${export} scratch.c sorter.c
     status.c snapshot.c suspects.c
     diff.c scaling.c costs.c
-    devices/blame.c devices/kernels.c devices/launches.c devices/operations.c devices/speeds.c
+    devices/blame.c devices/kernels.c devices/launches.c devices/operations.c devices/speeds.c devices/tracks.c
     memory/allocations.c memory/resident.c
 )
 jsi_layer(jsi_aggregate SOURCES ${core} ${analyses}

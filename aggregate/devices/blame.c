@@ -151,17 +151,39 @@ static jsi_episode episode_of(const jsi_launch_history *history, const spell *sl
     return made;
 }
 
+/* One slow device can show in two signs at once: the host sleeps through part of its wait, and spins through the rest.
+ */
+static bool join_earlier(const jsi_launch_history *history, const jsi_device_norms *norms, jsi_table *own,
+                         const jsi_episode *next) {
+    JSI_EACH_ROW (jsi_episode, earlier, *own) {
+        double shared_ns = jsi_overlap(earlier->begin_ns, earlier->end_ns, next->begin_ns, next->end_ns);
+        if (!earlier->device.at_fault || earlier->standing != next->standing ||
+            shared_ns < EXPLAINING_SHARE * jsi_episode_ns(next))
+            continue;
+        double excess_ns = fmin(earlier->excess_ns + next->excess_ns, jsi_episode_ns(earlier));
+        earlier->own_loss_ns = fmin(earlier->own_loss_ns + next->own_loss_ns, excess_ns);
+        earlier->excess_ns = excess_ns;
+        earlier->device.waited_ns = fmax(extra_waiting_ns(history, norms, earlier), 0);
+        return true;
+    }
+    return false;
+}
+
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     uint32_t rank = stream->rank->rank;
     jsi_launch_history history = jsi_launch_history_read(stream, context->norms);
     spell_list spells = spells_of(&history);
+    jsi_table own = JSI_LIST(jsi_episode);
     for (size_t at = jsi_map_get(&context->firsts, rank); at && at <= context->episodes->count; at++) {
         jsi_episode episode = *(const jsi_episode *)jsi_table_at(context->episodes, at - 1);
         if (episode.rank != rank) break;
         review(&history, context->norms, &spells, &episode);
-        jsi_table_add(out, &episode, 1);
+        if (!episode.device.at_fault || !join_earlier(&history, context->norms, &own, &episode))
+            jsi_table_add(&own, &episode, 1);
     }
+    jsi_table_add(out, own.items, own.count);
+    jsi_table_free(&own);
     JSI_EACH (slow, spells) {
         jsi_episode episode = episode_of(&history, slow, rank);
         if (!slow->claimed && episode.own_loss_ns >= context->least_ns) jsi_table_add(out, &episode, 1);
@@ -170,9 +192,12 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     jsi_launch_history_free(&history);
 }
 
+/* Within a rank, the longest comes first. */
 static int by_rank(const void *left, const void *right) {
     const jsi_episode *a = left, *b = right;
-    return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->begin_ns, b->begin_ns);
+    if (a->rank != b->rank) return JSI_ORDER(a->rank, b->rank);
+    int order = JSI_ORDER(jsi_episode_ns(b), jsi_episode_ns(a));
+    return order ? order : JSI_ORDER(b->excess_ns, a->excess_ns);
 }
 
 void jsi_blame_devices(jsi_job *job, double least_ns, jsi_table *episodes) {

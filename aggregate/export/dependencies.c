@@ -1,7 +1,7 @@
 #include "aggregate/export/dependencies.h"
 
 const char *jsi_link_name(jsi_link_kind kind) {
-    static const char *const names[] = {"sequence", "nesting", "message", "collective"};
+    static const char *const names[] = {"sequence", "nesting", "message", "collective", "launch"};
     return names[kind];
 }
 
@@ -69,6 +69,8 @@ void jsi_slices_add(const jsi_moment *moment, void *context) {
         jsi_need(JSI_RESERVE(slices->previous, moment->track->index + 1));
         if (follows_gap(slices, moment)) slices->previous.items[moment->track->index].region = NULL;
         add_span(slices, moment);
+    } else if (item->kind == JSI_ITEM_START) {
+        add_link(slices, JSI_LINK_LAUNCH, item->rank, moment->cause, moment, item->length_ns);
     } else if (item->kind == JSI_ITEM_RECEIVE) {
         add_link(slices, JSI_LINK_MESSAGE, (uint32_t)item->peer, moment->cause, moment, item->length_ns);
     } else if (moment->cause && (uint32_t)item->peer != item->rank) {

@@ -14,7 +14,13 @@ typedef struct {
     uint64_t count, time_ns;
 } jsi_node;
 
-typedef enum { JSI_LINK_SEQUENCE, JSI_LINK_NESTING, JSI_LINK_MESSAGE, JSI_LINK_COLLECTIVE } jsi_link_kind;
+typedef enum {
+    JSI_LINK_SEQUENCE,
+    JSI_LINK_NESTING,
+    JSI_LINK_MESSAGE,
+    JSI_LINK_COLLECTIVE,
+    JSI_LINK_LAUNCH
+} jsi_link_kind;
 
 typedef struct {
     uint64_t key;

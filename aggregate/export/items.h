@@ -16,6 +16,8 @@ typedef enum {
     JSI_ITEM_COLLECTIVE_DONE,
     JSI_ITEM_LEAVE,
     JSI_ITEM_SAMPLE,
+    JSI_ITEM_LAUNCH, /* a thread gives a device work */
+    JSI_ITEM_START,  /* the device begins it. The id is the launch's, and the cause the name of the launch's span */
     JSI_ITEM_KINDS
 } jsi_item_kind;
 

@@ -1,13 +1,11 @@
 #include "aggregate/export/timeline.h"
 
+#include "aggregate/devices/tracks.h"
 #include "aggregate/export/causality.h"
 #include "aggregate/openmp/tracks.h"
 
 static jsi_track_source *const sources[] = {
-    jsi_put_calls,
-    jsi_put_samples,
-    jsi_put_gaps,
-    jsi_put_constructs,
+    jsi_put_calls, jsi_put_samples, jsi_put_gaps, jsi_put_device_work, jsi_put_constructs,
 };
 
 typedef struct {
@@ -126,7 +124,10 @@ static void write_item(const jsi_item *item, void *context) {
     jsi_track *track = track_of(work->timeline, item);
     jsi_moment moment = {*item, item->order.major, track,
                          .region = region_of(work->timeline, item->track_kind, item->name, item->path)};
-    if (item->cause) moment.cause = region_of(work->timeline, JSI_TRACK_CALLS, item->cause, 0);
+    if (item->kind == JSI_ITEM_START)
+        moment.cause = region_of(work->timeline, JSI_TRACK_THREAD, item->cause, item->path);
+    else if (item->cause)
+        moment.cause = region_of(work->timeline, JSI_TRACK_CALLS, item->cause, 0);
     if (item->kind == JSI_ITEM_ENTER) JSI_PUSH(track->open, (jsi_open_span){moment.region, moment.time_ns});
     if (item->kind == JSI_ITEM_LEAVE) {
         if (!track->open.count) return;

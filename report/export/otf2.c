@@ -29,6 +29,8 @@ typedef struct {
     uint64_t event_count;
     JSI_ARRAY(uint64_t) track_locations; /* from 1, by the tracks' index */
     jsi_map requests;                    /* the regions that began the collectives in progress */
+    jsi_map launchers;                   /* the locations, from 1, of the launches whose work has not begun */
+    event task; /* the start of the device work in progress on the location that is being written */
     jsi_error failure;
 } otf2_writer;
 
@@ -115,6 +117,14 @@ static uint64_t location_of(otf2_writer *writer, const jsi_track *track) {
     return id;
 }
 
+/* Both ends of a launch's arrow get the launching location as their peer. */
+static void join_launch(otf2_writer *writer, event *row) {
+    writer->otf2.has_launches = true;
+    if (row->kind == JSI_ITEM_LAUNCH) jsi_need(jsi_map_put(&writer->launchers, row->id, row->order.major + 1));
+    row->peer = (int32_t)jsi_map_get(&writer->launchers, row->id) - 1;
+    if (row->kind == JSI_ITEM_START) jsi_map_remove(&writer->launchers, row->id);
+}
+
 static void keep_moment(const jsi_moment *moment, void *context) {
     otf2_writer *writer = context;
     const jsi_item *item = &moment->item;
@@ -129,6 +139,7 @@ static void keep_moment(const jsi_moment *moment, void *context) {
                  item->kind,
                  item->nonblocking,
                  false};
+    if (item->kind == JSI_ITEM_LAUNCH || item->kind == JSI_ITEM_START) join_launch(writer, &row);
     writer->otf2.end_ns = JSI_MAX(writer->otf2.end_ns, moment->time_ns);
     jsi_sorter_put(writer->events, 0, &row);
     if (item->track_kind != JSI_TRACK_GAPS || strcmp(moment->region->name, JSI_NOT_TRACED) != 0) return;
@@ -217,7 +228,20 @@ static void write_event(otf2_writer *writer, OTF2_EvtWriter *out, const event *r
                                          row->kind == JSI_ITEM_ENTER ? OTF2_MEASUREMENT_OFF : OTF2_MEASUREMENT_ON);
         return;
     }
+    OTF2_CommRef team = jsi_otf2_launch_team(otf2);
+    if (row->kind == JSI_ITEM_LEAVE && writer->task.kind == JSI_ITEM_START) {
+        call->EvtWriter_ThreadTaskComplete(out, NULL, time_ns, team, (uint32_t)writer->task.peer,
+                                           (uint32_t)writer->task.id);
+        writer->task = (event){0};
+    }
     switch (row->kind) {
+    case JSI_ITEM_LAUNCH:
+        call->EvtWriter_ThreadTaskCreate(out, NULL, time_ns, team, (uint32_t)row->peer, (uint32_t)row->id);
+        break;
+    case JSI_ITEM_START:
+        call->EvtWriter_ThreadTaskSwitch(out, NULL, time_ns, team, (uint32_t)row->peer, (uint32_t)row->id);
+        writer->task = *row;
+        break;
     case JSI_ITEM_ENTER: call->EvtWriter_Enter(out, NULL, time_ns, jsi_otf2_region(otf2, row->region)); break;
     case JSI_ITEM_LEAVE: call->EvtWriter_Leave(out, NULL, time_ns, jsi_otf2_region(otf2, row->region)); break;
     case JSI_ITEM_POST: call->EvtWriter_MpiIrecvRequest(out, NULL, time_ns, row->id); break;
@@ -259,6 +283,7 @@ static void free_writer(otf2_writer *writer) {
     free(otf2->members.items);
     free(otf2->region_ids.items);
     free(writer->track_locations.items);
+    jsi_map_free(&writer->launchers);
 }
 
 bool jsi_export_otf2(jsi_export *export, jsi_error *error) {

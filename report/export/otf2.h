@@ -18,6 +18,7 @@
     X(EvtWriter_MpiIrecv) X(EvtWriter_MpiIrecvRequest) X(EvtWriter_MpiCollectiveBegin) X(EvtWriter_MpiCollectiveEnd) \
     X(EvtWriter_NonBlockingCollectiveRequest) X(EvtWriter_NonBlockingCollectiveComplete) \
     X(EvtWriter_CallingContextSample) \
+    X(EvtWriter_ThreadTaskCreate) X(EvtWriter_ThreadTaskSwitch) X(EvtWriter_ThreadTaskComplete) \
     X(GlobalDefWriter_WriteClockProperties) X(GlobalDefWriter_WriteString) X(GlobalDefWriter_WriteSystemTreeNode) \
     X(GlobalDefWriter_WriteLocationGroup) X(GlobalDefWriter_WriteLocation) X(GlobalDefWriter_WriteRegion) \
     X(GlobalDefWriter_WriteGroup) X(GlobalDefWriter_WriteComm) X(GlobalDefWriter_WriteCallingContext) \
@@ -44,6 +45,7 @@ typedef struct {
     jsi_map ranks; /* the position of each rank in scope, from 1, which is also the id of its main thread */
     JSI_ARRAY(jsi_otf2_location) locations;
     uint64_t end_ns;
+    bool has_launches;
     /* What has been defined: ids, from 1. */
     jsi_map strings, regions, lines, contexts, communicators;
     JSI_ARRAY(jsi_membership) members; /* by communicator, then in their order there */
@@ -62,6 +64,11 @@ uint32_t jsi_otf2_region(jsi_otf2 *otf2, const jsi_region *region);
 void jsi_otf2_number_communicators(jsi_otf2 *otf2);
 OTF2_CommRef jsi_otf2_communicator(const jsi_otf2 *otf2, uint32_t communicator);
 uint32_t jsi_otf2_place(const jsi_otf2 *otf2, uint32_t communicator, int32_t rank);
+
+/* Device work is a task, which its launch creates in a team of all locations. That team follows the communicators. */
+static inline OTF2_CommRef jsi_otf2_launch_team(const jsi_otf2 *otf2) {
+    return (OTF2_CommRef)otf2->communicators.count;
+}
 
 /* The machine, the locations and the communicators. */
 void jsi_otf2_define_job(jsi_otf2 *otf2);

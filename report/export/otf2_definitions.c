@@ -187,6 +187,21 @@ static void define_communicators(jsi_otf2 *otf2) {
     free(members.items);
 }
 
+static void define_launch_team(jsi_otf2 *otf2) {
+    OTF2_CommRef team = jsi_otf2_launch_team(otf2);
+    OTF2_GroupRef locations = FIRST_COMMUNICATOR_GROUP + team, members = locations + 1;
+    OTF2_StringRef name = string_of(otf2, "hosts and devices");
+    id_list all = {0};
+    JSI_EACH (location, otf2->locations) JSI_PUSH(all, location->id);
+    for (OTF2_GroupRef id = locations; id <= members; id++)
+        otf2->call.GlobalDefWriter_WriteGroup(
+            otf2->definitions, id, name, id == locations ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP,
+            OTF2_PARADIGM_HARDWARE, OTF2_GROUP_FLAG_NONE, (uint32_t)all.count, all.items);
+    otf2->call.GlobalDefWriter_WriteComm(otf2->definitions, team, name, members, OTF2_UNDEFINED_COMM,
+                                         OTF2_COMM_FLAG_NONE);
+    free(all.items);
+}
+
 /* ---- The machine ---- */
 
 static void define_processes(jsi_otf2 *otf2) {
@@ -227,4 +242,5 @@ void jsi_otf2_define_job(jsi_otf2 *otf2) {
             jsi_otf2_position(otf2, location->rank));
     }
     define_communicators(otf2);
+    if (otf2->has_launches) define_launch_team(otf2);
 }

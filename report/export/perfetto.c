@@ -60,11 +60,9 @@ static const char *members_of(perfetto *writer, const jsi_region *region) {
 }
 
 static void write_moment(const jsi_moment *moment, void *context) {
-    static const char phases[JSI_ITEM_KINDS] = {[JSI_ITEM_ENTER] = 'B',
-                                                [JSI_ITEM_LEAVE] = 'E',
-                                                [JSI_ITEM_SEND] = 's',
-                                                [JSI_ITEM_RECEIVE] = 'f',
-                                                [JSI_ITEM_SAMPLE] = 'i'};
+    static const char phases[JSI_ITEM_KINDS] = {
+        [JSI_ITEM_ENTER] = 'B',  [JSI_ITEM_LEAVE] = 'E', [JSI_ITEM_SEND] = 's',  [JSI_ITEM_RECEIVE] = 'f',
+        [JSI_ITEM_LAUNCH] = 's', [JSI_ITEM_START] = 'f', [JSI_ITEM_SAMPLE] = 'i'};
     perfetto *writer = context;
     const jsi_item *item = &moment->item;
     if (moment->track->index >= writer->named_tracks) name_track(writer, moment->track);
@@ -77,6 +75,9 @@ static void write_moment(const jsi_moment *moment, void *context) {
                 ",\"name\":\"message\",\"cat\":\"message\",\"id\":\"0x%" PRIx64 "\",\"bp\":\"e\","
                 "\"args\":{\"peer\":%d,\"tag\":%d,\"bytes\":%" PRIu64 "}",
                 item->id, item->peer, item->tag, item->bytes);
+    else if (item->kind == JSI_ITEM_LAUNCH || item->kind == JSI_ITEM_START)
+        fprintf(writer->out, ",\"name\":\"launch\",\"cat\":\"launch\",\"id\":\"0x%" PRIx64 "\",\"bp\":\"e\"",
+                ~item->id);
     else if (item->kind != JSI_ITEM_LEAVE)
         fprintf(writer->out, ",%s", members_of(writer, moment->region));
     fputc('}', writer->out);

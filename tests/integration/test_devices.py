@@ -1,9 +1,11 @@
 """jsirun --gpu and its reports: OpenCL on whichever device is there, and CUDA against a stand-in for CUPTI."""
+import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 
-from lab import BUILD, by, json_lines
+from lab import BUILD, by, json_lines, needs
 
 STEPS, BUFFER_BYTES = 20, 4096 * 4
 
@@ -56,6 +58,31 @@ def test_every_rank_sums_and_only_selected_ones_trace(lab, opencl):
     assert "takes the most device time" in lab.run(["jsireport", "kernels", "measurement"]).stdout
 
 
+def test_exports_have_device_rows_and_arrows_from_launches(lab, opencl):
+    lab.profile(2, "--gpu --full", opencl, "count")
+    launches = 2 * 6 * STEPS
+    lab.run(["jsireport", "export", "--format=perfetto", "-o", "trace.json", "measurement"])
+    events = json.loads((lab.folder / "trace.json").read_text())["traceEvents"]
+    rows = {event["tid"]: event["args"]["name"] for event in events if event.get("name") == "thread_name"}
+    tails, heads = (by("id", [event for event in events if event.get("cat") == "launch" and event["ph"] == phase])
+                    for phase in "sf")
+    assert len(tails) == launches and tails.keys() == heads.keys()
+    for key, tail in tails.items():
+        assert rows[tail["tid"]].startswith("device calls") and rows[heads[key]["tid"]].startswith("device 0")
+        assert tail["ts"] <= heads[key]["ts"]
+
+    lab.run(["jsireport", "export", "--format=graphml", "--slice=1h", "-o", "graph.xml", "measurement"])
+    edges = [{data.get("key"): data.text for data in edge}
+             for edge in ElementTree.parse(lab.folder / "graph.xml").iterfind(".//{*}edge")]
+    assert sum(int(edge["count"]) for edge in edges if edge["kind"] == "launch") == launches
+
+    needs("otf2-print", "--version")
+    lab.run(["jsireport", "export", "--format=otf2", "-o", "otf2", "measurement"])
+    listing = lab.run(["otf2-print", "-A", "--warnings-as-errors", "otf2/traces.otf2"]).stdout
+    assert "ACCELERATOR_STREAM" in listing and "INVALID" not in listing
+    assert [listing.count(f"THREAD_TASK_{step} ") for step in ("CREATE", "SWITCH", "COMPLETE")] == [launches] * 3
+
+
 def test_the_program_gets_the_same_answers_and_no_added_wait(lab, opencl):
     assert lab.run(["jsirun", "--gpu", opencl, "ask"]).stdout == lab.run([opencl, "ask"]).stdout
     assert by("name", lab.report("kernels")["kernels"])["shift"]["count"] == 201
@@ -69,7 +96,7 @@ def test_a_kernels_time_is_the_one_that_the_program_reads(lab, opencl):
 def test_a_planted_slowdown_is_blamed_on_the_device(lab, opencl):
     lab.profile(2, "--gpu", opencl, "slow", POCL_MAX_PTHREAD_COUNT="1")
     found = [row for row in lab.report("anomalies")["anomalies"] if 1 in row["ranks"]]
-    assert ("device", "relax") in [(row["cause"], row.get("kernel")) for row in found]
+    assert ("device", "relax") in [(row["cause"], row.get("kernel")) for row in found], found
     slowest = by("rank", lab.report("variance")["devices"])[1]
     assert slowest["kernel"] == "relax" and min(filter(None, slowest["speed"])) < 0.5
 
