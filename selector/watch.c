@@ -20,13 +20,13 @@ typedef struct {
     double usual_ns, extra_compute_ns, extra_call_ns;
 } comparison;
 
+/* Null when memory is short. */
 static jsi_usual_pass *usual_of(jsi_watch *watch, const jsi_edge_sum *edge) {
     uint64_t position = jsi_map_get(&watch->positions, jsi_edge_id(edge));
-    if (position) return &watch->usual.items[position - 1];
-    if (!JSI_TRY_PUSH(watch->usual, (jsi_usual_pass){0}) ||
-        !jsi_map_put(&watch->positions, jsi_edge_id(edge), watch->usual.count))
-        return NULL;
-    return &watch->usual.items[watch->usual.count - 1];
+    if (!position && JSI_RESERVE(watch->usual, watch->usual.count + 1) &&
+        jsi_map_put(&watch->positions, jsi_edge_id(edge), watch->usual.count + 1))
+        position = ++watch->usual.count;
+    return position ? &watch->usual.items[position - 1] : NULL;
 }
 
 static comparison compare(jsi_watch *watch, const jsi_epoch *epoch) {

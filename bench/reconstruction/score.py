@@ -41,8 +41,9 @@ def judge(title: str, full: dict[str, Any], reports: list[dict[str, Any]]) -> No
     held = mean(row["self_low_s"] <= true_s <= row["self_high_s"] for each in pairs for true_s, row in each)
     width = median(50 * (row["self_high_s"] - row["self_low_s"]) / full["observed_s"]
                    for each in pairs for _, row in each)
+    worst = median(float(max(each)) for each in errors)
     print(f"| {title} | {len(reports)} | {mean(error <= GOAL_POINTS for each in errors for error in each):.0%} "
-          f"| {mean(max(each) <= GOAL_POINTS for each in errors):.0%} | {median(float(max(each)) for each in errors):.1f} "
+          f"| {mean(max(each) <= GOAL_POINTS for each in errors):.0%} | {worst:.1f} "
           f"| {held:.0%} | {width:.1f} |")
 
 
