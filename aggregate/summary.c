@@ -198,7 +198,7 @@ static double real_period_ns(const jsi_job *job) {
     return known ? (double)ns : NAN;
 }
 
-/* Each option as its text, under its flag's name with underscores. */
+/* Each switch as true or false and each other option as its text, under its flag's name with underscores. */
 static json_t *settings(const jsi_job *job) {
     json_t *object = json_object();
     jsi_set(object, "period_s", jsi_json_seconds(real_period_ns(job)));
@@ -206,7 +206,9 @@ static json_t *settings(const jsi_job *job) {
         char key[64];
         jsi_print(key, sizeof key, "%s", option->flag + strspn(option->flag, "-"));
         for (char *dash = key; (dash = strchr(dash, '-'));) *dash = '_';
-        jsi_set(object, key, jsi_json_text(jsi_job_attribute(job, option->flag)));
+        const char *text = jsi_job_attribute(job, option->flag);
+        bool on, is_switch = text && !option->value_name && jsi_parse_switch(text, &on, NULL);
+        jsi_set(object, key, is_switch ? json_boolean(on) : jsi_json_text(text));
     }
     return object;
 }

@@ -101,6 +101,9 @@ JSI_EXPORT int sigaction(int number, const struct sigaction *action, struct siga
 JSI_EXPORT sighandler_t signal(int number, sighandler_t handler) {
     struct sigaction before = {.sa_handler = SIG_DFL}, fallback = {.sa_handler = SIG_DFL};
     bool hidden = JSI_ACQUIRE(recorder) && sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL;
+    /* The recorder sees only what goes through sigaction. */
+    if (hidden && handler != SIG_ERR)
+        sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
     sighandler_t previous = (next_signal ? next_signal : bsd_signal)(number, handler);
     if (previous != SIG_ERR && handler == SIG_DFL && JSI_ACQUIRE(recorder)) sigaction(number, &fallback, NULL);
     return hidden && previous != SIG_ERR ? SIG_DFL : previous;

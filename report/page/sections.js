@@ -113,8 +113,8 @@ function addRun({ summary, anomalies, map }) {
         start: start.toJSON()?.replace("T", " ").replace(/\..*/, " UTC"),
         "traced ranks": String(summary.selected_ranks) || "none",
         "traced on turning slow": String(summary.promoted_ranks) || "none",
-        settings: Object.entries(summary.settings).filter(([key, text]) => text && text !== "off" && key !== "period_s")
-            .map(([key, text]) => `--${key.replaceAll("_", "-")}=${text}`).join(" "),
+        settings: Object.entries(summary.settings).filter(([key, text]) => text && key !== "period_s")
+            .map(([key, text]) => `--${key.replaceAll("_", "-")}${text === true ? "" : `=${text}`}`).join(" "),
     });
     const lines = section.append("table").selectAll("tr").data(facts.filter(([, text]) => text)).join("tr");
     lines.append("th").text(([name]) => name);

@@ -8,7 +8,7 @@
 static const double COUNTING_READS = 0.45, TIMING_READS = 2.2;
 /* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
 static const double MOST_TIMED_POLLS = 500;
-/* A thread with less of a core than this sleeps between its polls. */
+/* A thread that sleeps between its polls uses less of a core than this. */
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
 static const uint32_t LONGEST_STRIDE = 1 << 16;
@@ -108,8 +108,9 @@ static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const js
     /* The usual gap is not lengthened by the odd preemption, as the mean is. */
     bool mostly_short = seen->compute.long_count < seen->compute.count / 8 && seen->compute.short_ticks > 0;
     double gap_ns = mostly_short ? seen->compute.short_ticks * jsi_ns_per_tick() : sum->compute_ns / (double)sum->count;
-    double awake_ns = (double)(epoch->figures[JSI_MAIN_CPU_NS] + epoch->figures[JSI_RUN_DELAY_NS]);
+    double awake_ns = (double)epoch->figures[JSI_MAIN_CPU_NS];
     bool asleep = (pid_t)JSI_LOAD(edge->thread->id) == jsi_self.main_thread &&
+                  2 * epoch->figures[JSI_SLEEPS] >= sum->count &&
                   awake_ns < ASLEEP_SHARE * fmin(sum->compute_ns, (double)(epoch->end_ns - epoch->begin_ns));
     return gap_ns < JSI_IDLE_GAP_NS || asleep;
 }

@@ -12,6 +12,7 @@ bool jsi_cpu_timers_usable(void);
 /* Starts out stopped. */
 bool jsi_cpu_timer_open(timer_t *timer, pid_t thread);
 void jsi_cpu_timer_switch(timer_t timer, bool on);
+void jsi_cpu_timer_close(timer_t timer);
 
 /* For all threads together. Returns how many samples were lost since the last time. */
 uint64_t jsi_cpu_timers_drain(jsi_sample_sink *sink, void *context);

@@ -15,7 +15,7 @@ enum {
     MAIN_RING_BYTES = 1 << 19,
     LEAST_RING_BYTES = 1 << 15,
     OTHER_RINGS_BYTES = 1 << 20, /* shared out among the other threads, until each has the least */
-    MOST_THREADS = 64,
+
 };
 /* The longest between two drains, and so between two looks at a sleeping main thread. */
 static const uint64_t LONGEST_PAUSE_NS = 12 * JSI_MS, SHORTEST_PAUSE_NS = 500 * JSI_US;
@@ -87,7 +87,7 @@ static void switch_thread(const jsi_sampling *sampling, const jsi_sampled_thread
 
 static void close_thread(const jsi_sampling *sampling, jsi_sampled_thread *thread) {
     if (uses_timers(sampling))
-        timer_delete(thread->timer);
+        jsi_cpu_timer_close(thread->timer);
     else
         jsi_perf_ring_close(&thread->ring);
 }
@@ -102,8 +102,8 @@ static void add_if_new(pid_t id, void *context) {
     jsi_sampling *sampling = context;
     JSI_EACH (thread, sampling->threads)
         if (thread->id == id) return;
-    if (sampling->threads.count == MOST_THREADS) {
-        jsi_take_note(0, "only %d threads were sampled at a time", MOST_THREADS);
+    if (sampling->threads.count == JSI_MOST_SAMPLED_THREADS) {
+        jsi_take_note(0, "only %d threads were sampled at a time", JSI_MOST_SAMPLED_THREADS);
         return;
     }
     size_t size_bytes = MAIN_RING_BYTES, crowd = JSI_MAX(sampling->thread_count, 4);

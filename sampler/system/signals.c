@@ -7,6 +7,7 @@
 extern int __sigaction(int number, const struct sigaction *action, struct sigaction *previous);
 
 static jsi_signal_handler *stand_ins[NSIG];
+static void (*givers[NSIG])(void);
 static void (*say_last_words)(int number);
 
 static bool is_ours(int number, const struct sigaction *action) {
@@ -23,7 +24,8 @@ bool jsi_signal_is_borrowed(int number) {
     return __sigaction(number, NULL, &present) == 0 && is_ours(number, &present);
 }
 
-bool jsi_signal_borrow(int number, jsi_signal_handler *handler) {
+bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*give_back)(void)) {
+    JSI_STORE(givers[number], give_back);
     JSI_STORE(stand_ins[number], handler);
     struct sigaction present, ours = stand_in(number);
     if (__sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL) __sigaction(number, &ours, NULL);
@@ -33,6 +35,8 @@ bool jsi_signal_borrow(int number, jsi_signal_handler *handler) {
 int jsi_signal_action(__typeof__(sigaction) *next, int number, const struct sigaction *action,
                       struct sigaction *previous) {
     if (number <= 0 || number >= NSIG || !JSI_LOAD(stand_ins[number])) return next(number, action, previous);
+    void (*give_back)(void) = JSI_LOAD(givers[number]);
+    if (give_back && action && action->sa_handler != SIG_DFL) give_back();
     struct sigaction ours = stand_in(number);
     int result = next(number, action && action->sa_handler == SIG_DFL ? &ours : action, previous);
     if (result == 0 && previous && is_ours(number, previous)) *previous = (struct sigaction){.sa_handler = SIG_DFL};
@@ -59,5 +63,5 @@ void jsi_signals_watch_endings(void (*last_words)(int number)) {
     /* The first process of a container is immune to signals for which it has no handler. */
     if (getpid() == 1) return;
     say_last_words = last_words;
-    for (size_t i = 0; i < JSI_COUNT(endings); i++) jsi_signal_borrow(endings[i], end_by_signal);
+    for (size_t i = 0; i < JSI_COUNT(endings); i++) jsi_signal_borrow(endings[i], end_by_signal, NULL);
 }

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from lab import MPIS, PROGRAMS, by, json_lines, needs
+from lab import MPIS, PROGRAMS, by, json_lines, needs, tool
 
 
 def calls(lab, *options):
@@ -150,8 +150,8 @@ def test_sessions_and_large_counts(lab, mpi):
 
 @pytest.mark.skipif("openmpi" not in MPIS, reason="Debian's MPICH cannot spawn")
 def test_a_spawned_job_is_a_run_of_its_own(lab):
-    lab.profile(3, "", lab.build("traffic.c", "-w"), "spawn", OMPI_MCA_btl="self,vader,tcp",
-                OMPI_MCA_btl_tcp_if_include="lo")
+    lab.run(["jsirun", tool("mpirun", "openmpi"), "-np", 3, lab.build("traffic.c", "-w"), "spawn"],
+            OMPI_MCA_btl="self,vader,tcp", OMPI_MCA_btl_tcp_if_include="lo")
     reports = [lab.report("summary", of=run) for run in lab.runs()]
     assert sorted((report["rank_count"], report["complete"]) for report in reports) == [(2, True), (3, True)]
 

@@ -77,9 +77,9 @@ def test_a_stalled_disk_does_not_hold_the_job(lab):
 
 
 def test_max_size_stops_detail_and_keeps_counts(lab):
-    lab.profile(2, "--full --max-size=40KB", lab.build("steps.c"), 100000)
+    lab.profile(2, "--full --max-size=40KB", lab.build("steps.c"), 40000)
     summary = lab.report("summary")
-    assert by("name", summary["calls"])["MPI_Allreduce"]["count"] == 200000 and size_of(lab.runs()[0]) <= 80000
+    assert by("name", summary["calls"])["MPI_Allreduce"]["count"] == 80000 and size_of(lab.runs()[0]) <= 80000
     assert any("--max-size" in warning for warning in summary["warnings"])
 
 

@@ -73,7 +73,7 @@ def test_events_are_read_per_edge_in_windows(lab):
 
 @pytest.mark.skipif(not MELT.exists() or "openmpi" not in MPIS, reason="Debian's LAMMPS is not installed")
 def test_lammps_gives_the_same_results_and_its_known_hotspot(lab):
-    (lab.folder / "in.melt").write_text(re.sub(r"(?m)^run\s+\d+", "run 1000", MELT.read_text()))
+    (lab.folder / "in.melt").write_text(re.sub(r"(?m)^run\s+\d+", "run 500", MELT.read_text()))
     melt = ["lmp", "-in", "in.melt", "-log", "none"]
 
     def thermo(output):

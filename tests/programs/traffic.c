@@ -151,7 +151,7 @@ static void wrong_arguments(void) {
     CHECK(class_of(MPI_Send(out, 1, MPI_INT, 0, 0, MPI_COMM_NULL)) == MPI_ERR_COMM);
     CHECK(class_of(MPI_Bcast(out, 1, MPI_INT, RANKS, WORLD)) == MPI_ERR_ROOT);
     CHECK(MPI_Waitall(1, NULL, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
-    CHECK(MPI_Iprobe(0, 0, MPI_COMM_NULL, in, MPI_STATUS_IGNORE) != MPI_SUCCESS);
+    CHECK(MPI_Iprobe(RANKS, 0, WORLD, in, MPI_STATUS_IGNORE) != MPI_SUCCESS);
     MPI_Comm_create_errhandler(jump_out, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
     if (!setjmp(escape)) MPI_Ssend(out, 1, MPI_INT, RANKS, 0, WORLD);
@@ -227,10 +227,7 @@ KEPT void second_caller(void) {
 }
 
 static void two_callers(void) {
-    for (int round = 0; round < 500; round++) {
-        first_caller();
-        second_caller();
-    }
+    for (int round = 0; round < 1000; round++) (round < 500 ? first_caller : second_caller)();
 }
 
 /* Millions of calls, too quick to time, with one that lasts a second among them. */
