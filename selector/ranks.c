@@ -16,13 +16,17 @@ uint32_t jsi_selected_count(const jsi_settings *settings, uint32_t rank_count) {
     return count;
 }
 
+static uint64_t common_divisor(uint64_t a, uint64_t b) { return b ? common_divisor(b, a % b) : a; }
+
 /* One rank from each of `count` equal runs of ranks. A fixed step would pick the same place on every host, so the
- * place within the run advances by the golden ratio, which spreads most evenly. */
+ * place within the run advances by about the golden ratio, which spreads most evenly. The advance shares no factor with
+ * the run's length, or it would keep to even ranks, say, or to one socket. */
 static bool in_stride(uint64_t seed, uint64_t rank, uint64_t rank_count, uint64_t count) {
     uint64_t run = ((rank + 1) * count - 1) / rank_count;
     uint64_t first = run * rank_count / count, length = (run + 1) * rank_count / count - first;
-    uint64_t phase = (jsi_hash_pair(seed, 0) + run * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
-    return rank == first + (phase * length >> 32);
+    uint64_t advance = (uint64_t)(0.618 * (double)length);
+    while (common_divisor(advance, length) != 1) advance++;
+    return rank == first + (jsi_hash_pair(seed, 0) % length + run * advance) % length;
 }
 
 /* A rank's place in a shuffle of all ranks: a Feistel network, applied until the result is a rank. */

@@ -170,7 +170,7 @@ void jsi_ledger_summarise(jsi_ledger *ledger, jsi_heap_record *summary, bool con
     }
 }
 
-void jsi_ledger_free(jsi_ledger *ledger) {
+void jsi_heap_ledger_free(jsi_ledger *ledger) {
     free(ledger->accounts.items);
     free(ledger->mappings.items);
     jsi_map_free(&ledger->positions);

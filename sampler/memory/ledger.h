@@ -40,4 +40,4 @@ bool jsi_ledger_unmap(jsi_ledger *ledger, uintptr_t start, size_t size);
 /* Fills in the peak, and the sites that have changed since the last call with `consume`. */
 void jsi_ledger_summarise(jsi_ledger *ledger, jsi_heap_record *summary, bool consume);
 
-void jsi_ledger_free(jsi_ledger *ledger);
+void jsi_heap_ledger_free(jsi_ledger *ledger);

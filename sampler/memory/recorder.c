@@ -181,7 +181,7 @@ static void begin(void) {
                       "as a shared library");
     lock_ledger();
     if (ledger.blocks.entries) memset(jsi_heap.filter, 0, sizeof jsi_heap.filter);
-    jsi_ledger_free(&ledger);
+    jsi_heap_ledger_free(&ledger);
     JSI_RELEASE(recording, recording + 1);
     origin_ns = jsi_self.origin_ns;
     JSI_STORE(level, coarsest_level_in_span = jsi_self.settings.full ? 0 : USUAL_LEVEL);

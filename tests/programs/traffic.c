@@ -227,7 +227,7 @@ KEPT void second_caller(void) {
 }
 
 static void two_callers(void) {
-    for (int round = 0; round < 1000; round++) (round < 500 ? first_caller : second_caller)();
+    for (int round = 0; round < 3000; round++) (round < 500 ? first_caller : second_caller)();
 }
 
 /* Millions of calls, too quick to time, with one that lasts a second among them. */

@@ -31,7 +31,7 @@ static void the_peak_keeps_what_each_site_held_then(void **state) {
     jsi_ledger_add(&ledger, 64, 101, 0, 5, 4);
     assert_int_equal(site_in(&ledger, 5).at_peak.bytes, 401);
     assert_int_equal(site_in(&ledger, 6).at_peak.bytes, 0);
-    jsi_ledger_free(&ledger);
+    jsi_heap_ledger_free(&ledger);
 }
 
 static void a_sample_stands_for_its_size_over_its_chance(void **state) {
@@ -41,7 +41,7 @@ static void a_sample_stands_for_its_size_over_its_chance(void **state) {
     assert_int_equal(site_in(&ledger, 5).live.bytes, 1619); /* 1024 / (1 - 1/e) */
     jsi_ledger_remove(&ledger, 16);
     assert_true(site_in(&ledger, 5).live.bytes == 0);
-    jsi_ledger_free(&ledger);
+    jsi_heap_ledger_free(&ledger);
 }
 
 static void one_unmapping_can_cut_several_mappings(void **state) {
@@ -53,7 +53,7 @@ static void one_unmapping_can_cut_several_mappings(void **state) {
     assert_int_equal(site_in(&ledger, 5).live.bytes, 30);
     assert_int_equal(site_in(&ledger, 6).live.bytes, 0);
     assert_int_equal(site_in(&ledger, 7).live.bytes, 80);
-    jsi_ledger_free(&ledger);
+    jsi_heap_ledger_free(&ledger);
 }
 
 static void sites_beyond_the_table_still_count(void **state) {
@@ -63,7 +63,7 @@ static void sites_beyond_the_table_still_count(void **state) {
     for (uint32_t i = 0; i < paths; i++) jsi_ledger_add(&ledger, 16 + i, 1, 0, JSI_FIRST_PATH + i, 0);
     assert_true(ledger.out_of_accounts && ledger.accounts.count <= JSI_MOST_HEAP_SITES);
     assert_int_equal(ledger.live_bytes, paths);
-    jsi_ledger_free(&ledger);
+    jsi_heap_ledger_free(&ledger);
 }
 
 /* Rank 0 is flat, 1 gains 10 MB a second, 2 jumps once, 3 saws, and 4 is missing. */

@@ -33,6 +33,17 @@ static void stride_reaches_every_host_and_many_places_on_a_host(void **unused) {
     }
 }
 
+static void stride_takes_each_remainder_in_turn(void **unused) {
+    (void)unused;
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        jsi_settings settings = {.rank_share = 0.05, .seed = seed};
+        unsigned remainders = 0;
+        for (uint32_t rank = 0; rank < 64; rank++)
+            remainders |= (unsigned)jsi_rank_is_selected(&settings, rank, 64, 0) << rank % 4;
+        assert_int_equal(remainders, 0xf);
+    }
+}
+
 static void rotation_gives_every_rank_the_same_turns(void **unused) {
     enum { RANKS = 37 };
     jsi_settings settings = {.rank_share = 0.1, .policy = JSI_ROTATE, .seed = 9};
@@ -108,6 +119,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_share_is_rounded_up_under_every_policy),
         cmocka_unit_test(stride_reaches_every_host_and_many_places_on_a_host),
+        cmocka_unit_test(stride_takes_each_remainder_in_turn),
         cmocka_unit_test(rotation_gives_every_rank_the_same_turns),
         cmocka_unit_test(random_selection_follows_the_seed_alone),
         cmocka_unit_test(ranks_that_start_apart_share_their_windows),
