@@ -34,10 +34,9 @@ void jsi_start_clock(void) {
 uint64_t jsi_read_time_ns(void) {
     latest = jsi_moment_now();
     /* The counter restarts when a machine resumes. The rate so far then stays in use. */
-    if (latest.ticks <= first.ticks)
-        first = latest;
-    else
-        ns_per_tick = (double)(latest.ns - first.ns) / (double)(latest.ticks - first.ticks);
+    if (latest.ticks <= first.ticks) first = latest;
+    double rate = (double)(latest.ns - first.ns) / (double)JSI_MAX(latest.ticks - first.ticks, 1);
+    if (rate > 0) __atomic_store(&ns_per_tick, &rate, __ATOMIC_RELAXED);
     return jsi_minus_or_zero(latest.ns, jsi_self.origin_ns);
 }
 
@@ -50,7 +49,11 @@ uint64_t jsi_time_of_ticks(uint64_t ticks) {
     return jsi_scale_ticks(&scale, ticks);
 }
 
-double jsi_ns_per_tick(void) { return ns_per_tick; }
+double jsi_ns_per_tick(void) {
+    double rate;
+    __atomic_load(&ns_per_tick, &rate, __ATOMIC_RELAXED);
+    return rate;
+}
 
 void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns) {
     struct timespec deadline = jsi_timespec(deadline_ns);
