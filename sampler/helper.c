@@ -86,6 +86,8 @@ static void close_epoch(helper *self, uint64_t now_ns) {
     jsi_counters_read(epoch);
     jsi_probe_collect(epoch);
     jsi_collect_marks(&self->journal.records);
+    /* A region's last events are counted now, since the next epoch may have no measured time. */
+    if (!jsi_is_measuring()) jsi_detail_tend(&self->detail, now_ns);
     if (jsi_regions_trim(epoch)) record_epoch(self, epoch, now_ns);
     epoch->end_ns = now_ns;
     self->next_epoch_ns = next_multiple(now_ns + JSI_EPOCH_NS / 10, JSI_EPOCH_NS);

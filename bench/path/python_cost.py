@@ -2,7 +2,7 @@
 import statistics
 import time
 
-from mpi4py import MPI  # type: ignore
+from mpi4py import MPI
 
 BLOCKS, REPEATS = 41, 2000
 
