@@ -328,8 +328,8 @@ static inline unsigned jsi_lane(uint64_t communicator, int32_t tag) {
 /* What a call did to a message or a collective. */
 typedef struct {
     jsi_direction direction;
-    int32_t peer, tag;
-    uint32_t number; /* in its lane, or among its communicator's collectives; 0 where unknown */
+    int32_t peer, tag; /* for a collective, the tag is the caller's rank in the communicator */
+    uint32_t number;   /* in its lane, or among its communicator's collectives; 0 where unknown */
     uint64_t communicator, bytes;
 } jsi_message;
 

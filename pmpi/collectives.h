@@ -39,6 +39,7 @@ JSI_INLINE jsi_request jsi_collective_request(MPI_Comm handle, const jsi_comm *c
                          .number = comm->id ? number : 0,
                          .world_rank =
                              root >= 0 && root < comm->remote_size ? jsi_world_rank(handle, comm, root) : JSI_NO_PEER,
+                         .tag = comm->rank,
                          .kind = JSI_REQUEST_COLLECTIVE};
 }
 

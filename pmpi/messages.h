@@ -39,7 +39,7 @@ JSI_INLINE void jsi_trace_if_asked(jsi_thread *thread, jsi_tracing tracing, jsi_
     jsi_message *message = jsi_trace_message(thread);
     message->direction = direction;
     message->peer = request->world_rank;
-    message->tag = collective ? JSI_NO_TAG : request->tag == MPI_ANY_TAG ? JSI_ANY_TAG : request->tag;
+    message->tag = request->tag == MPI_ANY_TAG ? JSI_ANY_TAG : request->tag;
     message->number = request->number;
     message->communicator = request->id;
     message->bytes = request->bytes;
