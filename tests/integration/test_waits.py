@@ -120,4 +120,5 @@ def test_lammps_has_the_calls_and_messages_that_eztrace_sees(lab):
     their_calls, their_messages = tally(lab, "lmp_trace/eztrace_log.otf2")
     for name in "MPI_Send", "MPI_Irecv", "MPI_Wait", "MPI_Sendrecv", "MPI_Allreduce", "MPI_Bcast", "MPI_Barrier":
         assert calls[name] == their_calls[name] > 0, name
-    assert messages == their_messages
+    # EZTrace logs no message for MPI_Sendrecv.
+    assert not their_messages - messages and sum((messages - their_messages).values()) == calls["MPI_Sendrecv"]
