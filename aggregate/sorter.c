@@ -14,11 +14,17 @@ typedef struct {
     unsigned process; /* 0 for this one */
 } run;
 
+/* What a thread has put since its last run. The gap keeps threads off each other's cache lines. */
+typedef struct {
+    jsi_buffer rows;
+    char gap[128];
+} holding;
+
 struct jsi_sorter {
     const jsi_team *team;
     size_t row_bytes;
     const char *title;
-    jsi_buffer *held; /* by thread */
+    holding *held; /* by thread */
     jsi_scratch scratch;
     pthread_mutex_t lock;
     JSI_ARRAY(run *) runs; /* while merging, a heap with the least row on top */
@@ -28,7 +34,7 @@ struct jsi_sorter {
 
 jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title) {
     jsi_sorter *sorter = JSI_NEW(jsi_sorter, 1);
-    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(jsi_buffer, team->threads)};
+    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(holding, team->threads)};
     jsi_scratch_open(&sorter->scratch);
     pthread_mutex_init(&sorter->lock, NULL);
     return sorter;
@@ -55,7 +61,7 @@ static void sort_rows(jsi_sorter *sorter, jsi_buffer *rows) {
 }
 
 void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row) {
-    jsi_buffer *held = &sorter->held[thread];
+    jsi_buffer *held = &sorter->held[thread].rows;
     jsi_put_bytes(held, row, sorter->row_bytes);
     jsi_need(!held->failed);
     if (held->count + sorter->row_bytes <= RUN_BYTES) return;
@@ -116,9 +122,9 @@ static void drop_run(jsi_sorter *sorter, size_t at) {
 static void start_merging(jsi_sorter *sorter) {
     sorter->merging = true;
     for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
-        sort_rows(sorter, &sorter->held[thread]);
-        add_run(sorter, (run){.piece = sorter->held[thread]}, sorter->held[thread].count);
-        sorter->held[thread] = (jsi_buffer){0};
+        sort_rows(sorter, &sorter->held[thread].rows);
+        add_run(sorter, (run){.piece = sorter->held[thread].rows}, sorter->held[thread].rows.count);
+        sorter->held[thread].rows = (jsi_buffer){0};
     }
     for (unsigned process = 1; sorter->team->process == 0 && process < sorter->team->processes; process++)
         add_run(sorter, (run){.process = process}, 0);
@@ -166,7 +172,7 @@ bool jsi_sorter_close(jsi_sorter *sorter, jsi_error *error) {
     if (sorter->merging && sorter->team->progress) sorter->team->progress(sorter->title, 1);
     bool sound = jsi_scratch_close(&sorter->scratch, sorter->team, error);
     while (sorter->runs.count) drop_run(sorter, 0);
-    for (unsigned thread = 0; thread < sorter->team->threads; thread++) free(sorter->held[thread].items);
+    for (unsigned thread = 0; thread < sorter->team->threads; thread++) free(sorter->held[thread].rows.items);
     pthread_mutex_destroy(&sorter->lock);
     free(sorter->runs.items);
     free(sorter->held);

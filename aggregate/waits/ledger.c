@@ -70,7 +70,7 @@ void jsi_read_ledger(jsi_stream *stream, const jsi_steps *steps, const jsi_table
     }
 }
 
-void jsi_ledger_free(jsi_ledger *ledger) {
+void jsi_close_ledger(jsi_ledger *ledger) {
     JSI_EACH_ROW (jsi_ledger_site, site, ledger->sites) free(site->by_step);
     jsi_table_free(&ledger->sites);
 }
@@ -120,7 +120,7 @@ static void enter_rank(jsi_stream *stream, jsi_table *out, const void *context) 
         enter_site(out, site->key, site, stream->rank->rank);
         enter_site(out, group_by_count(site), site, stream->rank->rank);
     }
-    jsi_ledger_free(&ledger);
+    jsi_close_ledger(&ledger);
 }
 
 jsi_comparison jsi_compare_ranks(jsi_job *job, const jsi_table *collective_sites) {

@@ -36,7 +36,7 @@ typedef struct {
 
 /* For a map that wants epochs. `collective_sites` are those of the findings. */
 void jsi_read_ledger(jsi_stream *stream, const jsi_steps *steps, const jsi_table *collective_sites, jsi_ledger *ledger);
-void jsi_ledger_free(jsi_ledger *ledger);
+void jsi_close_ledger(jsi_ledger *ledger);
 
 /* The rank with the least of something, and its site. */
 typedef struct {

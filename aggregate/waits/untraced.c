@@ -163,7 +163,7 @@ static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *contex
         else
             scale_traced_waits(&at);
     }
-    jsi_ledger_free(&ledger);
+    jsi_close_ledger(&ledger);
 }
 
 /* ---- The critical path: in each step, the rank that computes the most ---- */

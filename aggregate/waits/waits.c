@@ -36,7 +36,6 @@ static code_profile profile_of(const jsi_job *job, const jsi_table *code) {
         *(row->path == JSI_PATH_WHOLE ? &owner->in_mpi_ns : &owner->computing_ns) += row->weight_ns;
         if (row->path == JSI_PATH_WHOLE || row->weight_ns == 0) continue;
         const jsi_frame *frame = jsi_program_frame(job, row->path);
-        if (!frame) frame = jsi_innermost_frame(job, row->path);
         function_weight *function =
             jsi_table_row(&profile.functions, jsi_hash_pair(row->owner, frame ? frame->function_key : 0));
         function->owner = row->owner;
