@@ -40,6 +40,7 @@ static uint32_t device_count;
 static struct {
     uint64_t opened_ns, closed_ns; /* of the latest, on the steady clock */
     double events_left, new_events;
+    bool provisional; /* open from the start, until the helper has made its first plan */
     jsi_buffer records;
 } window;
 
@@ -170,8 +171,10 @@ static void begin(void) {
     jsi_logbook_free(&book);
     jsi_map_clear(&paths);
     jsi_buffer_clear(&window.records);
-    window.opened_ns = window.closed_ns = 0;
-    origin_ns = jsi_self.origin_ns;
+    window.opened_ns = origin_ns = jsi_self.origin_ns;
+    window.closed_ns = UINT64_MAX;
+    window.events_left = MOST_EVENT_BYTES;
+    window.provisional = true;
     always_unwinds = jsi_self.settings.backtrace;
     pthread_mutex_unlock(&lock);
     JSI_RELEASE(recording, jsi_self.settings.gpu);
@@ -199,18 +202,22 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
 
 static double event_cost_ns(void) { return EVENT_READS * JSI_MAX(jsi_self.clock_read_ns, 1); }
 
-/* The first window counts from the rank's start, and one that follows another leaves no gap. */
+/* A window that follows another leaves no gap. */
 static void trace(double allowance_ns) {
     uint64_t now_ns = jsi_now_ns();
     pthread_mutex_lock(&lock);
-    bool was_open = window.closed_ns == UINT64_MAX, first = !window.closed_ns && now_ns < origin_ns + JSI_EPOCH_NS;
+    bool was_open = window.closed_ns == UINT64_MAX;
     if (allowance_ns > 0) {
-        if (!was_open) window.opened_ns = first ? origin_ns : now_ns;
+        if (!was_open) window.opened_ns = now_ns;
         window.closed_ns = UINT64_MAX;
         window.events_left = allowance_ns / event_cost_ns();
+    } else if (window.provisional) {
+        window.closed_ns = 0;
+        jsi_buffer_clear(&window.records);
     } else if (was_open) {
         window.closed_ns = now_ns;
     }
+    window.provisional = false;
     pthread_mutex_unlock(&lock);
 }
 

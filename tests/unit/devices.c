@@ -8,7 +8,8 @@
 enum { KERNEL, WAIT, EPOCHS = 100, RANKS = 4, CULPRIT = 2 };
 
 static jsi_operation kernel_of(uint64_t items) {
-    return (jsi_operation){KERNEL, JSI_KERNEL, .shape = {{items, 1, 1}}, .name = "stencil", .device_name = "Fast 9000"};
+    return (jsi_operation){KERNEL, JSI_KERNEL, .shape.items = {items, 1, 1}, .name = "stencil",
+                           .device_name = "Fast 9000"};
 }
 
 static void work_on_several_queues_counts_once_towards_busy_time(void **state) {
@@ -69,7 +70,7 @@ static void write_rank_epoch(jsi_hand_rank *rank, uint32_t site, uint64_t number
     double steps = 100 / length_ms(slowest), device_ns = steps * own.launches * own.kernel_ms * 1e6;
     jsi_edge_sum edge =
         jsi_hand_edge(site, site, (uint64_t)steps, length_ms(own) * 1e6, (length_ms(slowest) - length_ms(own)) * 1e6);
-    jsi_epoch epoch = {number * JSI_EPOCH_NS, (number + 1) * JSI_EPOCH_NS, .edges = {&edge, site != 0}};
+    jsi_epoch epoch = {number * JSI_EPOCH_NS, (number + 1) * JSI_EPOCH_NS, .edges = {&edge, site != 0, 1}};
     epoch.figures[JSI_MPI_NS] = (uint64_t)edge.call_ns;
     epoch.figures[JSI_MAIN_CPU_NS] = JSI_EPOCH_NS - (uint64_t)device_ns;
     epoch.figures[JSI_SLEEPS] = (uint64_t)steps;

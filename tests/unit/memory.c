@@ -99,10 +99,11 @@ static void live_memory_reaches_back_before_the_scope(void **folder) {
     jsi_hand_rank rank;
     jsi_hand_open(&rank, *folder, "node", 0, 1);
     jsi_write_attribute(&rank.names, "--memory", "on");
-    jsi_heap_site site = {jsi_hand_frame(&rank, JSI_PATH_WHOLE, builds_mesh), .allocated = {500}, .live = {400}};
-    jsi_write_heap(&rank.summary, &(jsi_heap_record){0, JSI_S, .sites = {&site, 1}});
+    jsi_heap_site site = {jsi_hand_frame(&rank, JSI_PATH_WHOLE, builds_mesh), .allocated.bytes = 500,
+                          .live.bytes = 400};
+    jsi_write_heap(&rank.summary, &(jsi_heap_record){0, JSI_S, .sites = {&site, 1, 1}});
     site.live.bytes = 900;
-    jsi_write_heap(&rank.summary, &(jsi_heap_record){8 * JSI_S, 9 * JSI_S, .sites = {&site, 1}});
+    jsi_write_heap(&rank.summary, &(jsi_heap_record){8 * JSI_S, 9 * JSI_S, .sites = {&site, 1, 1}});
     write_epoch(&rank, 0, 10 * JSI_S, NULL, 0);
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, 10 * JSI_S));
     jsi_scope scope = {.from_ns = 2 * JSI_S, .until_ns = 5 * JSI_S};
@@ -121,7 +122,7 @@ static void a_record_cut_anywhere_is_refused(void **state) {
     jsi_buffer bytes = {0};
     jsi_heap_record read = {0};
     (void)state;
-    jsi_write_heap(&bytes, &(jsi_heap_record){0, JSI_S, .sites = {&site, 1}});
+    jsi_write_heap(&bytes, &(jsi_heap_record){0, JSI_S, .sites = {&site, 1, 1}});
     const size_t type_and_length = 2;
     for (size_t size = 0; size <= bytes.count - type_and_length; size++) {
         jsi_cursor in = jsi_cursor_over(bytes.items + type_and_length, size);
