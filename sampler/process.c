@@ -2,6 +2,8 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fenv.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -71,12 +73,36 @@ void jsi_sleep_until(uint64_t time_ns) {
     JSI_TAKE(rung);
 }
 
+static int add_thread_storage(struct dl_phdr_info *module, size_t size, void *total_bytes) {
+    (void)size;
+    for (const ElfW(Phdr) *segment = module->dlpi_phdr; segment < module->dlpi_phdr + module->dlpi_phnum; segment++)
+        if (segment->p_type == PT_TLS) *(size_t *)total_bytes += segment->p_memsz + segment->p_align;
+    return 0;
+}
+
+/* The C library takes the program's thread-local variables out of every stack, and of the default size they can
+ * leave next to nothing. The first call, which alone needs the loader's lock, is on the program's thread. */
+static size_t stack_bytes(void) {
+    const size_t own_bytes = 4 << 20;
+    static size_t storage_bytes;
+    if (!storage_bytes) dl_iterate_phdr(add_thread_storage, &storage_bytes);
+    return own_bytes + storage_bytes;
+}
+
 bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
+    pthread_attr_t attributes;
     sigset_t all, before;
+    fenv_t arithmetic;
+    if (pthread_attr_init(&attributes) != 0) return false;
+    pthread_attr_setstacksize(&attributes, stack_bytes());
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread, NULL, run, argument);
+    fegetenv(&arithmetic);
+    fesetenv(FE_DFL_ENV);
+    int failure = pthread_create(thread, &attributes, run, argument);
+    fesetenv(&arithmetic);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     return !failure;
 }
 

@@ -50,7 +50,7 @@ void jsi_sleep_until(uint64_t time_ns);
 void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns);
 void jsi_wake_all(uint32_t *word);
 
-/* Starts a thread that has all signals blocked. */
+/* Starts a thread that has all signals blocked, and none of the program's floating-point traps. */
 JSI_EXPORT bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Gives the calling thread, and those that it starts, a table of descriptors of their own that holds only stderr.
