@@ -43,6 +43,17 @@ int jsi_signal_action(__typeof__(sigaction) *next, int number, const struct siga
     return result;
 }
 
+static bool is_fault(int number) {
+    return number == SIGABRT || number == SIGBUS || number == SIGFPE || number == SIGILL || number == SIGSEGV;
+}
+
+static void unblock(int number) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+}
+
 static void end_by_signal(int number, siginfo_t *about, void *context) {
     int saved_errno = errno;
     (void)context;
@@ -53,6 +64,8 @@ static void end_by_signal(int number, siginfo_t *about, void *context) {
         /* A bad access happens again on return, which gives the core dump the true cause. */
         bool repeats = (number == SIGSEGV || number == SIGILL) && about->si_code > 0 && about->si_code != SI_KERNEL;
         if (!repeats) raise(number);
+        /* After sigsuspend or ppoll, the return would block the signal again. A fault's core dump needs the return. */
+        if (!is_fault(number)) unblock(number);
     }
     errno = saved_errno;
 }
