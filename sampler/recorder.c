@@ -24,6 +24,7 @@ static pthread_t helper;
 static bool helping, is_rank, is_stuck;
 static jsi_ending exit_meaning = JSI_ENDED_EXITED;
 static pthread_key_t first_thread_end;
+static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
 
 static bool is_own_helper(void) { return JSI_ACQUIRE(helping) && getpid() == jsi_self.pid; }
 
@@ -83,15 +84,21 @@ void jsi_withdraw_serial(void) {
 }
 
 /* The helper holds the loader's lock only inside the names' lock, so a child inherits neither. */
+static void prepare_to_fork(void) { locked_for_fork = jsi_names_lock_for_program(); }
+
+static void resume_after_fork(void) {
+    if (locked_for_fork) jsi_names_unlock();
+}
+
 static void resume_in_child(void) {
     jsi_trace_abandon();
-    jsi_names_unlock();
+    resume_after_fork();
 }
 
 static void prepare_once(void) {
     static bool prepared;
     if (!prepared) {
-        pthread_atfork(jsi_names_lock, jsi_names_unlock, resume_in_child);
+        pthread_atfork(prepare_to_fork, resume_after_fork, resume_in_child);
         pthread_key_create(&first_thread_end, first_thread_ends);
         prepared = true;
     }
@@ -122,7 +129,7 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
     jsi_forget_notes();
-    jsi_names_lock();
+    if (!jsi_names_lock_for_program()) return false;
     jsi_forget_names();
     jsi_unwind_reset();
     jsi_names_unlock();

@@ -88,8 +88,14 @@ static jsi_thread *unused_thread(void) {
     return thread;
 }
 
+static bool lock_or_leave_uncounted(void) {
+    if (jsi_names_lock_for_program()) return true;
+    jsi_take_note(JSI_NOTE_DATA_LOST, "some calls were not counted, because they came while the recorder was held up");
+    return false;
+}
+
 static jsi_thread *adopt_thread(void) {
-    jsi_names_lock();
+    if (!lock_or_leave_uncounted()) return NULL;
     jsi_thread *thread = unused_thread();
     if (thread) {
         JSI_STORE(thread->in_use, true);
@@ -180,12 +186,12 @@ static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_a
     uint32_t site = JSI_ACQUIRE(spills[function].site);
     if (!site) {
         jsi_site spilled = site_of(function, JSI_SITE_SPILLED);
-        jsi_names_lock();
+        if (!lock_or_leave_uncounted()) return NULL;
         site = jsi_name_site(&spilled, &no_frames);
         jsi_names_unlock();
         if (!site) return NULL;
+        JSI_RELEASE(full, true); /* first, since another thread that finds the site counts on jsi_spills */
         JSI_RELEASE(spills[function].site, site);
-        JSI_RELEASE(full, true);
         jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
     }
     return stand_in(thread, site, function, return_address, frame);
@@ -194,11 +200,14 @@ static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_a
 static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
     int saved_errno = errno;
     jsi_edge *edge = NULL;
+    bool held_up = false;
     if (!JSI_LOAD(full)) {
         uint64_t began = jsi_ticks();
-        jsi_names_lock();
-        edge = add_edge(thread, function, return_address, frame);
-        jsi_names_unlock();
+        held_up = !lock_or_leave_uncounted();
+        if (!held_up) {
+            edge = add_edge(thread, function, return_address, frame);
+            jsi_names_unlock();
+        }
         uint64_t spent = jsi_minus_or_zero(jsi_ticks(), began);
         JSI_ADD(thread->tool_ticks, spent);
         if (thread->stamp)
@@ -206,7 +215,7 @@ static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t retur
         else
             JSI_ADD(thread->untimed_since, spent);
     }
-    if (!edge) edge = spill(thread, function, return_address, frame);
+    if (!edge && !held_up) edge = spill(thread, function, return_address, frame);
     errno = saved_errno;
     return edge;
 }

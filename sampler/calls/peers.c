@@ -11,6 +11,7 @@ enum { MOST_WAITING_MARKS = 256, MOST_PEERS_PER_RECORD = 4096 };
 static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
 static jsi_peer *peers = &unknown;
 static jsi_map by_rank;
+static pthread_mutex_t by_rank_lock = PTHREAD_MUTEX_INITIALIZER; /* the helper never has it */
 static uint64_t present_interval = UINT64_MAX;
 static pthread_mutex_t traffic_lock = PTHREAD_MUTEX_INITIALIZER;
 static jsi_message_sizes written_sizes, stopped_sizes;
@@ -28,14 +29,14 @@ static bool is_selected(int32_t rank) {
 
 jsi_peer *jsi_peer_of(int32_t world_rank) {
     if (world_rank < 0) return &unknown;
-    jsi_names_lock();
+    pthread_mutex_lock(&by_rank_lock);
     jsi_peer *peer = (jsi_peer *)jsi_map_get(&by_rank, (uint64_t)world_rank);
     if (!peer && (peer = malloc(sizeof *peer))) {
         *peer = (jsi_peer){.rank = world_rank, .selected = is_selected(world_rank), .next = peers};
         jsi_map_put(&by_rank, (uint64_t)world_rank, (uintptr_t)peer);
         JSI_RELEASE(peers, peer);
     }
-    jsi_names_unlock();
+    pthread_mutex_unlock(&by_rank_lock);
     return peer ? peer : &unknown;
 }
 

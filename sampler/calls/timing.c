@@ -31,10 +31,9 @@ static int32_t draw_skip(jsi_thread *thread, uint32_t stride) {
 static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     int saved_errno = errno;
     if (JSI_TAKE(thread->probe_wanted)) jsi_probe_run();
-    if (edge->count >= edge->check_at && edge != &thread->spill) {
+    if (edge->count >= edge->check_at && edge != &thread->spill && jsi_names_lock_for_program()) {
         /* Not a whole multiple, or the checks would always meet the same one of several callers that take turns. */
         edge->check_at = 3 * edge->count + 1 + (uint64_t)draw_skip(thread, 1);
-        jsi_names_lock();
         jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
     }

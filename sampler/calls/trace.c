@@ -156,8 +156,7 @@ void jsi_trace_entry(jsi_thread *thread, const jsi_edge *edge, uint64_t compute_
 static uint32_t do_slow_work(jsi_thread *thread, const jsi_edge *edge, bool failed_poll) {
     int saved_errno = errno;
     uint32_t path = JSI_PATH_WHOLE;
-    if (jsi_self.settings.backtrace) {
-        jsi_names_lock();
+    if (jsi_self.settings.backtrace && jsi_names_lock_for_program()) {
         path = jsi_name_path(jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
     }

@@ -110,9 +110,8 @@ static int adopt_if_mpi4py(struct dl_phdr_info *module, size_t size, void *addre
 
 static bool is_in_mpi4py(uintptr_t address) {
     uintptr_t *stranger = &strangers[jsi_slot(address, STRANGER_BITS)];
-    if (!JSI_ACQUIRE(mpi4py_size) && JSI_LOAD(*stranger) != address) {
+    if (!JSI_ACQUIRE(mpi4py_size) && JSI_LOAD(*stranger) != address && jsi_names_lock_for_program()) {
         int saved_errno = errno;
-        jsi_names_lock();
         if (!dl_iterate_phdr(adopt_if_mpi4py, (void *)address)) JSI_STORE(*stranger, address);
         jsi_names_unlock();
         errno = saved_errno;

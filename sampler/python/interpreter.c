@@ -95,9 +95,8 @@ static jsi_frame name_frame(object *frame) {
     if (!function) function = text_of(code, "co_name");
     int line = python.PyFrame_GetLineNumber(frame);
     jsi_frame named = {.offset = (uint64_t)JSI_MAX(line, 0)};
-    if (file && function) {
+    if (file && function && jsi_names_lock_for_program()) {
         const char *file_text = python.PyBytes_AsString(file), *function_text = python.PyBytes_AsString(function);
-        jsi_names_lock();
         named.module = jsi_name_script_function(file_text, function_text);
         jsi_names_unlock();
     }

@@ -32,6 +32,7 @@ static struct {
     jsi_buffer records;
 } known;
 
+static bool holder_is_stuck;
 static __thread bool held_here __attribute__((tls_model("initial-exec")));
 
 void jsi_names_lock(void) {
@@ -46,7 +47,19 @@ bool jsi_names_lock_within(uint64_t wait_ns) {
     return held_here = pthread_mutex_timedlock(&lock, &deadline) == 0;
 }
 
+bool jsi_names_lock_for_program(void) {
+    /* In several waits, so that time in which the whole process was stopped uses up only one. */
+    const int waits = 20;
+    const uint64_t wait_ns = 100 * JSI_MS;
+    if (held_here || JSI_LOAD(holder_is_stuck)) return jsi_names_lock_within(0);
+    for (int wait = 0; wait < waits; wait++)
+        if (jsi_names_lock_within(wait_ns)) return true;
+    JSI_STORE(holder_is_stuck, true);
+    return false;
+}
+
 void jsi_names_unlock(void) {
+    JSI_STORE(holder_is_stuck, false);
     held_here = false;
     pthread_mutex_unlock(&lock);
 }

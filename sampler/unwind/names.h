@@ -11,6 +11,10 @@ JSI_EXPORT void jsi_names_lock(void);
 JSI_EXPORT void jsi_names_unlock(void);
 /* False if it did not come free in time, or if this thread has it. */
 JSI_EXPORT bool jsi_names_lock_within(uint64_t wait_ns);
+/* For the program's threads, which must not wait for good: the holder may be this thread, under a signal handler, or
+ * may be waiting for a file system or for a lock that this thread has. False after a few seconds at most, and then at
+ * once for as long as that holder stays. */
+bool jsi_names_lock_for_program(void);
 bool jsi_names_are_held_here(void);
 
 typedef struct {
