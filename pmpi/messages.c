@@ -10,12 +10,18 @@ uint64_t jsi_arrived_bytes(const MPI_Status *status) {
     return (uint64_t)JSI_MAX(size, 0);
 }
 
+jsi_request *jsi_room_for_many(jsi_mpi_thread *own, int count) {
+    int saved_errno = errno;
+    bool room = count > 0 && JSI_RESERVE(own->many_requests, (size_t)count);
+    errno = saved_errno;
+    return room ? own->many_requests.items : NULL;
+}
+
 jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
                            MPI_Status **statuses) {
     int saved_errno = errno;
     bool ignored = *statuses == MPI_STATUSES_IGNORE;
-    bool room = count > 0 && JSI_RESERVE(own->many_requests, (size_t)count) &&
-                (!ignored || JSI_RESERVE(own->many_statuses, (size_t)status_count));
+    bool room = jsi_room_for_many(own, count) && (!ignored || JSI_RESERVE(own->many_statuses, (size_t)status_count));
     errno = saved_errno;
     if (!room) return NULL;
     /* Once a request is complete, another thread may get its handle and its entry. */
@@ -77,9 +83,11 @@ void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *s
     }
 }
 
-uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, int count, const MPI_Request *requests) {
+uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int count,
+                            const MPI_Request *requests) {
     uint64_t bytes = 0;
     for (int i = 0; i < count; i++) {
+        if (saved && saved[i].key != jsi_request_key(requests[i])) jsi_move_request(saved[i].key, requests[i]);
         jsi_request *kept = jsi_kept_request(requests[i]);
         if (!kept) continue;
         kept->number += kept->kind == JSI_REQUEST_COLLECTIVE;

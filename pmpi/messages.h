@@ -7,11 +7,13 @@
 
 /* The slow halves. They take the call's parts, so that the call itself can stay in registers. */
 uint64_t jsi_arrived_bytes(const MPI_Status *status);
+jsi_request *jsi_room_for_many(jsi_mpi_thread *own, int count);
 jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
                            MPI_Status **statuses);
 void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *saved, int saved_count, int count,
                          const int *which, const MPI_Status *statuses);
-uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, int count, const MPI_Request *requests);
+uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int count,
+                            const MPI_Request *requests);
 
 #define JSI_COUNT_UP(place, amount)                                                                                    \
     (JSI_UNLIKELY(jsi_threads_call_at_once) ? JSI_SHARED_ADD(place, amount) + (amount) : ({                            \
@@ -167,8 +169,15 @@ JSI_INLINE void jsi_keep_receive(jsi_mpi_call *call, int source, int tag, MPI_Co
     jsi_keep_request(*request, jsi_receive_request(call, source, tag, comm));
 }
 
+/* Open MPI gives a persistent send a new handle when its last message is still in a buffer. */
+JSI_INLINE void jsi_starting(jsi_mpi_call *call, int count, const MPI_Request *requests) {
+    if (!requests) return;
+    call->saved = JSI_LIKELY(count <= JSI_FEW_REQUESTS) ? call->own->few_requests : jsi_room_for_many(call->own, count);
+    for (int i = 0; call->saved && i < count; i++) call->saved[i].key = jsi_request_key(requests[i]);
+}
+
 JSI_INLINE void jsi_started(jsi_mpi_call *call, int count, const MPI_Request *requests) {
-    call->bytes = jsi_start_requests(call->record.thread, call->record.tracing, count, requests);
+    call->bytes = jsi_start_requests(call->record.thread, call->record.tracing, call->saved, count, requests);
 }
 
 /* A wait overwrites the handles of the requests that it completes, so they are saved first. */

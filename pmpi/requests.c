@@ -85,13 +85,22 @@ void jsi_keep_request(MPI_Request handle, jsi_request value) {
     errno = saved_errno;
 }
 
-void jsi_free_request(const MPI_Request *request) {
-    if (!request) return;
-    jsi_forget_request(request);
-    jsi_request *copy = jsi_kept_request(*request);
-    if (!copy) return;
+/* The caller frees it. */
+static jsi_request *take_kept(uint64_t key) {
+    jsi_take_request(key);
     jsi_lock_tables();
-    jsi_map_remove(&kept, jsi_request_key(*request));
+    jsi_request *found = (jsi_request *)jsi_map_get(&kept, key);
+    jsi_map_remove(&kept, key);
     jsi_unlock_tables();
-    free(copy);
+    return found;
+}
+
+void jsi_move_request(uint64_t old_key, MPI_Request handle) {
+    jsi_request *old = take_kept(old_key);
+    if (old) jsi_keep_request(handle, *old);
+    free(old);
+}
+
+void jsi_free_request(const MPI_Request *request) {
+    if (request) free(take_kept(jsi_request_key(*request)));
 }

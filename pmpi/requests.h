@@ -86,6 +86,7 @@ void jsi_doubt_request(const MPI_Request *request);
 void jsi_keep_request(MPI_Request handle, jsi_request value);
 /* Null for one that is not persistent. */
 jsi_request *jsi_kept_request(MPI_Request handle);
+void jsi_move_request(uint64_t old_key, MPI_Request handle);
 void jsi_free_request(const MPI_Request *request);
 
 #pragma GCC visibility pop

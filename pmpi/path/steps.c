@@ -158,19 +158,6 @@ void jsi_step_keep_send(jsi_step *call, MPI_Count count, MPI_Datatype type, int 
     made->answered = is_answered(call, count, type);
 }
 
-void jsi_step_start(jsi_step *call, int count, const MPI_Request *requests) {
-    (void)call;
-    for (int i = 0; requests && i < count; i++) {
-        jsi_watched *request = find(requests[i]);
-        if (!request || !request->persistent) continue;
-        post_receive(request);
-        if (!request->sends) continue;
-        jsi_post_letter(request->to, request->synchronous);
-        jsi_drop_ticket(request->ticket);
-        request->ticket = request->answered ? claim_answer(request->to) : NULL;
-    }
-}
-
 static bool make_room(jsi_step *call, int count, bool for_statuses) {
     call->held = call->few_held;
     call->many_statuses = NULL;
@@ -183,16 +170,46 @@ static bool make_room(jsi_step *call, int count, bool for_statuses) {
     return false;
 }
 
-void jsi_step_await(jsi_step *call, int count, const MPI_Request *requests, int status_count, MPI_Status **statuses) {
-    bool ignored = *statuses == MPI_STATUSES_IGNORE;
-    if (count <= 0 || !requests || !make_room(call, count, ignored && status_count > JSI_FEW_WATCHED)) return;
-    if (ignored) *statuses = call->many_statuses ? call->many_statuses : call->few_statuses;
+static void hold(jsi_step *call, int count, const MPI_Request *requests) {
     call->held_count = count;
     for (int i = 0; i < count; i++) {
         jsi_watched *request = find(requests[i]);
         call->held[i] = request && !request->held ? request : NULL;
         if (request) request->held = true;
     }
+}
+
+void jsi_step_start(jsi_step *call, int count, const MPI_Request *requests) {
+    if (count <= 0 || !requests || !make_room(call, count, false)) return;
+    hold(call, count, requests);
+    for (int i = 0; i < count; i++) {
+        jsi_watched *request = call->held[i];
+        if (!request || !request->persistent) continue;
+        post_receive(request);
+        if (!request->sends) continue;
+        jsi_post_letter(request->to, request->synchronous);
+        jsi_drop_ticket(request->ticket);
+        request->ticket = request->answered ? claim_answer(request->to) : NULL;
+    }
+}
+
+/* A start may have changed a handle: see jsi_starting. */
+void jsi_step_started(jsi_step *call, const MPI_Request *requests) {
+    for (int i = 0; i < call->held_count; i++) {
+        jsi_watched *request = call->held[i];
+        if (!request || request->key == jsi_request_key(requests[i])) continue;
+        if (!request->replaced) jsi_map_remove(&watched, request->key);
+        jsi_step_forget(call, &requests[i]);
+        request->key = jsi_request_key(requests[i]);
+        request->replaced = !jsi_map_put(&watched, request->key, (uintptr_t)request);
+    }
+}
+
+void jsi_step_await(jsi_step *call, int count, const MPI_Request *requests, int status_count, MPI_Status **statuses) {
+    bool ignored = *statuses == MPI_STATUSES_IGNORE;
+    if (count <= 0 || !requests || !make_room(call, count, ignored && status_count > JSI_FEW_WATCHED)) return;
+    if (ignored) *statuses = call->many_statuses ? call->many_statuses : call->few_statuses;
+    hold(call, count, requests);
 }
 
 static void finish_receive(jsi_watched *request, const MPI_Status *status) {

@@ -44,6 +44,7 @@ void jsi_step_keep_send(jsi_step *call, MPI_Count count, MPI_Datatype type, int 
                         const MPI_Request *request);
 void jsi_step_keep_receive(jsi_step *call, int source, int tag, MPI_Comm comm, const MPI_Request *request);
 void jsi_step_start(jsi_step *call, int count, const MPI_Request *requests);
+void jsi_step_started(jsi_step *call, const MPI_Request *requests);
 void jsi_step_forget(jsi_step *call, const MPI_Request *request);
 void jsi_step_await(jsi_step *call, int count, const MPI_Request *requests, int status_count, MPI_Status **statuses);
 void jsi_step_finished(jsi_step *call, int count, const int *which, const MPI_Status *statuses);
