@@ -104,6 +104,7 @@ static uint32_t next_id(MPI_Comm parent, uint64_t shape) {
 }
 
 void jsi_comm_made(MPI_Comm parent, MPI_Comm made) {
+    if (!is_open) return;
     int saved_errno = errno;
     jsi_comm described = {0};
     uint64_t shape = made == MPI_COMM_NULL ? 0 : describe(made, &described);
@@ -115,6 +116,7 @@ void jsi_comm_made(MPI_Comm parent, MPI_Comm made) {
 }
 
 void jsi_comm_copied(MPI_Comm parent, MPI_Comm made) {
+    if (!is_open) return;
     int saved_errno = errno;
     jsi_comm described;
     uint64_t shape = describe(parent, &described);

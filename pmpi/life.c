@@ -2,6 +2,7 @@
 #include "pmpi/path/layer.h"
 #include "pmpi/wrappers.h"
 #include "sampler/calls/edges.h"
+#include "sampler/notes.h"
 #include "sampler/regions.h"
 
 _Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MOST_FUNCTIONS, "a spill is kept for each function");
@@ -24,7 +25,13 @@ static void become_rank(MPI_Group world, bool has_world_comm) {
 
 static void world_opened(void) {
     MPI_Group world;
-    int level = MPI_THREAD_MULTIPLE;
+    int level = MPI_THREAD_MULTIPLE, started = 0;
+    /* Serial builds of solvers bring a stand-in for MPI, and another library may bring the real one behind it. */
+    if (PMPI_Initialized(&started) != MPI_SUCCESS || !started) {
+        jsi_say(
+            "warning: the program's MPI_Init is a stand-in that does not start MPI. The program goes on unmeasured");
+        return;
+    }
     PMPI_Query_thread(&level);
     jsi_threads_call_at_once |= level == MPI_THREAD_MULTIPLE;
     jsi_prepare_path();

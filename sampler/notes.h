@@ -16,4 +16,4 @@ void jsi_collect_notes(jsi_buffer *out);
 void jsi_forget_notes(void);
 
 /* One line on stderr, in one write, past the program's stdio. */
-__attribute__((format(printf, 1, 2))) void jsi_say(const char *format, ...);
+JSI_EXPORT __attribute__((format(printf, 1, 2))) void jsi_say(const char *format, ...);
