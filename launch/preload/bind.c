@@ -131,10 +131,11 @@ void *jsi_bind(unsigned index, void *return_address) {
     if (!wrappings) point_fortran_entries_at(&unread_caller);
     if (!found_mpi) find_mpi(return_address);
     void *target = wrapper_named(entries[index].name);
-    if (!target) target = find_definition(entries[index].name, return_address, NULL);
     if (wrappings && entries[index].is_fortran) jsi_redirect_fortran(wrappings);
-    JSI_RELEASE(jsi_targets[index], target);
     pthread_mutex_unlock(&lock);
+    /* This takes the loader's lock, whose holder may be a constructor that is about to call MPI. */
+    if (!target) target = find_definition(entries[index].name, return_address, NULL);
+    JSI_RELEASE(jsi_targets[index], target);
     dlerror(); /* what was not found here is none of the program's business */
     errno = saved_errno;
     return target ? target : (void *)missing_function;
