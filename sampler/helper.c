@@ -232,7 +232,10 @@ static void clean_up(helper *self) {
     jsi_detail_free(&self->detail);
     jsi_counters_close();
     jsi_usage_close(&self->usage);
-    assignment->writer_is_stuck = !jsi_courier_close(&self->courier, jsi_now_ns() + wait_ns);
+    uint64_t deadline_ns = jsi_now_ns() + wait_ns;
+    /* The rank can be recorded only once a provisional run's writer has ended, so that one gets all the time left. */
+    if (JSI_LOAD(assignment->discard)) deadline_ns = JSI_MAX(deadline_ns, JSI_LOAD(assignment->deadline_ns));
+    assignment->writer_is_stuck = !jsi_courier_close(&self->courier, deadline_ns);
     jsi_journal_free(&self->journal);
     jsi_outbox_free(&self->outbox);
     jsi_tally_free(&self->tally);

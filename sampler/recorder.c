@@ -144,11 +144,11 @@ static bool start_helper(void) {
         return false;
     }
     JSI_RELEASE(helping, true);
-    /* The program must neither close a descriptor that the helper still shares nor make a call before it is ready. */
+    /* The program must not close a descriptor that the helper still shares. A helper that is late catches up. */
     uint64_t deadline_ns = jsi_now_ns() + EXIT_WAIT_NS;
     while (!JSI_ACQUIRE(assignment.ready) && jsi_now_ns() < deadline_ns)
         jsi_wait_while(&assignment.ready, 0, deadline_ns);
-    return JSI_ACQUIRE(assignment.ready) && !JSI_ACQUIRE(assignment.done);
+    return !JSI_ACQUIRE(assignment.done);
 }
 
 static void record_serial(void) {
@@ -165,10 +165,14 @@ static void record_serial(void) {
 
 void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers) {
     jsi_withdraw_serial();
-    if (is_rank || is_stuck || rank_count > JSI_MOST_RANKS) return;
+    if (is_rank) return;
     is_rank = true;
     int saved_errno = errno;
-    if (take_settings(rank, rank_count)) {
+    if (is_stuck) {
+        jsi_say("warning: rank %u goes on unmeasured, because the output's file system does not answer", rank);
+    } else if (rank_count > JSI_MOST_RANKS) {
+        if (rank == 0) jsi_say("warning: a job of %u ranks is too large. The program goes on unmeasured", rank_count);
+    } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
         if (!jsi_run_folder(jsi_self.settings.out, rank_count, false, assignment.folder) && rank_count > 1)
             jsi_take_note(rank == 0 ? JSI_NOTE_ALOUD : 0,
