@@ -1,0 +1,50 @@
+"""The program's set-up and timing, however unusual, neither harm it nor spoil the counts."""
+import signal
+
+import pytest
+
+from lab import MPIS, PROGRAMS, by, tool
+
+
+def program(lab, *flags, mpi=MPIS[0]):
+    return lab.build("surroundings.c", "-lm", *flags, mpi=mpi)
+
+
+def barriers(lab):
+    return by("name", lab.report("summary")["calls"])["MPI_Barrier"]["count"]
+
+
+def test_thread_local_variables_may_be_larger_than_a_stack(lab):
+    lab.profile(1, "", program(lab, "-DLARGE_THREAD_STORAGE"), "plain")
+    assert barriers(lab) == 20
+
+
+def test_floating_point_traps_stay_the_programs_own(lab):
+    lab.profile(1, "", program(lab), "arithmetic_traps")
+    assert barriers(lab) == 20
+
+
+@pytest.mark.parametrize("options", ["", "--critical-path"])
+def test_starts_count_while_earlier_messages_are_still_buffered(lab, mpi, options):
+    lab.profile(2, options, program(lab, mpi=mpi), "buffered_starts", mpi=mpi)
+    assert [(pair["messages"], pair["bytes"]) for pair in lab.report("comm")["pairs"]] == [(100, 100 * 100000)]
+
+
+def test_calls_and_forks_under_the_loaders_lock_go_on_and_what_is_missed_is_said(lab):
+    lab.profile(1, "--full", program(lab), "calls_inside_the_loader")
+    assert barriers(lab) == 40 or any("not counted" in each for each in lab.report("summary")["warnings"])
+
+
+def test_a_signal_handler_may_fork_while_a_call_is_being_unwound(lab):
+    lab.profile(1, "--full --backtrace", program(lab), "forks_in_a_handler")
+
+
+def test_a_fatal_signal_ends_a_suspended_program(lab):
+    lab.run(["jsirun", program(lab), "suspended"], status=-signal.SIGTERM)
+
+
+def test_a_stand_in_for_mpi_may_come_before_the_real_one(lab, mpi):
+    (lab.folder / "stub.c").write_text("int MPI_Init(void) { return 0; } int MPI_Comm_dup(void) { return 0; }")
+    lab.run(["cc", "-shared", "-fPIC", "stub.c", "-o", "libstub.so"])
+    lab.run([tool("mpicc", mpi), "-D_GNU_SOURCE", PROGRAMS / "surroundings.c", "./libstub.so", "-lm", "-o", "program"])
+    assert "stand-in" in lab.run(["jsirun", "./program", "stand_in"]).stderr
