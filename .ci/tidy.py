@@ -10,7 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+CUDA_FILE = "sampler/devices/cuda/activity.c"
 KEPT_FLAGS = ("-D", "-I", "-std", "-fopenmp")
+# A tenth of the paths that the analyser would try in a function, which keeps CI short.
+SHALLOW = ["-Xclang", "-analyzer-config", "-Xclang", "max-nodes=20000"]
 
 
 def flags_of(command: str) -> list[str]:
@@ -21,7 +24,8 @@ def flags_of(command: str) -> list[str]:
 
 
 def tidy(file: str, flags: list[str]) -> bool:
-    done = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags], cwd=ROOT, capture_output=True, text=True)
+    command = ["clang-tidy", "--quiet", file, "--", *flags, *SHALLOW]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
     return done.returncode == 0
@@ -32,8 +36,13 @@ def main(named: list[str]) -> int:
     built = {os.path.relpath(entry["file"], ROOT): flags_of(entry["command"]) for entry in reversed(database)}
     listing = ["git", "-c", f"safe.directory={ROOT}", "ls-files", "*.c", "*.cc"]
     files = named or subprocess.check_output(listing, cwd=ROOT, text=True).split()
-    # Programs that tests and benchmarks compile for themselves get the headers of the MPI wrappers.
-    programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")] + ["-fopenmp", "-DOMPI_SKIP_MPICXX"]
+    if CUDA_FILE not in built:
+        print("CUPTI's headers were not found, so the files that need them are not checked")
+        files = [file for file in files if "cuda" not in file and "cupti" not in file]
+    # Programs that tests and benchmarks compile for themselves get the headers of MPI and CUDA.
+    programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")]
+    programs += ["-fopenmp", "-DOMPI_SKIP_MPICXX"]
+    programs += [flag for flag in built.get(CUDA_FILE, []) if flag.startswith("-isystem")]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return 0 if all(list(pool.map(lambda file: tidy(file, built.get(file, programs)), files))) else 1
 

@@ -28,7 +28,9 @@ bool jsi_is_word(const char *text, const char *word) {
     return !*jsi_skip_space(text);
 }
 
-static bool same_in_a_name(char a, char b) { return lower(a == '_' ? '-' : a) == lower(b == '_' ? '-' : b); }
+static bool same_in_a_name(char a, char b) {
+    return lower(a) == lower(b) || (a == '_' && b == '-') || (a == '-' && b == '_');
+}
 
 size_t jsi_edit_distance(const char *a, const char *b) {
     size_t row[65], length = strnlen(b, JSI_COUNT(row) - 1);

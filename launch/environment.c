@@ -74,7 +74,8 @@ static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
     if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
     jsi_print(allocations, sizeof allocations, "%s/libjsi-malloc.so", libraries);
     if (memory && strpbrk(allocations, LOADER_SPECIALS) && !link_from_plain_path(allocations, error)) return false;
-    char *others = strdup(getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""), *rest = others;
+    const char *present = getenv("LD_PRELOAD");
+    char *others = strdup(present ? present : ""), *rest = others;
     bool set = others && hand_on("LD_PRELOAD", path) && (!memory || append_to("LD_PRELOAD", ":", allocations));
     for (char *other; set && (other = strsep(&rest, " :"));)
         if (other[0] && !jsi_starts_with(jsi_base_name(other), "libjsi-")) set = append_to("LD_PRELOAD", ":", other);

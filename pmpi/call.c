@@ -31,8 +31,9 @@ static void describe_members(const jsi_comm *comm, jsi_state *state) {
 /* Only MPI knows which of the requests are done. A send seldom is the one that is not, so sends count only where
  * there is nothing else. */
 static void describe_requests(const jsi_awaiting *awaiting, jsi_state *state) {
-    MPI_Request handles[256];
-    size_t count = JSI_MIN((size_t)JSI_LOAD(awaiting->request_count), JSI_COUNT(handles));
+    enum { MOST_REQUESTS = 256 };
+    MPI_Request handles[MOST_REQUESTS];
+    size_t count = JSI_MIN((size_t)JSI_LOAD(awaiting->request_count), (size_t)MOST_REQUESTS);
     count = jsi_copy_memory(handles, (uintptr_t)JSI_LOAD(awaiting->requests), count * sizeof(MPI_Request)) /
             sizeof(MPI_Request);
     for (int sends = 0; sends <= 1 && !state->awaited_count && !state->member_count; sends++) {

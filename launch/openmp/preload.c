@@ -74,7 +74,8 @@ static void move_to(void *runtime, char **arguments) {
         !strpbrk(library->l_name, " :$") && asprintf(&after, "%s" MARK "%s", before, library->l_name) >= 0 &&
         setenv("LD_PRELOAD", after, 1) == 0) {
         start_over(arguments);
-        *strstr(getenv("LD_PRELOAD"), MARK) = '\0';
+        *strstr(after, MARK) = '\0';
+        setenv("LD_PRELOAD", after, 1);
     }
     free(after);
     say("warning: --openmp: cannot start the program on LLVM's OpenMP runtime (%m)" UNRECORDED);

@@ -142,5 +142,6 @@ double jsi_perf_sample_cost_ns(void) {
         jumps[at] = jump_ns;
     }
     jsi_perf_ring_close(&ring);
-    return count ? (double)jumps[count / 2] : 0;
+    uint64_t median_ns = count ? jumps[count / 2] : 0;
+    return (double)median_ns;
 }

@@ -16,6 +16,10 @@
 #define LIST_COMMAND(name) &jsi_##name##_command,
 static const jsi_command *const commands[] = {JSI_COMMANDS(LIST_COMMAND)};
 
+#define NUMBER_COMMAND(name) NUMBER_OF_##name,
+enum { JSI_COMMANDS(NUMBER_COMMAND) COMMAND_COUNT };
+_Static_assert((int)COMMAND_COUNT < (int)FUZZ_CHOICES, "one choice is left for jsiread");
+
 static char folder[PATH_MAX];
 static FILE *nowhere;
 
@@ -114,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     jsi_error error;
     jsi_job *job = jsi_job_open(folder, &scope, &team, &error);
     if (!job) return 0;
-    if (choice % FUZZ_CHOICES < JSI_COUNT(commands))
+    if (choice % FUZZ_CHOICES < COMMAND_COUNT)
         run_command(commands[choice % FUZZ_CHOICES], variant, job);
     else
         jsi_run_pass(job, &(jsi_pass){.title = "", .wanted = UINT32_MAX, .map = list_rank}, NULL, 0);

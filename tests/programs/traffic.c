@@ -72,7 +72,7 @@ static void persistent_and_matched(void) {
     MPI_Recv_init(in, 50, MPI_INT, previous, 1, WORLD, &requests[1]);
     for (int round = 0; round < 4; round++) {
         MPI_Startall(2, requests);
-        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker) */
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
     }
     MPI_Start(&requests[0]);
     MPI_Mprobe(MPI_ANY_SOURCE, 1, WORLD, &message, MPI_STATUS_IGNORE);
