@@ -23,8 +23,8 @@ static const double TRACING_READS = 2, EVENT_READS = 8;
 static const double SLOW_EVENT_NS = 3000, UNWINDING_NS = 3000;
 /* Planned cost is taken to be this much higher, which leaves something for events. */
 static const double MARGIN = 1.1;
-/* An unselected rank may log PARTNER_EVENTS * seconds^PARTNER_GROWTH events: 60,000 in a minute, 480,000 in a day. */
-static const double PARTNER_EVENTS = 20000, PARTNER_GROWTH = 0.28, LEAST_PARTNER_EVENTS = 500;
+/* A window's record and chunk take the room of so many events, and a partner opens none for fewer than the least. */
+static const uint64_t WINDOW_EVENTS = 40, LEAST_PARTNER_EVENTS = 500;
 
 typedef struct {
     bool open;
@@ -74,6 +74,7 @@ static void charge(jsi_detail *detail, uint64_t now_ns) {
     detail->epoch_cost_ns += samples_ns + events_ns;
     detail->epoch_events += events;
     if (detail->window.reason == JSI_WINDOW_PARTNER) detail->partner_events += events;
+    if (detail->window.reason == JSI_WINDOW_PROMOTED) detail->promoted_events += events;
     detail->window_cost_ns +=
         samples_ns + fmax(helper_ns - (double)events * (EVENT_READS - TRACING_READS) * jsi_self.clock_read_ns, 0);
     jsi_budget_update(detail->budget, now_ns, samples_ns + events_ns + helper_ns);
@@ -124,8 +125,7 @@ static double sampling_share(jsi_detail *detail) {
 }
 
 static double partner_allowance(const jsi_detail *detail, uint64_t now_ns) {
-    if (jsi_self.settings.budget == 0) return INFINITY;
-    return PARTNER_EVENTS * pow(1 + jsi_seconds((double)now_ns), PARTNER_GROWTH) - (double)detail->partner_events;
+    return jsi_budget_partner_events(detail->budget, now_ns) - (double)detail->partner_events;
 }
 
 static bool has_selected_partner(const jsi_detail *detail, const jsi_window *window) {
@@ -159,7 +159,7 @@ static plan choose(jsi_detail *detail, uint64_t now_ns) {
         length_ns = jsi_budget_window_ns(detail->budget, true, length_ns, sampling_share(detail));
         chosen = (plan){length_ns > 0, JSI_WINDOW_PROMOTED, now_ns + length_ns, 1};
     }
-    if (!chosen.open && due && !selected && partner_allowance(detail, now_ns) >= LEAST_PARTNER_EVENTS &&
+    if (!chosen.open && due && !selected && partner_allowance(detail, now_ns) >= (double)LEAST_PARTNER_EVENTS &&
         has_selected_partner(detail, &next))
         chosen = (plan){true, JSI_WINDOW_PARTNER, close_ns,
                         (double)(close_ns - now_ns) / (double)JSI_MAX(next.stands_for_ns, 1)};
@@ -185,7 +185,10 @@ static uint64_t event_allowance(jsi_detail *detail, const plan *window, uint64_t
     double each_ns = EVENT_READS * jsi_self.clock_read_ns;
     if (!partner) each_ns += SLOW_EVENT_NS * (jsi_self.settings.backtrace + (jsi_self.settings.events[0] != 0));
     double threads = jsi_first_thread() ? jsi_first_thread()->number + 1 : 1, events = available_ns / each_ns;
-    return (uint64_t)fmax((partner ? fmin(events, partner_allowance(detail, now_ns)) : events) / threads, 1);
+    if (partner) events = fmin(events, partner_allowance(detail, now_ns));
+    if (window->reason == JSI_WINDOW_PROMOTED)
+        events = fmin(events, jsi_budget_promoted_events(detail->budget) - (double)detail->promoted_events);
+    return (uint64_t)fmax(events / threads, 1);
 }
 
 static void close_window(jsi_detail *detail, uint64_t now_ns) {
@@ -220,6 +223,7 @@ static void change_to(jsi_detail *detail, plan next, uint64_t now_ns) {
                                          .reason = next.reason,
                                          .chance = next.chance};
     detail->windows_opened++;
+    if (next.reason == JSI_WINDOW_PARTNER) detail->partner_events += WINDOW_EVENTS;
     if (next.reason == JSI_WINDOW_PROMOTED) detail->epoch_flags |= JSI_EPOCH_PROMOTED;
     jsi_trace_switch(samples ? JSI_TRACE_ALL : JSI_TRACE_PARTNERS, event_allowance(detail, &next, now_ns));
     if (samples) jsi_extensions_trace(fmax(events_allowance_ns(detail, &next, now_ns), 1));
@@ -278,6 +282,8 @@ void jsi_detail_resume(jsi_detail *detail, uint64_t now_ns) {
 }
 
 void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns) {
+    length_ns = jsi_budget_take_promotion(detail->budget, now_ns, length_ns);
+    if (!length_ns) return;
     detail->promoted_until_ns = now_ns + length_ns;
     if (!detail->open || detail->window.reason == JSI_WINDOW_PARTNER) detail->review_at_ns = now_ns;
 }

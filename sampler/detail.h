@@ -28,7 +28,7 @@ typedef struct {
     jsi_buffer events, payload;
 
     /* Costs. */
-    uint64_t helper_cpu_ns, uncharged_events, partner_events;
+    uint64_t helper_cpu_ns, uncharged_events, partner_events, promoted_events;
     double window_cost_ns, cost_share;
     /* Of the present epoch. */
     uint32_t epoch_flags;

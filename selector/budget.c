@@ -9,6 +9,14 @@ static const double TIMING_SHARE = 0.25, INCOME_SHARE = 0.4, BALANCE_SHARE = 0.3
 static const double RESERVE_SHARE = 0.25;
 /* Shorter windows cost more to open than their samples are worth. */
 static const uint64_t SHORTEST_WINDOW_NS = JSI_MS;
+/* Promotions have 30 s to start with, and earn 86 s a day. Each takes at most a share of what is left, so on a noisy
+ * machine they get shorter and the real fault still has one. A shorter one than the last would name no function. */
+static const double PROMOTIONS_NS = 30e9, PROMOTION_INCOME = 1e-3, PROMOTION_SHARE = 0.125;
+static const uint64_t SHORTEST_PROMOTION_NS = 50 * JSI_MS;
+/* A partner may log PARTNER_EVENTS * seconds^PARTNER_GROWTH events: 52,000 in a minute, 210,000 in a day. */
+static const double PARTNER_EVENTS = 24000, PARTNER_GROWTH = 0.19;
+/* In the whole run. Later promotions take only stacks, which are what they are for. */
+static const double PROMOTED_EVENTS = 100000;
 
 static double full_balance_ns(const jsi_budget *budget) { return BALANCE_SHARE * budget->share * SPAN_NS; }
 
@@ -40,6 +48,23 @@ uint64_t jsi_budget_window_ns(const jsi_budget *budget, bool promoted, uint64_t 
     }
     return length_ns;
 }
+
+uint64_t jsi_budget_take_promotion(jsi_budget *budget, uint64_t now_ns, uint64_t wanted_ns) {
+    if (budget->share == 0) return wanted_ns;
+    double earned_ns = PROMOTION_INCOME * (double)jsi_minus_or_zero(now_ns, budget->promoted_at_ns);
+    budget->promoted_ns = fmax(budget->promoted_ns - earned_ns, 0);
+    budget->promoted_at_ns = now_ns;
+    uint64_t most_ns = (uint64_t)(PROMOTION_SHARE * (PROMOTIONS_NS - budget->promoted_ns));
+    uint64_t length_ns = most_ns < SHORTEST_PROMOTION_NS ? 0 : JSI_MIN(wanted_ns, most_ns);
+    budget->promoted_ns += (double)length_ns;
+    return length_ns;
+}
+
+double jsi_budget_partner_events(const jsi_budget *budget, uint64_t now_ns) {
+    return budget->share == 0 ? INFINITY : PARTNER_EVENTS * pow(1 + jsi_seconds((double)now_ns), PARTNER_GROWTH);
+}
+
+double jsi_budget_promoted_events(const jsi_budget *budget) { return budget->share == 0 ? INFINITY : PROMOTED_EVENTS; }
 
 double jsi_budget_timed_calls(const jsi_budget *budget, double length_ns, double call_cost_ns) {
     return budget->share == 0 ? INFINITY : TIMING_SHARE * budget->share * length_ns / call_cost_ns;

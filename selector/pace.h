@@ -6,6 +6,7 @@
 
 typedef struct {
     double fine_spent; /* records made for unusual epochs, less those earned back with time */
+    double severity;   /* of the present spell: the sum of the squares of its severe departures */
     uint64_t updated_ns;
     uint32_t unusual_in_a_row;
     bool in_spell;
