@@ -10,6 +10,8 @@ enum {
 };
 /* The rest of --max-size is for the two tails and the last chunk. */
 static const double LOG_SHARE = 0.8;
+/* A log this far from --max-size keeps every record, so that a late fault stays fine. */
+static const double FREE_SHARE = 0.02;
 /* Near --max-size, each doubling of the run's length may use about 1/16 of the room that is left. */
 static const double ROOM_FRACTION = 12;
 static const uint64_t SPAN_FRACTION = 16, LONGEST_SPAN_NS = 600 * JSI_S;
@@ -17,6 +19,7 @@ static const uint64_t SPAN_FRACTION = 16, LONGEST_SPAN_NS = 600 * JSI_S;
 /* Whether there is room for records as short as this one, however long the run goes on. */
 static bool is_affordable(const jsi_journal *journal, uint64_t begin_ns, uint64_t end_ns, size_t size_bytes) {
     double used_bytes = (double)(journal->outbox->logged_bytes + journal->records.count);
+    if (used_bytes < FREE_SHARE * (double)journal->max_size_bytes) return true;
     double room_bytes = LOG_SHARE * (double)journal->max_size_bytes - used_bytes;
     return (double)(end_ns - begin_ns) * room_bytes >= ROOM_FRACTION * (double)size_bytes * (double)end_ns;
 }
