@@ -1,4 +1,5 @@
 add_subdirectory(synthetic)
+add_subdirectory(overhead)
 add_subdirectory(accuracy)
 add_subdirectory(reconstruction)
 add_subdirectory(memory)

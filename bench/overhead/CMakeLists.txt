@@ -1,0 +1,33 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_library(jsi_day STATIC day.c ${PROJECT_SOURCE_DIR}/sampler/output/journal.c
+                           ${PROJECT_SOURCE_DIR}/sampler/output/outbox.c)
+target_link_libraries(jsi_day PUBLIC jsi_synthetic jsi_handover)
+jsi_share_headers(jsi_day PUBLIC)
+add_executable(day day_main.c)
+target_link_libraries(day PRIVATE jsi_day)
+
+# Debian builds LAMMPS and HPCC for Open MPI, so the rest uses it too.
+if(NOT TARGET mpi::openmpi)
+    return()
+endif()
+add_executable(percall ../percall.c)
+add_executable(sprawl sprawl.c)
+target_compile_options(sprawl PRIVATE -O0)
+add_library(stopwatch SHARED stopwatch.c)
+add_executable(startup startup.c)
+target_link_libraries(startup PRIVATE stopwatch)
+foreach(target percall sprawl stopwatch startup)
+    target_link_libraries(${target} PRIVATE jsi_base mpi::openmpi Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+    enable_language(CXX)
+    add_executable(detours detours.cc)
+    target_compile_features(detours PRIVATE cxx_std_17)
+    target_compile_definitions(detours PRIVATE OMPI_SKIP_MPICXX)
+    target_link_libraries(detours PRIVATE mpi::openmpi)
+endif()

@@ -1,0 +1,248 @@
+#!/usr/bin/python3
+"""Runs programs plain, under JSI and under other tools, side by side. docs/overhead.md has the figures and the method.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from intervals import interval, print_table
+from tools import PLAIN, Bench, Failed, Figures, Tool, figures_in, find_peers, perf
+
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
+Results = dict[Tool, list[Figures]]
+
+
+def usual_tools(bench: Bench) -> list[Tool]:
+    return [bench.ours("unselected", "--sample-ranks=none"), bench.ours("selected", "--sample-ranks=0"),
+            bench.ours("--full", "--full"), *bench.peers]
+
+
+def print_columns(results: Results, columns: dict[str, Callable[[Figures, Figures], float]], digits: int = 2) -> None:
+    """A column is worked out for each round, from the tool's figures and from the plain run's."""
+    try:
+        rows = [[tool.name, *(interval(map(column, runs, results.get(PLAIN, runs)), digits)
+                              for column in columns.values())] for tool, runs in results.items()]
+    except KeyError as name:
+        raise Failed(f"a run did not print {name}") from None
+    print_table(["", *columns], rows)
+
+
+def added_floors(name: str) -> Callable[[Figures, Figures], float]:
+    return lambda run, _: (run[f"{name}_ns"] - run[f"{name}_bare_ns"]) / run[f"{name}_floor_ns"]
+
+
+def run_percall(bench: Bench, ranks: int) -> Results:
+    tools = [PLAIN, bench.ours("every call timed", "--sample-ranks=none", "--promote=off", "--budget=off"),
+             *usual_tools(bench)]
+    seconds = 0.4 if bench.quick else 1
+    return bench.take_turns(tools, lambda tool: figures_in(bench.run(tool, ranks, bench.program("percall"), seconds)))
+
+
+def calls(bench: Bench) -> None:
+    """What a call and a failed poll cost more. F is two readings of the cycle counter."""
+    print_columns(run_percall(bench, 1), {
+        "call, F": added_floors("call"), "call, ns": lambda run, _: run["call_ns"] - run["call_bare_ns"],
+        "failed poll, F": added_floors("poll"), "F, ns": lambda run, _: run["call_floor_ns"]})
+
+
+def latency(bench: Bench) -> None:
+    """Ping-pong with 8 bytes."""
+    print_columns(run_percall(bench, 2), {
+        "ratio": lambda run, _: run["ping_pong_ns"] / run["ping_pong_bare_ns"],
+        "added, ns": lambda run, _: run["ping_pong_ns"] - run["ping_pong_bare_ns"],
+        "bare, ns": lambda run, _: run["ping_pong_bare_ns"]})
+
+
+def need(program: str, example: Path) -> str:
+    if not shutil.which(program) or not example.exists():
+        raise Failed(f"{program} or {example} is not installed")
+    return example.read_text()
+
+
+def run_melt(bench: Bench, tool: Tool, steps: int) -> float:
+    """Returns the time of LAMMPS' own loop."""
+    script = re.sub(r"(?m)^run\s.*", f"run {steps}", need("lmp", MELT))
+    output = bench.run(tool, 2, "lmp", "-in", "melt", "-log", "none", inputs={"melt": script})
+    if not (found := re.search(r"Loop time of (\S+)", output)):
+        raise Failed("LAMMPS did not print its loop time")
+    return float(found[1])
+
+
+def lammps(bench: Bench) -> None:
+    """LAMMPS' melt example on two ranks, by the time of its loop."""
+    steps = 1000 if bench.quick else 3000
+    results = bench.take_turns([PLAIN, *usual_tools(bench)], lambda tool: {"loop_s": run_melt(bench, tool, steps)})
+    print_columns(results, {"loop, s": lambda run, _: run["loop_s"],
+                            "ratio": lambda run, plain: run["loop_s"] / plain["loop_s"]}, 3)
+
+
+def tool_percent(bench: Bench) -> list[float]:
+    return [100 * rank["tool_s"] / rank["wall_s"] for rank in bench.report("summary")["per_rank"]]
+
+
+def sampled_percent(bench: Bench, rank: int) -> float:
+    """The share of perf's samples that fell in the recorder's threads or libraries, once it had started."""
+    lines = bench.output_of("perf", "script", "-i", f"perf.{rank}", "-F", "comm,ip,dso").splitlines()
+    in_threads = [line.split()[0].startswith("jsi-") for line in lines]
+    if not any(in_threads):
+        raise Failed("perf has no sample of the recorder's threads; it must be allowed to sample the kernel")
+    ours = [in_thread or "/libjsi-" in line for in_thread, line in zip(in_threads, lines)]
+    start = next((at for at, line in enumerate(lines) if "/libjsi-openmpi" in line), 0)
+    return 100 * sum(ours[start:]) / len(ours[start:])
+
+
+def share(bench: Bench) -> None:
+    """The recorder's share of each rank of LAMMPS, in per cent, by its own account and by perf's."""
+    steps = 3000 if bench.quick else 10000
+    alone = bench.ours("alone", "--sample-ranks=0", "--promote=off")
+    watched = Tool("jsi under perf", perf("", "-e cpu-clock -F 9973").prefix + alone.prefix)
+
+    def measure(tool: Tool) -> Figures:
+        run_melt(bench, tool, steps)
+        figures = {f"tool_s {rank}": percent for rank, percent in enumerate(tool_percent(bench))}
+        return figures | {f"perf {rank}": sampled_percent(bench, rank) for rank in (0, 1) if tool == watched}
+
+    results = bench.take_turns([alone, watched] if shutil.which("perf") else [alone], measure)
+    print_table(["", "by", "unselected", "selected"],
+                [[tool.name, judge, *(interval((run[f"{judge} {rank}"] for run in runs), 3) for rank in (1, 0))]
+                 for tool, runs in results.items() for judge in ("tool_s", "perf") if f"{judge} 0" in runs[0]])
+
+
+def stacks(bench: Bench) -> None:
+    """Time taken from a C++ program 100 frames deep, in per cent, as the program finds it and as tool_s has it."""
+    def measure(tool: Tool) -> Figures:
+        figures = figures_in(bench.run(tool, 1, bench.program("detours"), 2 if bench.quick else 5, 100))
+        return figures | ({"tool_percent": tool_percent(bench)[0]} if tool.name.startswith("jsi") else {})
+
+    results = bench.take_turns([PLAIN, *usual_tools(bench)], measure)
+    print_table(["", "lost", "more than plain", "tool_s"], [
+        [tool.name, interval(100 * run["lost_share"] for run in runs),
+         interval(100 * (run["lost_share"] - plain["lost_share"]) for run, plain in zip(runs, results[PLAIN])),
+         interval(run["tool_percent"] for run in runs) if "tool_percent" in runs[0] else ""]
+        for tool, runs in results.items()])
+
+
+def hpcc(bench: Bench) -> None:
+    """HPCC's MPIRandomAccess on two ranks, which polls all the time."""
+    text = re.sub(r"(?m)^\d+(\s+Ps)$", r"1\1", need("hpcc", HPCC_INPUT))
+    text = re.sub(r"(?m)^\d+(\s+Ns)$", r"1100\1" if bench.quick else r"1500\1", text)
+
+    def measure(tool: Tool) -> Figures:
+        """It is the first of HPCC's sections, and the job is ended after it."""
+        output = bench.folder / "hpccoutf.txt"
+        with bench.job(tool, 2, ["hpcc"], {"hpccinf.txt": text}) as process:
+            while process.poll() is None:
+                time.sleep(0.1)
+                section = output.read_text().partition("Begin of MPIRandomAccess section")[2] if output.exists() else ""
+                if found := re.search(r"(\S+) Billion\(10\^9\) Updates +per second", section):
+                    return {"updates": 1000 * float(found[1])}
+        raise Failed("HPCC did not print its rate")
+
+    print_columns(bench.take_turns([PLAIN, *usual_tools(bench)], measure),
+                  {"million updates/s": lambda run, _: run["updates"],
+                   "of plain speed": lambda run, plain: run["updates"] / plain["updates"]})
+
+
+def startup(bench: Bench) -> None:
+    """Added to MPI_Init and MPI_Finalize on the worst rank, and to the whole job, in ms."""
+    def measure(tool: Tool) -> Figures:
+        began = time.perf_counter()
+        figures = figures_in(bench.run(tool, ranks, bench.program("startup")))
+        return figures | {"job_ms": 1000 * (time.perf_counter() - began)}
+
+    for ranks in (2, 8) if bench.quick else (1, 2, 8, 32):
+        print(f"  {ranks} ranks")
+        print_columns(bench.take_turns([PLAIN, bench.ours("default"), *bench.peers], measure),
+                      {"wall": lambda run, _: run["added_ms"], "CPU": lambda run, _: run["added_cpu_ms"],
+                       "whole job": lambda run, plain: run["job_ms"] - plain["job_ms"]}, 1)
+
+
+def written_bytes(bench: Bench) -> int:
+    return sum(path.stat().st_size for path in bench.folder.rglob("*") if path.is_file() and path.name != "melt")
+
+
+def size(bench: Bench) -> None:
+    """A full trace of LAMMPS. All tools are held to the events that ours counts."""
+    steps = 1000 if bench.quick else 4000
+    events_only = bench.ours("--full, few samples", "--full", "--period=100ms")
+    run_melt(bench, events_only, steps)
+    events = sum(rank["events"] for rank in bench.report("summary")["per_rank"])
+
+    def measure(tool: Tool) -> Figures:
+        run_melt(bench, tool, steps)
+        return {"bytes": written_bytes(bench)}
+
+    print_columns(bench.take_turns([events_only, bench.ours("--full", "--full"), *bench.peers], measure),
+                  {f"bytes for each of {events} events": lambda run, _: run["bytes"] / events})
+
+
+def memory(bench: Bench) -> None:
+    """A rank's peak resident memory, in MiB."""
+    def measure(tool: Tool) -> Figures:
+        return figures_in(bench.run(tool, 1, bench.program("sprawl"), 1 if bench.quick else 2, *counts))
+
+    for counts in (20, 1, 1), (25000, 1, 5000), (25000, 256, 5000):
+        print("  {} call paths, {} threads, {} communicators".format(*counts))
+        # The peers are left out: perf works in a process of its own, and EZTrace keeps a buffer for each thread.
+        tools = [tool for tool in usual_tools(bench) if tool not in bench.peers]
+        print_columns(bench.take_turns([PLAIN, *tools], measure),
+                      {"peak": lambda run, _: run["peak_mib"],
+                       "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"]}, 1)
+
+
+def day(bench: Bench) -> None:
+    """A simulated day of an unselected rank, with a fault of 3 s in hour 20."""
+    shutil.rmtree(bench.folder, ignore_errors=True)
+    bench.folder.mkdir()
+    print(bench.output_of(bench.program("day"), "measurement", 2 if bench.quick else 4), end="")
+    for finding in bench.report("anomalies")["anomalies"]:
+        print(f"  found: {finding['headline']}")
+
+
+PARTS = {part.__name__: part for part in (calls, latency, lammps, share, stacks, hpcc, startup, size, memory, day)}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a build folder made with -DJSI_TESTS=ON")
+    parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
+    parser.add_argument("--quick", action="store_true", help="shorter runs, and two rounds")
+    parser.add_argument("--rounds", type=int, help="runs of each tool; 10 by default")
+    parser.add_argument("--tools", type=re.compile, default="", metavar="REGEX", help="only the tools with such a name")
+    parser.add_argument("--preload", action="append", type=Path, default=[], metavar="LIBRARY",
+                        help="another tool, such as libmpiP.so; may be repeated")
+    arguments = parser.parse_args()
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    for path in [arguments.build / "bin/jsirun", *arguments.preload]:
+        if not path.is_file():
+            parser.error(f"there is no file {path}")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    failures = 0
+    with tempfile.TemporaryDirectory(prefix="jsi-overhead-") as folder:
+        bench = Bench(arguments.build.resolve(), Path(folder) / "job", find_peers(arguments.preload),
+                      arguments.rounds or (2 if arguments.quick else 10), arguments.quick, arguments.tools)
+        print(f"Means of {bench.rounds} rounds, with 95% intervals.")
+        for name in arguments.only or PARTS:
+            print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
+            try:
+                PARTS[name](bench)
+            except Failed as failure:
+                print(f"  failed: {failure}")
+                failures += 1
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,28 @@
+#include "stopwatch.h"
+
+#include <dlfcn.h>
+#include <mpi.h>
+
+static jsi_lap inside;
+
+jsi_lap jsi_time_inside_mpi(void) { return inside; }
+
+JSI_EXPORT int PMPI_Init(int *argc, char ***argv) {
+    __typeof__(PMPI_Init) *real = dlsym(RTLD_NEXT, "PMPI_Init");
+    jsi_lap began = jsi_lap_now();
+    int result = real(argc, argv);
+    jsi_lap_add_since(&inside, began);
+    return result;
+}
+
+JSI_EXPORT int PMPI_Finalize(void) {
+    __typeof__(PMPI_Finalize) *real = dlsym(RTLD_NEXT, "PMPI_Finalize");
+    jsi_lap began = jsi_lap_now();
+    int result = real();
+    jsi_lap_add_since(&inside, began);
+    return result;
+}
+
+/* Some tools go on to the next MPI_ function, and others to PMPI_. */
+JSI_EXPORT int MPI_Init(int *argc, char ***argv) { return PMPI_Init(argc, argv); }
+JSI_EXPORT int MPI_Finalize(void) { return PMPI_Finalize(); }
