@@ -32,7 +32,8 @@ def recorded_steps(function: Function) -> tuple[list[str], list[str]]:
     if function.persistent:
         return [], ["members(comm)", *sizes, f"keep_collective(comm, {root}, request)"]
     if function.has("request"):
-        return ["join(comm)"], ["members(comm)", *sizes, f"joined(comm, {root})", f"collective_begun(comm, {root}, request)"]
+        begun = f"collective_begun(comm, {root}, request)"
+        return ["join(comm)"], ["members(comm)", *sizes, f"joined(comm, {root})", begun]
     return ["join(comm)"], ["members(comm)", *after, f"joined(comm, {root})"]
 
 
@@ -103,7 +104,8 @@ def wrappers_header(functions: list[Function]) -> list[str]:
 
 
 def wrappers_source(functions: list[Function]) -> list[str]:
-    rows = (f'    {{"MPI_{each.name}", (void *)jsi_{each.name}, (void **)&jsi_next.{each.name}}},' for each in functions)
+    rows = (f'    {{"MPI_{each.name}", (void *)jsi_{each.name}, (void **)&jsi_next.{each.name}}},'
+            for each in functions)
     return ['#include "pmpi/wrappers.h"', "", "jsi_next_functions jsi_next;", "",
             *(line for each in functions if not each.handwritten for line in wrapper(each)),
             "const jsi_function jsi_functions[] = {", *map(description, functions), "};", "",

@@ -1,7 +1,7 @@
 #include "aggregate/waits/efficiency.h"
 
-#include "aggregate/openmp/hybrid.h"
 #include "aggregate/followed_path.h"
+#include "aggregate/openmp/hybrid.h"
 #include "aggregate/waits/replay.h"
 #include "base/units.h"
 

@@ -102,9 +102,10 @@ def test_hosts_whose_clocks_differ_are_aligned(lab):
              "-np", 1, "unshare", "--uts", "--time", "--monotonic=1000", "sh", "-c", other_host])
     summary = lab.report("summary")
     assert summary["wall_s"] < max(rank["wall_s"] for rank in summary["per_rank"]) + 1
-    early = lab.report("summary", "--until", f"{summary['wall_s'] / 2}s", "--ranks=1")
+    first_half = "--until", f"{summary['wall_s'] / 2}s", "--ranks=1"
+    early = lab.report("summary", *first_half)
     assert 0 < by("name", early["calls"])["MPI_Allreduce"]["count"] <= 100
-    assert "heavy" in by("name", lab.report("hotspots", "--ranks=1", "--until", f"{summary['wall_s'] / 2}s")["functions"])
+    assert "heavy" in by("name", lab.report("hotspots", *first_half)["functions"])
 
 
 def test_a_moved_installation_and_its_output_may_have_any_path(lab):

@@ -20,7 +20,8 @@ def test_only_selected_ranks_are_sampled(lab):
 
 
 def test_rotation_reaches_every_rank(lab):
-    lab.profile(2, "--sample-ranks=50% --select=rotate --window=150ms/200ms --promote=off", lab.build("steps.c"), 200, 5)
+    options = "--sample-ranks=50% --select=rotate --window=150ms/200ms --promote=off"
+    lab.profile(2, options, lab.build("steps.c"), 200, 5)
     summary = lab.report("summary")
     assert sampled(summary) == summary["selected_ranks"] == [0, 1]
 

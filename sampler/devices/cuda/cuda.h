@@ -10,9 +10,9 @@
 #define JSI_CUPTI_FUNCTIONS(X)                                                                                         \
     X(cuptiActivityEnable)                                                                                             \
     X(cuptiActivityFlushAll)                                                                                           \
-    X(cuptiActivityGetNextRecord) X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterCallbacks)               \
-        X(cuptiEnableCallback) X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiSubscribe)  \
-            X(cuptiUnsubscribe)
+    X(cuptiActivityGetNextRecord)                                                                                      \
+    X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterCallbacks) X(cuptiEnableCallback)                      \
+        X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiSubscribe) X(cuptiUnsubscribe)
 
 #define JSI_CUPTI_MEMBER(name) __typeof__(name) *(name);
 typedef struct {
