@@ -75,6 +75,8 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
     jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank, &(pass_context){&norms, work, least_ns},
                      .takes = is_suspect};
     jsi_run_pass(job, &pass, &episodes, 1);
+    JSI_EACH_ROW (jsi_episode, episode, episodes)
+        episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
     jsi_blame_devices(job, least_ns, &episodes);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);

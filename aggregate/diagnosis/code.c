@@ -208,8 +208,9 @@ static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding
     bool new_code =
         code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
     double probe = jsi_probe_slowdown(lead);
-    bool core_can_explain = probe > LEAST_PROBE_SLOWDOWN &&
-                            lead->excess_ns < FURTHEST_REACH * lead->probe_reach * probe * lead->excess.usual_ns;
+    double running_ns = lead->excess.usual_ns - jsi_clamp(lead->figures.asleep_ns, 0, lead->excess.usual_ns);
+    bool core_can_explain =
+        probe > LEAST_PROBE_SLOWDOWN && lead->excess_ns < FURTHEST_REACH * lead->probe_reach * probe * running_ns;
     if (lead->usual_instructions == 0 && new_code && finding->cause == JSI_CAUSE_SLOW_CPU)
         finding->cause = lead->standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
     else if (lead->usual_instructions == 0 && !new_code && core_can_explain && !lead->standing)

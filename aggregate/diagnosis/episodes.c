@@ -22,6 +22,8 @@ static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15, LEAST_RUNNING_SHARE = 0.4;
 /* Above this slowdown of the probe the core was not at its usual speed. */
 static const double FLAT_PROBE = 0.15;
+/* A slow core is given all the excess that it could explain, so what is left as work understates it. */
+static const double WORK_MERIT = 4;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
 
@@ -234,6 +236,7 @@ static void choose_among(search *in, double least_ns, choice *best) {
         count = joined_count(in, first);
         jsi_episode episode = episode_of(in, first, count);
         double own_ns = episode.excess.by_sign[in->sign], merit = own_ns * own_ns / episode.active_ns;
+        if (in->sign == JSI_SIGN_WORK) merit *= WORK_MERIT;
         if (merit <= best->merit || !is_sound(in, &episode, first, least_ns)) continue;
         best->episode = episode;
         best->merit = merit;
@@ -309,12 +312,53 @@ static bool choose(search *in, double least_ns, choice *best) {
     return best->merit > 0;
 }
 
+static bool is_asleep(const jsi_episode *episode) {
+    return episode->sign == JSI_SIGN_SLEEP || episode->sign == JSI_SIGN_STOPPED;
+}
+
+/* A rank's sleeps fall outside calls in one part of a program, and inside its polling loops in the next. */
+static bool goes_on_as(const jsi_episode *first, const jsi_episode *later) {
+    return is_asleep(first) && is_asleep(later) && first->sign != later->sign &&
+           fabs(later->begin_ns - first->end_ns) < SHORTEST_GAP_NS && first->begin_ns < later->begin_ns &&
+           are_alike(jsi_episode_rate(first), jsi_episode_rate(later));
+}
+
+/* The sleeps outside calls are the better evidence, so their part gives the sign and the edge. */
+static jsi_episode joined(const jsi_episode *first, const jsi_episode *later) {
+    jsi_episode made = first->sign == JSI_SIGN_SLEEP ? *first : *later;
+    made.begin_ns = first->begin_ns;
+    made.end_ns = JSI_MAX(first->end_ns, later->end_ns);
+    made.rejoined_ns = JSI_MAX(first->rejoined_ns, later->rejoined_ns);
+    made.bursts = first->bursts + later->bursts - 1;
+    made.active_ns = JSI_MIN(first->active_ns + later->active_ns, jsi_episode_ns(&made));
+    made.excess_ns = first->excess_ns + later->excess_ns;
+    made.own_loss_ns = first->own_loss_ns + later->own_loss_ns;
+    made.usual_io_bytes = first->usual_io_bytes + later->usual_io_bytes;
+    made.excess = first->excess;
+    made.figures = first->figures;
+    jsi_excess_add(&made.excess, &later->excess);
+    jsi_stretch_add(&made.figures, &later->figures);
+    return made;
+}
+
+/* The rank's earlier episodes are the table's rows from `first` on. */
+static void add_episode(jsi_table *episodes, size_t first, const jsi_episode *found) {
+    for (size_t i = first; i < episodes->count; i++) {
+        jsi_episode *earlier = (jsi_episode *)episodes->items + i;
+        if (!goes_on_as(earlier, found) && !goes_on_as(found, earlier)) continue;
+        *earlier = earlier->begin_ns < found->begin_ns ? joined(earlier, found) : joined(found, earlier);
+        return;
+    }
+    jsi_table_add(episodes, found, 1);
+}
+
 void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, jsi_table *episodes) {
     search in = {.rank = rank};
     choice best = {0};
+    size_t first = episodes->count;
     for (unsigned found = 0; found < MOST_EPISODES && choose(&in, least_ns, &best); found++) {
         complete(rank, stream, &best);
-        jsi_table_add(episodes, &best.episode, 1);
+        add_episode(episodes, first, &best.episode);
         use_up(rank, &best);
     }
     free(in.bursts.items);

@@ -18,6 +18,7 @@ typedef struct {
     jsi_sign sign;
     bool standing;  /* from start to end, and measured against its peers */
     bool by_design; /* it slept, and usually does */
+    bool lopsided;  /* most like ranks were slow too, and the rest waited for them */
     bool in_file_calls;
     uint32_t bursts;
     double begin_ns, end_ns;

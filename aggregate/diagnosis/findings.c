@@ -132,6 +132,7 @@ static bool is_pause(const jsi_episode *episode) {
 static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     const jsi_episode *lead = &finding->lead;
     bool moved_data = lead->figures.io_bytes > JSI_MAX(CHECKPOINT_BYTES, CHECKPOINT_IO_FACTOR * lead->usual_io_bytes);
+    if (lead->lopsided && (lead->sign == JSI_SIGN_WORK || lead->by_design)) return false;
     switch (lead->sign) {
     case JSI_SIGN_WORK: return !lead->device.kernel || jsi_rank_set_size(&finding->ranks) > MOST_DEVICES_AT_FAULT;
     case JSI_SIGN_SLEEP:

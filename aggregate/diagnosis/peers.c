@@ -10,11 +10,16 @@ enum { MOST_BINS = 1024, LEVELS = 50 };
 /* A stretch that merely touches a bin, as when two hosts' epochs differ by a little, does not count in it. */
 static const double BIN_MARGIN = 0.1;
 
+/* A rank was spared when its computing surely grew by less than this share, and its waiting by more. A change of at
+ * least that size which spares the second share of like ranks is no phase of the program. */
+static const double CLEAR_CHANGE = 0.25, SPARED_SHARE = 0.125, SURE_DEVIATIONS = 2;
+
 enum { MOMENTS, PROFILES, TOTALS, TABLES };
 
 typedef struct {
     uint64_t key; /* group and bin */
     uint32_t ranks_at[LEVELS];
+    uint32_t ranks, spared;
     jsi_lateness lateness;
     double slowdown; /* of the slowest core */
 } moment_row;
@@ -38,6 +43,7 @@ typedef struct {
 typedef struct {
     size_t bin;
     double usual_ns, unexplained_ns, slow_core_ns;
+    bool spared;
     jsi_lateness lateness;
 } bin_sum;
 
@@ -50,6 +56,8 @@ static void merge_moments(void *into, const void *from) {
     moment_row *sum = into;
     const moment_row *more = from;
     for (unsigned i = 0; i < LEVELS; i++) sum->ranks_at[i] += more->ranks_at[i];
+    sum->ranks += more->ranks;
+    sum->spared += more->spared;
     sum->lateness = later_of(sum->lateness, more->lateness);
     sum->slowdown = JSI_MAX(sum->slowdown, more->slowdown);
 }
@@ -76,6 +84,8 @@ static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
     moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MOST_BINS + sum->bin);
     row->lateness = later_of(row->lateness, sum->lateness);
     if (sum->usual_ns <= 0) return;
+    row->ranks++;
+    row->spared += sum->spared;
     row->slowdown = JSI_MAX(row->slowdown, sum->slow_core_ns / sum->usual_ns);
     double extra_ns = JSI_MAX(sum->unexplained_ns, 0);
     row->ranks_at[(size_t)jsi_clamp(LEVELS * extra_ns / (sum->usual_ns + extra_ns), 0, LEVELS - 1)]++;
@@ -89,20 +99,23 @@ static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *ex
                           excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch)};
 }
 
+static bool was_spared(const jsi_excess *lap) {
+    double clear_ns = CLEAR_CHANGE * lap->usual_ns;
+    return lap->extra_ns + lap->novel_ns + SURE_DEVIATIONS * sqrt(lap->variance) < clear_ns &&
+           lap->extra_call_ns > clear_ns;
+}
+
 /* A rank that waits in a long call takes part all along, with what its lap shows. */
 static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_table *moments) {
     const jsi_history *history = &rank->history;
     bin_sum open = {0};
     for (size_t first = 0, end; first < history->stretches.count; first = end) {
         jsi_stretch lap;
-        double usual_ns = 0, unexplained_ns = 0, slow_core_ns = 0;
+        jsi_excess all = {0};
         end = jsi_history_lap(history, first, &lap);
-        for (const jsi_excess *excess = rank->excess.items + first; excess < rank->excess.items + end; excess++) {
-            usual_ns += excess->usual_ns;
-            slow_core_ns += excess->by_sign[JSI_SIGN_SLOW_CORE];
-            unexplained_ns += excess->by_sign[JSI_SIGN_WORK];
-            if (jsi_sleeps_by_design(&rank->usual)) unexplained_ns += excess->by_sign[JSI_SIGN_SLEEP];
-        }
+        for (size_t i = first; i < end; i++) jsi_excess_add(&all, &rank->excess.items[i]);
+        double unexplained_ns = all.by_sign[JSI_SIGN_WORK];
+        if (jsi_sleeps_by_design(&rank->usual)) unexplained_ns += all.by_sign[JSI_SIGN_SLEEP];
         for (size_t i = first; i < end; i++) {
             const jsi_stretch *stretch = &history->stretches.items[i];
             bin_range bins = bins_of(peers, stretch->begin_ns, stretch->end_ns);
@@ -113,10 +126,11 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
                     add_moment(moments, history->group, &open);
                     open = (bin_sum){.bin = bin};
                 }
-                open.usual_ns += part * usual_ns;
+                open.usual_ns += part * all.usual_ns;
                 open.unexplained_ns += part * unexplained_ns;
                 open.lateness = later_of(open.lateness, lateness);
-                open.slow_core_ns += part * slow_core_ns;
+                open.slow_core_ns += part * all.by_sign[JSI_SIGN_SLOW_CORE];
+                open.spared |= was_spared(&all);
             }
         }
     }
@@ -200,17 +214,22 @@ static double common_level(const moment_row *row, uint64_t least_ranks) {
     return level ? (level + 0.5) / LEVELS : 0;
 }
 
+static bool is_lopsided(const moment_row *row) {
+    return row && row->spared >= SPARED_SHARE * row->ranks && common_level(row, 2) > CLEAR_CHANGE / (1 + CLEAR_CHANGE);
+}
+
 /* Returns the slowest core's slowdown. */
 static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
     moment_row all = {0};
     for (size_t group = 0; group < JSI_GROUPS; group++) {
         const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
         if (row) merge_moments(&all, row);
-        peers->common[group * peers->bins + bin] = common_level(row, 2);
+        peers->common[group * peers->bins + bin] = is_lopsided(row) ? 0 : common_level(row, 2);
+        peers->lopsided[bin] |= is_lopsided(row);
     }
     /* A job of one rank is its own peer. One rank picked out of a larger job has none. */
     double among_all = common_level(&all, peers->all_ranks && peers->rank_count == 1 ? 1 : 2);
-    peers->common[JSI_GROUPS * peers->bins + bin] = NAN;
+    peers->common[JSI_GROUPS * peers->bins + bin] = peers->lopsided[bin] ? 0 : NAN;
     for (size_t group = 0; group <= JSI_GROUPS; group++)
         if (isnan(peers->common[group * peers->bins + bin]))
             peers->common[group * peers->bins + bin] = isnan(among_all) ? 0 : among_all;
@@ -241,6 +260,7 @@ static jsi_peers empty_peers(const jsi_job *job) {
     peers.bin_ns = ceil(length_ns / MOST_BINS / JSI_EPOCH_NS) * JSI_EPOCH_NS;
     peers.bins = (size_t)ceil(length_ns / peers.bin_ns);
     peers.common = JSI_NEW(double, (JSI_GROUPS + 1) * peers.bins);
+    peers.lopsided = JSI_NEW(bool, peers.bins);
     peers.lateness = JSI_NEW(jsi_lateness, peers.bins);
     return peers;
 }
@@ -271,6 +291,7 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
 
 void jsi_peers_free(jsi_peers *peers) {
     free(peers->common);
+    free(peers->lopsided);
     free(peers->lateness);
     jsi_table_free(&peers->profiles);
 }
@@ -290,6 +311,13 @@ double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns,
 
 double jsi_all_peers_common(const jsi_peers *peers, size_t bin) {
     return peers->common[JSI_GROUPS * peers->bins + bin];
+}
+
+bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end_ns) {
+    bin_range bins = bins_of(peers, begin_ns, end_ns);
+    size_t count = 0;
+    for (size_t bin = bins.first; bin <= bins.last; bin++) count += peers->lopsided[bin];
+    return 2 * count > bins.last - bins.first + 1;
 }
 
 bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns) {

@@ -29,6 +29,7 @@ typedef struct {
     double begin_ns, bin_ns;
     size_t bins;
     double *common;          /* by group and bin; the last group stands for all ranks */
+    bool *lopsided;          /* by bin */
     jsi_lateness *lateness;  /* by bin */
     jsi_table profiles;      /* in the order of their ranks */
     uint32_t rank_count;     /* with data and in scope */
@@ -53,6 +54,9 @@ const jsi_profile *jsi_peers_profile(const jsi_peers *peers, uint32_t rank);
 /* The share of their computing in a span that was more than usual on most ranks of a group, or on most of all ranks. */
 double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns, double end_ns);
 double jsi_all_peers_common(const jsi_peers *peers, size_t bin);
+
+/* Whether, for most of a span, most ranks of a group did more work while the rest of it waited for them. */
+bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end_ns);
 
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
 

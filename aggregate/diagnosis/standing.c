@@ -11,6 +11,10 @@ static const double EXPLAINING_SHARE = 0.5;
 static const double LEAST_DELAY_SHARE = 0.04;
 /* Sleeps or page faults are the cause only where the peers have next to none. */
 static const double NEXT_TO_NONE = 0.1;
+/* They are counted and not inferred, so this share of the time is enough. */
+static const double LEAST_COUNTED_SHARE = 0.04;
+/* Ranks that make other calls, and compute less than this share of what a rank does, have another role. */
+static const double OTHER_ROLE_SHARE = 0.2;
 
 enum { ALL_RANKS = 0 };
 
@@ -63,12 +67,30 @@ jsi_norms jsi_norms_find(const jsi_peers *peers) {
 
 void jsi_norms_free(jsi_norms *norms) { jsi_table_free(&norms->groups); }
 
+/* The share of the time that a rank sleeps or takes page faults beyond its peers, where they have next to none. */
+static double counted_surplus(double own_share, double peers_share, const jsi_profile *peers) {
+    return peers_share < NEXT_TO_NONE * peers->usual_share ? own_share - peers_share : 0;
+}
+
+static double sleep_surplus(const jsi_profile *own, const jsi_profile *peers) {
+    return counted_surplus(own->asleep_share, peers->asleep_share, peers);
+}
+
+static double paging_surplus(const jsi_profile *own, const jsi_profile *peers) {
+    return counted_surplus(own->paging_share, peers->paging_share, peers);
+}
+
 /* Its peers' profile, or null if the rank is not clearly slower than they are. Waiting for a core does not count. */
 static const jsi_profile *quicker_peers(const jsi_norms *norms, const jsi_profile *own) {
     const norm *found = own ? jsi_table_find(&norms->groups, own->group) : NULL;
-    if (own && !found) found = jsi_table_find(&norms->groups, ALL_RANKS);
+    bool alike = found;
+    if (own && !alike) found = jsi_table_find(&norms->groups, ALL_RANKS);
     if (!found) return NULL;
     const jsi_profile *peers = &found->middle;
+    if (!alike && peers->usual_share < OTHER_ROLE_SHARE * own->usual_share) return NULL;
+    double counted = JSI_MAX(sleep_surplus(own, peers), paging_surplus(own, peers));
+    if (counted > LEAST_COUNTED_SHARE && own->usual_share - peers->usual_share > EXPLAINING_SHARE * counted)
+        return peers;
     double delay_share = own->usual_delay_share > LEAST_DELAY_SHARE ? own->delay_share : 0;
     if (own->usual_share - delay_share < LEAST_RATIO * peers->usual_share ||
         own->usual_share - peers->usual_share <= SURE_DEVIATIONS * own->deviation)
@@ -89,9 +111,9 @@ bool jsi_stands_out(const jsi_norms *norms, const jsi_profile *profile) {
 
 static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, double probe_reach) {
     double wanted = EXPLAINING_SHARE * (own->usual_share - peers->usual_share);
-    double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0), none = NEXT_TO_NONE * peers->usual_share;
-    if (peers->asleep_share < none && own->asleep_share - peers->asleep_share > wanted) return JSI_SIGN_SLEEP;
-    if (peers->paging_share < none && own->paging_share - peers->paging_share > wanted) return JSI_SIGN_PAGES;
+    double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0);
+    if (sleep_surplus(own, peers) > wanted) return JSI_SIGN_SLEEP;
+    if (paging_surplus(own, peers) > wanted) return JSI_SIGN_PAGES;
     if (peers->probe_ns > 0 && probe_reach * running * (own->mean_probe_ns / peers->probe_ns - 1) > wanted)
         return JSI_SIGN_SLOW_CORE;
     return JSI_SIGN_WORK;

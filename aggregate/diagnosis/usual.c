@@ -16,6 +16,10 @@ static const double ON_TIME_SHARE = 0.05;
 /* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
 static const double INTERRUPTED_SHARE = 0.03;
 
+/* A core is at full speed while the probe is within this share of its usual time. */
+static const double FULL_SPEED_MARGIN = 0.1;
+enum { LEAST_FULL_SPEED_BLOCKS = BLOCKS / 4 };
+
 /* How much a program feels the probe's slowdown is judged from the lower third of the clearly slow stretches, since
  * a fault may cover the rest. A flickering core makes those look milder than they are, hence the margin. */
 enum { LEAST_SLOW_PROBES = 6 };
@@ -94,14 +98,24 @@ static calm_level calm_of(const series *all) {
                         .variance = deviation * deviation * calm.base / (double)calm_count};
 }
 
-static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge) {
-    series computing;
-    start_series(&computing, edge->present_ns);
+/* Times when the core was slow are not usual, and their noise would hide a mild fault. They count only where the
+ * other times are too few, or are themselves a fault's. */
+static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge, double probe_ns) {
+    series all, at_full_speed;
+    start_series(&all, edge->present_ns);
+    start_series(&at_full_speed, edge->present_ns);
     for (uint32_t at = edge->first; at != JSI_NO_PASSES; at = history->passes.items[at].next) {
         const jsi_passes *passes = &history->passes.items[at];
-        add_to_series(&computing, passes->stretch_ns, (block){passes->compute_ns, passes->count, passes->spread});
+        block part = {passes->compute_ns, passes->count, passes->spread};
+        add_to_series(&all, passes->stretch_ns, part);
+        if (history->stretches.items[passes->stretch].probe_ns <= (1 + FULL_SPEED_MARGIN) * probe_ns)
+            add_to_series(&at_full_speed, passes->stretch_ns, part);
     }
-    calm_level calm = calm_of(&computing);
+    calm_level calm = calm_of(&all);
+    if (at_full_speed.count >= LEAST_FULL_SPEED_BLOCKS) {
+        calm_level fast = calm_of(&at_full_speed);
+        if (fast.known && fast.value < calm.value) calm = fast;
+    }
     return (jsi_usual_edge){
         .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
 }
@@ -221,7 +235,6 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     usual->io_bytes_per_ns = calm_of(&figures[IO]).value;
     usual->helper_share = calm_of(&figures[HELPERS]).value;
     usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
-    usual->probe_ns = usual_probe_ns(history);
     usual->probe_reach = probe_reach(history, usual);
 }
 
@@ -229,7 +242,9 @@ void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usua
     jsi_need(JSI_RESERVE(usual->edges, history->edges.count) &&
              JSI_RESERVE(usual->stretches, history->stretches.count));
     usual->edges.count = usual->stretches.count = 0;
-    JSI_EACH (edge, history->edges) usual->edges.items[usual->edges.count++] = usual_computing(history, edge);
+    usual->probe_ns = usual_probe_ns(history);
+    JSI_EACH (edge, history->edges)
+        usual->edges.items[usual->edges.count++] = usual_computing(history, edge, usual->probe_ns);
     JSI_EACH (stretch, history->stretches)
         usual->stretches.items[usual->stretches.count++] = usual_stretch(history, peers, usual, stretch);
     for (size_t i = 0; i < history->edges.count; i++)

@@ -172,6 +172,11 @@ static void a_phase_on_all_ranks_is_no_anomaly(void **state) {
     diagnose_job(*state, with(job, fault_of(JSI_PLANT_SLEEP, 0, 3, 3, 6, 2)), 0);
 }
 
+static void more_work_on_most_ranks_is_a_fault_while_the_rest_wait(void **state) {
+    assert_found_alone(*state, jsi_synthetic_usual(8, 10), fault_of(JSI_PLANT_WORK, 0, 5, 3, 6, 1), "slow_code");
+    assert_false(has_observed(*state, "phase"));
+}
+
 static void checkpoints_on_all_ranks_are_no_anomaly(void **state) {
     jsi_synthetic_job job = jsi_synthetic_usual(4, 20);
     for (int at_s = 4; at_s < 20; at_s += 5) job = with(job, fault_of(JSI_PLANT_STALL, 0, 3, at_s, at_s + 0.5, 0));
@@ -240,6 +245,7 @@ int main(void) {
         TEST(a_hang_is_the_worst_finding),
         TEST(noise_is_no_anomaly),
         TEST(a_phase_on_all_ranks_is_no_anomaly),
+        TEST(more_work_on_most_ranks_is_a_fault_while_the_rest_wait),
         TEST(checkpoints_on_all_ranks_are_no_anomaly),
         TEST(ranks_that_share_cores_are_no_anomaly),
         TEST(the_result_is_the_same_on_any_number_of_threads),

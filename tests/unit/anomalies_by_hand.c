@@ -70,6 +70,11 @@ static void a_manager_with_tasks_of_random_length_is_no_anomaly(void **state) {
     diagnose(*state, 0);
 }
 
+static void a_lone_worker_is_not_set_against_its_manager(void **state) {
+    write_script(*state, 2, 30, farm, 0);
+    diagnose(*state, 0);
+}
+
 static hand_pass farm_with_a_slow_worker(uint32_t rank, double now_s, uint64_t number) {
     if (rank == 0) return farm(rank, now_s, number);
     double task_s = 0.02 * (0.5 + jsi_chance(1, rank, number));
@@ -192,14 +197,49 @@ static void ranks_that_wait_asleep_are_victims(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
 }
 
+static hand_pass dozes_throughout(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    (void)number;
+    double asleep_s = rank == 1 ? 0.008 : 0;
+    return (hand_pass){0.09 + asleep_s, 0.01 - asleep_s, asleep_s, .site = LOOP};
+}
+
+static void short_sleeps_from_start_to_end_are_found(void **state) {
+    write_script(*state, 4, 10, dozes_throughout, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_finds(finding, fault_of(JSI_PLANT_SLEEP, 1, 1, 0, 10, 0), "blocked");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.8, 0.1);
+}
+
+static hand_pass sleeps_outside_then_inside(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double before_s = now_s > 3 && now_s < 5 ? 0.04 : 0, in_s = now_s >= 5 && now_s < 7 ? 0.04 : 0;
+    if (rank != 1) return (hand_pass){0.05, 0.001 + before_s + in_s, .site = LOOP};
+    return (hand_pass){0.05 + before_s, 0.001 + in_s, before_s + in_s, .site = LOOP};
+}
+
+static void sleeps_outside_and_then_inside_calls_are_one_finding(void **state) {
+    write_script(*state, 2, 10, sleeps_outside_then_inside, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(start_up_on_one_rank_is_no_anomaly),           TEST(a_manager_with_tasks_of_random_length_is_no_anomaly),
-        TEST(a_slow_worker_costs_its_part_of_the_capacity), TEST(waiting_long_after_the_fault_counts),
-        TEST(slowness_that_delays_nobody_is_no_anomaly),    TEST(larger_messages_are_no_slow_network),
-        TEST(without_evidence_the_cause_is_unknown),        TEST(computing_with_no_usual_time_has_no_speed),
-        TEST(a_core_that_flickers_is_a_slow_core),          TEST(two_faults_on_one_rank_are_told_apart),
-        TEST(a_rank_stopped_inside_a_call_is_the_culprit),  TEST(ranks_that_wait_asleep_are_victims),
+        TEST(start_up_on_one_rank_is_no_anomaly),
+        TEST(a_manager_with_tasks_of_random_length_is_no_anomaly),
+        TEST(a_slow_worker_costs_its_part_of_the_capacity),
+        TEST(waiting_long_after_the_fault_counts),
+        TEST(slowness_that_delays_nobody_is_no_anomaly),
+        TEST(larger_messages_are_no_slow_network),
+        TEST(without_evidence_the_cause_is_unknown),
+        TEST(computing_with_no_usual_time_has_no_speed),
+        TEST(a_core_that_flickers_is_a_slow_core),
+        TEST(two_faults_on_one_rank_are_told_apart),
+        TEST(a_rank_stopped_inside_a_call_is_the_culprit),
+        TEST(ranks_that_wait_asleep_are_victims),
+        TEST(a_lone_worker_is_not_set_against_its_manager),
+        TEST(short_sleeps_from_start_to_end_are_found),
+        TEST(sleeps_outside_and_then_inside_calls_are_one_finding),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
