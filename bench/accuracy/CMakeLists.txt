@@ -1,7 +1,9 @@
 if(TARGET mpi::openmpi)
-    add_executable(workloads workloads.c)
-    target_link_libraries(workloads PRIVATE mpi::openmpi m)
+    foreach(program workloads held_out)
+        add_executable(${program} ${program}.c)
+        target_link_libraries(${program} PRIVATE mpi::openmpi m)
+    endforeach()
     add_library(plant MODULE plant.c)
-    set_target_properties(workloads plant PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench
-                                                     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+    set_target_properties(workloads held_out plant PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench
+                                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endif()

@@ -26,6 +26,7 @@ MOST_FOREIGN_S = 0.4
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 INSIDE = ("work", "sleep", "pages", "network")
+HELD_OUT = ("wavefront", "multigrid", "tally")
 KINDS = {
     "stencil": ("work", "contention", "sleep", "pages", "stall", "network"),
     "lammps": ("work", "contention", "sleep", "pages", "stall", "network"),
@@ -33,6 +34,7 @@ KINDS = {
     "particles": ("work", "contention", "sleep", "pages", "stall"),
     "hpcc": ("work", "contention", "sleep", "pages", "stall"),
     "farm": ("work", "sleep", "pages", "stall"),
+    **{program: ("work", "contention", "sleep", "pages", "stall") for program in HELD_OUT},
 }
 # Time added over the time that the program ran; for contention, the rival's niceness gives about the same.
 STRENGTHS = (0.15, 0.4, 1.0)
@@ -82,7 +84,7 @@ def command_of(program: str, folder: Path) -> list[str]:
         lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
         (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
         return ["hpcc"]
-    return [str(folder.parent / "workloads"), program, str(RUN_S)]
+    return [str(folder.parent / ("held_out" if program in HELD_OUT else "workloads")), program, str(RUN_S)]
 
 
 def pid_of_rank(launcher: int, rank: int) -> int:
@@ -127,7 +129,7 @@ def foreign_cpu_s() -> float:
 def keep_programs(build: Path, runs: Path) -> None:
     """Names are looked up in the very files that ran, which a rebuild would replace."""
     runs.mkdir(parents=True, exist_ok=True)
-    for name in "workloads", "libplant.so":
+    for name in "workloads", "held_out", "libplant.so":
         if not (runs / name).exists():
             shutil.copy(build / "bench" / name, runs)
 

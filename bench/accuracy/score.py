@@ -11,7 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-TUNED_ON = ("stencil", "lammps")
+from record import HELD_OUT
+
 CAUSES = {"work": "slow_code", "contention": "cpu_contention", "sleep": "blocked", "stall": "blocked",
           "pages": "memory", "network": "network"}
 FUNCTIONS = {"work": "planted_work", "sleep": "planted_sleep", "pages": "planted_pages"}
@@ -114,8 +115,8 @@ def main() -> None:
     print("| runs | rank and span | and cause | right function | wrong function | lost / planted "
           "| undisturbed: wrong | undisturbed: slow_cpu |\n" + "|---" * 8 + "|")
     print_row("all", runs)
-    print_row("tuned on", [run for run in runs if run.truth["program"] in TUNED_ON])
-    print_row("the others", [run for run in runs if run.truth["program"] not in TUNED_ON])
+    print_row("tuned on", [run for run in runs if run.truth["program"] not in HELD_OUT])
+    print_row("held out", [run for run in runs if run.truth["program"] in HELD_OUT])
     for key in "program", "kind":
         for value in sorted({run.truth[key] for run in runs if run.truth[key]}):
             print_row(value, [run for run in runs if run.truth[key] == value])
