@@ -22,5 +22,6 @@ endif()
 if(TARGET jsi-openmp)
     jsi_plugin(jsi-openmp-preload SOURCES openmp/imports.c openmp/preload.c USES jsi_launch Threads::Threads)
     target_link_options(jsi-openmp-preload PRIVATE LINKER:-z,initfirst)
-    target_compile_definitions(jsi-openmp-preload PRIVATE "JSI_LLVM_RUNTIME=\"$<$<BOOL:${LIBOMP}>:${LIBOMP}>\"")
 endif()
+set_property(SOURCE check.c openmp/preload.c APPEND
+             PROPERTY COMPILE_DEFINITIONS "JSI_LLVM_RUNTIME=\"$<$<BOOL:${LIBOMP}>:${LIBOMP}>\"")

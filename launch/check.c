@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "launch/environment.h"
 #include "launch/events.h"
+#include "launch/openmp/runtime.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -153,6 +154,16 @@ static void check_run_queue(const checking *at) {
         say(at, "run-queue delay", "It needs a kernel with CONFIG_SCHED_INFO.", "cpu_contention cannot be recognised");
 }
 
+static void check_openmp(const checking *at) {
+    if (!was_built(at, "openmp"))
+        say(at, "OMPT", "Install omp-tools.h (libomp-dev) and build again.", "not in this build");
+    else if (!jsi_open_llvm_runtime())
+        say(at, "OMPT", "Install it (libomp5). Programs that bring a runtime with OMPT are measured anyway.",
+            "LLVM's OpenMP runtime was not found, and GCC's has no OMPT");
+    else
+        say(at, "OMPT", NULL, "LLVM's OpenMP runtime is here, and under --openmp it also stands in for GCC's");
+}
+
 bool jsi_print_check(FILE *out, jsi_error *error) {
     checking at = {.out = out};
     if (!jsi_find_libraries(at.libraries, error)) return false;
@@ -160,6 +171,7 @@ bool jsi_print_check(FILE *out, jsi_error *error) {
     check_sampling(&at);
     check_run_queue(&at);
     check_papi(&at);
+    check_openmp(&at);
     fputs("\nThis holds for this user on this host. Compute nodes may differ: run it inside a job too.\n", out);
     return true;
 }

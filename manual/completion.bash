@@ -27,7 +27,8 @@ _@PROGRAM@() {
         return 0
     done
     for option in $options; do
-        [[ $word == -* && ${option%%=*} == "$word"* ]] && COMPREPLY+=("${option%%=*}")
+        option=${option%%=*}
+        [[ $word == -* && $option == "$word"* && " ${COMPREPLY[*]} " != *" $option "* ]] && COMPREPLY+=("$option")
     done
     return 0
 }

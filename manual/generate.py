@@ -17,7 +17,7 @@ PURPOSES = {
 OPTION = re.compile(r"^  (?:(-\w), )?(--[\w-]+)(?: ([A-Z/@]+))?"
                     r"(?:  \((\w+); default (.*)\))?(?:\n {6}| +)(\S.*)$", re.M)
 COMMAND = re.compile(r"^  ([a-z]+) +([A-Z].*)$", re.M)
-CHOICES = re.compile(r": ((?:\w+, )+\w+ or \w+)\b")
+CHOICES = re.compile(r"(?:: |=)((?:\w+, )+\w+ or \w+)\b")
 
 
 class Option(NamedTuple):
@@ -100,19 +100,28 @@ class Program:
         def entries(options: List[Option]) -> str:
             return " ".join(spelling + value_kind(option) for option in options for spelling in option.spellings())
 
-        own = " ".join(f"[{command}]='{entries(self.own_options(command))}'" for command in self.commands)
+        def formats(command: str) -> str:
+            purpose = self.commands[command]
+            return f" --format={choices_in(purpose)}" if "--format=" in purpose else ""
+
+        own = " ".join(f"[{command}]='{entries(self.own_options(command))}{formats(command)}'"
+                       for command in self.commands)
         parts = {"PROGRAM": self.name, "OPTIONS": f"{entries(self.options)} --help --version", "COMMANDS": own}
         return re.sub(r"@([A-Z]+)@", lambda found: parts[found[1]], template)
 
 
+def choices_in(text: str) -> str:
+    found = CHOICES.search(text)
+    return re.sub(r", | or ", ",", found[1]) if found else ""
+
+
 def value_kind(option: Option) -> str:
     """What completion.bash expects after an option's name."""
-    choices = CHOICES.search(option.help)
     if not option.value:
         return ""
     if option.value in ("DIR", "DIRS", "FILE", "PATH"):
         return "=/"
-    return "=" + (",".join(re.split(r", | or ", choices[1])) if choices else "")
+    return "=" + choices_in(option.help)
 
 
 def main() -> None:

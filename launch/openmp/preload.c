@@ -6,6 +6,7 @@
  * nothing of the program has run twice. */
 #include "base/text.h"
 #include "launch/openmp/imports.h"
+#include "launch/openmp/runtime.h"
 #include "sampler/output/launcher.h"
 
 #include <dlfcn.h>
@@ -46,14 +47,6 @@ static bool may_be_measured(void) {
     return (root && strtol(root, NULL, 10) == getpid()) || jsi_loaded_module("libmpi");
 }
 
-static void *open_llvm_runtime(void) {
-    static const char *const names[] = {"libomp.so.5", "libomp.so", JSI_LLVM_RUNTIME};
-    void *runtime = NULL;
-    for (size_t i = 0; !runtime && i < JSI_COUNT(names); i++)
-        if (names[i][0]) runtime = dlopen(names[i], RTLD_LAZY | RTLD_LOCAL);
-    return runtime;
-}
-
 /* By the name that it was started under, which is its name in `ps`, unless that was a script's. */
 static void start_over(char **arguments) {
     const char *given = (const char *)getauxval(AT_EXECFN);
@@ -82,7 +75,7 @@ static void move_to(void *runtime, char **arguments) {
 }
 
 static void leave_gomp(char **arguments) {
-    void *runtime = open_llvm_runtime();
+    void *runtime = jsi_open_llvm_runtime();
     const char *unmet = runtime ? jsi_unmet_import(runtime) : NULL;
     if (!runtime)
         say("warning: --openmp: the program uses gcc's OpenMP runtime, which has no interface for tools, and LLVM's "

@@ -1,4 +1,4 @@
-// The drawings of the reports: bars with intervals, the communication matrix and the efficiency tree.
+// The drawings of the reports: bars with intervals, the communication matrix, resident sizes and the efficiency tree.
 import { addBox, addFigure, addNote, addTips } from "./elements.js";
 import { asShare, asSize, counted, rankRange } from "./text.js";
 
@@ -79,6 +79,31 @@ export function addMatrix(place, comm) {
     addRamp(block.append("div").style("margin-left", `${left - 16}px`), colour,
         axis.tickFormat((bytes) => asSize(bytes) ?? ""), rampWidth);
     addNote(block, `${band > 1 ? `A cell holds ${band} ranks a side. ` : ""}White: no message was recorded.`);
+}
+
+/** A line for each of the largest ranks, with a gap where its size was not observed.
+ * @param {Place} place @param {Row} memory */
+export function addResidentSizes(place, memory) {
+    const /** @type {Row[]} */ ranks = memory.largest_ranks;
+    if (!ranks.length) return;
+    const [left, top, width, height] = [76, 10, 410, 150];
+    const x = d3.scaleLinear().domain([0, ranks[0].rss_bytes.length * memory.step_s].map((s) => memory.start_s + s))
+        .range([0, width]);
+    const y = d3.scaleLinear().domain([0, memory.peak_rss_bytes]).nice(4).range([height, 0]);
+    const line = /** @type {d3.Line<any>} */ (d3.line()).defined((bytes) => bytes !== null)
+        .x((_, step) => x(memory.start_s + (step + 0.5) * memory.step_s) ?? 0).y((bytes) => y(bytes) ?? 0);
+    const block = place.append("div");
+    block.append("h3").text("Resident size of the largest ranks");
+    const plot = addFigure(block, left + width + 54, top + height + 40, "Resident size over time").append("g")
+        .attr("transform", `translate(${left},${top})`);
+    addTips(plot.selectAll("path").data(ranks.slice().reverse()).join("path").attr("d", (rank) => line(rank.rss_bytes))
+        .attr("class", (rank) => (rank === ranks[0] ? "course largest" : "course")),
+    (rank) => `rank ${rank.rank} on ${rank.host}, at most ${asSize(rank.peak_rss_bytes)}`);
+    plot.append("text").attr("x", width).attr("y", (y(ranks[0].peak_rss_bytes) ?? 0) - 4).attr("text-anchor", "end")
+        .text(`rank ${ranks[0].rank}`);
+    plot.append("g").attr("class", "axis").attr("transform", `translate(0,${height})`).call(d3.axisBottom(x).ticks(6));
+    plot.append("g").attr("class", "axis").call(d3.axisLeft(y).ticks(4).tickFormat((bytes) => asSize(bytes) ?? ""));
+    addAxisTitle(plot, "time since the job's start (s)", width / 2, height + 34);
 }
 
 /** @typedef {{key: string, name: string, meaning: string, children?: Factor[]}} Factor */

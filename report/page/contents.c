@@ -6,15 +6,15 @@
 #include "report/invocation.h"
 #include "report/text.h"
 
-/* Lists come with the worst first, and nobody reads further than this in a page. */
-enum { MOST_ROWS = 40 };
+/* Lists come with the worst first, and nobody reads further than this in a page. Numbers are series to be drawn. */
+enum { MOST_ROWS = 40, MOST_NUMBERS = 256 };
 
 static const struct {
     const char *command;
     const char *flag; /* without which a run has nothing for the command, or null */
 } sections[] = {
-    {"summary", NULL},    {"anomalies", NULL},     {"hotspots", NULL},     {"comm", NULL},       {"waits", NULL},
-    {"efficiency", NULL}, {"regions", "--openmp"}, {"memory", "--memory"}, {"kernels", "--gpu"},
+    {"summary", NULL},    {"anomalies", NULL},     {"hotspots", NULL}, {"comm", NULL},       {"waits", NULL},
+    {"efficiency", NULL}, {"regions", "--openmp"}, {"memory", NULL},   {"kernels", "--gpu"},
 };
 
 static bool was_on(const jsi_job *job, const char *flag) {
@@ -50,12 +50,14 @@ static void cut_down(json_t *object) {
             jsi_set(counts, key, jsi_json_text(jsi_cell_of(value, JSI_AS_RANKS).text));
             continue;
         }
-        if (count > MOST_ROWS) {
+        const json_t *first = json_array_get(value, 0);
+        size_t most = json_is_object(first) || json_is_string(first) ? MOST_ROWS : MOST_NUMBERS;
+        if (count > most) {
             char *count_key = jsi_new_text("%s_count", key);
             jsi_set(counts, count_key, jsi_json_count(count));
             free(count_key);
         }
-        while (count > MOST_ROWS) json_array_remove(value, --count);
+        while (count > most) json_array_remove(value, --count);
         for (size_t i = 0; i < count; i++)
             if (json_is_object(json_array_get(value, i))) cut_down(json_array_get(value, i));
     }

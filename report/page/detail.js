@@ -1,5 +1,5 @@
 // The panel under the map, which shows the evidence of a finding or of a span.
-import { addBullets, addNote } from "./elements.js";
+import { addBullets, addNote, addWords } from "./elements.js";
 import { addFlames } from "./flames.js";
 import { asMoment, capitalised, rankRange } from "./text.js";
 
@@ -7,7 +7,7 @@ import { asMoment, capitalised, rankRange } from "./text.js";
 function addEvidence(place, anomaly, finding) {
     place.append("h3").text(`Finding ${finding + 1}: ${anomaly.headline}`);
     addBullets(place, anomaly.evidence);
-    place.append("p").text(`What to try: ${anomaly.advice}`);
+    addWords(place.append("p"), `What to try: ${anomaly.advice}`);
 }
 
 /** @param {Place} panel @param {Contents} contents @param {number} finding */

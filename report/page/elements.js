@@ -18,9 +18,15 @@ export function addNote(place, text) {
     place.append("p").attr("class", "note").text(text);
 }
 
+/** Shows our commands between backticks as code. @param {Place} place @param {string} text */
+export function addWords(place, text) {
+    text.split(/`(jsi[^`]*)`/).forEach((part, i) => place.append(i % 2 ? "code" : "span").text(part));
+}
+
 /** @param {Place} place @param {string[]} texts */
 export function addBullets(place, texts) {
-    place.append("ul").selectAll("li").data(texts).join("li").text(String);
+    const list = place.append("ul");
+    for (const text of texts) addWords(list.append("li"), text);
 }
 
 /** A drawing that shrinks with the window. @param {Place} place @param {number} width @param {number} height
@@ -88,7 +94,8 @@ export function addTable(place, title, result, key, allColumns) {
     }
     addRows(table, rows.slice(0, SHOWN_ROWS), columns);
     if (rows.length <= SHOWN_ROWS) return;
-    const more = block.append("p").append("button").text(`Show ${rows.length - SHOWN_ROWS} more`).on("click", () => {
+    const more = block.append("button").attr("class", "more").text(`Show ${rows.length - SHOWN_ROWS} more`);
+    more.on("click", () => {
         more.remove();
         addRows(table, rows.slice(SHOWN_ROWS), columns);
         const all = result[`${key}_count`];

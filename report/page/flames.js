@@ -79,7 +79,8 @@ export function addFlames(place, flames, graphs) {
     };
     add("chosen-stacks", "Stacks of this span", chosen, usual.samples ? usual : null,
         "Not observed: none of these ranks was sampled then. The marks on the map show where samples were taken.");
-    add("usual-stacks", "Usual stacks, outside all findings", usual, null, "Not observed: no rank was sampled there.");
+    add("usual-stacks", "Usual stacks, outside all findings", usual, null,
+        "Not observed: no samples were taken outside the findings. Trace more ranks with --sample-ranks.");
     if (!chosen.samples && !usual.samples) return;
     const legend = place.append("div").attr("class", "legend").style("margin-top", "8px");
     addKey(legend, "grown", `own share up by ${GROWN_SHARE * 100} points or more`);

@@ -3,11 +3,11 @@ import { addAxisTitle, addRamp } from "./charts.js";
 import { addBox, addFigure, addKey, addTips } from "./elements.js";
 import { asMoment, asShare, rankRange } from "./text.js";
 
-const PLOT = { left: 72, top: 30, width: 1020, right: 30, bottom: 40, mostHeight: 400, mostRowHeight: 34 };
+const PLOT = { left: 72, top: 30, width: 1020, right: 30, bottom: 40, mostHeight: 400, mostRowHeight: 44 };
 /** Healthy ranks stray as far as the first from step to step. The second is as dark as the map gets. */
 const [USUAL_SPEED, SLOWEST_SPEED] = [0.9, 0.4];
 /** Thinner rows have their windows marked only above and beside the map. */
-const LEAST_MARKED_HEIGHT = 9;
+const LEAST_MARKED_HEIGHT = 12;
 
 /** @param {number} speed */
 function speedColour(speed) {
@@ -75,7 +75,7 @@ function addWindows(plot, at) {
             for (let i = 0; i < ticks.length; i += 2) {
                 const [x, width] = [ticks[i] * tickWidth, (ticks[i + 1] - ticks[i]) * tickWidth];
                 box(x, promoted ? -16 : -9, width, 5);
-                if (at.rowHeight >= LEAST_MARKED_HEIGHT) box(x, at.tops[band] + at.rowHeight - 4, width, 3);
+                if (at.rowHeight >= LEAST_MARKED_HEIGHT) box(x, at.tops[band] + at.rowHeight - 6, width, 3);
             }
         }
         plot.append("path").attr("class", promoted ? "promoted" : "planned").attr("d", [...marks].join(""));

@@ -1,7 +1,9 @@
 // A section for each report. Its opening words are those of the report's text.
-import { addEfficiencyTree, addMatrix, barColumn } from "./charts.js";
+import { addEfficiencyTree, addMatrix, addResidentSizes, barColumn } from "./charts.js";
 import { addBullets, addNote, addSection, addTable, numberColumn, textColumn } from "./elements.js";
 import { asFunction, asPlace, asShare, asSize, asText, asTime, asWords } from "./text.js";
+
+const RANK_COLUMNS = [numberColumn("rank", "rank", asText), textColumn("host", "host")];
 
 /** `MPI_Recv in solve (halo.c:42)`, as far as the row has these parts. @param {Row} row */
 function siteOf(row) {
@@ -13,6 +15,14 @@ function siteOf(row) {
 /** A time with its bar. @param {Row[]} rows */
 const timeColumns = (rows, key = "time_s") => [numberColumn("time", key, asTime), barColumn(rows, key, asTime)];
 
+/** A piece of advice is a text, or a site with a text. @param {Place} section @param {Row} result */
+function addAdvice(section, { advice }) {
+    if (!advice?.length) return;
+    section.append("h3").text("What to try");
+    addBullets(section, advice.map((/** @type {Row | string} */ row) =>
+        (typeof row === "string" ? row : [siteOf(row), row.text].filter(Boolean).join(": "))));
+}
+
 /** @param {Row} hotspots */
 function addHotspots(hotspots) {
     const section = addSection("hotspots", "Hotspots", hotspots.lead);
@@ -20,9 +30,11 @@ function addHotspots(hotspots) {
     const functions = all.filter((row) => row.self_s > 0);
     const interval = (/** @type {Row} */ row) =>
         (row.kind === "call" ? "timed" : `${asTime(row.self_low_s)} to ${asTime(row.self_high_s)}`);
+    const origin = (/** @type {Row} */ { name, module, lines: [line] }) =>
+        (line && line.function !== name ? `from ${siteOf(line)}` : asPlace(line?.location) ?? module);
     addTable(section, "Self time, summed over ranks and threads", { ...hotspots, functions }, "functions", [
         textColumn("function", "name", asFunction),
-        { title: "mostly at", text: (row) => asPlace(row.lines[0]?.location) ?? row.module },
+        { title: "mostly", text: origin },
         numberColumn("share", "share", asShare),
         numberColumn("self", "self_s", asTime),
         barColumn(functions, "self_s", asTime,
@@ -37,18 +49,18 @@ function addCommunication(comm) {
     if (!comm.sites.length) return;
     const section = addSection("comm", "Communication", comm.lead);
     const columns = section.append("div").attr("class", "columns");
+    const sizeClass = (/** @type {Row} */ { least_bytes: least, most_bytes: most }) =>
+        (least === most ? asSize(least) : `${asSize(least)} to ${asSize(most) ?? "any size"}`);
     addMatrix(columns, comm);
     addTable(columns, "Message sizes", comm, "sizes", [
-        { title: "size", text: (row) => `${asSize(row.least_bytes)} to ${asSize(row.most_bytes) ?? "any"}` },
+        { title: "size", text: sizeClass },
         numberColumn("messages", "messages"), numberColumn("share", "share", asShare),
     ]);
     addTable(section, "Call sites, summed over ranks", comm, "sites", [
         { title: "site", text: siteOf }, ...timeColumns(comm.sites), numberColumn("waiting", "wait_s", asTime),
         numberColumn("calls", "count"), numberColumn("bytes", "bytes", asSize),
     ]);
-    if (!comm.advice.length) return;
-    section.append("h3").text("What to try");
-    addBullets(section, comm.advice.map((/** @type {Row} */ row) => `${siteOf(row)}: ${row.text}.`));
+    addAdvice(section, comm);
 }
 
 /** @param {Row} waits */
@@ -59,6 +71,7 @@ function addWaits(waits) {
         numberColumn("for rank", "caused_by", asText), { title: "site", text: siteOf }, ...timeColumns(waits.waits),
         textColumn("basis", "basis"),
     ]);
+    addAdvice(section, waits);
 }
 
 /** @param {Row} efficiency */
@@ -67,30 +80,48 @@ function addEfficiency(efficiency) {
     const columns = section.append("div").attr("class", "columns");
     addEfficiencyTree(columns, "The whole job", efficiency);
     // Without threads, MPI's factors are the whole job's.
-    if (efficiency.openmp?.parallel < 1 && efficiency.mpi) {
+    if (efficiency.openmp.parallel !== null) {
         addEfficiencyTree(columns, "MPI's part", efficiency.mpi);
         addEfficiencyTree(columns, "OpenMP's part", efficiency.openmp);
     }
-    addNote(section, "Each factor is the product of the two below it, and 100% is ideal.");
+    const words = columns.append("div");
+    const /** @type {Row[]} */ factors = efficiency.factors;
+    words.append("h3").text("What the factors mean");
+    addBullets(words, factors.filter((row) => row.meaning).map((row) => `${asWords(row.name)}: ${row.meaning}`));
+    addNote(words, "Each factor is the product of the two below it, and 100% is ideal.");
+    addAdvice(words, efficiency);
 }
 
 /** @param {Row} regions */
 function addRegions(regions) {
-    addTable(addSection("regions", "OpenMP", regions.lead), "Constructs", regions, "regions", [
+    const section = addSection("regions", "OpenMP", regions.lead);
+    addTable(section, "Constructs, summed over ranks; work and waiting also over threads", regions, "regions", [
         textColumn("construct", "kind", asWords), { title: "place", text: siteOf }, ...timeColumns(regions.regions),
-        numberColumn("count", "count"),
+        numberColumn("count", "count"), numberColumn("work", "work_s", asTime),
+        numberColumn("waiting", "wait_s", asTime), numberColumn("imbalance", "imbalance_s", asTime),
     ]);
+    addAdvice(section, regions);
 }
 
 /** @param {Row} memory */
 function addMemory(memory) {
+    if (!memory.largest_ranks.length && !memory.sites.length) return;
     const section = addSection("memory", "Memory", memory.lead);
-    addTable(section, "Allocation sites", memory, "sites", [
-        { title: "site", text: siteOf }, numberColumn("live at the peak", "live_at_peak_bytes", asSize),
-        barColumn(memory.sites, "live_at_peak_bytes", asSize),
-        numberColumn("live at the end", "live_at_end_bytes", asSize),
+    const columns = section.append("div").attr("class", "columns");
+    addResidentSizes(columns, memory);
+    addTable(columns, "The largest ranks", memory, "largest_ranks", [
+        ...RANK_COLUMNS, numberColumn("peak", "peak_rss_bytes", asSize), numberColumn("last", "last_rss_bytes", asSize),
+        numberColumn("growth a second", "growth_bytes_per_s", asSize),
+    ]);
+    addTable(section, "Allocations, summed over ranks", memory, "sites", [
+        { title: "site", text: siteOf }, numberColumn("live at the end", "live_at_end_bytes", asSize),
+        barColumn(memory.sites, "live_at_end_bytes", asSize,
+            { interval: ["live_at_end_low_bytes", "live_at_end_high_bytes"] }),
+        numberColumn("live at the peak", "live_at_peak_bytes", asSize),
         numberColumn("allocated", "allocated_bytes", asSize),
     ]);
+    if (memory.allocations?.sample_bytes > 1)
+        addNote(section, "Allocations are estimated from samples. The whiskers are 95% intervals.");
 }
 
 /** @param {Row} kernels */
@@ -120,13 +151,12 @@ function addRun({ summary, anomalies, map }) {
     lines.append("th").text(([name]) => name);
     lines.append("td").text(([, text]) => text);
     const columns = section.append("div").attr("class", "columns");
-    const rank = [numberColumn("rank", "rank", asText), textColumn("host", "host")];
     addTable(columns, "The ranks that computed longest and shortest", summary, "extreme_ranks", [
-        ...rank, numberColumn("computing", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
-        numberColumn("memory", "peak_rss_bytes", asSize), textColumn("ended", "ended"),
+        ...RANK_COLUMNS, numberColumn("computing", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
+        textColumn("ended", "ended"),
     ]);
     addTable(columns, "The slowest ranks", map ?? {}, "slowest_ranks",
-        [...rank, numberColumn("speed, of the usual", "mean_speed", asShare)]);
+        [...RANK_COLUMNS, numberColumn("speed, of the usual", "mean_speed", asShare)]);
     section.append("h3").text("What was observed");
     addBullets(section, anomalies.observations);
 }

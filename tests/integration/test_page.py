@@ -1,0 +1,194 @@
+"""`jsireport html`, opened in headless Chromium and used with the mouse."""
+import json
+import shutil
+
+import pytest
+
+from lab import BUILD, MPIS, by, tool
+
+webdriver = pytest.importorskip("selenium.webdriver")
+pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="chromium-driver is not installed")
+
+FAULTS = ["--ranks=16", "--length=12s", "--fault=work:5-5:3-7:1", "--fault=contention:12-15:9-11:0.5"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1240,1600",
+                 "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    driver = webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options)
+    yield driver
+    driver.quit()
+
+
+class Page:
+    def __init__(self, browser, lab):
+        self.browser, self.lab, self.file = browser, lab, lab.folder / "report.html"
+
+    def open(self, *options):
+        done = self.lab.run(["jsireport", "html", "-o", self.file, *options, "measurement"], status=None)
+        if "D3 was missing" in done.stderr:
+            pytest.skip("this build has no page")
+        assert done.returncode == 0, done.stderr
+        self.browser.get(self.file.as_uri())
+
+    def open_synthetic(self, *options):
+        self.lab.run([BUILD / "bench/synthesize", *options, "measurement"])
+        self.open()
+
+    def all(self, selector):
+        return self.browser.find_elements("css selector", selector)
+
+    def texts(self, selector):
+        return self.browser.execute_script(
+            "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)", selector)
+
+    def text(self, selector):
+        return " ".join(self.texts(selector))
+
+    def drag(self, start, end):
+        """Between points given as shares of the map's width and height."""
+        area = self.all("#brush .overlay")[0]
+        size = area.size
+        start, end = ((int((x - 0.5) * size["width"]), int((y - 0.5) * size["height"])) for x, y in (start, end))
+        mouse = webdriver.ActionChains(self.browser, duration=0)
+        mouse.move_to_element_with_offset(area, *start).click_and_hold()
+        mouse.move_to_element_with_offset(area, *end).release().perform()
+
+    def cells(self):
+        """The map's rows, with `#` for a warm colour, `.` for a cool one and a space for none."""
+        return self.browser.execute_async_script("""
+            const image = new Image();
+            image.src = document.querySelector("#map image").getAttribute("href");
+            image.decode().then(() => {
+                const pen = new OffscreenCanvas(image.width, image.height).getContext("2d");
+                pen.drawImage(image, 0, 0);
+                const pixels = pen.getImageData(0, 0, image.width, image.height).data;
+                const cell = (at) => (!pixels[at + 3] ? " " : pixels[at] > pixels[at + 2] ? "#" : ".");
+                arguments[0](d3.range(image.height).map((y) =>
+                    d3.range(image.width).map((x) => cell(4 * (y * image.width + x))).join("")));
+            });""")
+
+
+@pytest.fixture
+def page(browser, lab):
+    """Whatever a test does with it, the page logs nothing and asks for nothing but itself."""
+    browser.get("about:blank")
+    for log in "browser", "performance":
+        browser.get_log(log)
+    made = Page(browser, lab)
+    yield made
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
+    assert {url for url in asked if not url.startswith("data:")} <= {made.file.as_uri()}
+
+
+def test_the_verdict_comes_first_and_has_the_figures_of_the_other_formats(page, lab):
+    page.open_synthetic(*FAULTS)
+    assert page.all("main > *:not(noscript)")[0].get_attribute("id") == "verdict"
+    headlines = [anomaly["headline"] for anomaly in lab.report("anomalies")["anomalies"]]
+    assert [text.lower() for text in page.texts(".finding span")] == [text.lower() for text in headlines]
+    assert page.texts(".finding code") == ["slow_code", "cpu_contention"]
+    line = next(line for line in lab.run(["jsireport", "hotspots", "measurement"]).stdout.splitlines()
+                if " to " in line and "synthetic_stencil" in line)
+    _, _, share, self_time, _, interval, total = page.texts("#hotspots tr:nth-child(2) td")
+    assert f"{share} {self_time} {interval} {total} synthetic_stencil" in " ".join(line.split())
+    assert len(page.all("#hotspots .interval")) == 2
+    assert len(page.all("#matrix g > g > rect")) == len(lab.report("comm")["pairs"])
+    assert "Load balance" in page.text("#efficiency") and "Mike Bostock" in page.text("footer")
+
+
+def test_the_map_shows_and_outlines_the_planted_faults(page):
+    page.open_synthetic(*FAULTS)
+    cells = page.cells()
+    assert [rank for rank, row in enumerate(cells) if "#" in row] == [5, 12, 13, 14, 15]
+    area, outline = page.all("#brush .overlay")[0].rect, page.all("#map .outline.chosen")[0].rect
+    assert (outline["x"] - area["x"]) / area["width"] == pytest.approx(3 / 12, abs=0.03)
+    assert (outline["y"] - area["y"]) / area["height"] == pytest.approx(5 / 16, abs=0.02)
+    assert all(page.all(f"path.{kind}")[0].get_attribute("d") for kind in ("planned", "promoted"))
+
+
+def test_a_click_on_a_finding_shows_its_evidence_and_stacks(page):
+    page.open_synthetic(*FAULTS)
+    page.all(".finding")[1].click()
+    assert "updatedb (pid" in page.text("#detail") and "synthetic_extra_work" not in page.text("#detail")
+    page.all(".badge")[-1].click()
+    assert page.texts("#chosen-stacks .grown") == ["synthetic_extra_work"]
+    assert "synthetic_stencil" in page.text("#usual-stacks") and "extra_work" not in page.text("#usual-stacks")
+    page.all("#chosen-stacks .grown")[0].click()
+    assert page.texts("#chosen-stacks .frame") == ["synthetic_main", "all", "synthetic_extra_work"]
+
+
+def test_a_drag_shows_that_spans_stacks_or_that_there_are_none(page):
+    page.open_synthetic(*FAULTS)
+    page.drag((0.3, 5.2 / 16), (0.55, 5.8 / 16))
+    assert page.texts("#detail h3")[0].startswith("Rank 5 from 3.") and "Finding 1" in page.text("#detail")
+    assert page.texts("#chosen-stacks .grown") == ["synthetic_extra_work"]
+    page.drag((0.1, 0.2 / 16), (0.2, 2.5 / 16))
+    assert page.texts("#detail h3")[0].startswith("Ranks 0–2 from 1.") and "Finding" not in page.text("#detail")
+    assert "Not observed" in page.text("#chosen-stacks") and not page.all("#chosen-stacks .frame")
+
+
+def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
+    lab.run([BUILD / "bench/synthesize", "--ranks=12", "--length=3s", "measurement"])
+    for file in (lab.folder / "measurement").glob("node1.*"):
+        file.unlink()
+    page.open()
+    assert ["".join(set(row[1:-1])) for row in page.cells()] == [*"....", " ", *"...."]
+    assert "4-7" in page.all("#warnings")[0].text
+
+
+def test_a_part_of_a_run_has_its_own_page(page, lab):
+    lab.run([BUILD / "bench/synthesize", *FAULTS, "measurement"])
+    page.open("--ranks=8-15", "--from=7.5s")
+    assert page.texts(".finding code") == ["cpu_contention"]
+
+
+def test_a_hung_job_says_so_first(page):
+    page.open_synthetic("--ranks=8", "--length=40s", "--fault=hang:2-2:5-40:1")
+    assert page.text("h1") == "The job hung"
+
+
+def test_one_slow_host_of_hundreds_is_seen_in_a_small_page(page):
+    page.open_synthetic("--ranks=2048", "--ranks-per-host=8", "--length=3s", "--fault=slow-core:1000-1007:1-2:0.6")
+    assert [row for row, cells in enumerate(page.cells()) if "#" in cells] == [1000 // 16]
+    assert "node125" in page.text(".finding") and page.file.stat().st_size < 1e6
+
+
+def test_a_programs_name_stays_text(page, lab):
+    name = "<img src=x onerror=alert(1)><!--<script>{{d3}}&amp;"
+    argument = "</script><h6>\"'\\"
+    shutil.copy("/bin/sleep", lab.folder / name)
+    lab.run(["jsirun", "--", "sh", "-c", 'exec "$0" 0.3', f"./{name}", argument])
+    page.open()
+    assert name in page.text("#command") and name in page.browser.title and not page.all("img, h6")
+
+
+def test_a_functions_name_stays_text(page, lab):
+    name = "</script><h6>&amp;"
+    (lab.folder / "names").write_text(f"synthetic_stencil {name}\n")
+    lab.run(["objcopy", "--redefine-syms=names", "--strip-debug", BUILD / "bench/synthesize", "synthesize"])
+    lab.run(["./synthesize", "--ranks=4", "--length=2s", "measurement"])
+    page.open()
+    page.drag((0.01, 0.01), (0.99, 0.99))
+    assert name in page.texts("#hotspots td") and name in page.texts("#chosen-stacks .frame") and not page.all("h6")
+
+
+def test_openmp_and_allocations_are_shown_where_they_were_measured(page, lab):
+    program = lab.build("teams.c", "-fopenmp", "-DWITH_MPI", compiler=tool("mpicc", MPIS[0]))
+    lab.profile(1, "--openmp --memory", program, "uneven")
+    page.open()
+    assert set(by("kind", lab.report("regions")["regions"])) == {
+        kind.replace(" ", "_") for kind in page.texts("#regions td:first-child")}
+    assert "Allocations" in page.text("#memory h3") and not page.all("#kernels")
+
+
+def test_a_file_that_cannot_be_written_is_an_error(lab):
+    lab.run([BUILD / "bench/synthesize", "--ranks=2", "--length=1s", "measurement"])
+    for path in "no/such/folder.html", "/dev/full":
+        error = lab.run(["jsireport", "html", "-o", path, "measurement"], status=1).stderr
+        assert f"cannot write {path}" in error or "D3 was missing" in error
