@@ -164,6 +164,33 @@ static void check_openmp(const checking *at) {
         say(at, "OMPT", NULL, "LLVM's OpenMP runtime is here, and under --openmp it also stands in for GCC's");
 }
 
+/* The runtimes are asked only how many devices they have. Both return 0 for success. */
+static void check_opencl(const checking *at) {
+    void *loader = was_built(at, "opencl") ? open_library("libOpenCL.so.1") : NULL;
+    int (*get_platforms)(unsigned, void *, unsigned *) = loader ? dlsym(loader, "clGetPlatformIDs") : NULL;
+    unsigned count = 0;
+    if (!was_built(at, "opencl"))
+        say(at, "OpenCL", "Install its headers (opencl-c-headers) and build again.", "not in this build");
+    else if (!get_platforms || get_platforms(0, NULL, &count) != 0 || !count)
+        say(at, "OpenCL", "Install an OpenCL loader and the device's driver.", "no platform was found");
+    else
+        say(at, "OpenCL", NULL, "%u platform%s; --gpu also needs a loader that takes layers", count,
+            count == 1 ? "" : "s");
+}
+
+static void check_cuda(const checking *at) {
+    void *driver = was_built(at, "cuda") ? open_library("libcuda.so.1") : NULL;
+    int (*start)(unsigned) = driver ? dlsym(driver, "cuInit") : NULL;
+    int (*get_count)(int *) = driver ? dlsym(driver, "cuDeviceGetCount") : NULL;
+    int count = 0;
+    if (!was_built(at, "cuda"))
+        say(at, "CUDA", "Build again with CUDA_HOME naming a toolkit, version 12 or later.", "not in this build");
+    else if (!start || !get_count || start(0) != 0 || get_count(&count) != 0 || !count)
+        say(at, "CUDA", "It needs NVIDIA's driver and a GPU.", "no device was found");
+    else
+        say(at, "CUDA", NULL, "%d device%s; --gpu also needs the toolkit's CUPTI", count, count == 1 ? "" : "s");
+}
+
 bool jsi_print_check(FILE *out, jsi_error *error) {
     checking at = {.out = out};
     if (!jsi_find_libraries(at.libraries, error)) return false;
@@ -172,6 +199,8 @@ bool jsi_print_check(FILE *out, jsi_error *error) {
     check_run_queue(&at);
     check_papi(&at);
     check_openmp(&at);
+    check_opencl(&at);
+    check_cuda(&at);
     fputs("\nThis holds for this user on this host. Compute nodes may differ: run it inside a job too.\n", out);
     return true;
 }

@@ -68,7 +68,7 @@ json_t *jsi_page_contents(jsi_job *job) {
     json_t *contents = json_object();
     for (size_t i = 0; i < JSI_COUNT(sections); i++) {
         const jsi_command *command = jsi_find_command(sections[i].command);
-        if (!command || (sections[i].flag && !was_on(job, sections[i].flag))) continue;
+        if (sections[i].flag && !was_on(job, sections[i].flag)) continue;
         jsi_error error;
         json_t *result = command->run(&(jsi_request){&job, 1, "text", .extent = JSI_BRIEF}, &error);
         if (!result) {

@@ -68,8 +68,12 @@ function addWaits(waits) {
     const section = addSection("waits", "Waits", waits.lead);
     addTable(section, "Who waits for whom", waits, "waits", [
         textColumn("pattern", "pattern", asWords), numberColumn("rank", "rank", asText),
-        numberColumn("for rank", "caused_by", asText), { title: "site", text: siteOf }, ...timeColumns(waits.waits),
-        textColumn("basis", "basis"),
+        numberColumn("for", "caused_by", asText), { title: "site", text: siteOf }, ...timeColumns(waits.waits),
+        textColumn("basis", "basis"), textColumn("late in", "late_function", asFunction),
+    ]);
+    addTable(section, "The critical path", waits, "critical_path", [
+        numberColumn("rank", "rank", asText), { title: "code", text: siteOf }, numberColumn("share", "share", asShare),
+        ...timeColumns(waits.critical_path),
     ]);
     addAdvice(section, waits);
 }

@@ -21,7 +21,8 @@ def checked(lab, jsirun="jsirun"):
 def test_check_covers_each_subject_and_gives_a_remedy_for_what_is_missing(lab):
     found, text = checked(lab)
     assert found["MPI"].count("ok") == len(MPIS)
-    assert {"perf", "sampling rate", "OMPT"} <= set(found) and any(name.startswith("PAPI") for name in found)
+    assert {"perf", "sampling rate", "OMPT", "OpenCL", "CUDA"} <= set(found)
+    assert any(name.startswith("PAPI") for name in found)
     assert len(re.findall(r"^missing .*\n {26}\S", text, re.M)) == text.count("\nmissing ")
     assert not (lab.folder / "measurement").exists()
 
