@@ -11,6 +11,9 @@ void *jsi_open_sibling(const char *name);
 /* Opens the recorder if it is not open yet. Null if it cannot be. */
 const jsi_recorder_entries *jsi_open_recorder(void);
 
+/* Keeps a library of the tool, by the name under which it was loaded, from calling the program's functions. */
+void jsi_bind_past_program(const char *library);
+
 /* A line on stderr, from the launcher's first rank only. */
 __attribute__((format(printf, 1, 2))) void jsi_warn(const char *format, ...);
 

@@ -47,6 +47,7 @@ void *jsi_open_sibling(const char *name) {
     jsi_print(path, sizeof path, "%s/libjsi-%s.so", folder, name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) jsi_warn("%s. The program goes on unmeasured", dlerror());
+    if (library) jsi_bind_past_program(path);
     return library;
 }
 
@@ -69,6 +70,8 @@ static bool is_what_jsirun_became(void) {
     const char *root = getenv(JSI_ROOT_VARIABLE), *serial = getenv(JSI_SERIAL_VARIABLE);
     char identity[64];
     if (!root || !serial || strtol(root, NULL, 10) != getpid()) return false;
+    Dl_info self;
+    if (dladdr(folder, &self)) jsi_bind_past_program(self.dli_fname); /* the identity is read from a file */
     jsi_process_identity(identity, sizeof identity);
     return strcmp(root, identity) == 0;
 }

@@ -48,3 +48,13 @@ def test_a_stand_in_for_mpi_may_come_before_the_real_one(lab, mpi):
     lab.run(["cc", "-shared", "-fPIC", "stub.c", "-o", "libstub.so"])
     lab.run([tool("mpicc", mpi), "-D_GNU_SOURCE", PROGRAMS / "surroundings.c", "./libstub.so", "-lm", "-o", "program"])
     assert "stand-in" in lab.run(["jsirun", "./program", "stand_in"]).stderr
+
+
+def test_functions_that_share_a_name_with_the_c_librarys_are_not_called(lab):
+    lab.run(["jsirun", lab.build("namesakes.c", compiler="cc")])
+    assert lab.report("summary")["complete"]
+
+
+def test_a_file_that_has_taken_the_place_of_stderr_gets_no_byte(lab):
+    lab.run(["jsirun", program(lab), "reused_stderr"])
+    assert (lab.folder / "results").read_text() == "" and barriers(lab) == 20

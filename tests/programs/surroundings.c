@@ -1,4 +1,5 @@
 /* Programs whose set-up before MPI_Init, or whose timing, is legal but hard on a tool that lives in their process. */
+#include <fcntl.h>
 #include <fenv.h>
 #include <link.h>
 #include <mpi.h>
@@ -111,6 +112,12 @@ static void suspended(void) {
     exit(0);
 }
 
+static void reused_stderr(void) {
+    close(STDERR_FILENO);
+    CHECK(open("results", O_WRONLY | O_CREAT, 0600) == STDERR_FILENO);
+    plain();
+}
+
 /* Linked with a library that has only these two functions. */
 static void stand_in(void) {
     MPI_Comm copy = MPI_COMM_WORLD;
@@ -126,7 +133,8 @@ int main(int count, char **arguments) {
                                    SCENE(calls_inside_the_loader),
                                    SCENE(forks_in_a_handler),
                                    SCENE(suspended),
-                                   SCENE(stand_in)};
+                                   SCENE(stand_in),
+                                   SCENE(reused_stderr)};
     play(scenes, sizeof scenes, count, arguments);
     MPI_Finalize();
     return 0;
