@@ -1,4 +1,5 @@
 # Sourced by examples/run, tests/run and .ci/run: the Debian 12 packages that they need, and how to install them.
+# shellcheck shell=sh disable=SC2034
 
 BUILD_PACKAGES="gcc libc6-dev cmake ninja-build pkg-config python3 openmpi-bin libopenmpi-dev libunwind-dev libzstd-dev
     libdw-dev libxxhash-dev libjansson-dev libpapi-dev libpfm4-dev"
