@@ -143,7 +143,7 @@ static jsi_recipe recipe_of(unw_cursor_t *cursor, unw_regnum_t number, jsi_recip
 jsi_rule jsi_rule_learn(const struct dl_phdr_info *module, uintptr_t address) {
     lesson asked = {module, address, false};
     unw_cursor_t cursor;
-    jsi_rule rule = {JSI_FRAME_UNKNOWN};
+    jsi_rule rule = {.kind = JSI_FRAME_UNKNOWN};
     if (!space || unw_init_remote(&cursor, space, &asked) < 0) return rule;
     int stepped = unw_step(&cursor);
     /* Without tables libunwind guesses, and a guess may name the wrong caller. */

@@ -9,7 +9,8 @@ from lab import BUILD, MPIS, by, tool
 webdriver = pytest.importorskip("selenium.webdriver")
 pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="chromium-driver is not installed")
 
-FAULTS = ["--ranks=16", "--length=12s", "--fault=work:5-5:3-7:1", "--fault=contention:12-15:9-11:0.5"]
+FAULTS = ["--ranks=16", "--length=12s", "--sample-ranks=6",
+          "--fault=work:5-5:3-7:1", "--fault=contention:12-15:9-11:0.5"]
 
 
 @pytest.fixture(scope="module")
