@@ -75,9 +75,11 @@ static bool write_ranks(jsi_job *job, const char *folder, bool backtrace, jsi_er
 static bool convert(const jsi_value *values, const jsi_scope *scope, jsi_error *error) {
     jsi_team team = jsi_team_of_threads(0);
     team.progress = jsi_show_progress;
+    jsi_progress_bar_start();
     jsi_job *job = jsi_job_open(values[INPUT].text, scope, &team, error);
     bool written = job && write_ranks(job, values[OUTPUT].text, values[BACKTRACE].on, error);
     json_t *warnings = written ? jsi_job_warnings(job) : NULL;
+    jsi_progress_bar_stop();
     for (size_t i = 0; i < json_array_size(warnings); i++)
         fprintf(stderr, "jsiread: warning: %s\n", json_string_value(json_array_get(warnings, i)));
     json_decref(warnings);

@@ -26,6 +26,7 @@ static void *allocate_json(size_t size) {
 
 /* Each process runs into the same errors, and the first one tells. */
 static int complain(const jsi_team *team, jsi_error *error, int status) {
+    jsi_progress_bar_stop();
     jsi_make_printable(error->text);
     if (team->process == 0)
         fprintf(stderr, "jsireport: %s\n%s", error->text, status == JSI_EXIT_USAGE ? "See jsireport --help.\n" : "");
@@ -88,6 +89,7 @@ static int make_report(jsi_invocation *invocation, const jsi_team *team) {
     if (!result) return complain(team, &error, request->exit_status ? request->exit_status : JSI_EXIT_UNREADABLE);
     json_t *report = json_pack("{s:i, s:o}", "schema", SCHEMA, "warnings", all_warnings(request));
     json_object_update_new(report, result);
+    jsi_progress_bar_stop();
     bool printed = team->process != 0 || print(invocation, report, &error);
     json_decref(report);
     if (!printed) return complain(team, &error, JSI_EXIT_USAGE);
@@ -116,7 +118,10 @@ static int start_team_and_report(jsi_invocation *invocation) {
     jsi_team team = jsi_team_of_threads(invocation->threads);
     jsi_error error;
     bool ready = !invocation->mpi || jsi_team_of_processes(invocation->threads, &team, &error);
-    if (team.process == 0) team.progress = jsi_show_progress;
+    if (team.process == 0) {
+        team.progress = jsi_show_progress;
+        jsi_progress_bar_start();
+    }
     int status = ready ? open_and_report(invocation, &team) : complain(&team, &error, JSI_EXIT_UNREADABLE);
     jsi_team_leave(&team);
     return status;
