@@ -42,8 +42,12 @@ static const char *operands_of(const jsi_command *command) {
     return command->operands ? command->operands : "MEASUREMENT";
 }
 
+static const char *const *formats_of(const jsi_command *command) {
+    return command->formats ? command->formats : report_formats;
+}
+
 static bool read_format(jsi_invocation *invocation, const char *given, jsi_error *error) {
-    const char *const *formats = invocation->command->formats ? invocation->command->formats : report_formats;
+    const char *const *formats = formats_of(invocation->command);
     char known[256] = "choose from";
     for (const char *const *format = formats; *format; format++) {
         if (!given || jsi_is_word(given, *format)) {
@@ -72,6 +76,27 @@ static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi
     return true;
 }
 
+/* Naming them shows where the shell has split a value, as in `--ranks 0, 3`. */
+static bool refuse_operands(const jsi_invocation *invocation, jsi_error *error) {
+    char given[256] = "";
+    JSI_EACH (operand, invocation->measurements) {
+        size_t used = strlen(given);
+        jsi_print(given + used, sizeof given - used, "%s '%s'", used ? "," : ":", *operand);
+    }
+    size_t count = invocation->measurements.count;
+    return jsi_fail(error, "%s takes %s, but was given %zu folder%s%s", invocation->command->name,
+                    operands_of(invocation->command), count, count == 1 ? "" : "s", given);
+}
+
+/* People type `--json` for `--format=json`, and the nearest real option is no help. */
+static bool refuse_format_as_flag(const jsi_command *command, char *const *arguments, jsi_error *error) {
+    for (; *arguments && strcmp(*arguments, "--") != 0; arguments++)
+        for (const char *const *format = formats_of(command); *format; format++)
+            if (jsi_starts_with(*arguments, "--") && jsi_is_word(*arguments + 2, *format))
+                return jsi_fail(error, "there is no option %s. Did you mean --format=%s?", *arguments, *format);
+    return false;
+}
+
 bool jsi_read_invocation(char *const *arguments, jsi_invocation *invocation, jsi_error *error) {
     const jsi_command *command = jsi_find_command(arguments[0]);
     *invocation = (jsi_invocation){.command = command};
@@ -80,13 +105,12 @@ bool jsi_read_invocation(char *const *arguments, jsi_invocation *invocation, jsi
     const jsi_option_list lists[] = {{command->options, JSI_MOST_OWN_OPTIONS, invocation->request.values},
                                      {jsi_scope_options, JSI_SCOPE_OPTIONS, scope},
                                      {common_options, COMMON_OPTIONS, common}};
-    if (!jsi_read_arguments(arguments + 1, lists, JSI_COUNT(lists), &invocation->measurements, error) ||
-        !jsi_read_scope(scope, &invocation->scope, error) || !read_common(invocation, common, error))
-        return false;
+    if (!jsi_read_arguments(arguments + 1, lists, JSI_COUNT(lists), &invocation->measurements, error))
+        return refuse_format_as_flag(command, arguments + 1, error);
+    if (!jsi_read_scope(scope, &invocation->scope, error) || !read_common(invocation, common, error)) return false;
     size_t count = invocation->measurements.count;
     if (count >= JSI_MAX(command->least_runs, 1) && count <= JSI_MAX(command->most_runs, 1)) return true;
-    return jsi_fail(error, "%s takes %s, but was given %zu folder%s", command->name, operands_of(command), count,
-                    count == 1 ? "" : "s");
+    return refuse_operands(invocation, error);
 }
 
 void jsi_invocation_free(jsi_invocation *invocation) {

@@ -84,6 +84,8 @@ static void wrong_usage_is_refused_by_name(void **state) {
     (void)state;
     expect_refusal(WORDS("sumary", "m"), "Did you mean summary?");
     expect_refusal(WORDS("summary", "--rank=1", "m"), "Did you mean --ranks?");
+    expect_refusal(WORDS("summary", "--json", "m"), "Did you mean --format=json?");
+    expect_refusal(WORDS("summary", "--ranks", "0,1", "3", "m"), "2 folders: '3', 'm'");
     expect_refusal(WORDS("summary", "--from=5", "m"), "--from cannot be '5'");
     expect_refusal(WORDS("summary", "--ranks=9-3", "m"), "--ranks cannot be");
     expect_refusal(WORDS("summary", "--from=5s", "--until=2s", "m"), "later than --from");
