@@ -62,7 +62,7 @@ static bool apply_scope(jsi_job *job, jsi_error *error) {
     const jsi_scope *scope = job->scope;
     size_t in_scope = 0;
     JSI_EACH (rank, job->ranks) {
-        rank->in_scope = !scope->ranks.count || jsi_rank_set_has(&scope->ranks, rank->rank);
+        rank->in_scope = jsi_scope_has_rank(scope, rank->rank);
         in_scope += rank->in_scope;
     }
     job->from_ns = scope->from_ns;

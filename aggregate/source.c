@@ -33,8 +33,17 @@ static void keep_tail(found_rank *rank, jsi_chunk_place place, jsi_scan *scan) {
     rank->has_tail = true;
 }
 
-static jsi_file_health scan_file(const char *path, uint32_t file, jsi_table *found) {
-    jsi_scan scan = {0};
+/* The rank's own time stands in for the job's, which is not known yet. A chunk that is misjudged is still indexed. */
+static bool is_out_of_scope(const jsi_chunk_header *header, const void *context) {
+    const jsi_scope *scope = context;
+    if (header->kind == JSI_CHUNK_TAIL) return false;
+    if (!jsi_scope_has_rank(scope, header->rank)) return true;
+    return header->kind != JSI_CHUNK_NAMES &&
+           (header->time_ns < scope->from_ns || (scope->until_ns && header->time_ns > scope->until_ns));
+}
+
+static jsi_file_health scan_file(const char *path, uint32_t file, const jsi_scope *scope, jsi_table *found) {
+    jsi_scan scan = {.steps_over = is_out_of_scope, .context = scope};
     scan.file = jsi_open_regular(path, &scan.size_bytes);
     /* A job removes its tails as it ends. */
     bool is_tail = jsi_is_tail_file(path);
@@ -105,10 +114,10 @@ static int by_key(const void *a, const void *b) {
     return JSI_ORDER(((const found_rank *)a)->key, ((const found_rank *)b)->key);
 }
 
-void jsi_source_scan(jsi_source *source) {
+void jsi_source_scan(jsi_source *source, const jsi_scope *scope) {
     jsi_table found = JSI_KEYED(found_rank, jsi_keep_first);
     for (uint32_t i = 0; i < source->paths.count; i++)
-        JSI_PUSH(source->health, scan_file(source->paths.items[i], i, &found));
+        JSI_PUSH(source->health, scan_file(source->paths.items[i], i, scope, &found));
     jsi_table_sort(&found, by_key);
     size_t chunk_count = found.count;
     JSI_EACH_ROW (found_rank, rank, found) chunk_count += rank->chunks.count;

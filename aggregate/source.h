@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/folder.h"
+#include "aggregate/scope.h"
 #include "format/scan.h"
 
 typedef struct {
@@ -39,8 +40,9 @@ typedef struct {
     jsi_buffer tails; /* copied, because a running job overwrites them */
 } jsi_source;
 
-/* Fills in the rest from `paths`. */
-void jsi_source_scan(jsi_source *source);
+/* Fills in the rest from `paths`. Of chunks outside the scope only the headers are read, so damage to their bodies
+ * shows when they are loaded, if ever. */
+void jsi_source_scan(jsi_source *source, const jsi_scope *scope);
 void jsi_source_free(jsi_source *source);
 
 /* Unpacks chunks, keeping one file open. A zeroed one is ready; one thread at a time may use it. */

@@ -7,6 +7,7 @@
 #define DETAIL_TYPES                                                                                                   \
     (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS) |         \
      JSI_WANT(DEVICE_EVENT))
+#define DAMAGED "a chunk is damaged, and was skipped"
 #define MALFORMED "a chunk with a sound checksum could not be decoded, and the rest of it was skipped"
 
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
@@ -69,7 +70,7 @@ static void read_names(jsi_stream *stream) {
         jsi_reader_start(reader, &stream->names_loader.payload, stream->rank->rank, NAME_TYPES);
         for (const jsi_record *record; loaded && (record = jsi_reader_next(reader));)
             jsi_names_add(&stream->names, record);
-        if (!loaded || reader->in.failed) jsi_stream_remark(stream, true, MALFORMED);
+        if (!loaded || reader->in.failed) jsi_stream_remark(stream, true, loaded ? MALFORMED : DAMAGED);
     }
 }
 
@@ -282,7 +283,7 @@ static bool start_next_chunk(jsi_stream *stream) {
             jsi_reader_start(&stream->reader, &stream->loader.payload, rank->rank, types | JSI_WANT(NOTE));
             return true;
         }
-        jsi_stream_remark(stream, true, MALFORMED);
+        jsi_stream_remark(stream, true, DAMAGED);
     }
     return false;
 }

@@ -37,6 +37,14 @@ static void skip_ahead(jsi_scan *scan, const uint8_t *here) {
     scan->at += next ? (size_t)(next - here) : left;
 }
 
+/* A body that was cut short does not end where the next chunk starts, so it is never stepped over. */
+static bool can_step_over(jsi_scan *scan, const jsi_chunk_header *header, uint64_t end) {
+    if (!scan->steps_over || !scan->steps_over(header, scan->context)) return false;
+    if (end == scan->size_bytes) return true;
+    const uint8_t *next = jsi_scan_bytes(scan, end, JSI_CHUNK_HEADER_BYTES);
+    return next && jsi_chunk_read_header(next, &(jsi_chunk_header){0});
+}
+
 bool jsi_scan_next(jsi_scan *scan, jsi_chunk_header *header, uint64_t *stored_at) {
     /* A write cut short leaves a sound header whose body holds the next chunk, so a failed chunk is searched too.
      * A file of such headers would make that quadratic, hence the limit. */
@@ -55,8 +63,9 @@ bool jsi_scan_next(jsi_scan *scan, jsi_chunk_header *header, uint64_t *stored_at
             scan->at = *stored_at;
             continue;
         }
-        const uint8_t *stored = jsi_scan_bytes(scan, *stored_at, header->stored_bytes);
-        if (stored && jsi_chunk_is_sound(header, stored)) {
+        bool stepped_over = can_step_over(scan, header, *stored_at + header->stored_bytes);
+        const uint8_t *stored = stepped_over ? NULL : jsi_scan_bytes(scan, *stored_at, header->stored_bytes);
+        if (stepped_over || (stored && jsi_chunk_is_sound(header, stored))) {
             count_damage(scan, from, scan->at);
             scan->at = *stored_at + header->stored_bytes;
             return true;

@@ -12,6 +12,9 @@ typedef struct {
     uint64_t damaged_bytes, first_damage_at; /* bytes in no sound chunk, an unfinished last chunk aside */
     bool cut_short;                          /* the file ends inside a chunk */
     uint32_t newer_version;                  /* of chunks that this build cannot read */
+    /* May be set. Chooses chunks to give on the word of their headers, with their bodies neither read nor checked. */
+    bool (*steps_over)(const jsi_chunk_header *header, const void *context);
+    const void *context;
 } jsi_scan;
 
 /* The next sound chunk and the offset of its stored bytes. False at the end. */

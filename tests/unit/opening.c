@@ -254,6 +254,47 @@ static void a_scope_cuts_epochs_in_proportion(void **folder) {
     expect_refusal(*folder, &(jsi_scope){.ranks = {&(jsi_rank_range){5, 6}, 1, 1}}, "--ranks");
 }
 
+/* Flips the last bit of a rank's chunk. */
+static void damage_body(const char *path, uint32_t rank, uint32_t sequence) {
+    jsi_buffer bytes = read_file(path);
+    jsi_chunk_header header;
+    for (size_t at = 0; at < bytes.count && jsi_chunk_read_header(bytes.items + at, &header);) {
+        at += JSI_CHUNK_HEADER_BYTES + header.stored_bytes;
+        if (header.rank == rank && header.sequence == sequence) bytes.items[at - 1] ^= 1;
+    }
+    write_file(path, bytes.items, bytes.count);
+    free(bytes.items);
+}
+
+static void expect_in_scope(const char *folder, jsi_scope scope, double sends, bool complete) {
+    json_t *summary = summary_of(folder, &scope);
+    assert_int_equal(sends_in(summary), sends);
+    assert_int_equal(is_complete(summary), complete);
+    expect_near(summary, "host_count", 1, 0);
+    json_decref(summary);
+}
+
+static void bodies_outside_the_scope_are_not_read_and_those_inside_are_checked(void **folder) {
+    write_rank(*folder, "a", 0, 2);
+    write_rank(*folder, "a", 1, 2);
+    damage_body(path_in(*folder, "a.jsi").text, 1, 3); /* the third second */
+    expect_in_scope(*folder, (jsi_scope){.ranks = {&(jsi_rank_range){0, 0}, 1, 1}}, 40, true);
+    expect_in_scope(*folder, (jsi_scope){.ranks = {&(jsi_rank_range){1, 1}, 1, 1}}, 30, false);
+    expect_in_scope(*folder, (jsi_scope){.from_ns = 3500 * JSI_MS}, 10, true);
+    expect_in_scope(*folder, (jsi_scope){.until_ns = 500 * JSI_MS}, 10, true);
+    expect_in_scope(*folder, (jsi_scope){.until_ns = 2500 * JSI_MS}, 45, false);
+}
+
+static void a_write_cut_short_outside_the_scope_hides_no_chunk_after_it(void **folder) {
+    write_rank(*folder, "a", 0, 2);
+    path_name log = path_in(*folder, "a.jsi");
+    jsi_buffer bytes = read_file(log.text);
+    write_file(log.text, bytes.items, JSI_CHUNK_HEADER_BYTES + 1);
+    free(bytes.items);
+    write_rank(*folder, "a", 1, 2);
+    expect_in_scope(*folder, (jsi_scope){.ranks = {&(jsi_rank_range){1, 1}, 1, 1}}, 40, false);
+}
+
 /* A host whose clock shows `offset_s + (1 + drift) t` at the true time t. Its rank leaves each mark up to 50 us late,
  * and one mark 300 ms late. */
 static void write_marks(const char *folder, const char *host, uint32_t number, double offset_s, double drift) {
@@ -300,6 +341,8 @@ int main(void) {
         IN_FOLDER(a_pipe_among_the_files_is_not_opened),
         IN_FOLDER(the_newest_run_is_the_one_that_started_last),
         IN_FOLDER(a_scope_cuts_epochs_in_proportion),
+        IN_FOLDER(bodies_outside_the_scope_are_not_read_and_those_inside_are_checked),
+        IN_FOLDER(a_write_cut_short_outside_the_scope_hides_no_chunk_after_it),
         IN_FOLDER(offset_and_drift_are_corrected_and_agreeing_clocks_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

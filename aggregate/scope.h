@@ -1,0 +1,16 @@
+/* What --ranks, --from and --until choose. */
+#pragma once
+
+#include "base/rank_set.h"
+
+/* Which part of a run a report is about. A zeroed one is all of it. */
+typedef struct {
+    jsi_rank_set ranks; /* empty means all */
+    uint64_t from_ns;
+    uint64_t until_ns;    /* 0 means the end */
+    const char *binaries; /* null, or folders separated by colons in which to look for the job's programs */
+} jsi_scope;
+
+static inline bool jsi_scope_has_rank(const jsi_scope *scope, uint32_t rank) {
+    return !scope->ranks.count || jsi_rank_set_has(&scope->ranks, rank);
+}
