@@ -9,6 +9,8 @@
 enum { MOST_ORIGIN_ROWS = 16 };
 /* A rank outside MPI that has used no CPU and moved no data for this long is asleep. */
 static const uint64_t ASLEEP_NS = JSI_S;
+/* A state older than this says little about the moment that was asked for. */
+static const uint64_t STALE_NS = 2 * JSI_S;
 
 typedef struct {
     uint64_t key;
@@ -130,11 +132,24 @@ static json_t *first_failure(const jsi_job *job, const jsi_snapshot *snapshot) {
     return first ? rank_json(job, snapshot, first->rank) : json_null();
 }
 
+/* Only the newest state is saved every second. Of the earlier ones, each summary chunk keeps one. */
+static void warn_of_stale_states(jsi_job *job, const jsi_snapshot *snapshot) {
+    jsi_rank_set stale = {0};
+    JSI_EACH (rank, job->ranks) {
+        const jsi_rank_snapshot *seen = jsi_snapshot_of(job, snapshot, rank->rank);
+        if (rank->end_ns > job->until_ns && (!seen->known || seen->state.time_ns + STALE_NS < job->until_ns))
+            jsi_need(jsi_rank_set_add(&stale, rank->rank, rank->rank));
+    }
+    jsi_warn_of_ranks(job, &stale, "no state was kept from just before --until, so an older one is shown, or none");
+    jsi_rank_set_free(&stale);
+}
+
 json_t *jsi_status(jsi_job *job, jsi_extent extent) {
     static const char *const states[] = {"running", "hung", "finished", "cut_short"};
     static const char *const suspicions[] = {"missing_from_collective", "end_of_chain", "cycle"};
     jsi_snapshot snapshot;
     jsi_take_snapshot(job, &snapshot);
+    warn_of_stale_states(job, &snapshot);
     jsi_read_only_notes(job);
     json_t *result = json_object();
     jsi_set(result, "state", json_string(states[snapshot.state]));

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from lab import BUILD, PROGRAMS, by, eventually, job, kill_job, tool
+from lab import BUILD, PROGRAMS, ROOT, by, eventually, job, kill_job, tool
 
 STEPS = 200
 REPORTS = ["summary", "anomalies", "variance", "hotspots", "comm", "structure", "status"]
@@ -121,6 +121,19 @@ def test_csv_shows_the_chosen_list(lab):
     assert [(row["rank"], row["host"]) for row in rows] == [("2", "node0"), ("5", "node1")]
     assert lab.run([*words, "--list=calls"]).stdout.startswith("name,count,bytes_sent,time_s\n")
     assert "per_rank" in lab.run([*words, "--list=nothing"], status=2).stderr
+
+
+def test_status_of_a_past_moment_says_when_no_state_was_kept(lab):
+    ring = ROOT / "tests/measurements/v1/ring"
+    assert any("no state was kept" in warning for warning in lab.report("status", "--until=0.5s", of=ring)["warnings"])
+    assert lab.report("status", of=ring)["warnings"] == []
+
+
+def test_a_narrow_report_agrees_with_the_whole_on_hosts_with_skewed_clocks(lab):
+    synthesize(lab, "--ranks=24", "--length=6s", "--skew=1s")
+    whole, narrow = lab.report("summary"), lab.report("summary", "--ranks=13")
+    assert narrow["per_rank"] == whole["per_rank"][13:14]
+    assert all(narrow[key] == whole[key] for key in ("start_unix_s", "wall_s", "host_count", "complete"))
 
 
 def test_exit_statuses_tell_wrong_usage_from_unreadable_data(lab):
