@@ -18,6 +18,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +58,18 @@ static void start_over(char **arguments) {
     execv(same ? given : path, arguments);
 }
 
+/* Both runtimes give a thread as much stack as `ulimit -s` says, but LLVM's only up to a limit of its own. */
+static bool keep_stack_size(void) {
+    const rlim_t most_llvm_bytes = 64 << 20;
+    struct rlimit stack;
+    char size[32];
+    if (getenv("GOMP_STACKSIZE") || getrlimit(RLIMIT_STACK, &stack) != 0 || stack.rlim_cur == RLIM_INFINITY ||
+        stack.rlim_cur <= most_llvm_bytes)
+        return true;
+    jsi_print(size, sizeof size, "%lluK", (unsigned long long)stack.rlim_cur >> 10);
+    return setenv("OMP_STACKSIZE", size, 0) == 0;
+}
+
 static void move_to(void *runtime, char **arguments) {
     struct link_map *library = NULL;
     const char *before = getenv("LD_PRELOAD");
@@ -65,7 +78,7 @@ static void move_to(void *runtime, char **arguments) {
     /* Where the loader was run as a program, its options are gone. */
     if (before && getauxval(AT_BASE) && dlinfo(runtime, RTLD_DI_LINKMAP, &library) == 0 &&
         !strpbrk(library->l_name, " :$") && asprintf(&after, "%s" MARK "%s", before, library->l_name) >= 0 &&
-        setenv("LD_PRELOAD", after, 1) == 0) {
+        keep_stack_size() && setenv("LD_PRELOAD", after, 1) == 0) {
         start_over(arguments);
         *strstr(after, MARK) = '\0';
         setenv("LD_PRELOAD", after, 1);

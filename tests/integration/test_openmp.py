@@ -66,6 +66,12 @@ def test_gfortran_runs_on_llvms_runtime(lab):
     assert count_of(lab.report("regions")["regions"], "parallel") == 10
 
 
+def test_a_moved_programs_threads_keep_their_large_stacks(lab):
+    limit = ["prlimit", f"--stack={128 << 20}:"]
+    needs(*limit, "true")
+    assert MOVED in lab.run([*limit, "jsirun", "--openmp", "--", teams(lab), "deep"]).stderr
+
+
 def test_nested_regions_have_threads_of_their_own(lab):
     record(lab, "nested", compiler="clang")
     report = lab.report("regions")

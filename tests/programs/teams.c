@@ -205,6 +205,16 @@ static void controlled(void) {
 }
 #endif
 
+static APART void use_stack(void) {
+    volatile char large[80 << 20];
+    for (size_t end = sizeof large; end; end -= 4096) sink = large[end - 1] = 1;
+}
+
+static void deep(void) {
+#pragma omp parallel num_threads(2)
+    if (omp_get_thread_num()) use_stack();
+}
+
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     int ranks = 1;
@@ -225,6 +235,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "controlled")) controlled();
 #endif
     if (!strcmp(mode, "constructs")) constructs();
+    if (!strcmp(mode, "deep")) deep();
     if (!strcmp(mode, "nested")) nested();
     if (!strcmp(mode, "uneven")) uneven();
     if (!strcmp(mode, "turns")) turns();
