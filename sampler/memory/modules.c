@@ -8,6 +8,8 @@
 #include <link.h>
 
 enum { MOST_RANGES = 16 };
+/* It is two libraries whose names begin so: one has malloc, and the other maps the memory. */
+#define TBB_ALLOCATOR "libtbbmalloc"
 
 static struct {
     uintptr_t start, size;
@@ -17,7 +19,7 @@ static size_t range_count;
 
 typedef struct {
     uintptr_t first_malloc;
-    bool intercepted;
+    bool uses_tbb, intercepted;
 } survey;
 
 static int note_module(struct dl_phdr_info *module, size_t unused, void *argument) {
@@ -30,6 +32,7 @@ static int note_module(struct dl_phdr_info *module, size_t unused, void *argumen
         unsigned flags = jsi_starts_with(name, "libjsi-") ? JSI_IN_TOOL : 0;
         if (jsi_starts_with(name, "libc.so") || jsi_starts_with(name, "libpthread.so")) flags |= JSI_IN_LIBC;
         if ((uintptr_t)jsi_heap.next_malloc - start < size) flags |= JSI_IN_ALLOCATOR;
+        if (found->uses_tbb && jsi_starts_with(name, TBB_ALLOCATOR)) flags |= JSI_IN_ALLOCATOR;
         if (found->first_malloc - start < size && !(flags & JSI_IN_TOOL)) {
             flags |= JSI_IN_ALLOCATOR;
             found->intercepted = false;
@@ -51,12 +54,20 @@ static uintptr_t find_first_malloc(void) {
     return defined ? (uintptr_t)address : 0;
 }
 
+static bool is_tbbs(void *function) {
+    Dl_info module;
+    return dladdr(function, &module) && jsi_starts_with(jsi_base_name(module.dli_fname), TBB_ALLOCATOR);
+}
+
 bool jsi_survey_modules(void) {
     static uintptr_t first_malloc;
-    static bool looked;
-    if (!looked) first_malloc = find_first_malloc();
+    static bool looked, uses_tbb;
+    if (!looked) {
+        first_malloc = find_first_malloc();
+        uses_tbb = is_tbbs(jsi_heap.next_malloc);
+    }
     looked = true;
-    survey found = {first_malloc, true};
+    survey found = {first_malloc, uses_tbb, true};
     jsi_names_lock(); /* so that no child of a fork inherits the loader's lock */
     dl_iterate_phdr(note_module, &found);
     jsi_names_unlock();
