@@ -51,13 +51,16 @@ static void add_sum(jsi_stream *stream, const jsi_known_operation *operation, co
 }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
-    const jsi_job *job = stream->job;
     jsi_table operations = jsi_read_operations(stream);
     device_row devices[JSI_MOST_DEVICES] = {0};
-    rank_row rank = {jsi_overlap((double)stream->rank->start_ns, (double)stream->rank->end_ns, (double)job->from_ns,
-                                 (double)job->until_ns)};
+    rank_row rank = {0};
     (void)context;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        /* Epochs leave out the time that was stopped or lost, of which it is not known that a device was idle. */
+        if (record->type == JSI_RECORD_EPOCH) {
+            rank.wall_ns += (double)(record->epoch.end_ns - record->epoch.begin_ns);
+            continue;
+        }
         const jsi_device_sums *stretch = &record->device_sums;
         for (uint32_t i = 0; i < stretch->device_count; i++) devices[i].busy_ns += (double)stretch->busy_ns[i];
         JSI_EACH (sum, stretch->sums) {
@@ -218,7 +221,7 @@ static void add_devices(const jsi_job *job, jsi_table *devices, jsi_extent exten
 
 json_t *jsi_kernels(jsi_job *job, jsi_extent extent) {
     jsi_table tables[TABLES] = {JSI_KEYED(work_row, add_work), JSI_LIST(device_row), JSI_LIST(rank_row)};
-    jsi_pass pass = {.title = "Device work", .wanted = JSI_WANT(DEVICE_SUMS), .map = map_rank};
+    jsi_pass pass = {.title = "Device work", .wanted = JSI_WANT(DEVICE_SUMS) | JSI_WANT(EPOCH), .map = map_rank};
     if (jsi_has_devices(job)) jsi_run_pass(job, &pass, tables, TABLES);
     jsi_table_sort(&tables[WORK], longest_first);
     json_t *result = json_pack("{s:b}", "recorded", jsi_has_devices(job));

@@ -58,6 +58,12 @@ def test_every_rank_sums_and_only_selected_ones_trace(lab, opencl):
     assert "takes the most device time" in lab.run(["jsireport", "kernels", "measurement"]).stdout
 
 
+def test_stopped_time_is_not_idle_time(lab, opencl):
+    lab.profile(1, "--gpu --start-stopped", opencl, "stop")
+    (device,), (rank,) = lab.report("kernels")["devices"], lab.report("summary")["per_rank"]
+    assert device["busy_s"] + device["idle_s"] == pytest.approx(rank["wall_s"], rel=0.05)
+
+
 def test_exports_have_device_rows_and_arrows_from_launches(lab, opencl):
     lab.profile(2, "--gpu --full", opencl, "count")
     launches = 2 * 6 * STEPS

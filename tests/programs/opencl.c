@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { ITEMS = 4096, STEPS = 20 };
 
@@ -105,13 +106,24 @@ static void slow_down(void) {
     }
 }
 
+/* Measures 0.1 s of launches, and is idle for ten times as long after that. */
+static void stop_early(void) {
+    launch(queue, relax, ITEMS, NULL);
+    clFinish(queue);
+    MPI_Pcontrol(1);
+    for (double began_s = MPI_Wtime(); MPI_Wtime() < began_s + 0.1; clFinish(queue)) launch(queue, relax, ITEMS, NULL);
+    MPI_Pcontrol(0);
+    sleep(1);
+}
+
 int main(int argc, char **argv) {
     const cl_queue_properties profiling[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
-    bool uses_mpi = strcmp(argv[1], "count") == 0 || strcmp(argv[1], "slow") == 0;
+    bool uses_mpi = strcmp(argv[1], "count") == 0 || strcmp(argv[1], "slow") == 0 || strcmp(argv[1], "stop") == 0;
     set_up();
     if (uses_mpi) MPI_Init(&argc, &argv);
     if (strcmp(argv[1], "count") == 0) count();
     if (strcmp(argv[1], "slow") == 0) slow_down();
+    if (strcmp(argv[1], "stop") == 0) stop_early();
     if (strcmp(argv[1], "ask") == 0) ask();
     if (strcmp(argv[1], "time") == 0) ask_about(clCreateCommandQueueWithProperties(context, device, profiling, NULL));
     return uses_mpi ? MPI_Finalize() : 0;
