@@ -9,6 +9,8 @@ if(OPENCL_INCLUDE_DIR)
     jsi_plugin(jsi-opencl SOURCES opencl/commands.c opencl/layer.c opencl/queues.c
                USES jsi-devices jsi-sampler jsi_handover Threads::Threads)
     target_include_directories(jsi-opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+    # A loader may close its layers, but the recorder calls this one at the end.
+    target_link_options(jsi-opencl PRIVATE LINKER:-z,nodelete)
 else()
     message(STATUS "The OpenCL headers were not found: --gpu will not record OpenCL")
 endif()
