@@ -89,6 +89,7 @@ static object *text_of(object *code, const char *attribute) {
     return bytes;
 }
 
+/* The reference to the code is kept: its address is part of a key, and so must never be another function's. */
 static jsi_frame name_frame(object *frame) {
     object *code = python.PyFrame_GetCode(frame), *file = text_of(code, "co_filename");
     object *function = text_of(code, "co_qualname");
