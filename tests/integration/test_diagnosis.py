@@ -1,7 +1,5 @@
 """What `jsireport anomalies` and `variance` print, and the benchmarks that judge them."""
-import pytest
-
-from lab import BUILD, MPIS, ROOT, tool
+from lab import BUILD, ROOT
 
 
 def synthesize(lab, *options):
@@ -47,14 +45,11 @@ def test_variance_draws_the_slow_rank(lab):
     assert (set(row(lines, 2)[17:33]), set(row(lines, 1))) == ({"5"}, {"."})
 
 
-@pytest.mark.skipif("openmpi" not in MPIS, reason="the benchmark's programs need Open MPI")
 def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
-    """The fault is strong enough to stand out on a loaded machine."""
-    planting = [f"LD_PRELOAD={BUILD}/bench/libplant.so", "PLANT=workloads 1 sleep 3 6 40 planted.json"]
-    lab.run([tool("mpirun", "openmpi"), "-np", 2, "env", *planting, "jsirun", "--sample-ranks=0", "--",
-             BUILD / "bench/workloads", "stencil", 8])
+    """A loaded machine may add findings of its own."""
+    lab.profile(2, "--sample-ranks=0", lab.build("one_stall.c"))
     blamed = [(each["ranks"], each["cause"], each["function"]) for each in lab.report("anomalies")["anomalies"]]
-    assert ([1], "blocked", "planted_sleep") in blamed
+    assert ([1], "blocked", "stall") in blamed
 
 
 def test_thinning_a_full_run_leaves_estimates_near_the_truth(lab):
