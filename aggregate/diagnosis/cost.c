@@ -8,6 +8,8 @@ enum { DURING, UNTIL_REJOINED, SPANS };
 enum { WAITS, DELAYED, TABLES };
 /* A rank was delayed when it waited longer than it otherwise does by this share of the culprit's loss. */
 static const double DELAYED_SHARE = 0.25;
+/* Ranks do something at once when their episodes share this much of their joint span. */
+static const double AT_ONCE_SHARE = 0.5;
 
 /* The ranks' waiting in one span of a finding, by its share of the span. */
 typedef struct {
@@ -90,6 +92,9 @@ static bool is_separate(const jsi_episode *own, const jsi_episode *lead) {
     bool is_lead = own->rank == lead->rank;
     if (own->standing) return false;
     if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && lead->sign != JSI_SIGN_WORK;
+    double joint_ns = JSI_MAX(own->end_ns, lead->end_ns) - JSI_MIN(own->begin_ns, lead->begin_ns);
+    double shared_ns = jsi_overlap(own->begin_ns, own->end_ns, lead->begin_ns, lead->end_ns);
+    if (own->sign == JSI_SIGN_WORK && !is_lead && !lead->standing && shared_ns < AT_ONCE_SHARE * joint_ns) return true;
     return own->sign != lead->sign || (own->sign == JSI_SIGN_DELAY && !is_lead);
 }
 

@@ -13,6 +13,9 @@ static const double BIN_MARGIN = 0.1;
 /* A rank was spared when its computing surely grew by less than this share, and its waiting by more. A change of at
  * least that size which spares the second share of like ranks is no phase of the program. */
 static const double CLEAR_CHANGE = 0.25, SPARED_SHARE = 0.125, SURE_DEVIATIONS = 2;
+/* Two faults overlap, and are no phase, when for this many bins on either side the slower rank was nearly as slow. */
+enum { BORDER_BINS = 5 };
+static const double NEARLY = 0.75;
 
 enum { MOMENTS, PROFILES, TOTALS, TABLES };
 
@@ -214,8 +217,42 @@ static double common_level(const moment_row *row, uint64_t least_ranks) {
     return level ? (level + 0.5) / LEVELS : 0;
 }
 
+static bool is_clear(double level) { return level > CLEAR_CHANGE / (1 + CLEAR_CHANGE); }
+
 static bool is_lopsided(const moment_row *row) {
-    return row && row->spared >= SPARED_SHARE * row->ranks && common_level(row, 2) > CLEAR_CHANGE / (1 + CLEAR_CHANGE);
+    return row && row->spared >= SPARED_SHARE * row->ranks && is_clear(common_level(row, 2));
+}
+
+/* The slowest rank's level, as the mean over some bins. */
+static double top_level(const jsi_table *moments, size_t first, size_t end) {
+    double sum = 0;
+    for (size_t bin = first; bin < end; bin++) {
+        unsigned top = 0;
+        for (size_t group = 0; group < JSI_GROUPS; group++) {
+            const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
+            for (unsigned level = top; row && level < LEVELS; level++)
+                if (row->ranks_at[level]) top = level;
+        }
+        sum += (top + 0.5) / LEVELS;
+    }
+    return sum / (double)(end - first);
+}
+
+/* Of two ranks that are slow at once none is spared. But a phase would have slowed the rank that was slow already. */
+static void part_overlapping_faults(jsi_peers *peers, const jsi_table *moments) {
+    for (size_t first = 0, end = 0; first < peers->bins; first = ++end) {
+        while (end < peers->bins && is_clear(jsi_all_peers_common(peers, end))) end++;
+        if (end == first || first < BORDER_BINS || end + BORDER_BINS > peers->bins) continue;
+        double least = NEARLY * top_level(moments, first, end);
+        if (top_level(moments, first - BORDER_BINS, first) < least ||
+            top_level(moments, end, end + BORDER_BINS) < least)
+            continue;
+        bool one_sided = true;
+        for (size_t i = 0; i < BORDER_BINS; i++)
+            one_sided &= jsi_all_peers_common(peers, first - 1 - i) + jsi_all_peers_common(peers, end + i) < least;
+        for (size_t group = 0; one_sided && group <= JSI_GROUPS; group++)
+            memset(&peers->common[group * peers->bins + first], 0, (end - first) * sizeof *peers->common);
+    }
 }
 
 /* Returns the slowest core's slowdown. */
@@ -243,6 +280,7 @@ static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin)
 static void settle_bins(jsi_peers *peers, const jsi_table *moments) {
     double *values = JSI_NEW(double, peers->bins);
     for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = settle_bin(peers, moments, bin);
+    if (peers->rank_count == 2) part_overlapping_faults(peers, moments);
     peers->usual_slowdown = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
     for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = peers->lateness[bin].outside;
     peers->usual_lateness = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);

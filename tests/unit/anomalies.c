@@ -95,6 +95,14 @@ static void two_faults_at_once_share_what_the_job_lost(void **state) {
     }
 }
 
+static void more_work_on_both_ranks_at_overlapping_times_is_two_faults(void **state) {
+    lab *in = *state;
+    jsi_fault longer = fault_of(JSI_PLANT_WORK, 0, 0, 2, 7, 1), shorter = fault_of(JSI_PLANT_WORK, 1, 1, 5, 9, 1);
+    assert_finds(diagnose_job(in, with(with(jsi_synthetic_usual(2, 12), longer), shorter), 2), longer, "slow_code");
+    assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), shorter, "slow_code");
+    assert_costs_the_truth(in);
+}
+
 static void one_long_stall_spans_its_epochs(void **state) {
     const json_t *finding =
         assert_found_alone(*state, jsi_synthetic_usual(4, 10), fault_of(JSI_PLANT_STALL, 3, 3, 2, 8, 0), "blocked");
@@ -245,6 +253,7 @@ int main(void) {
         TEST(a_hang_is_the_worst_finding),
         TEST(noise_is_no_anomaly),
         TEST(a_phase_on_all_ranks_is_no_anomaly),
+        TEST(more_work_on_both_ranks_at_overlapping_times_is_two_faults),
         TEST(more_work_on_most_ranks_is_a_fault_while_the_rest_wait),
         TEST(checkpoints_on_all_ranks_are_no_anomaly),
         TEST(ranks_that_share_cores_are_no_anomaly),
