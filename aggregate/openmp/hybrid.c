@@ -172,7 +172,7 @@ json_t *jsi_with_threads(jsi_job *job, json_t *of_ranks) {
     json_object_update_new(of_ranks, jsi_json_factors(&all));
     jsi_set(of_ranks, "mpi", jsi_json_factors(&mpi));
     jsi_set(of_ranks, "openmp", jsi_json_factors(&openmp));
-    jsi_set(of_ranks, "basis", json_string(isnan(times.path_ns) ? "summaries" : "followed"));
+    jsi_set(of_ranks, "basis", json_string(isnan(times.path_ns) ? "summaries" : "on_the_fly"));
     jsi_set(of_ranks, "mean_useful_s", jsi_json_seconds(times.mean_ns));
     jsi_set(of_ranks, "most_useful_s", jsi_json_seconds(times.most_ns));
     jsi_set(of_ranks, "critical_path_s", jsi_json_seconds(times.path_ns));
