@@ -20,7 +20,8 @@ else()
 endif()
 
 if(TARGET jsi-openmp)
-    jsi_plugin(jsi-openmp-preload SOURCES openmp/imports.c openmp/preload.c USES jsi_launch Threads::Threads)
+    jsi_plugin(jsi-openmp-preload SOURCES openmp/imports.c openmp/preload.c openmp/repairs.c
+               USES jsi_launch Threads::Threads)
     target_link_options(jsi-openmp-preload PRIVATE LINKER:-z,initfirst)
 endif()
 set_property(SOURCE check.c openmp/preload.c APPEND

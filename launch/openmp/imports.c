@@ -6,13 +6,15 @@
 #include <link.h>
 #include <string.h>
 
-/* LLVM's runtime has these by name, but skips the work or aborts: offloading, and loops with a scan or a conditional
- * lastprivate. */
+/* LLVM's runtime has these by name, but skips the work or aborts: offloading, loops with a scan or a conditional
+ * lastprivate, and a taskloop that counts down. */
 static const char *const hollow_functions[] = {
     "GOMP_target",
     "GOMP_target_data",
     "GOMP_target_update",
     "GOMP_teams",
+    "GOMP_taskloop",
+    "GOMP_taskloop_ull",
     "GOMP_loop_start",
     "GOMP_loop_ordered_start",
     "GOMP_loop_doacross_start",

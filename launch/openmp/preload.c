@@ -6,6 +6,7 @@
  * nothing of the program has run twice. */
 #include "base/text.h"
 #include "launch/openmp/imports.h"
+#include "launch/openmp/repairs.h"
 #include "launch/openmp/runtime.h"
 #include "sampler/output/launcher.h"
 
@@ -115,6 +116,7 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
     if (moved) {
         say("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
         *mark = '\0'; /* children decide for themselves */
+        jsi_repair_gomp_calls();
     } else if (getenv("OMP_TOOL") && jsi_is_word(getenv("OMP_TOOL"), "disabled")) {
         if (may_be_measured()) say("warning: --openmp: OMP_TOOL=disabled keeps tools out of the program" UNRECORDED);
     } else if (had_gomp && may_be_measured() && !jsi_loaded_module("libomp.") && !jsi_loaded_module("libiomp")) {
@@ -126,7 +128,7 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
 __attribute__((destructor)) static void explain_silence(void) {
     if (!had_gomp && !tool_started && getpid() == first_process && jsi_loaded_module("libgomp") && may_be_measured())
         say("warning: --openmp: the program loaded gcc's OpenMP runtime after it had started, so its OpenMP constructs "
-            "were not recorded. Try LD_PRELOAD=libomp.so.5");
+            "were not recorded. Try LD_PRELOAD=libomp.so.5, and check that its results stay the same");
 }
 
 /* Under OMP_PROC_BIND, libgomp binds the first thread to one core as it loads, even if it is never used. LLVM's

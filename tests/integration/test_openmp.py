@@ -72,6 +72,11 @@ def test_a_moved_programs_threads_keep_their_large_stacks(lab):
     assert MOVED in lab.run([*limit, "jsirun", "--openmp", "--", teams(lab), "deep"]).stderr
 
 
+def test_a_moved_program_gets_right_what_llvms_runtime_gets_wrong(lab):
+    done = record(lab, "awkward")
+    assert done.stdout == "5050 100097094 7\n" and MOVED in done.stderr
+
+
 def test_nested_regions_have_threads_of_their_own(lab):
     record(lab, "nested", compiler="clang")
     report = lab.report("regions")

@@ -215,6 +215,24 @@ static void deep(void) {
     if (omp_get_thread_num()) use_stack();
 }
 
+static void awkward(int count) {
+    size_t dynamic = 0, ordered = 0, end = 20 * (size_t)count;
+    int values[count];
+#pragma omp parallel for num_threads(2) schedule(dynamic, 2) reduction(+ : dynamic)
+    for (size_t i = end; i > 0; i--) dynamic += i;
+#pragma omp parallel for num_threads(2) schedule(runtime) ordered
+    for (size_t i = end; i > end - 9; i -= 3) {
+#pragma omp ordered
+        ordered = 1000 * ordered + i;
+    }
+    values[count - 1] = 7;
+#ifndef __clang__ /* which copies no array of variable length */
+#pragma omp task if (count < 0) firstprivate(values)
+    values[count - 1]++;
+#endif
+    printf("%zu %zu %d\n", dynamic, ordered, values[count - 1]);
+}
+
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     int ranks = 1;
@@ -235,6 +253,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "controlled")) controlled();
 #endif
     if (!strcmp(mode, "constructs")) constructs();
+    if (!strcmp(mode, "awkward")) awkward(argc + 3);
     if (!strcmp(mode, "deep")) deep();
     if (!strcmp(mode, "nested")) nested();
     if (!strcmp(mode, "uneven")) uneven();
