@@ -205,7 +205,8 @@ static void begin(helper *self, jsi_assignment *assignment) {
     self->journal = (jsi_journal){.outbox = &self->outbox, .max_size_bytes = jsi_self.settings.max_size_bytes};
     self->courier.outbox = &self->outbox;
     self->next_epoch_ns = next_multiple(JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
-    self->next_save_ns = next_multiple(assignment->serial ? SAVE_EVERY_NS / 4 : 0, SAVE_EVERY_NS);
+    /* A rank saves its first epoch at once, so that an early kill leaves a run that opens. */
+    self->next_save_ns = assignment->serial ? next_multiple(SAVE_EVERY_NS / 4, SAVE_EVERY_NS) : 1;
     jsi_rules_prepare();
     jsi_usage_open(&self->usage);
     jsi_counters_open();

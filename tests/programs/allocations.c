@@ -10,7 +10,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#if __has_attribute(noclone)
 #define APART static __attribute__((noinline, noclone))
+#else
+#define APART static __attribute__((noinline))
+#endif
 enum { MIB = 1 << 20, THREADS = 4 };
 
 static __thread void *volatile held;

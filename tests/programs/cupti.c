@@ -111,7 +111,7 @@ static __typeof__(cuptiGetTimestamp) *read_clock;
 
 #define CALL(domain, id, site, name, correlation)                                                                      \
     pretend_call(CUPTI_CB_DOMAIN_##domain##_API, id,                                                                   \
-                 (CUpti_CallbackData){CUPTI_API_##site, name, .correlationId = correlation})
+                 (CUpti_CallbackData){CUPTI_API_##site, name, .correlationId = (correlation)})
 #define AT(begin_us, end_us)                                                                                           \
     .start = now_ns + (begin_us)*1000, .end = now_ns + (end_us)*1000, .deviceId = 3, .streamId = 7
 

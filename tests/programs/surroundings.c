@@ -62,7 +62,7 @@ static void buffered_starts(void) {
 static void have_a_child(void) {
     pid_t child = fork();
     if (child == 0) _exit(0);
-    CHECK(waitpid(child, NULL, 0) == child);
+    if (waitpid(child, NULL, 0) != child) _exit(9);
 }
 
 static int call_under_the_lock(struct dl_phdr_info *module, size_t size, void *unused) {
