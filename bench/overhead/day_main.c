@@ -22,6 +22,5 @@ int main(int argc, char **argv) {
         printf("summary_bytes=%" PRIu64 " promotions=%" PRIu64 " promoted_ms=%" PRIu64 " events=%.0f\n",
                rank->logged_bytes + 2 * rank->largest_tail_bytes, rank->promotions, rank->promoted_ns / JSI_MS,
                rank->events);
-    printf("fault_s=%.1f\n", day.fault.begin_s);
     return 0;
 }

@@ -39,8 +39,9 @@ def added_floors(name: str) -> Callable[[Figures, Figures], float]:
 
 
 def run_percall(bench: Bench, ranks: int) -> Results:
-    tools = [PLAIN, bench.ours("every call timed", "--sample-ranks=none", "--promote=off", "--budget=off"),
-             *usual_tools(bench)]
+    """The program is its own plain run, so the one with no tool only shows that the method finds nothing there."""
+    every_call = bench.ours("every call timed", "--sample-ranks=none", "--promote=off", "--budget=off")
+    tools = [Tool("no tool"), every_call, *usual_tools(bench)]
     seconds = 0.4 if bench.quick else 1
     return bench.take_turns(tools, lambda tool: figures_in(bench.run(tool, ranks, bench.program("percall"), seconds)))
 
@@ -168,12 +169,16 @@ def written_bytes(bench: Bench) -> int:
     return sum(path.stat().st_size for path in bench.folder.rglob("*") if path.is_file() and path.name != "melt")
 
 
+def counted(bench: Bench, figure: str) -> int:
+    return sum(int(rank[figure]) for rank in bench.report("summary")["per_rank"])
+
+
 def size(bench: Bench) -> None:
     """A full trace of LAMMPS. All tools are held to the events that ours counts."""
     steps = 1000 if bench.quick else 4000
     events_only = bench.ours("--full, few samples", "--full", "--period=100ms")
     run_melt(bench, events_only, steps)
-    events = sum(rank["events"] for rank in bench.report("summary")["per_rank"])
+    events = counted(bench, "events")
 
     def measure(tool: Tool) -> Figures:
         run_melt(bench, tool, steps)
@@ -190,19 +195,34 @@ def memory(bench: Bench) -> None:
 
     for counts in (20, 1, 1), (25000, 1, 5000), (25000, 256, 5000):
         print("  {} call paths, {} threads, {} communicators".format(*counts))
-        # The peers are left out: perf works in a process of its own, and EZTrace keeps a buffer for each thread.
+        # The peers are left out, since some keep their memory in a process of their own.
         tools = [tool for tool in usual_tools(bench) if tool not in bench.peers]
         print_columns(bench.take_turns([PLAIN, *tools], measure),
                       {"peak": lambda run, _: run["peak_mib"],
                        "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"]}, 1)
 
 
+def detail_bytes(bench: Bench) -> tuple[float, float]:
+    """What an event and a sample of LAMMPS take, from a trace with few samples and one with many."""
+    sizes, samples = [], []
+    for period in "100ms", "1ms":
+        run_melt(bench, bench.ours("", "--full", f"--period={period}"), 1000 if bench.quick else 4000)
+        sizes.append(written_bytes(bench))
+        samples.append(counted(bench, "samples"))
+    return sizes[0] / counted(bench, "events"), (sizes[1] - sizes[0]) / (samples[1] - samples[0])
+
+
 def day(bench: Bench) -> None:
-    """A simulated day of an unselected rank, with a fault of 3 s in hour 20."""
-    shutil.rmtree(bench.folder, ignore_errors=True)
-    bench.folder.mkdir()
-    print(bench.output_of(bench.program("day"), "measurement", 2 if bench.quick else 4), end="")
-    for finding in bench.report("anomalies")["anomalies"]:
+    """A simulated day of unselected ranks, in MB, with a fault of 3 s from 19:30:00 on the last rank."""
+    event_bytes, sample_bytes = detail_bytes(bench)
+    rows = []
+    for rank, line in enumerate(bench.output_of(bench.program("day"), "day", 2 if bench.quick else 4).splitlines()):
+        figures = figures_in(line)
+        parts = [figures["summary_bytes"], figures["events"] * event_bytes, figures["promoted_ms"] * sample_bytes]
+        rows.append([f"rank {rank}", *(f"{part / 1e6:.2f}" for part in [*parts, sum(parts)])])
+    print_table(["", "summaries", f"most events, {event_bytes:.1f} B each", f"samples, {sample_bytes:.1f} B each",
+                 "all"], rows)
+    for finding in bench.report("anomalies", "day")["anomalies"]:
         print(f"  found: {finding['headline']}")
 
 
