@@ -185,7 +185,7 @@ def size(bench: Bench) -> None:
         return {"bytes": written_bytes(bench)}
 
     print_columns(bench.take_turns([events_only, bench.ours("--full", "--full"), *bench.peers], measure),
-                  {f"bytes for each of {events} events": lambda run, _: run["bytes"] / events})
+                  {f"bytes for each of {events} events": lambda run, _: run["bytes"] / int(events)})
 
 
 def memory(bench: Bench) -> None:
