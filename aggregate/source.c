@@ -142,6 +142,7 @@ static const uint8_t *bytes_in_file(jsi_chunk_loader *loader, const char *path, 
     if (loader->open_path != path) {
         if (loader->open_path) close(loader->scan.file);
         loader->scan.window.count = 0;
+        loader->scan.never_reads_ahead = true; /* what follows a chunk is mostly other ranks' */
         loader->scan.file = jsi_open_regular(path, &loader->scan.size_bytes);
         loader->open_path = loader->scan.file >= 0 ? path : NULL;
     }

@@ -11,7 +11,7 @@ const uint8_t *jsi_scan_bytes(jsi_scan *scan, uint64_t offset, size_t size) {
         return window->items + (offset - scan->window_at);
     /* Reading ahead pays only for a reader that moves straight on. */
     bool moves_on = offset >= scan->window_at && offset <= scan->window_at + window->count;
-    size_t wanted = moves_on ? JSI_MAX(size, read_ahead_bytes) : size;
+    size_t wanted = moves_on && !scan->never_reads_ahead ? JSI_MAX(size, read_ahead_bytes) : size;
     window->count = 0;
     scan->window_at = offset;
     if (!jsi_buffer_room(window, wanted + 1)) return NULL;

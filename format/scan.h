@@ -15,6 +15,7 @@ typedef struct {
     /* May be set. Chooses chunks to give on the word of their headers, with their bodies neither read nor checked. */
     bool (*steps_over)(const jsi_chunk_header *header, const void *context);
     const void *context;
+    bool never_reads_ahead; /* for a reader that picks chunks here and there */
 } jsi_scan;
 
 /* The next sound chunk and the offset of its stored bytes. False at the end. */
