@@ -55,6 +55,11 @@ def ratio(a: Timing, b: Timing) -> float:
     return statistics.median(x / y for x, y in zip(a.seconds, b.seconds))
 
 
+def bytes_read_so_far() -> int:
+    """The kernel adds a child's count to its parent's as the child ends."""
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
 @dataclass
 class Bench:
     build: Path
@@ -109,6 +114,16 @@ class Bench:
         for option in "--ranks=0-99", "--from=55s":
             self.show(f"summary {option}", self.report("summary", self.measurement(self.ranks), option))
 
+    def bytes_read(self) -> None:
+        for folder, options in ((self.measurement(self.ranks // 10), ("--ranks=0-99", "--from=55s")),
+                                (self.measurement(100, 600, "--full=on"), ("--ranks=7", "--from=590s"))):
+            size = sum(file.stat().st_size for file in folder.iterdir())
+            for option in options:
+                before = bytes_read_so_far()
+                run_once(self.report("summary", folder, option))
+                print(f"  {folder.name}, summary {option}: {(bytes_read_so_far() - before) / 1e6:.1f} MB read; "
+                      f"the files have {size / 1e6:.0f} MB")
+
     def growth(self) -> None:
         ranks = self.ranks // 100
         folders = [self.measurement(ranks), self.measurement(10 * ranks), self.measurement(ranks, 600)]
@@ -157,8 +172,8 @@ class Bench:
             self.show(f"{words}, 16 ranks", self.report(words, self.measurement(16)))
 
 
-PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "growth", "memory", "threads", "processes",
-         "zstd", "small"]
+PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "bytes_read", "growth", "memory", "threads",
+         "processes", "zstd", "small"]
 
 
 def main() -> None:
