@@ -124,7 +124,8 @@ static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, c
     sum->call_ns += untimed_ns(thread, &seen->call, untimed_calls);
     sum->compute_ns += untimed_ns(thread, &seen->compute, sum->count - sum->timed);
     if (!work->timed_calls[position]) sum->least_call_ns = sum->call_ns / (double)sum->count;
-    if (untimed_calls && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
+    /* A pass that ends while its edge is being read has its time in one epoch and its count in the next. */
+    if (untimed_calls && edge->stride && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
     bool waiting = is_waiting(edge, seen, sum, epoch);
     JSI_STORE(edge->waits, waiting);
     if (waiting) sum->flags |= JSI_EDGE_WAITING;
