@@ -73,8 +73,11 @@ static json_t *advice_on(const site_figures *site) {
                                "are slow",
                                jsi_share_label(site->wait_share).text);
     if (site->high_volume && site->share >= HIGH_SHARE && !file_access)
-        return jsi_json_printf("moving %s a call takes %s of the time. Send less, or overlap it with computing",
-                               size.text, share.text);
+        /* Summaries miss the waiting where every call waits, so they cannot tell that the bytes are to blame. */
+        return jsi_json_printf(
+            "calls of %s take %s of the time. Unless `jsireport waits` shows a late peer, send less or "
+            "overlap it with computing",
+            size.text, share.text);
     return NULL;
 }
 
