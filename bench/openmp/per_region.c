@@ -3,7 +3,7 @@
  *     OMP_PROC_BIND=true jsirun --openmp --sample-ranks=none -- per_region
  *
  * Separate runs differ by more than the cost. So this program stands between the runtime and JSI's tool, and changes
- * the callbacks between short blocks of regions. */
+ * the callbacks between blocks of regions, so short that few of them meet an interrupt or another process. */
 #include "base/array.h"
 #include "base/clock.h"
 
@@ -13,7 +13,7 @@
 #include <omp.h>
 #include <stdio.h>
 
-enum { ROUNDS = 301, BLOCK_REGIONS = 1000, MOST_EVENTS = 64 };
+enum { ROUNDS = 3001, BLOCK_REGIONS = 50, MOST_EVENTS = 64 };
 typedef enum { NO_CALLBACKS, EMPTY_TOOL, JSI_TOOL, VARIANTS } variant;
 
 static ompt_start_tool_result_t *tool;

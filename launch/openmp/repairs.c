@@ -43,7 +43,12 @@ static __attribute__((noinline)) void run_on_copy(TASK) {
     next_task(PASS_TASK);
 }
 
-static void start_task(TASK) { (copy && !deferred ? run_on_copy : next_task)(PASS_TASK); }
+/* It can also hang where tied and untied tasks wait for each other. gcc's runtime ties them all, as OpenMP allows. */
+static void start_task(TASK) {
+    const unsigned untied = 1;
+    flags &= ~untied;
+    (copy && !deferred ? run_on_copy : next_task)(PASS_TASK);
+}
 
 /* ---- Putting them in place ---- */
 

@@ -27,6 +27,7 @@ typedef struct {
     int64_t useful, with_mpi;
 } jsi_omp_lengths;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps threads out of each other's cache lines */
 struct jsi_omp_tally {
     uint64_t key, count, work, wait;
     double squares;      /* of a step's work */

@@ -64,6 +64,23 @@ static void constructs(void) {
     printf("%d %d %d\n", sum, locked, answer);
 }
 
+static int untied_fibonacci(int n) {
+    int a = 0, b = 0;
+    if (n < 2) return n;
+#pragma omp task shared(a) untied
+    a = untied_fibonacci(n - 1);
+#pragma omp task shared(b) if (n > 5)
+    b = untied_fibonacci(n - 2);
+#pragma omp taskwait
+    return a + b;
+}
+
+static void untied(void) {
+#pragma omp parallel num_threads(3)
+#pragma omp single
+    printf("%d\n", untied_fibonacci(20));
+}
+
 static void nested(void) {
     omp_set_max_active_levels(2);
     for (int step = 0; step < 10; step++) {
@@ -255,6 +272,7 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "constructs")) constructs();
     if (!strcmp(mode, "awkward")) awkward(argc + 3);
     if (!strcmp(mode, "deep")) deep();
+    if (!strcmp(mode, "untied")) untied();
     if (!strcmp(mode, "nested")) nested();
     if (!strcmp(mode, "uneven")) uneven();
     if (!strcmp(mode, "turns")) turns();
