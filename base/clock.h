@@ -8,8 +8,9 @@
 
 extern JSI_EXPORT bool jsi_ticks_are_cycles;
 
-/* Chooses the clock behind jsi_ticks. Call it before the first reading. */
-void jsi_clock_choose(void);
+/* Chooses the clock behind jsi_ticks. Call it before the first reading. It is exported so that a library
+ * beside the recorder does not bring a second copy of the choice, which some of the others would then bind to. */
+JSI_EXPORT void jsi_clock_choose(void);
 
 static inline uint64_t jsi_clock_ns(clockid_t clock) {
     struct timespec now = {0};

@@ -28,6 +28,8 @@ static struct {
     uint64_t origin_ns; /* of the recording that `jsi_omp.recording` stands for */
     uint32_t recordings, next_drained;
     bool tracing, thinned;
+    uint64_t allowed_spans;             /* of each thread, in this window */
+    bool granted[JSI_MOST_OMP_THREADS]; /* which a thread that was just starting may have missed */
     jsi_omp_events batch;
     costs seen[JSI_MOST_OMP_THREADS];
 } collector;
@@ -164,16 +166,24 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
 
 static double event_ns(void) { return EVENT_READS * jsi_self.clock_read_ns; }
 
+static void grant_spans(jsi_omp_thread *thread) {
+    uint64_t allowed = collector.allowed_spans;
+    if (!collector.tracing || collector.granted[thread->number]) return;
+    collector.granted[thread->number] = true;
+    JSI_STORE(thread->spans_allowed, allowed == UINT64_MAX ? allowed : JSI_ACQUIRE(thread->spans_put) + allowed);
+}
+
 static void trace(double allowance_ns) {
     bool stale = !collector.tracing && !JSI_LOAD(jsi_omp.in_window);
     double threads = fmax(JSI_ACQUIRE(jsi_omp.thread_limit), 1);
     double events = allowance_ns * (jsi_self.rank_count > 1 ? SHARE_BESIDE_MPI : 1) / event_ns() / threads;
     collector.tracing = allowance_ns > 0;
-    JSI_STORE(jsi_omp.first_spans, isinf(events) ? UINT64_MAX : (uint64_t)fmin(events, JSI_OMP_RING));
+    collector.allowed_spans = isinf(events) ? UINT64_MAX : (uint64_t)events;
+    memset(collector.granted, 0, sizeof collector.granted);
+    JSI_STORE(jsi_omp.first_spans, collector.allowed_spans);
     JSI_EACH_OMP_THREAD (thread) {
-        uint64_t put = JSI_ACQUIRE(thread->spans_put);
-        if (stale) JSI_RELEASE(thread->spans_taken, put);
-        if (collector.tracing) JSI_STORE(thread->spans_allowed, isinf(events) ? UINT64_MAX : put + (uint64_t)events);
+        if (stale) JSI_RELEASE(thread->spans_taken, JSI_ACQUIRE(thread->spans_put));
+        grant_spans(thread);
     }
     JSI_STORE(jsi_omp.in_window, collector.tracing);
 }
@@ -181,6 +191,7 @@ static void trace(double allowance_ns) {
 static size_t drain_thread(jsi_omp_thread *thread, jsi_buffer *out) {
     jsi_omp_events *batch = &collector.batch;
     uint64_t put = JSI_ACQUIRE(thread->spans_put);
+    grant_spans(thread);
     batch->thread = thread->number;
     batch->events.count = 0;
     for (uint64_t at = thread->spans_taken; at < put; at++) {
@@ -249,7 +260,7 @@ void jsi_omp_start_collecting(void) {
         jsi_omp_path_begin(false);
         take_up_recording();
         /* The helper takes a moment to say whether a window is open. */
-        jsi_omp.first_spans = JSI_OMP_RING / 2;
+        jsi_omp.first_spans = jsi_self.settings.budget > 0 ? JSI_OMP_RING / 2 : UINT64_MAX;
         jsi_omp.in_window = true;
     }
     jsi_add_extension(&extension);

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from lab import BUILD, MPIS, PROGRAMS, by, eventually, job, json_lines, kill_job, needs, tool
+from lab import BUILD, LIMIT_S, MPIS, PROGRAMS, by, eventually, job, json_lines, kill_job, needs, tool
 
 pytestmark = pytest.mark.skipif(not (BUILD / "lib/jsi/libjsi-openmp.so").exists(), reason="built without OMPT")
 MOVED = "running on LLVM's OpenMP runtime"
@@ -131,6 +131,7 @@ def test_hybrid_factors_multiply_up(lab, mpi, around):
     # The region before MPI_Init is not part of the run.
     assert [(row["count"], row["ranks"]) for row in lab.report("regions")["regions"]] == [(100, 2)]
     assert not any("omp" in call["name"] for call in lab.report("summary")["calls"])
+    assert all(call["time_s"] is None or call["time_s"] < LIMIT_S for call in lab.report("summary")["calls"])
     longest = [max(own["work_s"][0] + own["serial_s"], own["work_s"][1]) for own in json_lines(done.stdout)]
     factors = lab.report("efficiency")
     assert factors["mpi"]["load_balance"] == pytest.approx(sum(longest) / 2 / max(longest), abs=0.1)
