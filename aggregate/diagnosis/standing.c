@@ -15,6 +15,9 @@ static const double NEXT_TO_NONE = 0.1;
 static const double LEAST_COUNTED_SHARE = 0.04;
 /* Ranks that make other calls, and compute less than this share of what a rank does, have another role. */
 static const double OTHER_ROLE_SHARE = 0.2;
+/* A core whose probe is this much slower than its peers' even at its calm times has no fast times, so its own data
+ * cannot show how little the program feels it. */
+static const double NEVER_FAST = 1.1;
 
 enum { ALL_RANKS = 0 };
 
@@ -114,6 +117,7 @@ static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, 
     double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0);
     if (sleep_surplus(own, peers) > wanted) return JSI_SIGN_SLEEP;
     if (paging_surplus(own, peers) > wanted) return JSI_SIGN_PAGES;
+    if (own->probe_ns > NEVER_FAST * peers->probe_ns) probe_reach = JSI_MAX(probe_reach, 1);
     if (peers->probe_ns > 0 && probe_reach * running * (own->mean_probe_ns / peers->probe_ns - 1) > wanted)
         return JSI_SIGN_SLOW_CORE;
     return JSI_SIGN_WORK;
