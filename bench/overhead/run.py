@@ -50,7 +50,8 @@ def calls(bench: Bench) -> None:
     """What a call and a failed poll cost more. F is two readings of the cycle counter."""
     print_columns(run_percall(bench, 1), {
         "call, F": added_floors("call"), "call, ns": lambda run, _: run["call_ns"] - run["call_bare_ns"],
-        "failed poll, F": added_floors("poll"), "F, ns": lambda run, _: run["call_floor_ns"]})
+        "failed poll, F": added_floors("poll"), "F, ns": lambda run, _: run["call_floor_ns"],
+        "bare call, ns": lambda run, _: run["call_bare_ns"]})
 
 
 def latency(bench: Bench) -> None:
@@ -67,10 +68,10 @@ def need(program: str, example: Path) -> str:
     return example.read_text()
 
 
-def run_melt(bench: Bench, tool: Tool, steps: int) -> float:
+def run_melt(bench: Bench, tool: Tool, steps: int, ranks: int = 2) -> float:
     """Returns the time of LAMMPS' own loop."""
     script = re.sub(r"(?m)^run\s.*", f"run {steps}", need("lmp", MELT))
-    output = bench.run(tool, 2, "lmp", "-in", "melt", "-log", "none", inputs={"melt": script})
+    output = bench.run(tool, ranks, "lmp", "-in", "melt", "-log", "none", inputs={"melt": script})
     if not (found := re.search(r"Loop time of (\S+)", output)):
         raise Failed("LAMMPS did not print its loop time")
     return float(found[1])
@@ -202,19 +203,16 @@ def memory(bench: Bench) -> None:
                        "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"]}, 1)
 
 
-def detail_bytes(bench: Bench) -> tuple[float, float]:
-    """What an event and a sample of LAMMPS take, from a trace with few samples and one with many."""
-    sizes, samples = [], []
-    for period in "100ms", "1ms":
-        run_melt(bench, bench.ours("", "--full", f"--period={period}"), 1000 if bench.quick else 4000)
-        sizes.append(written_bytes(bench))
-        samples.append(counted(bench, "samples"))
-    return sizes[0] / counted(bench, "events"), (sizes[1] - sizes[0]) / (samples[1] - samples[0])
+def bytes_of_each(bench: Bench, figure: str, ranks: int, period: str) -> float:
+    """Charges a whole trace of LAMMPS to its events or to its samples, which errs on the high side."""
+    run_melt(bench, bench.ours("", "--full", f"--period={period}"), 1000 if bench.quick else 4000, ranks)
+    return written_bytes(bench) / counted(bench, figure)
 
 
 def day(bench: Bench) -> None:
     """A simulated day of unselected ranks, in MB, with a fault of 3 s from 19:30:00 on the last rank."""
-    event_bytes, sample_bytes = detail_bytes(bench)
+    event_bytes = bytes_of_each(bench, "events", 2, "100ms")
+    sample_bytes = bytes_of_each(bench, "samples", 1, "1ms")
     rows = []
     for rank, line in enumerate(bench.output_of(bench.program("day"), "day", 2 if bench.quick else 4).splitlines()):
         figures = figures_in(line)

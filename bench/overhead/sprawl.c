@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
+#include <string.h>
 
 enum { CALLS = 256, MOST_DEPTH = 100, MOST_THREADS = 4096, MOST_COMMUNICATORS = 1 << 14, STACK_BYTES = 256 << 10 };
 
@@ -74,6 +74,16 @@ static void run_threads(void) {
     for (unsigned i = 1; i < thread_count; i++) pthread_join(threads[i], NULL);
 }
 
+/* getrusage would give the launcher's peak where that is higher, since it survives exec. */
+static void print_peak(void) {
+    static const char key[] = "VmHWM:";
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "re");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, key, strlen(key)) == 0) printf("peak_mib=%.3f\n", strtod(line + strlen(key), NULL) / 1024);
+    if (status) fclose(status);
+}
+
 int main(int argc, char **argv) {
     int level;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
@@ -85,8 +95,6 @@ int main(int argc, char **argv) {
     until_ns = jsi_now_ns() + (uint64_t)(1e9 * strtod(argv[1], NULL));
     run_threads();
     MPI_Finalize();
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("peak_mib=%.3f\n", (double)usage.ru_maxrss / 1024);
+    print_peak();
     return 0;
 }
