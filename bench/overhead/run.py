@@ -233,7 +233,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", action="append", choices=PARTS, help="run this part; may be repeated")
     parser.add_argument("--quick", action="store_true", help="shorter runs, and two rounds")
     parser.add_argument("--rounds", type=int, help="runs of each tool; 10 by default")
-    parser.add_argument("--tools", type=lambda text: re.compile(str(text)), default="", metavar="REGEX", help="only the tools with such a name")
+    parser.add_argument("--tools", type=lambda text: re.compile(str(text)), default="", metavar="REGEX",
+                        help="only the tools with such a name")
     parser.add_argument("--preload", action="append", type=Path, default=[], metavar="LIBRARY",
                         help="another tool, such as libmpiP.so; may be repeated")
     arguments = parser.parse_args()
