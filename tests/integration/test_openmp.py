@@ -106,9 +106,10 @@ def test_nested_regions_have_threads_of_their_own(lab):
 def test_times_and_factors_agree_with_the_programs_own(lab):
     own, = json_lines(record(lab, "uneven").stdout)
     report = lab.report("regions")
-    region, = at(report["regions"], "parallel", "uneven")
+    region, = report["regions"]
     assert region["time_s"] == pytest.approx(own["region_s"], rel=0.15)
-    for thread in at(report["per_thread"], "parallel", "uneven"):
+    assert len(report["per_thread"]) == 2
+    for thread in report["per_thread"]:
         assert thread["work_s"] == pytest.approx(own["work_s"][thread["thread"]], rel=0.15)
         assert thread["work_s"] + thread["wait_s"] == pytest.approx(region["time_s"], rel=0.05)
     useful = [own["work_s"][0] + own["serial_s"], own["work_s"][1]]
