@@ -43,8 +43,14 @@ def main(named: list[str]) -> int:
     programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")]
     programs += ["-fopenmp", "-DOMPI_SKIP_MPICXX"]
     programs += [flag for flag in built.get(CUDA_FILE, []) if flag.startswith("-isystem")]
+    beside = {os.path.dirname(file): flags for file, flags in built.items() if not file.startswith(("tests", "bench"))}
+
+    def passes(file: str) -> bool:
+        flags = built.get(file) or beside.get(os.path.dirname(file)) or programs
+        return tidy(file, [*flags, "-std=gnu++17"] if file.endswith(".cc") else flags)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return 0 if all(list(pool.map(lambda file: tidy(file, built.get(file, programs)), files))) else 1
+        return 0 if all(list(pool.map(passes, files))) else 1
 
 
 if __name__ == "__main__":

@@ -247,6 +247,6 @@ bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_
     bool sound = jsi_sorter_close(matching.rows, error);
     jsi_table *made[] = {&findings->waits, &findings->late_code, &findings->verdicts, &findings->collective_sites,
                          &findings->path,  &findings->path_code};
-    for (size_t i = 0; i < JSI_COUNT(made); i++) jsi_share_table(job->team, made[i]);
+    for (size_t i = 0; i < sizeof made / sizeof(jsi_table *); i++) jsi_share_table(job->team, made[i]);
     return sound;
 }

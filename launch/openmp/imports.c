@@ -85,7 +85,7 @@ static bool is_hollow(const char *name) {
 }
 
 static const char *unmet_in(const symbol_table *table, const ElfW(Rela) * relocations, size_t bytes, void *runtime) {
-    for (size_t i = 0; relocations && i < bytes / sizeof *relocations; i++) {
+    for (size_t i = 0; relocations && table->names && table->symbols && i < bytes / sizeof *relocations; i++) {
         size_t symbol = ELF64_R_SYM(relocations[i].r_info);
         const char *version = symbol ? gomp_version(table, symbol) : NULL;
         const char *name = table->names + table->symbols[symbol].st_name;

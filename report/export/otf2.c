@@ -278,7 +278,7 @@ static void free_writer(otf2_writer *writer) {
     jsi_otf2 *otf2 = &writer->otf2;
     jsi_map *maps[] = {&otf2->ranks,    &otf2->strings,       &otf2->regions, &otf2->lines,
                        &otf2->contexts, &otf2->communicators, &otf2->places,  &writer->requests};
-    for (size_t i = 0; i < JSI_COUNT(maps); i++) jsi_map_free(maps[i]);
+    for (size_t i = 0; i < sizeof maps / sizeof(jsi_map *); i++) jsi_map_free(maps[i]);
     free(otf2->locations.items);
     free(otf2->members.items);
     free(otf2->region_ids.items);
