@@ -224,7 +224,7 @@ static void controlled(void) {
 
 static APART void use_stack(void) {
     volatile char large[80 << 20];
-    for (size_t end = sizeof large; end; end -= 4096) sink = large[end - 1] = 1;
+    for (size_t end = sizeof large; end; end -= 4096) sink = (unsigned char)(large[end - 1] = 1);
 }
 
 static void deep(void) {
