@@ -67,6 +67,8 @@ void jsi_put_gaps(jsi_sorter *items, jsi_stream *stream) {
         put_gap(items, stream, (jsi_span){known_until_ns, traced.from_ns}, JSI_NOT_TRACED);
         if (record->window.reason == JSI_WINDOW_PARTNER)
             put_gap(items, stream, traced, "only messages with traced ranks");
+        else if (record->window.lost_events)
+            put_gap(items, stream, traced, "some calls were lost");
         known_until_ns = traced.until_ns;
     }
     put_gap(items, stream, (jsi_span){known_until_ns, JSI_MIN(stream->rank->end_ns, stream->job->until_ns)},

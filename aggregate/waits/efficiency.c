@@ -133,11 +133,13 @@ static json_t *advise(const jsi_job *job, const jsi_factors *factors) {
     if (factors->transfer < GOOD_FACTOR)
         jsi_append(advice, json_string("`jsireport comm` shows which calls take the time, and what they move"));
     if (isnan(factors->serialisation) && !isnan(factors->parallel))
-        jsi_append(advice,
-                   json_string(job->scope->ranks.count
-                                   ? "serialisation and transfer need all ranks: leave out --ranks, and use a "
-                                     "run made with jsirun --critical-path or --full"
-                                   : "for serialisation and transfer, run with jsirun --critical-path or --full"));
+        jsi_append(
+            advice,
+            json_string(job->scope->ranks.count
+                            ? "serialisation and transfer need all ranks: leave out --ranks, and use a "
+                              "run made with jsirun --critical-path or --full"
+                            : "for serialisation and transfer, run with jsirun --critical-path, or with --full if no "
+                              "event is lost and measuring is never stopped"));
     return advice;
 }
 

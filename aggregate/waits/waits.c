@@ -225,12 +225,30 @@ static void warn_of_gaps(jsi_job *job, const jsi_coverage *coverage, const jsi_m
                       "--sample-ranks=5%% or --full");
 }
 
+/* A trace cannot tell time in which measuring was stopped from time in MPI, so a path through it would be false. */
+static void drop_path_across_stops(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings) {
+    const double least_measured_share = 0.97;
+    JSI_EACH_ROW (jsi_rank_coverage, covered, coverage->ranks) {
+        const jsi_rank *rank = jsi_job_rank(job, (uint32_t)covered->key);
+        double span_ns =
+            jsi_overlap((double)rank->start_ns, (double)rank->end_ns, (double)job->from_ns, (double)job->until_ns);
+        if ((double)covered->wall_ns >= least_measured_share * span_ns) continue;
+        jsi_table_clear(&findings->path);
+        jsi_warn(job, "the critical path is left out, since part of the time was not measured: choose one region with "
+                      "--from and --until");
+        return;
+    }
+}
+
 json_t *jsi_waits(jsi_job *job, jsi_error *error) {
     jsi_coverage coverage = jsi_find_coverage(job, true);
     jsi_wait_findings findings = jsi_wait_findings_new();
     json_t *result = NULL;
     if (jsi_find_traced_waits(job, &coverage, &findings, error)) {
-        if (!coverage.whole) jsi_estimate_waits(job, &findings);
+        if (!coverage.whole)
+            jsi_estimate_waits(job, &findings);
+        else
+            drop_path_across_stops(job, &coverage, &findings);
         if (job->rank_count == 1) jsi_table_clear(&findings.waits);
         double all_ns = 0;
         JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks)

@@ -93,11 +93,12 @@ static void print_text(FILE *out, const json_t *result) {
     if (jsi_number_at(result, "unmatched_sends") + jsi_number_at(result, "unmatched_receives") +
             jsi_number_at(result, "unmatched_collectives") >
         0) {
-        print_count(out, "Shown as plain calls, since the other ends were not traced: ", result, "unmatched_sends",
-                    "send");
+        print_count(out,
+                    "Shown as plain calls, since the other ends were not traced or are not in this export: ", result,
+                    "unmatched_sends", "send");
         print_count(out, ", ", result, "unmatched_receives", "receive");
         print_count(out, " and ", result, "unmatched_collectives", "collective");
-        fputs(". jsirun --full traces them all.\n", out);
+        fputs(".\nThe whole of a run made with jsirun --full has them all.\n", out);
     }
     if (jsi_number_at(result, "calls") + jsi_number_at(result, "constructs") + jsi_number_at(result, "samples") == 0)
         fputs("These ranks were not traced at these times. Name them in jsirun --sample-ranks, or use --full.\n", out);

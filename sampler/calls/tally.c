@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* What a wrapper costs, in readings of the clock. bench/percall.c measures it. */
-static const double COUNTING_READS = 0.45, TIMING_READS = 2.2;
+static const double COUNTING_READS = 0.75, TIMING_READS = 2;
 /* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
 static const double MOST_TIMED_POLLS = 500;
 /* A thread that sleeps between its polls uses less of a core than this. */

@@ -22,6 +22,8 @@ def test_only_the_regions_are_measured(lab, regions, milliseconds):
     assert [(pair["messages"], pair["bytes"]) for pair in lab.report("comm")["pairs"]] == [(regions, 4 * regions)] * 2
     functions = by("name", lab.report("hotspots")["functions"])
     assert "wanted" in functions and "unwanted" not in functions
+    assert sum(part["time_s"] for part in lab.report("waits")["critical_ranks"]) <= 1.1 * max(
+        rank["wall_s"] for rank in summary["per_rank"])
 
 
 def test_without_the_flag_measuring_runs_until_the_first_stop(lab, mpi):
