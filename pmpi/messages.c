@@ -77,8 +77,9 @@ void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *s
         if (position < 0 || position >= saved_count) continue;
         jsi_request *request = jsi_threads_call_at_once ? &saved[position] : jsi_find_request(saved[position].key);
         if (!request) continue;
-        if (jsi_threads_call_at_once) jsi_retire_request(request);
+
         finish(thread, tracing, request, &statuses[i]);
+        /* Another thread may have the entry by now, so where threads call at once it is only ever overwritten. */
         if (!jsi_threads_call_at_once) jsi_settle_request(request);
     }
 }

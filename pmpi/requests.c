@@ -41,15 +41,6 @@ jsi_request jsi_peek_request(uint64_t key) {
                          .in_doubt = JSI_LOAD(entry->in_doubt)};
 }
 
-void jsi_retire_request(const jsi_request *peeked) {
-    jsi_request *entry = jsi_find_request(peeked->key);
-    /* Two wildcards look alike, so where threads call at once such an entry waits until its handle is reused. */
-    if (entry && !(jsi_threads_call_at_once && !peeked->number) && JSI_LOAD(entry->number) == peeked->number &&
-        JSI_LOAD(entry->peer) == peeked->peer && JSI_LOAD(entry->tag) == peeked->tag &&
-        JSI_LOAD(entry->kind) == peeked->kind)
-        jsi_settle_request(entry);
-}
-
 jsi_request jsi_take_request(uint64_t key) {
     jsi_request taken = jsi_peek_request(key), *entry = jsi_find_request(key);
     if (entry) jsi_settle_request(entry);

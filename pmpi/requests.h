@@ -76,8 +76,6 @@ JSI_INLINE void jsi_put_request(uint64_t key, jsi_request value) {
 jsi_request jsi_take_request(uint64_t key);
 /* The same, but leaves it there. */
 jsi_request jsi_peek_request(uint64_t key);
-/* Removes an entry that was peeked at, unless another request has taken its place. */
-void jsi_retire_request(const jsi_request *peeked);
 
 void jsi_forget_request(const MPI_Request *request);
 void jsi_doubt_request(const MPI_Request *request);

@@ -288,6 +288,16 @@ void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns)
     if (!detail->open || detail->window.reason == JSI_WINDOW_PARTNER) detail->review_at_ns = now_ns;
 }
 
+/* In the middle of a window, whose part so far keeps the source that it had. */
+static void change_source(jsi_detail *detail, uint64_t now_ns) {
+    jsi_sampling_stop(&detail->sampling);
+    drain(detail, now_ns, true);
+    write_part(detail, now_ns);
+    jsi_sampling_prepare(&detail->sampling, detail->trigger);
+    jsi_sampling_start(&detail->sampling, now_ns);
+    detail->drain_at_ns = now_ns + detail->sampling.pause_ns;
+}
+
 void jsi_detail_close_epoch(jsi_detail *detail, jsi_epoch *epoch) {
     uint64_t interval = (jsi_self.origin_unix_ns + epoch->begin_ns) / jsi_self.settings.interval_ns;
     epoch->flags |= JSI_TAKE(detail->epoch_flags);
@@ -298,6 +308,8 @@ void jsi_detail_close_epoch(jsi_detail *detail, jsi_epoch *epoch) {
     epoch->figures[JSI_TOOL_NS] += (uint64_t)detail->epoch_cost_ns;
     detail->epoch_cost_ns = 0;
     jsi_sampling_review(&detail->sampling, epoch);
+    if (detail->sampling.on && detail->sampling.kernel_matters && detail->sampling.source == JSI_SOURCE_PERF_USER)
+        change_source(detail, epoch->end_ns);
 }
 
 bool jsi_detail_is_full(const jsi_detail *detail) {

@@ -72,7 +72,7 @@ def test_time_in_the_kernel_goes_to_the_code_that_caused_it(lab, confined):
     if confined and Path("/proc/sys/kernel/perf_event_paranoid").read_text().strip() != "2":
         pytest.skip("kernel.perf_event_paranoid is not 2")
     host = [lab.build("confine.c", compiler="cc"), "user_perf"] if confined else []
-    lab.run([*host, "jsirun", "--full", habits(lab), "page_faults"])
+    lab.run([*host, "jsirun", "--full", habits(lab), "page_faults_for_long"])
     seen = shares(lab)
     assert seen["touch_memory"] > seen["compute"]
 

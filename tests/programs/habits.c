@@ -186,6 +186,10 @@ static void page_faults(void) {
     printf("%f\n", faulting_s / seconds_on(CLOCK_THREAD_CPUTIME_ID));
 }
 
+static void page_faults_for_long(void) {
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 2) page_faults();
+}
+
 KEPT void busy_handler(int number) { BURN(number > 0 ? 0.2 : 0); }
 
 KEPT void interrupted(void) {
@@ -210,7 +214,8 @@ int main(int count, char **arguments) {
     static const scene scenes[] = {SCENE(sleeps),         SCENE(own_signals),   SCENE(loader_and_threads),
                                    SCENE(own_unwinder),   SCENE(descriptors),   SCENE(children),
                                    SCENE(generated_code), SCENE(worker_thread), SCENE(main_thread_leaves),
-                                   SCENE(user_namespace), SCENE(page_faults),   SCENE(odd_frames)};
+                                   SCENE(user_namespace), SCENE(page_faults),   SCENE(page_faults_for_long),
+                                   SCENE(odd_frames)};
 #ifdef WITH_MPI
     int given;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &given);
