@@ -6,19 +6,15 @@
 #include <stdlib.h>
 
 /* By their mangled names. After the size or the block come at most two words, which are passed on unread. */
-#define NEWS(X)                                                                                                        \
-    X(_Znwm)                                                                                                           \
-    X(_Znam)                                                                                                           \
-    X(_ZnwmRKSt9nothrow_t)                                                                                             \
-    X(_ZnamRKSt9nothrow_t) X(_ZnwmSt11align_val_t) X(_ZnamSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t)       \
-        X(_ZnamSt11align_val_tRKSt9nothrow_t)
-#define DELETES(X)                                                                                                     \
-    X(_ZdlPv)                                                                                                          \
-    X(_ZdaPv)                                                                                                          \
-    X(_ZdlPvm)                                                                                                         \
-    X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t)       \
-        X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                     \
-            X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format off */
+#define NEWS(X) \
+    X(_Znwm) X(_Znam) X(_ZnwmRKSt9nothrow_t) X(_ZnamRKSt9nothrow_t) X(_ZnwmSt11align_val_t) \
+    X(_ZnamSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define DELETES(X) \
+    X(_ZdlPv) X(_ZdaPv) X(_ZdlPvm) X(_ZdaPvm) X(_ZdlPvRKSt9nothrow_t) X(_ZdaPvRKSt9nothrow_t) \
+    X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t) \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format on */
 
 typedef void *new_operator(size_t, uintptr_t, uintptr_t);
 typedef void delete_operator(void *, uintptr_t, uintptr_t);

@@ -120,7 +120,9 @@ class Lab:
             program.parent.mkdir(parents=True, exist_ok=True)
             self.run([compiler, "-O2", "-g", "-D_GNU_SOURCE", "-pthread", path, "-o", path.stem, *flags])
             shutil.move(self.folder / path.stem, f"{program}.{os.getpid()}")
-            os.rename(f"{program}.{os.getpid()}", program)
+            with suppress(FileExistsError):  # Another suite may have built it meanwhile, and be running it.
+                os.link(f"{program}.{os.getpid()}", program)
+            os.unlink(f"{program}.{os.getpid()}")
         return program
 
     def profile(self, ranks, options, *program, mpi=MPIS[0], status=0, **variables):

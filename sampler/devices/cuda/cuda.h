@@ -7,12 +7,12 @@
 #include <cupti_activity.h>
 
 /* CUPTI is opened at run time. */
-#define JSI_CUPTI_FUNCTIONS(X)                                                                                         \
-    X(cuptiActivityEnable)                                                                                             \
-    X(cuptiActivityFlushAll)                                                                                           \
-    X(cuptiActivityGetNextRecord)                                                                                      \
-    X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterCallbacks) X(cuptiEnableCallback)                      \
-        X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiSubscribe) X(cuptiUnsubscribe)
+/* clang-format off */
+#define JSI_CUPTI_FUNCTIONS(X) \
+    X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+    X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterCallbacks) X(cuptiEnableCallback) \
+    X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiSubscribe) X(cuptiUnsubscribe)
+/* clang-format on */
 
 #define JSI_CUPTI_MEMBER(name) __typeof__(name) *(name);
 typedef struct {
