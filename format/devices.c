@@ -16,8 +16,8 @@ void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation) {
         jsi_put_varint(out, operation->shape.items[i]);
         jsi_put_varint(out, operation->shape.block[i]);
     }
-    jsi_put_block(out, operation->name, strnlen(operation->name, JSI_MOST_TEXT_BYTES));
-    jsi_put_block(out, operation->device_name, strnlen(operation->device_name, JSI_MOST_TEXT_BYTES));
+    jsi_put_text(out, operation->name);
+    jsi_put_text(out, operation->device_name);
     jsi_record_end(out, start);
 }
 

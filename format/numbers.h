@@ -45,6 +45,9 @@ static inline uint64_t jsi_figure_unit(unsigned figure) {
     return in_microseconds >> figure & 1 ? JSI_US : 1;
 }
 
+/* Cut at JSI_MOST_TEXT_BYTES. */
+void jsi_put_text(jsi_buffer *out, const char *text);
+
 /* The resolution of the times of events. */
 #define JSI_EVENT_UNIT_NS 100
 

@@ -19,9 +19,7 @@ void jsi_record_end(jsi_buffer *out, size_t body_start) {
     out->count += size;
 }
 
-static void put_text(jsi_buffer *out, const char *text) {
-    jsi_put_block(out, text, strnlen(text, JSI_MOST_TEXT_BYTES));
-}
+void jsi_put_text(jsi_buffer *out, const char *text) { jsi_put_block(out, text, strnlen(text, JSI_MOST_TEXT_BYTES)); }
 
 static void put_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns) {
     uint64_t begin = jsi_in_units(begin_ns, JSI_US);
@@ -31,8 +29,8 @@ static void put_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns) {
 
 void jsi_write_attribute(jsi_buffer *out, const char *key, const char *value) {
     size_t start = jsi_record_begin(out, JSI_RECORD_ATTRIBUTE);
-    put_text(out, key);
-    put_text(out, value);
+    jsi_put_text(out, key);
+    jsi_put_text(out, value);
     jsi_record_end(out, start);
 }
 
@@ -41,8 +39,8 @@ void jsi_write_module(jsi_buffer *out, const jsi_module *module) {
     jsi_put_varint(out, module->id);
     jsi_put_varint(out, module->is_tool);
     jsi_put_varint(out, module->load_address);
-    put_text(out, module->path);
-    put_text(out, module->build_id);
+    jsi_put_text(out, module->path);
+    jsi_put_text(out, module->build_id);
     jsi_record_end(out, start);
 }
 
@@ -61,7 +59,7 @@ void jsi_write_site(jsi_buffer *out, const jsi_site *site) {
     jsi_put_varint(out, site->path);
     jsi_put_varint(out, site->flags);
     jsi_put_varint(out, site->kind);
-    put_text(out, site->function);
+    jsi_put_text(out, site->function);
     jsi_record_end(out, start);
 }
 
@@ -140,7 +138,7 @@ void jsi_write_rival(jsi_buffer *out, const jsi_rival *rival) {
     jsi_put_varint(out, jsi_in_units(rival->time_ns, JSI_US));
     jsi_put_varint(out, rival->pid);
     jsi_put_varint(out, rival->in_job);
-    put_text(out, rival->name);
+    jsi_put_text(out, rival->name);
     jsi_record_end(out, start);
 }
 
@@ -170,7 +168,7 @@ void jsi_write_state(jsi_buffer *out, const jsi_state *state) {
 void jsi_write_note(jsi_buffer *out, const jsi_note *note) {
     size_t start = jsi_record_begin(out, JSI_RECORD_NOTE);
     jsi_put_varint(out, note->data_lost);
-    put_text(out, note->text);
+    jsi_put_text(out, note->text);
     jsi_record_end(out, start);
 }
 

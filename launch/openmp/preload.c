@@ -14,7 +14,6 @@
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -30,18 +29,6 @@
 static bool moved, had_gomp, tool_started;
 static pid_t first_process;
 static char folder[PATH_MAX];
-
-static __attribute__((format(printf, 1, 2))) void say(const char *format, ...) {
-    char text[1024];
-    uint32_t rank, rank_count;
-    jsi_launcher_rank(&rank, &rank_count);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    jsi_make_printable(text);
-    if (rank == 0) dprintf(STDERR_FILENO, "jsirun: %s\n", text);
-}
 
 /* What jsirun became, or a program that uses MPI. Others run as they would without the tool. */
 static bool may_be_measured(void) {
@@ -85,17 +72,19 @@ static void move_to(void *runtime, char **arguments) {
         setenv("LD_PRELOAD", after, 1);
     }
     free(after);
-    say("warning: --openmp: cannot start the program on LLVM's OpenMP runtime (%m)" UNRECORDED);
+    jsi_say_for_job("warning: --openmp: cannot start the program on LLVM's OpenMP runtime (%m)" UNRECORDED);
 }
 
 static void leave_gomp(char **arguments) {
     void *runtime = jsi_open_llvm_runtime();
     const char *unmet = runtime ? jsi_unmet_import(runtime) : NULL;
     if (!runtime)
-        say("warning: --openmp: the program uses gcc's OpenMP runtime, which has no interface for tools, and LLVM's "
+        jsi_say_for_job(
+            "warning: --openmp: the program uses gcc's OpenMP runtime, which has no interface for tools, and LLVM's "
             "(libomp) is not installed" UNRECORDED);
     else if (unmet)
-        say("warning: --openmp: the program stays on gcc's OpenMP runtime, because LLVM's cannot do its %s" UNRECORDED,
+        jsi_say_for_job(
+            "warning: --openmp: the program stays on gcc's OpenMP runtime, because LLVM's cannot do its %s" UNRECORDED,
             unmet);
     else
         move_to(runtime, arguments);
@@ -114,11 +103,12 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
     had_gomp = jsi_loaded_module("libgomp");
     moved = mark && strstr(mark, "libomp");
     if (moved) {
-        say("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
+        jsi_say_for_job("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
         *mark = '\0'; /* children decide for themselves */
         jsi_repair_gomp_calls();
     } else if (getenv("OMP_TOOL") && jsi_is_word(getenv("OMP_TOOL"), "disabled")) {
-        if (may_be_measured()) say("warning: --openmp: OMP_TOOL=disabled keeps tools out of the program" UNRECORDED);
+        if (may_be_measured())
+            jsi_say_for_job("warning: --openmp: OMP_TOOL=disabled keeps tools out of the program" UNRECORDED);
     } else if (had_gomp && may_be_measured() && !jsi_loaded_module("libomp.") && !jsi_loaded_module("libiomp")) {
         leave_gomp(arguments);
     }
@@ -127,7 +117,8 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
 
 __attribute__((destructor)) static void explain_silence(void) {
     if (!had_gomp && !tool_started && getpid() == first_process && jsi_loaded_module("libgomp") && may_be_measured())
-        say("warning: --openmp: the program loaded gcc's OpenMP runtime after it had started, so its OpenMP constructs "
+        jsi_say_for_job(
+            "warning: --openmp: the program loaded gcc's OpenMP runtime after it had started, so its OpenMP constructs "
             "were not recorded. Try LD_PRELOAD=libomp.so.5, and check that its results stay the same");
 }
 
@@ -151,7 +142,7 @@ JSI_EXPORT void *ompt_start_tool(unsigned version, const char *runtime) {
     if (__atomic_exchange_n(&tool_started, true, __ATOMIC_ACQ_REL)) return NULL;
     jsi_print(path, sizeof path, "%s/libjsi-openmp.so", folder);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) say("warning: --openmp: %s" UNRECORDED, dlerror());
+    if (!library) jsi_say_for_job("warning: --openmp: %s" UNRECORDED, dlerror());
     errno = saved_errno;
     return library ? dlsym(library, "jsi_openmp_tool") : NULL;
 }

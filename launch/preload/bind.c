@@ -79,7 +79,7 @@ static void *find_definition(const char *name, const void *caller, void **found_
 /* Stands where a program finds a function by name that its MPI does not have. */
 static int missing_function(void) {
     const int error_in_both_mpis = 15;
-    jsi_warn("the program called an MPI function that no loaded library defines");
+    jsi_say_for_job("warning: the program called an MPI function that no loaded library defines");
     return error_in_both_mpis;
 }
 
@@ -109,9 +109,10 @@ static void find_mpi(const void *caller) {
         if (find_through(known_mpis[i].soname, "PMPI_Init", NULL) == init) mpi = known_mpis[i].name;
     Dl_info library;
     if (!mpi && dladdr(init, &library))
-        jsi_warn("this JSI was not built for the program's MPI, %s; build it with that MPI's mpicc on PATH. The "
-                 "program goes on unmeasured",
-                 library.dli_fname);
+        jsi_say_for_job(
+            "warning: this JSI was not built for the program's MPI, %s; build it with that MPI's mpicc on PATH. The "
+            "program goes on unmeasured",
+            library.dli_fname);
     if (mpi && recorder) load_wrappers(mpi, recorder);
     if (wrappings) return;
     if (recorder) recorder->withdraw_serial();

@@ -14,8 +14,5 @@ const jsi_recorder_entries *jsi_open_recorder(void);
 /* Keeps a library of the tool, by the name under which it was loaded, from calling the program's functions. */
 void jsi_bind_past_program(const char *library);
 
-/* A line on stderr, from the launcher's first rank only. */
-__attribute__((format(printf, 1, 2))) void jsi_warn(const char *format, ...);
-
 /* Has the MPI library's Fortran bindings call these wrappers where they would call PMPI. */
 void jsi_redirect_fortran(const jsi_wrapping *wrappings);

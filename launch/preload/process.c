@@ -7,7 +7,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -23,18 +22,6 @@ static __typeof__(_exit) *next_exit;
 extern __typeof__(sigaction) __sigaction;
 extern __typeof__(signal) bsd_signal;
 
-void jsi_warn(const char *format, ...) {
-    char text[1024];
-    uint32_t rank, rank_count;
-    jsi_launcher_rank(&rank, &rank_count);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    jsi_make_printable(text);
-    if (rank == 0) dprintf(STDERR_FILENO, "jsirun: warning: %s\n", text);
-}
-
 /* Once only, and early: the link through which this library was loaded may not last. */
 static void find_folder(void) {
     Dl_info self;
@@ -46,7 +33,7 @@ void *jsi_open_sibling(const char *name) {
     find_folder();
     jsi_print(path, sizeof path, "%s/libjsi-%s.so", folder, name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) jsi_warn("%s. The program goes on unmeasured", dlerror());
+    if (!library) jsi_say_for_job("warning: %s. The program goes on unmeasured", dlerror());
     if (library) jsi_bind_past_program(path);
     return library;
 }

@@ -8,6 +8,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +39,18 @@ void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count) {
     }
     *rank = 0;
     *rank_count = 1;
+}
+
+void jsi_say_for_job(const char *format, ...) {
+    char text[1024];
+    uint32_t rank, rank_count;
+    jsi_launcher_rank(&rank, &rank_count);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    jsi_make_printable(text);
+    if (rank == 0) dprintf(STDERR_FILENO, "jsirun: %s\n", text);
 }
 
 static uint64_t stat_field(pid_t process, int field) {

@@ -17,6 +17,9 @@
 /* Rank 0 of 1 where there is no launcher. */
 void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count);
 
+/* A line on stderr, from the launcher's first rank only. */
+__attribute__((format(printf, 1, 2))) void jsi_say_for_job(const char *format, ...);
+
 /* A folder under `out`. False if the launcher names no job, and ranks on other hosts will not get the same one. */
 bool jsi_run_folder(const char *out, uint32_t rank_count, bool serial, char path[PATH_MAX]);
 
