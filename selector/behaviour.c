@@ -3,7 +3,10 @@
 #include <math.h>
 
 void jsi_behaviour_add(jsi_behaviour *behaviour, uint64_t edge_key, double compute_ns) {
-    behaviour->part[edge_key % JSI_BEHAVIOUR_PARTS] += (float)compute_ns;
+    /* Half in each of two places. In one place, ranks with different main edges would look alike once in 32. */
+    const uint64_t half = JSI_BEHAVIOUR_PARTS / 2;
+    behaviour->part[edge_key % half] += (float)(compute_ns / 2);
+    behaviour->part[half + edge_key / half % half] += (float)(compute_ns / 2);
 }
 
 jsi_behaviour jsi_behaviour_over(const jsi_behaviour *behaviour, double length_ns) {
