@@ -1,6 +1,5 @@
 #include "aggregate/allocate.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 void (*jsi_on_memory_shortage)(void) = abort;
@@ -22,13 +21,17 @@ char *jsi_copy_text(const char *text) {
     return copy;
 }
 
-char *jsi_new_text(const char *format, ...) {
+char *jsi_new_text_from(const char *format, va_list arguments) {
     char *text = NULL;
+    jsi_need(vasprintf(&text, format, arguments) >= 0);
+    return text;
+}
+
+char *jsi_new_text(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = jsi_new_text_from(format, arguments);
     va_end(arguments);
-    jsi_need(length >= 0);
     return text;
 }
 

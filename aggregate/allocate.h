@@ -5,6 +5,8 @@
 #include "base/bytes.h"
 #include "base/map.h"
 
+#include <stdarg.h>
+
 /* Must not return. It is abort until main sets it. */
 extern void (*jsi_on_memory_shortage)(void);
 
@@ -19,6 +21,7 @@ static inline void jsi_need(bool had_memory) {
 __attribute__((returns_nonnull)) void *jsi_allocate(size_t count, size_t item_size);
 __attribute__((returns_nonnull)) char *jsi_copy_text(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *jsi_new_text(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *jsi_new_text_from(const char *format, va_list arguments);
 
 #define JSI_NEW(type, count) ((type *)jsi_allocate(count, sizeof(type)))
 #define JSI_PUSH(array, ...) jsi_need(JSI_TRY_PUSH(array, __VA_ARGS__))

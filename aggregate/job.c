@@ -175,6 +175,18 @@ const char *jsi_job_attribute(const jsi_job *job, const char *key) {
     return row ? jsi_job_text(job, row->value) : NULL;
 }
 
+bool jsi_job_ran_with(const jsi_job *job, const char *flag) {
+    const char *text = jsi_job_attribute(job, flag);
+    bool on = false;
+    return text && jsi_parse_switch(text, &on, NULL) && on;
+}
+
+const char *jsi_job_counter(const jsi_job *job, size_t counter) {
+    char key[sizeof JSI_KEY_COUNTER + 1];
+    bool possible = counter < JSI_MOST_COUNTERS && jsi_print(key, sizeof key, JSI_KEY_COUNTER "%zu", counter);
+    return possible ? jsi_job_attribute(job, key) : NULL;
+}
+
 const char *jsi_job_text(const jsi_job *job, uint64_t key) {
     const char *text = jsi_catalog_text(job->catalog, key);
     return text ? text : JSI_UNKNOWN_NAME;

@@ -78,6 +78,10 @@ jsi_rank_set jsi_listed_ranks(jsi_job *job);
 
 /* An attribute of the lowest rank, such as JSI_KEY_COMMAND or `--period`, safe to print. Null where it has none. */
 const char *jsi_job_attribute(const jsi_job *job, const char *key);
+/* Whether the job ran with a switch such as `--gpu`. */
+bool jsi_job_ran_with(const jsi_job *job, const char *flag);
+/* The name of one of its --events, or null past the last. */
+const char *jsi_job_counter(const jsi_job *job, size_t counter);
 
 /* The text for a key from the catalog, and never null. */
 const char *jsi_job_text(const jsi_job *job, uint64_t key);

@@ -3,12 +3,15 @@
 #include "base/text.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 json_t *jsi_json_number(double value) { return isfinite(value) ? json_real(value) : json_null(); }
 json_t *jsi_json_seconds(double ns) { return jsi_json_number(jsi_seconds(round(ns))); }
 json_t *jsi_json_count(uint64_t count) { return json_integer((json_int_t)JSI_MIN(count, INT64_MAX)); }
+json_t *jsi_json_speed(double speed) { return jsi_json_number(round(speed * 1000) / 1000); }
+
+json_t *jsi_json_whole(double count) {
+    return isnan(count) ? json_null() : jsi_json_count((uint64_t)round(jsi_clamp(count, 0, 0x1p62)));
+}
 
 static json_t *take_text(char *text) {
     jsi_make_printable(text);
@@ -20,12 +23,10 @@ static json_t *take_text(char *text) {
 json_t *jsi_json_text(const char *text) { return text ? take_text(jsi_copy_text(text)) : json_null(); }
 
 json_t *jsi_json_printf(const char *format, ...) {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = jsi_new_text_from(format, arguments);
     va_end(arguments);
-    jsi_need(length >= 0);
     return take_text(text);
 }
 

@@ -14,6 +14,10 @@ typedef enum { JSI_BRIEF, JSI_WHOLE } jsi_extent;
 json_t *jsi_json_number(double value);
 json_t *jsi_json_seconds(double ns);
 json_t *jsi_json_count(uint64_t count);
+/* A count that was summed or estimated as a double, rounded. */
+json_t *jsi_json_whole(double count);
+/* To three decimals, since there are many. */
+json_t *jsi_json_speed(double speed);
 /* Makes the text printable. Null for null. */
 json_t *jsi_json_text(const char *text);
 __attribute__((format(printf, 1, 2))) json_t *jsi_json_printf(const char *format, ...);

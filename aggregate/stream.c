@@ -231,7 +231,10 @@ static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
 /* False for a record outside the scope. */
 static bool place(jsi_stream *stream, jsi_record *record) {
     switch (record->type) {
-    case JSI_RECORD_EPOCH: return place_epoch(stream, &record->epoch) && jsi_omp_sort_edges(stream, &record->epoch);
+    case JSI_RECORD_EPOCH:
+        if (!place_epoch(stream, &record->epoch)) return false;
+        jsi_omp_sort_edges(stream, &record->epoch);
+        return true;
     case JSI_RECORD_OMP_COUNTERS:
         return place_span(stream, record->type, &record->omp_counters.begin_ns, &record->omp_counters.end_ns) > 0;
     case JSI_RECORD_OMP_EVENTS: return place_omp_events(stream, &record->omp_events);

@@ -49,19 +49,11 @@ static double cpu_ns_of(const jsi_rank_totals *totals) {
     return jsi_total(totals, JSI_MAIN_CPU_NS) + (isnan(others_ns) ? 0 : others_ns);
 }
 
-static json_t *count_or_null(double count) {
-    return isnan(count) ? json_null() : jsi_json_count((uint64_t)fmin(count, 0x1p62));
-}
-
 static json_t *counters_of(const jsi_job *job, const jsi_rank_totals *totals) {
     json_t *counters = json_object();
-    for (int i = 0; i < JSI_MOST_COUNTERS; i++) {
-        char key[] = JSI_KEY_COUNTER "0";
-        key[sizeof key - 2] = (char)('0' + i);
-        const char *name = jsi_job_attribute(job, key);
-        if (!name) break;
-        jsi_set(counters, name, count_or_null(jsi_total(totals, (jsi_figure)(JSI_FIRST_COUNTER + i))));
-    }
+    for (size_t i = 0; jsi_job_counter(job, i); i++)
+        jsi_set(counters, jsi_job_counter(job, i),
+                jsi_json_whole(jsi_total(totals, (jsi_figure)(JSI_FIRST_COUNTER + i))));
     return counters;
 }
 
@@ -76,9 +68,9 @@ static json_t *rank_row(const jsi_job *job, const jsi_rank_totals *totals) {
     jsi_set(row, "compute_s", jsi_json_seconds(jsi_total_compute_ns(totals)));
     jsi_set(row, "cpu_s", jsi_json_seconds(cpu_ns_of(totals)));
     jsi_set(row, "tool_s", jsi_json_seconds(jsi_total(totals, JSI_TOOL_NS)));
-    jsi_set(row, "samples", count_or_null(jsi_total(totals, JSI_SAMPLES)));
-    jsi_set(row, "events", count_or_null(jsi_total(totals, JSI_EVENTS)));
-    jsi_set(row, "peak_rss_bytes", count_or_null(jsi_total(totals, JSI_RESIDENT_BYTES)));
+    jsi_set(row, "samples", jsi_json_whole(jsi_total(totals, JSI_SAMPLES)));
+    jsi_set(row, "events", jsi_json_whole(jsi_total(totals, JSI_EVENTS)));
+    jsi_set(row, "peak_rss_bytes", jsi_json_whole(jsi_total(totals, JSI_RESIDENT_BYTES)));
     jsi_set(row, "counters", counters_of(job, totals));
     jsi_set(row, "ended", json_string(rank ? jsi_ending_name(rank->ending) : "missing"));
     return row;

@@ -113,11 +113,9 @@ static jsi_table group(const jsi_job *job, const jsi_table *work,
     return groups;
 }
 
-static json_t *count_json(double count) { return jsi_json_count((uint64_t)fmin(count, 0x1p62)); }
-
 static json_t *work_json(const char *key, json_t *title, const work_row *row) {
     bool timed = row->timed_ns > 0;
-    return json_pack("{s:o, s:o, s:o, s:o}", key, title, "count", count_json(row->count), "time_s",
+    return json_pack("{s:o, s:o, s:o, s:o}", key, title, "count", jsi_json_whole(row->count), "time_s",
                      jsi_json_seconds(timed ? row->time_ns : NAN), "mean_s",
                      jsi_json_seconds(timed ? row->time_ns / row->count : NAN));
 }
@@ -164,7 +162,7 @@ static void add_transfers(const jsi_job *job, const jsi_table *work, json_t *res
     json_t *rows = json_array();
     JSI_EACH_ROW (work_row, sum, directions) {
         json_t *row = work_json("direction", json_string(jsi_operation_kind_name(sum->operation.kind)), sum);
-        jsi_set(row, "bytes", count_json(sum->bytes));
+        jsi_set(row, "bytes", jsi_json_whole(sum->bytes));
         jsi_set(row, "bytes_per_s", jsi_json_number(sum->timed_bytes / jsi_seconds(sum->timed_ns)));
         jsi_append(rows, with_origin(job, sum, row));
     }

@@ -2,15 +2,8 @@
 
 #include "aggregate/binary.h"
 #include "base/text.h"
-#include "base/units.h"
 
 #include <inttypes.h>
-
-bool jsi_has_devices(const jsi_job *job) {
-    const char *option = jsi_job_attribute(job, "--gpu");
-    bool on = false;
-    return option && jsi_parse_switch(option, &on, NULL) && on;
-}
 
 static void define(jsi_stream *stream, const jsi_operation *operation, jsi_table *operations) {
     if (jsi_table_find(operations, operation->id)) return;

@@ -81,16 +81,14 @@ static int slowest_first(const void *left, const void *right) {
     return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->device, b->device);
 }
 
-static json_t *speed_json(double speed) { return jsi_json_number(round(speed * 1000) / 1000); }
-
 static json_t *device_json(const jsi_job *job, const speed_row *device, size_t steps) {
     json_t *row = json_object(), *speeds = json_array();
-    for (size_t step = 0; step < steps; step++) jsi_append(speeds, speed_json(device->speed[step]));
+    for (size_t step = 0; step < steps; step++) jsi_append(speeds, jsi_json_speed(device->speed[step]));
     jsi_set(row, "rank", jsi_json_count(device->rank));
     jsi_set(row, "host", jsi_json_text(jsi_host_name(job, jsi_job_rank(job, device->rank))));
     jsi_set(row, "device", jsi_json_count(device->device));
     jsi_set(row, "name", jsi_json_text(jsi_job_text(job, device->name)));
-    jsi_set(row, "mean_speed", speed_json(device->mean));
+    jsi_set(row, "mean_speed", jsi_json_speed(device->mean));
     jsi_set(row, "cause", jsi_json_text(device->kernel ? "device" : NULL));
     jsi_set(row, "kernel", jsi_json_text(device->kernel ? jsi_job_text(job, device->kernel) : NULL));
     jsi_set(row, "speed", speeds);

@@ -85,11 +85,10 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
 }
 
 /* Three digits are more than the noise leaves, and keep the report short. */
-static json_t *json_speed(double speed) { return jsi_json_number(round(speed * 1000) / 1000); }
 
 static json_t *json_speeds(const float *speeds, size_t steps) {
     json_t *array = json_array();
-    for (size_t step = 0; step < steps; step++) jsi_append(array, json_speed(speeds[step]));
+    for (size_t step = 0; step < steps; step++) jsi_append(array, jsi_json_speed(speeds[step]));
     return array;
 }
 
@@ -99,9 +98,9 @@ static json_t *json_host(const jsi_job *job, const speed_row *row) {
 
 static json_t *json_rank(const jsi_job *job, const speed_row *row) {
     return json_pack("{s:o, s:o, s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host", json_host(job, row),
-                     "mean_speed", json_speed(row->mean), "slowest_thread",
+                     "mean_speed", jsi_json_speed(row->mean), "slowest_thread",
                      isnan(row->thread_mean) ? json_null() : jsi_json_count(row->slowest_thread), "thread_speed",
-                     json_speed(row->thread_mean));
+                     jsi_json_speed(row->thread_mean));
 }
 
 /* Runs of ranks, each with the speed of its slowest rank in every step. */

@@ -1,7 +1,6 @@
 #include "aggregate/memory/allocations.h"
 
 #include "aggregate/engine.h"
-#include "base/units.h"
 
 #include <math.h>
 
@@ -120,7 +119,7 @@ static void set_amounts(json_t *row, const path_row *sum) {
         double bytes = sum->amounts[i].bytes;
         double spread = bytes > 0 ? Z_95 * sqrt(fmax(sum->amounts[i].variance, 0)) / (2 * bytes) : 0;
         double values[] = {bytes, bytes * pow(fmax(1 - spread, 0), 2), bytes * pow(1 + spread, 2)};
-        for (int k = 0; k < 3; k++) jsi_set(row, keys[i][k], jsi_json_count((uint64_t)(fmin(values[k], 0x1p62) + 0.5)));
+        for (int k = 0; k < 3; k++) jsi_set(row, keys[i][k], jsi_json_whole(values[k]));
     }
 }
 
@@ -143,7 +142,7 @@ static json_t *site_json(const jsi_job *job, const site_row *site) {
     jsi_set(row, "location", jsi_json_location(site->frame));
     jsi_set(row, "through", jsi_json_text(site->through));
     jsi_set(row, "callers", callers_json(job, site));
-    jsi_set(row, "blocks", jsi_json_count((uint64_t)(fmin(site->sum.blocks, 0x1p62) + 0.5)));
+    jsi_set(row, "blocks", jsi_json_whole(site->sum.blocks));
     set_amounts(row, &site->sum);
     return row;
 }
@@ -157,9 +156,7 @@ static int by_sum(const void *left, const void *right) {
 void jsi_add_allocations(jsi_job *job, json_t *result) {
     jsi_table tables[TABLES] = {JSI_KEYED(path_row, add_row), JSI_LIST(rank_row)};
     jsi_table sites = JSI_KEYED(site_row, jsi_keep_first);
-    const char *option = jsi_job_attribute(job, "--memory");
-    bool recorded = false;
-    if (option) jsi_parse_switch(option, &recorded, NULL);
+    bool recorded = jsi_job_ran_with(job, "--memory");
     jsi_pass pass = {"Allocations", JSI_WANT(HEAP), map_allocations, .span = &(jsi_span){0, UINT64_MAX}};
     if (recorded) jsi_run_pass(job, &pass, tables, TABLES);
 

@@ -1,7 +1,5 @@
 #include "aggregate/openmp/records.h"
 
-#include "base/units.h"
-
 static uint64_t figure_of(double ns) { return (uint64_t)JSI_MIN(ns, (double)JSI_LONGEST_NS); }
 
 static void view_thread(uint32_t thread, jsi_epoch *epoch) {
@@ -31,7 +29,7 @@ static void view_thread(uint32_t thread, jsi_epoch *epoch) {
     epoch->figures[JSI_MPI_NS] = jsi_minus_or_zero(all.end_ns - all.begin_ns, figure_of(work_ns));
 }
 
-bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
+void jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
     size_t calls = 0;
     epoch->omp_edge_count = 0;
     if (epoch->flags & JSI_EPOCH_OPENMP) {
@@ -45,7 +43,6 @@ bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
         epoch->edges.count = calls;
     }
     if (stream->omp_view) view_thread(stream->omp_view - 1, epoch);
-    return true;
 }
 
 void jsi_omp_view(jsi_stream *stream, uint32_t view, uint32_t wanted) {
@@ -61,11 +58,4 @@ uint32_t jsi_omp_thread_limit(jsi_stream *stream) {
             if (jsi_omp_is_step(jsi_omp_kind_of(edge)) && edge->from < JSI_MOST_OMP_THREADS)
                 limit = JSI_MAX(limit, edge->from + 1);
     return limit;
-}
-
-bool jsi_has_openmp(const jsi_job *job) {
-    const char *text = jsi_job_attribute(job, "--openmp");
-    bool on = false;
-    jsi_error error;
-    return text && jsi_parse_switch(text, &on, &error) && on;
 }

@@ -4,8 +4,8 @@
 #include "aggregate/stream.h"
 
 /* For the stream. Moves the threads' edges out of the way of analyses of calls. Under `omp_view` it makes one thread's
- * steps the epoch's edges, its waiting the time in calls, and its clocks the main thread's. Always true. */
-bool jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch);
+ * steps the epoch's edges, its waiting the time in calls, and its clocks the main thread's. */
+void jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a declared name */
 #define JSI_EACH_OMP_EDGE(edge, epoch)                                                                                 \
@@ -19,5 +19,4 @@ void jsi_omp_view(jsi_stream *stream, uint32_t view, uint32_t wanted);
 /* One more than the highest number of a thread of the rank that reached a barrier. Uses up the stream. */
 uint32_t jsi_omp_thread_limit(jsi_stream *stream);
 
-/* Whether the run was made with --openmp. */
-bool jsi_has_openmp(const jsi_job *job);
+static inline bool jsi_has_openmp(const jsi_job *job) { return jsi_job_ran_with(job, "--openmp"); }

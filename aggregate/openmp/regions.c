@@ -19,12 +19,6 @@ typedef struct {
     uint32_t most_threads;
 } whole;
 
-static const char *counter_name(const jsi_job *job, size_t counter) {
-    char key[] = JSI_KEY_COUNTER "0";
-    key[sizeof key - 2] = (char)('0' + counter);
-    return jsi_job_attribute(job, key);
-}
-
 /* Counters are read for part of the time, and stand for all of it. */
 static double estimated_count(const jsi_construct_thread *row, size_t counter) {
     double time_ns = jsi_omp_is_wait(row->construct.kind) ? row->sum.wait_ns : row->sum.work_ns;
@@ -33,10 +27,10 @@ static double estimated_count(const jsi_construct_thread *row, size_t counter) {
 
 static json_t *counters_of(const jsi_job *job, const jsi_construct_thread *first, size_t count, uint32_t uncounted) {
     json_t *counters = json_object();
-    for (size_t i = 0; i < JSI_MOST_COUNTERS && counter_name(job, i); i++) {
+    for (size_t i = 0; jsi_job_counter(job, i); i++) {
         double sum = uncounted >> i & 1 ? NAN : 0;
         for (const jsi_construct_thread *row = first; row < first + count; row++) sum += estimated_count(row, i);
-        jsi_set(counters, counter_name(job, i), jsi_json_number(round(sum)));
+        jsi_set(counters, jsi_job_counter(job, i), jsi_json_number(round(sum)));
     }
     return counters;
 }

@@ -17,12 +17,6 @@ static const struct {
     {"efficiency", NULL}, {"regions", "--openmp"}, {"memory", NULL},   {"kernels", "--gpu"},
 };
 
-static bool was_on(const jsi_job *job, const char *flag) {
-    const char *text = jsi_job_attribute(job, flag);
-    bool on = true;
-    return text && (jsi_parse_switch(text, &on, NULL), on);
-}
-
 /* The text's first paragraph, which is its finding. */
 static json_t *lead_of(const jsi_command *command, const json_t *result) {
     char *text = NULL;
@@ -68,7 +62,7 @@ json_t *jsi_page_contents(jsi_job *job) {
     json_t *contents = json_object();
     for (size_t i = 0; i < JSI_COUNT(sections); i++) {
         const jsi_command *command = jsi_find_command(sections[i].command);
-        if (sections[i].flag && !was_on(job, sections[i].flag)) continue;
+        if (sections[i].flag && !jsi_job_ran_with(job, sections[i].flag)) continue;
         jsi_error error;
         json_t *result = command->run(&(jsi_request){&job, 1, "text", .extent = JSI_BRIEF}, &error);
         if (!result) {
