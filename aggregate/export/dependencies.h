@@ -47,6 +47,6 @@ typedef struct jsi_slices {
 } jsi_slices;
 
 jsi_slices jsi_slices_new(uint64_t slice_ns, void (*write)(const jsi_slices *, FILE *), FILE *out);
-jsi_moment_writer jsi_slices_add;
+jsi_entry_writer jsi_slices_add;
 /* Writes the last slice, and frees the rest. */
 void jsi_slices_finish(jsi_slices *slices);

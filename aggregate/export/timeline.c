@@ -10,7 +10,7 @@ static jsi_track_source *const sources[] = {
 
 typedef struct {
     jsi_timeline *timeline;
-    jsi_moment_writer *write;
+    jsi_entry_writer *write;
     void *context;
 } reading;
 
@@ -68,7 +68,7 @@ static void put_collective(const jsi_meeting *meeting, jsi_sorter *items, unsign
     }
 }
 
-/* ---- Making moments of them ---- */
+/* ---- Making entries of them ---- */
 
 static char *track_title(const jsi_job *job, const jsi_item *item) {
     if (item->title) return jsi_new_text("%s %u", jsi_job_text(job, item->title), item->thread);
@@ -122,27 +122,26 @@ static const jsi_region *region_of(jsi_timeline *timeline, jsi_track_kind kind, 
 static void write_item(const jsi_item *item, void *context) {
     const reading *work = context;
     jsi_track *track = track_of(work->timeline, item);
-    jsi_moment moment = {*item, item->order.major, track,
-                         .region = region_of(work->timeline, item->track_kind, item->name, item->path)};
+    jsi_entry entry = {*item, item->order.major, track,
+                       .region = region_of(work->timeline, item->track_kind, item->name, item->path)};
     if (item->kind == JSI_ITEM_START)
-        moment.cause = region_of(work->timeline, JSI_TRACK_THREAD, item->cause, item->path);
+        entry.cause = region_of(work->timeline, JSI_TRACK_THREAD, item->cause, item->path);
     else if (item->cause)
-        moment.cause = region_of(work->timeline, JSI_TRACK_CALLS, item->cause, 0);
-    if (item->kind == JSI_ITEM_ENTER) JSI_PUSH(track->open, (jsi_open_span){moment.region, moment.time_ns});
+        entry.cause = region_of(work->timeline, JSI_TRACK_CALLS, item->cause, 0);
+    if (item->kind == JSI_ITEM_ENTER) JSI_PUSH(track->open, (jsi_open_span){entry.region, entry.time_ns});
     if (item->kind == JSI_ITEM_LEAVE) {
         if (!track->open.count) return;
         jsi_open_span span = track->open.items[--track->open.count];
-        moment.region = span.region;
-        moment.begin_ns = span.begin_ns;
+        entry.region = span.region;
+        entry.begin_ns = span.begin_ns;
     }
     work->timeline->call_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_CALLS;
     work->timeline->construct_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_THREAD;
     work->timeline->sample_count += item->kind == JSI_ITEM_SAMPLE;
-    work->write(&moment, work->context);
+    work->write(&entry, work->context);
 }
 
-bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_moment_writer *write, void *context,
-                       jsi_error *error) {
+bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_entry_writer *write, void *context, jsi_error *error) {
     const jsi_matcher matcher = {"Writing", sizeof(jsi_item), put_message, put_collective, .all_ranks = false};
     *timeline = (jsi_timeline){.job = job};
     jsi_coverage coverage = jsi_find_coverage(job, false);

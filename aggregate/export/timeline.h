@@ -1,5 +1,5 @@
-/* The job's trace as one sequence of moments, for the exports. It holds the messages and collectives of which all ends
- * were traced, and no receive comes before its send. Each track's moments are in the order of time. */
+/* The job's trace as one sequence of entries, for the exports. It holds the messages and collectives of which all ends
+ * were traced, and no receive comes before its send. Each track's entries are in the order of time. */
 #pragma once
 
 #include "aggregate/export/items.h"
@@ -35,7 +35,7 @@ typedef struct {
     const jsi_region *region;
     const jsi_region *cause; /* null unless the item has one */
     uint64_t begin_ns;       /* of the span that a JSI_ITEM_LEAVE ends */
-} jsi_moment;
+} jsi_entry;
 
 typedef struct {
     jsi_job *job;
@@ -46,9 +46,9 @@ typedef struct {
     uint64_t call_count, construct_count, sample_count;
 } jsi_timeline;
 
-typedef void jsi_moment_writer(const jsi_moment *moment, void *context);
+typedef void jsi_entry_writer(const jsi_entry *entry, void *context);
 
-/* All processes call it, and the first one's `write` gets the moments. Close the timeline whether or not it succeeds;
+/* All processes call it, and the first one's `write` gets the entries. Close the timeline whether or not it succeeds;
  * its tracks and regions last until then. */
-bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_moment_writer *write, void *context, jsi_error *error);
+bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_entry_writer *write, void *context, jsi_error *error);
 void jsi_close_timeline(jsi_timeline *timeline);

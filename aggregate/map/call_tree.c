@@ -62,7 +62,7 @@ static size_t child_of(jsi_call_tree *tree, size_t parent, const char *name, jsi
     if (frame) return frame - 1;
     if (json_array_size(tree->frames) == MOST_FRAMES ||
         (!function && json_array_size(tree->functions) == MOST_FUNCTIONS))
-        return JSI_OTHER_STACKS_FRAME;
+        return JSI_RARE_STACKS_FRAME;
     if (!function) {
         const char *kind_name = kind == JSI_CODE_PROGRAM ? "program" : kind == JSI_CODE_MPI ? "mpi" : "runtime";
         function =
@@ -89,7 +89,7 @@ void jsi_call_tree_free(jsi_call_tree *tree) {
 
 size_t jsi_call_tree_add(jsi_call_tree *tree, const jsi_shown_stack *shown) {
     size_t frame = 0;
-    for (size_t i = 0; i < shown->count && frame != JSI_OTHER_STACKS_FRAME; i++)
+    for (size_t i = 0; i < shown->count && frame != JSI_RARE_STACKS_FRAME; i++)
         frame = child_of(tree, frame, shown->frames[i].name, shown->frames[i].kind);
     return frame;
 }

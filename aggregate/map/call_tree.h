@@ -24,7 +24,7 @@ typedef struct {
 } jsi_call_tree;
 
 /* The frame that stands for the stacks for which there is no room. */
-enum { JSI_OTHER_STACKS_FRAME = 1 };
+enum { JSI_RARE_STACKS_FRAME = 1 };
 
 jsi_call_tree jsi_call_tree_new(void);
 void jsi_call_tree_free(jsi_call_tree *tree);

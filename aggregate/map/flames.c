@@ -8,8 +8,8 @@
 
 /* Few rows leave each cell room for its stacks, of which there is room for 1.5 MB in all. */
 enum { MOST_ROWS = 32, MOST_STACKS = 120000 };
-/* Graphs are numbered: the usual one, the faults', then the cells' row by row. */
-enum { USUAL, FIRST_FAULT, FIRST_CELL = FIRST_FAULT + JSI_MOST_FAULT_SPANS };
+/* Graphs are numbered: the usual one, the findings', then the cells' row by row. */
+enum { USUAL, FIRST_FINDING, FIRST_CELL = FIRST_FINDING + JSI_MOST_OUTLINES };
 
 typedef struct {
     uint64_t key, path, samples;
@@ -20,8 +20,8 @@ typedef struct {
 
 typedef struct {
     const jsi_grid *grid;
-    const jsi_fault_span *faults;
-    size_t fault_count, bands_per_row;
+    const jsi_outline *findings;
+    size_t finding_count, bands_per_row;
 } pass_context;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     uint64_t samples;
-    double weight_ns, other_ns;
+    double weight_ns, rare_ns;
     json_t *stacks;
 } graph;
 
@@ -64,18 +64,18 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     const jsi_grid *grid = context->grid;
     size_t first_cell = FIRST_CELL + jsi_band_of(grid, stream->rank->rank) / context->bands_per_row * grid->steps;
-    size_t own_faults[JSI_MOST_FAULT_SPANS], own_count = 0;
-    for (size_t i = 0; i < context->fault_count; i++)
-        if (jsi_rank_set_has(&context->faults[i].ranks, stream->rank->rank)) own_faults[own_count++] = i;
+    size_t own_findings[JSI_MOST_OUTLINES], own_count = 0;
+    for (size_t i = 0; i < context->finding_count; i++)
+        if (jsi_rank_set_has(&context->findings[i].ranks, stream->rank->rank)) own_findings[own_count++] = i;
     jsi_table known = JSI_KEYED(known_stack, jsi_keep_first);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const known_stack *stack = stack_of(stream, &known, &record->sample);
         double time_ns = (double)record->sample.time_ns;
         bool usual = record->window.reason == JSI_WINDOW_PLANNED;
         for (size_t i = 0; i < own_count; i++) {
-            const jsi_fault_span *fault = &context->faults[own_faults[i]];
-            if (time_ns < fault->begin_ns || time_ns > fault->end_ns) continue;
-            count_sample(out, FIRST_FAULT + own_faults[i], stack, record);
+            const jsi_outline *finding = &context->findings[own_findings[i]];
+            if (time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
+            count_sample(out, FIRST_FINDING + own_findings[i], stack, record);
             usual = false;
         }
         if (usual) count_sample(out, USUAL, stack, record);
@@ -84,7 +84,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     jsi_table_free(&known);
 }
 
-/* The usual stacks and the faults' get their room first. */
+/* The usual stacks and the findings' get their room first. */
 static int most_telling_first(const void *left, const void *right) {
     const stack_row *a = left, *b = right;
     if ((a->graph < FIRST_CELL) != (b->graph < FIRST_CELL)) return JSI_ORDER(a->graph, b->graph);
@@ -105,21 +105,21 @@ static void fill_graphs(const jsi_job *job, jsi_table *rows, graph *graphs, jsi_
     jsi_table_sort(rows, most_telling_first);
     size_t kept = 0;
     JSI_EACH_ROW (stack_row, row, *rows) {
-        size_t frame = JSI_OTHER_STACKS_FRAME;
+        size_t frame = JSI_RARE_STACKS_FRAME;
         if (kept++ < MOST_STACKS) {
             jsi_shown_stack shown;
             jsi_show_stack(job, row->path, row->flags, &shown);
             frame = jsi_call_tree_add(tree, &shown);
         }
-        if (frame == JSI_OTHER_STACKS_FRAME)
-            graphs[row->graph].other_ns += row->weight_ns;
+        if (frame == JSI_RARE_STACKS_FRAME)
+            graphs[row->graph].rare_ns += row->weight_ns;
         else
             add_stack(&graphs[row->graph], frame, row->weight_ns);
     }
 }
 
 static json_t *graph_json(graph *of) {
-    if (of->other_ns > 0) add_stack(of, JSI_OTHER_STACKS_FRAME, of->other_ns);
+    if (of->rare_ns > 0) add_stack(of, JSI_RARE_STACKS_FRAME, of->rare_ns);
     return json_pack("{s:o, s:O}", "samples", jsi_json_count(of->samples), "stacks", of->stacks);
 }
 
@@ -135,8 +135,8 @@ static json_t *cells_json(graph *cells, size_t count, size_t steps) {
     return list;
 }
 
-json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_fault_span *faults, size_t fault_count) {
-    pass_context context = {grid, faults, fault_count, (grid->first_ranks.count + MOST_ROWS - 1) / MOST_ROWS};
+json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_outline *findings, size_t finding_count) {
+    pass_context context = {grid, findings, finding_count, (grid->first_ranks.count + MOST_ROWS - 1) / MOST_ROWS};
     jsi_table rows = JSI_KEYED(stack_row, merge_stacks);
     jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = jsi_has_detail},
                  &rows, 1);
@@ -147,10 +147,10 @@ json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_fault_span *fau
     fill_graphs(job, &rows, graphs, &tree);
 
     json_t *result = json_pack("{s:O, s:O}", "functions", tree.functions, "frames", tree.frames), *list = json_array();
-    for (size_t i = 0; i < fault_count; i++) jsi_append(list, graph_json(&graphs[FIRST_FAULT + i]));
+    for (size_t i = 0; i < finding_count; i++) jsi_append(list, graph_json(&graphs[FIRST_FINDING + i]));
     jsi_set(result, "bands_per_row", jsi_json_count(context.bands_per_row));
     jsi_set(result, "usual", graph_json(&graphs[USUAL]));
-    jsi_set(result, "faults", list);
+    jsi_set(result, "findings", list);
     jsi_set(result, "cells", cells_json(graphs + FIRST_CELL, cell_count, grid->steps));
     for (size_t i = 0; i < FIRST_CELL + cell_count; i++) json_decref(graphs[i].stacks);
     free(graphs);

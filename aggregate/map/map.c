@@ -18,9 +18,9 @@ static jsi_grid grid_of(const json_t *variance) {
 }
 
 /* Also lists the bands that hold the anomaly's ranks. */
-static jsi_fault_span span_of(const json_t *anomaly, const jsi_grid *grid, json_t *bands) {
-    jsi_fault_span span = {.begin_ns = jsi_number_at(anomaly, "start_s") * JSI_S,
-                           .end_ns = jsi_number_at(anomaly, "end_s") * JSI_S};
+static jsi_outline span_of(const json_t *anomaly, const jsi_grid *grid, json_t *bands) {
+    jsi_outline span = {.begin_ns = jsi_number_at(anomaly, "start_s") * JSI_S,
+                        .end_ns = jsi_number_at(anomaly, "end_s") * JSI_S};
     const json_t *ranks = json_object_get(anomaly, "ranks");
     size_t last_band = SIZE_MAX;
     for (size_t i = 0; i < json_array_size(ranks); i++) {
@@ -34,18 +34,18 @@ static jsi_fault_span span_of(const json_t *anomaly, const jsi_grid *grid, json_
 }
 
 static void add_detail(json_t *map, jsi_job *job, const jsi_grid *grid, const json_t *anomalies) {
-    jsi_fault_span faults[JSI_MOST_FAULT_SPANS];
-    size_t fault_count = JSI_MIN(json_array_size(anomalies), JSI_MOST_FAULT_SPANS);
-    json_t *fault_bands = json_array();
-    for (size_t i = 0; i < fault_count; i++) {
+    jsi_outline findings[JSI_MOST_OUTLINES];
+    size_t finding_count = JSI_MIN(json_array_size(anomalies), JSI_MOST_OUTLINES);
+    json_t *finding_bands = json_array();
+    for (size_t i = 0; i < finding_count; i++) {
         json_t *bands = json_array();
-        faults[i] = span_of(json_array_get(anomalies, i), grid, bands);
-        jsi_append(fault_bands, bands);
+        findings[i] = span_of(json_array_get(anomalies, i), grid, bands);
+        jsi_append(finding_bands, bands);
     }
-    jsi_set(map, "fault_bands", fault_bands);
+    jsi_set(map, "finding_bands", finding_bands);
     jsi_set(map, "windows", jsi_traced_windows(job, grid));
-    jsi_set(map, "flames", jsi_flames(job, grid, faults, fault_count));
-    for (size_t i = 0; i < fault_count; i++) jsi_rank_set_free(&faults[i].ranks);
+    jsi_set(map, "flames", jsi_flames(job, grid, findings, finding_count));
+    for (size_t i = 0; i < finding_count; i++) jsi_rank_set_free(&findings[i].ranks);
 }
 
 json_t *jsi_rank_map(jsi_job *job, const json_t *anomalies) {

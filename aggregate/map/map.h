@@ -1,9 +1,9 @@
-/* The map of ranks by time: speeds, faults, traced windows and stacks on one grid, in a size that the number of ranks
+/* The map of ranks by time: speeds, findings, traced windows and stacks on one grid, in a size that the number of ranks
  * does not change. */
 #pragma once
 
 #include "aggregate/result.h"
 
-/* The keys of jsi_variance, and `windows`, `flames` and `fault_bands`: for each of the first JSI_MOST_FAULT_SPANS
+/* The keys of jsi_variance, and `windows`, `flames` and `finding_bands`: for each of the first JSI_MOST_OUTLINES
  * `anomalies`, the bands that hold its ranks. Null where no rank has a summary. */
 json_t *jsi_rank_map(jsi_job *job, const json_t *anomalies);

@@ -13,7 +13,7 @@ enum { EVENT_CHUNK_BYTES = 1 << 20, DEFINITION_CHUNK_BYTES = 1 << 22 };
 enum { MEMBER_BYTES = 10 };
 
 typedef struct {
-    jsi_order order; /* the location's id, then the moment's place in the timeline */
+    jsi_order order; /* the location's id, then the entry's place in the timeline */
     const jsi_region *region;
     uint64_t time_ns, id, bytes;
     uint32_t communicator;
@@ -125,12 +125,12 @@ static void join_launch(otf2_writer *writer, event *row) {
     if (row->kind == JSI_ITEM_START) jsi_map_remove(&writer->launchers, row->id);
 }
 
-static void keep_moment(const jsi_moment *moment, void *context) {
+static void keep_entry(const jsi_entry *entry, void *context) {
     otf2_writer *writer = context;
-    const jsi_item *item = &moment->item;
-    event row = {{location_of(writer, moment->track), writer->event_count++},
-                 moment->region,
-                 moment->time_ns,
+    const jsi_item *item = &entry->item;
+    event row = {{location_of(writer, entry->track), writer->event_count++},
+                 entry->region,
+                 entry->time_ns,
                  item->id,
                  item->bytes,
                  item->communicator,
@@ -140,9 +140,9 @@ static void keep_moment(const jsi_moment *moment, void *context) {
                  item->nonblocking,
                  false};
     if (item->kind == JSI_ITEM_LAUNCH || item->kind == JSI_ITEM_START) join_launch(writer, &row);
-    writer->otf2.end_ns = JSI_MAX(writer->otf2.end_ns, moment->time_ns);
+    writer->otf2.end_ns = JSI_MAX(writer->otf2.end_ns, entry->time_ns);
     jsi_sorter_put(writer->events, 0, &row);
-    if (item->track_kind != JSI_TRACK_GAPS || strcmp(moment->region->name, JSI_NOT_TRACED) != 0) return;
+    if (item->track_kind != JSI_TRACK_GAPS || strcmp(entry->region->name, JSI_NOT_TRACED) != 0) return;
     row.order.major = jsi_otf2_position(&writer->otf2, item->rank);
     row.switches = true;
     jsi_sorter_put(writer->events, 0, &row);
@@ -299,7 +299,7 @@ bool jsi_export_otf2(jsi_export *export, jsi_error *error) {
         jsi_need(jsi_map_put(&otf2->ranks, rank->rank, main_thread.id + 1));
     }
     bool sound = jsi_all_succeeded(job->team, job->team->process != 0 || open_archive(&writer, export->path, error)) &&
-                 jsi_read_timeline(job, &export->timeline, keep_moment, &writer, error);
+                 jsi_read_timeline(job, &export->timeline, keep_entry, &writer, error);
     if (sound && otf2->archive) {
         jsi_otf2_number_communicators(otf2);
         write_locations(&writer);

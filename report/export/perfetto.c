@@ -59,17 +59,16 @@ static const char *members_of(perfetto *writer, const jsi_region *region) {
     return *members;
 }
 
-static void write_moment(const jsi_moment *moment, void *context) {
+static void write_entry(const jsi_entry *entry, void *context) {
     static const char phases[JSI_ITEM_KINDS] = {
         [JSI_ITEM_ENTER] = 'B',  [JSI_ITEM_LEAVE] = 'E', [JSI_ITEM_SEND] = 's',  [JSI_ITEM_RECEIVE] = 'f',
         [JSI_ITEM_LAUNCH] = 's', [JSI_ITEM_START] = 'f', [JSI_ITEM_SAMPLE] = 'i'};
     perfetto *writer = context;
-    const jsi_item *item = &moment->item;
-    if (moment->track->index >= writer->named_tracks) name_track(writer, moment->track);
+    const jsi_item *item = &entry->item;
+    if (entry->track->index >= writer->named_tracks) name_track(writer, entry->track);
     if (!phases[item->kind]) return;
     fprintf(writer->out, ",\n{\"ph\":\"%c\",\"ts\":%" PRIu64 ".%03" PRIu64 ",\"pid\":%u,\"tid\":%u", phases[item->kind],
-            moment->time_ns / JSI_US, moment->time_ns % JSI_US, item->rank + FIRST_RANK_PROCESS,
-            thread_id(moment->track));
+            entry->time_ns / JSI_US, entry->time_ns % JSI_US, item->rank + FIRST_RANK_PROCESS, thread_id(entry->track));
     if (item->kind == JSI_ITEM_SEND || item->kind == JSI_ITEM_RECEIVE)
         fprintf(writer->out,
                 ",\"name\":\"message\",\"cat\":\"message\",\"id\":\"0x%" PRIx64 "\",\"bp\":\"e\","
@@ -79,7 +78,7 @@ static void write_moment(const jsi_moment *moment, void *context) {
         fprintf(writer->out, ",\"name\":\"launch\",\"cat\":\"launch\",\"id\":\"0x%" PRIx64 "\",\"bp\":\"e\"",
                 ~item->id);
     else if (item->kind != JSI_ITEM_LEAVE)
-        fprintf(writer->out, ",%s", members_of(writer, moment->region));
+        fprintf(writer->out, ",%s", members_of(writer, entry->region));
     fputc('}', writer->out);
 }
 
@@ -105,7 +104,7 @@ bool jsi_export_perfetto(jsi_export *export, jsi_error *error) {
                 "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":%d,"
                 "\"tid\":0,\"args\":{\"name\":\"anomalies\"}}",
                 ANOMALY_PROCESS);
-    bool read = jsi_read_timeline(export->job, &export->timeline, write_moment, &writer, error);
+    bool read = jsi_read_timeline(export->job, &export->timeline, write_entry, &writer, error);
     json_t *findings = read ? jsi_anomalies(export->job) : NULL;
     if (writer.out) {
         write_anomalies(writer.out, json_object_get(findings, "anomalies"));

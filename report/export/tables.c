@@ -35,14 +35,14 @@ static const char *kind_of(const jsi_item *item) {
     }
 }
 
-static void write_moment(const jsi_moment *moment, void *out) {
-    const jsi_item *item = &moment->item;
+static void write_entry(const jsi_entry *entry, void *out) {
+    const jsi_item *item = &entry->item;
     if (!kind_of(item)) return;
     fprintf(out, "%s,%u,", kind_of(item), item->rank);
-    write_text(out, moment->track->title);
-    write_seconds(out, item->kind == JSI_ITEM_LEAVE ? moment->begin_ns : moment->time_ns);
-    write_seconds(out, moment->time_ns);
-    write_region(out, moment->region);
+    write_text(out, entry->track->title);
+    write_seconds(out, item->kind == JSI_ITEM_LEAVE ? entry->begin_ns : entry->time_ns);
+    write_seconds(out, entry->time_ns);
+    write_region(out, entry->region);
     if (item->kind == JSI_ITEM_SEND || item->kind == JSI_ITEM_RECEIVE)
         fprintf(out, "%d,%d,%u,%" PRIu64 ",m%016" PRIx64 "\n", item->peer, item->tag, item->communicator, item->bytes,
                 item->id);
@@ -78,7 +78,7 @@ bool jsi_export_csv(jsi_export *export, jsi_error *error) {
                   ? "slice,start_s,kind,node,source,target,rank,name,function,file,line,time_s,count,bytes\n"
                   : "kind,rank,track,begin_s,end_s,name,function,file,line,peer,tag,communicator,bytes,message\n",
               export->out);
-    if (!export->slice_ns) return jsi_read_timeline(export->job, &export->timeline, write_moment, export->out, error);
+    if (!export->slice_ns) return jsi_read_timeline(export->job, &export->timeline, write_entry, export->out, error);
     jsi_slices slices = jsi_slices_new(export->slice_ns, write_graph, export->out);
     bool read = jsi_read_timeline(export->job, &export->timeline, jsi_slices_add, &slices, error);
     jsi_slices_finish(&slices);

@@ -13,7 +13,7 @@ function addEvidence(place, anomaly, finding) {
 /** @param {Place} panel @param {Contents} contents @param {number} finding */
 export function showFinding(panel, { anomalies, map }, finding) {
     addEvidence(panel.text(""), anomalies.anomalies[finding], finding);
-    const graph = map?.flames.faults[finding];
+    const graph = map?.flames.findings[finding];
     if (map && graph) addFlames(panel, map.flames, [graph]);
 }
 
@@ -23,11 +23,11 @@ export function showSpan(panel, map, anomalies, span) {
     const ranks = rankRange(map.bands[span.firstBand].first_rank, map.bands[span.endBand - 1].last_rank);
     const holds = (/** @type {number} */ band) => band >= span.firstBand && band < span.endBand;
     panel.text("").append("h3").text(`${capitalised(ranks)} from ${asMoment(start)} to ${asMoment(end)}`);
-    const meanwhile = d3.range(map.fault_bands.length)
+    const meanwhile = d3.range(map.finding_bands.length)
         .filter((finding) => anomalies[finding].start_s < end && anomalies[finding].end_s > start);
     if (!meanwhile.length) addNote(panel, "No outlined finding falls in this time.");
     for (const finding of meanwhile) {
-        if (map.fault_bands[finding].some(holds)) addEvidence(panel, anomalies[finding], finding);
+        if (map.finding_bands[finding].some(holds)) addEvidence(panel, anomalies[finding], finding);
         else addNote(panel, `Meanwhile on other ranks, finding ${finding + 1}: ${anomalies[finding].headline}`);
     }
     addFlames(panel, map.flames, map.flames.cells.filter((cell) =>

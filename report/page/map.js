@@ -148,8 +148,8 @@ function addBrush(plot, at, onSpan) {
 function addOutlines(plot, at, anomalies, onFinding) {
     // An outline stands off a thin row, so as not to hide it.
     const gap = at.rowHeight < LEAST_MARKED_HEIGHT ? 3 : 0;
-    for (const finding of d3.range(at.map.fault_bands.length).reverse()) {
-        const bands = at.map.fault_bands[finding].length ? at.map.fault_bands[finding] : d3.range(at.tops.length);
+    for (const finding of d3.range(at.map.finding_bands.length).reverse()) {
+        const bands = at.map.finding_bands[finding].length ? at.map.finding_bands[finding] : d3.range(at.tops.length);
         const [left, right] = [at.x(anomalies[finding].start_s), at.x(anomalies[finding].end_s)];
         const firsts = bands.filter((band, i) => bands[i - 1] !== band - 1);
         const lasts = bands.filter((band, i) => bands[i + 1] !== band + 1);

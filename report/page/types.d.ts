@@ -21,7 +21,7 @@ interface Flames {
     frames: [parent: number, name: number][];
     bands_per_row: number;
     usual: Graph;
-    faults: Graph[];
+    findings: Graph[];
     cells: (Graph & { row: number; step: number })[];
 }
 
@@ -30,7 +30,7 @@ interface RankMap {
     step_s: number;
     bands: Band[];
     slowest_ranks: Row[];
-    fault_bands: number[][];
+    finding_bands: number[][];
     windows: { tick_s: number; bands: { band: number; promoted: boolean; ticks: number[] }[] };
     flames: Flames;
 }

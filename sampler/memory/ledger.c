@@ -30,7 +30,7 @@ static jsi_estimated_bytes weight_of(uint64_t entry) {
 }
 
 /* Null when memory is short. Paths that find no room share the account of the empty path. */
-static jsi_account *account_for(jsi_ledger *ledger, uint32_t path, bool mapped) {
+static jsi_account *account_for(jsi_heap_ledger *ledger, uint32_t path, bool mapped) {
     uint64_t key = 2 * (uint64_t)path + mapped, position = jsi_map_get(&ledger->positions, key);
     if (position) return &ledger->accounts.items[position - 1];
     if (ledger->accounts.count >= JSI_MOST_HEAP_SITES - 2 && path != JSI_PATH_PARTIAL) {
@@ -47,14 +47,14 @@ static jsi_account *account_for(jsi_ledger *ledger, uint32_t path, bool mapped) 
 }
 
 /* A new peak only counts itself. An account that has not changed since then still holds what it held at the peak. */
-static void catch_up(const jsi_ledger *ledger, jsi_account *account) {
+static void catch_up(const jsi_heap_ledger *ledger, jsi_account *account) {
     if (account->peaks_seen == ledger->peaks) return;
     account->peaks_seen = ledger->peaks;
     account->changed |= account->sums.at_peak.bytes != account->sums.live.bytes;
     account->sums.at_peak = account->sums.live;
 }
 
-static void change_live(jsi_ledger *ledger, uint32_t position, jsi_estimated_bytes weight, double sign) {
+static void change_live(jsi_heap_ledger *ledger, uint32_t position, jsi_estimated_bytes weight, double sign) {
     jsi_account *account = &ledger->accounts.items[position];
     catch_up(ledger, account);
     account->changed = true;
@@ -64,7 +64,7 @@ static void change_live(jsi_ledger *ledger, uint32_t position, jsi_estimated_byt
     ledger->live_bytes += sign * weight.bytes;
 }
 
-static void watch_peak(jsi_ledger *ledger, uint64_t time_ns) {
+static void watch_peak(jsi_heap_ledger *ledger, uint64_t time_ns) {
     if (ledger->live_bytes < ledger->peak_bytes + 0.5) return;
     ledger->peak_bytes = ledger->live_bytes;
     ledger->peak_ns = time_ns;
@@ -77,7 +77,7 @@ static void count_allocation(jsi_account *account, jsi_estimated_bytes weight, d
     account->changed = true;
 }
 
-bool jsi_ledger_restore(jsi_ledger *ledger, uintptr_t block, uint64_t entry) {
+bool jsi_heap_ledger_restore(jsi_heap_ledger *ledger, uintptr_t block, uint64_t entry) {
     if (account_in(entry) >= ledger->accounts.count) return false;
     if (ledger->blocks.count >= MOST_BLOCKS || !jsi_map_put(&ledger->blocks, block, entry)) {
         ledger->out_of_room = true;
@@ -87,18 +87,19 @@ bool jsi_ledger_restore(jsi_ledger *ledger, uintptr_t block, uint64_t entry) {
     return true;
 }
 
-bool jsi_ledger_add(jsi_ledger *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path, uint64_t time_ns) {
+bool jsi_heap_ledger_add(jsi_heap_ledger *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path,
+                         uint64_t time_ns) {
     jsi_account *account = account_for(ledger, path, false);
     ledger->out_of_room |= !account;
     if (!account) return false;
     uint64_t entry = entry_of(size, level, (uint32_t)(account - ledger->accounts.items));
     count_allocation(account, weight_of(entry), 1 / chance_of(entry));
-    bool followed = jsi_ledger_restore(ledger, block, entry);
+    bool followed = jsi_heap_ledger_restore(ledger, block, entry);
     watch_peak(ledger, time_ns);
     return followed;
 }
 
-uint64_t jsi_ledger_remove(jsi_ledger *ledger, uintptr_t block) {
+uint64_t jsi_heap_ledger_remove(jsi_heap_ledger *ledger, uintptr_t block) {
     uint64_t entry = jsi_map_get(&ledger->blocks, block);
     if (!entry) return 0;
     jsi_map_remove(&ledger->blocks, block);
@@ -108,7 +109,7 @@ uint64_t jsi_ledger_remove(jsi_ledger *ledger, uintptr_t block) {
 
 /* ---- Mappings, which can be given back in parts ---- */
 
-static size_t first_ending_after(const jsi_ledger *ledger, uintptr_t address) {
+static size_t first_ending_after(const jsi_heap_ledger *ledger, uintptr_t address) {
     size_t low = 0, high = ledger->mappings.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -120,7 +121,7 @@ static size_t first_ending_after(const jsi_ledger *ledger, uintptr_t address) {
     return low;
 }
 
-static void insert_mapping(jsi_ledger *ledger, jsi_mapping mapping) {
+static void insert_mapping(jsi_heap_ledger *ledger, jsi_mapping mapping) {
     if (mapping.start >= mapping.end) return;
     if (ledger->mappings.count >= MOST_MAPPINGS || !JSI_RESERVE(ledger->mappings, ledger->mappings.count + 1)) {
         ledger->out_of_room = true;
@@ -133,7 +134,7 @@ static void insert_mapping(jsi_ledger *ledger, jsi_mapping mapping) {
     change_live(ledger, mapping.account, (jsi_estimated_bytes){(double)(mapping.end - mapping.start), 0}, 1);
 }
 
-bool jsi_ledger_unmap(jsi_ledger *ledger, uintptr_t start, size_t size) {
+bool jsi_heap_ledger_unmap(jsi_heap_ledger *ledger, uintptr_t start, size_t size) {
     uintptr_t end = start + size;
     bool any = false;
     for (size_t at; start < end && (at = first_ending_after(ledger, start)) < ledger->mappings.count; any = true) {
@@ -147,9 +148,9 @@ bool jsi_ledger_unmap(jsi_ledger *ledger, uintptr_t start, size_t size) {
     return any;
 }
 
-void jsi_ledger_map(jsi_ledger *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns) {
+void jsi_heap_ledger_map(jsi_heap_ledger *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns) {
     /* What was here has gone by a way that nothing intercepts. */
-    jsi_ledger_unmap(ledger, start, size);
+    jsi_heap_ledger_unmap(ledger, start, size);
     jsi_account *account = account_for(ledger, path, true);
     ledger->out_of_room |= !account;
     if (!account) return;
@@ -158,7 +159,7 @@ void jsi_ledger_map(jsi_ledger *ledger, uintptr_t start, size_t size, uint32_t p
     watch_peak(ledger, time_ns);
 }
 
-void jsi_ledger_summarise(jsi_ledger *ledger, jsi_heap_record *summary, bool consume) {
+void jsi_heap_ledger_summarise(jsi_heap_ledger *ledger, jsi_heap_record *summary, bool consume) {
     summary->peak_ns = ledger->peak_ns;
     summary->sites.count = 0;
     JSI_EACH (account, ledger->accounts) {
@@ -170,10 +171,10 @@ void jsi_ledger_summarise(jsi_ledger *ledger, jsi_heap_record *summary, bool con
     }
 }
 
-void jsi_heap_ledger_free(jsi_ledger *ledger) {
+void jsi_heap_ledger_free(jsi_heap_ledger *ledger) {
     free(ledger->accounts.items);
     free(ledger->mappings.items);
     jsi_map_free(&ledger->positions);
     jsi_map_free(&ledger->blocks);
-    *ledger = (jsi_ledger){0};
+    *ledger = (jsi_heap_ledger){0};
 }

@@ -25,19 +25,20 @@ typedef struct {
     double live_bytes, peak_bytes;
     uint64_t peaks, peak_ns;
     bool out_of_accounts, out_of_room;
-} jsi_ledger;
+} jsi_heap_ledger;
 
 /* False if the block cannot be followed to its end; it then counts as allocated only. */
-bool jsi_ledger_add(jsi_ledger *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path, uint64_t time_ns);
+bool jsi_heap_ledger_add(jsi_heap_ledger *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path,
+                         uint64_t time_ns);
 /* Returns the block's entry, or 0 if it was not sampled. */
-uint64_t jsi_ledger_remove(jsi_ledger *ledger, uintptr_t block);
-bool jsi_ledger_restore(jsi_ledger *ledger, uintptr_t block, uint64_t entry);
+uint64_t jsi_heap_ledger_remove(jsi_heap_ledger *ledger, uintptr_t block);
+bool jsi_heap_ledger_restore(jsi_heap_ledger *ledger, uintptr_t block, uint64_t entry);
 
-void jsi_ledger_map(jsi_ledger *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns);
+void jsi_heap_ledger_map(jsi_heap_ledger *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns);
 /* Returns whether any of it was mapped. */
-bool jsi_ledger_unmap(jsi_ledger *ledger, uintptr_t start, size_t size);
+bool jsi_heap_ledger_unmap(jsi_heap_ledger *ledger, uintptr_t start, size_t size);
 
 /* Fills in the peak, and the sites that have changed since the last call with `consume`. */
-void jsi_ledger_summarise(jsi_ledger *ledger, jsi_heap_record *summary, bool consume);
+void jsi_heap_ledger_summarise(jsi_heap_ledger *ledger, jsi_heap_record *summary, bool consume);
 
-void jsi_heap_ledger_free(jsi_ledger *ledger);
+void jsi_heap_ledger_free(jsi_heap_ledger *ledger);

@@ -24,7 +24,7 @@ static const double SAVED_UP_NS = 5e9;
 
 /* Nothing waits for another lock while it has this one, but for the allocator's own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static jsi_ledger ledger;
+static jsi_heap_ledger ledger;
 static uint64_t recording; /* counts them, since each numbers its paths afresh */
 static uint64_t origin_ns, cost_ns;
 static uint8_t level, coarsest_level_in_span;
@@ -73,7 +73,7 @@ static void count_in_filter(uintptr_t block, int change) {
 }
 
 static uint64_t remove_block(uintptr_t block) {
-    uint64_t entry = jsi_ledger_remove(&ledger, block);
+    uint64_t entry = jsi_heap_ledger_remove(&ledger, block);
     if (entry) count_in_filter(block, -1);
     return entry;
 }
@@ -103,7 +103,7 @@ static void allocated(jsi_allocating_thread *thread, void *block, size_t size, v
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
         remove_block((uintptr_t)block); /* one that was freed by a way that nothing intercepts */
-        if (jsi_ledger_add(&ledger, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
+        if (jsi_heap_ledger_add(&ledger, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
             count_in_filter((uintptr_t)block, 1);
         pthread_mutex_unlock(&lock);
     }
@@ -122,7 +122,7 @@ static uint64_t freeing(jsi_allocating_thread *thread, void *block) {
 static void restore(jsi_allocating_thread *thread, void *block, uint64_t entry) {
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    if (jsi_ledger_restore(&ledger, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
+    if (jsi_heap_ledger_restore(&ledger, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
     pthread_mutex_unlock(&lock);
     leave(inside);
 }
@@ -143,7 +143,7 @@ static void mapped(jsi_allocating_thread *thread, void *start, size_t size, void
     visit inside = enter(thread);
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
-        jsi_ledger_map(&ledger, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
+        jsi_heap_ledger_map(&ledger, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
         pthread_mutex_unlock(&lock);
     }
     leave(inside);
@@ -153,7 +153,7 @@ static bool unmapping(jsi_allocating_thread *thread, void *start, size_t size, v
     if (!is_programs_mapping(start, caller)) return false;
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    bool any = jsi_ledger_unmap(&ledger, (uintptr_t)start, in_whole_pages(size));
+    bool any = jsi_heap_ledger_unmap(&ledger, (uintptr_t)start, in_whole_pages(size));
     pthread_mutex_unlock(&lock);
     leave(inside);
     return any;
@@ -216,7 +216,7 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
     summary.level = coarsest_level_in_span;
     if (consume) coarsest_level_in_span = level;
     lock_ledger();
-    jsi_ledger_summarise(&ledger, &summary, consume);
+    jsi_heap_ledger_summarise(&ledger, &summary, consume);
     if (ledger.out_of_accounts)
         jsi_take_note(0, "the table of allocation sites filled up; further sites are shown as (unknown)");
     if (ledger.out_of_room)

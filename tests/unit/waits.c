@@ -180,13 +180,13 @@ static void a_window_stands_for_the_calls_outside_it(void **folder) {
     json_decref(result);
 }
 
-static void check_order(const jsi_moment *moment, void *under_way) {
+static void check_order(const jsi_entry *entry, void *under_way) {
     static uint64_t sent_ns, track_ns[2];
-    if (moment->item.kind == JSI_ITEM_SEND) sent_ns = moment->time_ns, ++*(int *)under_way;
-    if (moment->item.kind == JSI_ITEM_RECEIVE) assert_true(--*(int *)under_way == 0 && moment->time_ns >= sent_ns);
-    if (moment->track->kind != JSI_TRACK_CALLS) return;
-    assert_true(moment->time_ns >= track_ns[moment->track->rank]);
-    track_ns[moment->track->rank] = moment->time_ns;
+    if (entry->item.kind == JSI_ITEM_SEND) sent_ns = entry->time_ns, ++*(int *)under_way;
+    if (entry->item.kind == JSI_ITEM_RECEIVE) assert_true(--*(int *)under_way == 0 && entry->time_ns >= sent_ns);
+    if (entry->track->kind != JSI_TRACK_CALLS) return;
+    assert_true(entry->time_ns >= track_ns[entry->track->rank]);
+    track_ns[entry->track->rank] = entry->time_ns;
 }
 
 /* No one shift suits both messages, and moving the first receive makes the second still earlier. */
