@@ -7,8 +7,10 @@
 
 #if defined(__x86_64__)
 enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
-#else
+#elif defined(__aarch64__)
 enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
+#else
+#error "JSI knows the relocations of x86-64 and aarch64 only"
 #endif
 
 typedef struct {

@@ -34,7 +34,7 @@ void jsi_omp_forget_cores(void) {
 }
 
 static void add_edge(jsi_epoch *epoch, jsi_edge_sum edge) {
-    if (edge.site && JSI_RESERVE(epoch->edges, epoch->edges.count + 1)) epoch->edges.items[epoch->edges.count++] = edge;
+    if (edge.site) (void)JSI_TRY_PUSH(epoch->edges, edge);
 }
 
 /* The first look at a thread only starts its clocks. */
