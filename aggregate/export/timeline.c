@@ -119,6 +119,13 @@ static const jsi_region *region_of(jsi_timeline *timeline, jsi_track_kind kind, 
     return region;
 }
 
+static void count_item(jsi_timeline *timeline, const jsi_item *item) {
+    timeline->sample_count += item->kind == JSI_ITEM_SAMPLE;
+    if (item->kind != JSI_ITEM_ENTER) return;
+    timeline->call_count += item->track_kind == JSI_TRACK_CALLS;
+    timeline->span_count += item->track_kind == JSI_TRACK_THREAD || item->track_kind == JSI_TRACK_DEVICE;
+}
+
 static void write_item(const jsi_item *item, void *context) {
     const reading *work = context;
     jsi_track *track = track_of(work->timeline, item);
@@ -135,9 +142,7 @@ static void write_item(const jsi_item *item, void *context) {
         entry.region = span.region;
         entry.begin_ns = span.begin_ns;
     }
-    work->timeline->call_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_CALLS;
-    work->timeline->construct_count += item->kind == JSI_ITEM_ENTER && item->track_kind == JSI_TRACK_THREAD;
-    work->timeline->sample_count += item->kind == JSI_ITEM_SAMPLE;
+    count_item(work->timeline, item);
     work->write(&entry, work->context);
 }
 

@@ -43,7 +43,8 @@ typedef struct {
     JSI_ARRAY(jsi_track *) tracks;
     JSI_ARRAY(jsi_region *) regions;
     jsi_map tracks_by_key, regions_by_key;
-    uint64_t call_count, construct_count, sample_count;
+    uint64_t call_count, sample_count;
+    uint64_t span_count; /* of OpenMP and of devices */
 } jsi_timeline;
 
 typedef void jsi_entry_writer(const jsi_entry *entry, void *context);

@@ -45,7 +45,7 @@ static json_t *describe(const jsi_export *export, bool is_folder) {
     jsi_set(result, "path", jsi_json_printf("%s%s", export->path, is_folder ? "/traces.otf2" : ""));
     jsi_set(result, "has_timeline", json_boolean(timeline->job));
     jsi_set(result, "calls", jsi_json_count(timeline->call_count));
-    jsi_set(result, "constructs", jsi_json_count(timeline->construct_count));
+    jsi_set(result, "spans", jsi_json_count(timeline->span_count));
     jsi_set(result, "samples", jsi_json_count(timeline->sample_count));
     jsi_set(result, "stacks", jsi_json_count(export->stacks));
     jsi_set(result, "graphs", jsi_json_count(export->graphs));
@@ -76,6 +76,17 @@ static void print_count(FILE *out, const char *before, const json_t *result, con
             jsi_plural(jsi_number_at(result, key)));
 }
 
+static void print_unmatched(FILE *out, const json_t *result) {
+    double unmatched = jsi_number_at(result, "unmatched_sends") + jsi_number_at(result, "unmatched_receives") +
+                       jsi_number_at(result, "unmatched_collectives");
+    if (unmatched == 0) return;
+    fputs("Shown as plain calls, since the other ends were not traced or are not in this export:", out);
+    print_count(out, " ", result, "unmatched_sends", "send");
+    print_count(out, ", ", result, "unmatched_receives", "receive");
+    print_count(out, " and ", result, "unmatched_collectives", "collective");
+    fputs(".\nThe whole of a run made with jsirun --full has them all.\n", out);
+}
+
 static void print_text(FILE *out, const json_t *result) {
     fprintf(out, "Wrote %s:", jsi_text_at(result, "path"));
     if (!json_is_true(json_object_get(result, "has_timeline"))) {
@@ -86,21 +97,12 @@ static void print_text(FILE *out, const json_t *result) {
     bool graphs = jsi_number_at(result, "graphs") > 0;
     if (graphs) print_count(out, " ", result, "graphs", "graph");
     print_count(out, graphs ? " of " : " ", result, "calls", "call");
-    if (jsi_number_at(result, "constructs") > 0) print_count(out, ", ", result, "constructs", "OpenMP event");
+    if (jsi_number_at(result, "spans") > 0) print_count(out, ", ", result, "spans", "OpenMP or device event");
     if (!graphs) print_count(out, ", ", result, "samples", "sample");
     print_count(out, " and ", result, "messages", "message");
     fputs(".\n", out);
-    if (jsi_number_at(result, "unmatched_sends") + jsi_number_at(result, "unmatched_receives") +
-            jsi_number_at(result, "unmatched_collectives") >
-        0) {
-        print_count(out,
-                    "Shown as plain calls, since the other ends were not traced or are not in this export: ", result,
-                    "unmatched_sends", "send");
-        print_count(out, ", ", result, "unmatched_receives", "receive");
-        print_count(out, " and ", result, "unmatched_collectives", "collective");
-        fputs(".\nThe whole of a run made with jsirun --full has them all.\n", out);
-    }
-    if (jsi_number_at(result, "calls") + jsi_number_at(result, "constructs") + jsi_number_at(result, "samples") == 0)
+    print_unmatched(out, result);
+    if (jsi_number_at(result, "calls") + jsi_number_at(result, "spans") + jsi_number_at(result, "samples") == 0)
         fputs("These ranks were not traced at these times. Name them in jsirun --sample-ranks, or use --full.\n", out);
 }
 

@@ -276,14 +276,13 @@ static void write_locations(otf2_writer *writer) {
 
 static void free_writer(otf2_writer *writer) {
     jsi_otf2 *otf2 = &writer->otf2;
-    jsi_map *maps[] = {&otf2->ranks,    &otf2->strings,       &otf2->regions, &otf2->lines,
-                       &otf2->contexts, &otf2->communicators, &otf2->places,  &writer->requests};
+    jsi_map *maps[] = {&otf2->ranks,         &otf2->strings, &otf2->regions,    &otf2->lines,      &otf2->contexts,
+                       &otf2->communicators, &otf2->places,  &writer->requests, &writer->launchers};
     for (size_t i = 0; i < sizeof maps / sizeof(jsi_map *); i++) jsi_map_free(maps[i]);
     free(otf2->locations.items);
     free(otf2->members.items);
     free(otf2->region_ids.items);
     free(writer->track_locations.items);
-    jsi_map_free(&writer->launchers);
 }
 
 bool jsi_export_otf2(jsi_export *export, jsi_error *error) {
