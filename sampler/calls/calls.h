@@ -33,7 +33,10 @@ struct jsi_edge {
     jsi_place places[JSI_PLACES];
     jsi_timing call, compute;
     double compute_squares;
-    uint64_t check_at; /* the count at which the site's path is next checked */
+    uint64_t chores_at;          /* the count at which one of the next two is due */
+    uint64_t check_at, probe_at; /* the site's path is checked; the core is probed */
+    uint64_t probe_until;        /* this and the next are set by the helper */
+    uint64_t probe_every;        /* a power of two */
     jsi_thread *thread;
     uintptr_t return_address, frame;
     uint32_t from;
@@ -140,7 +143,8 @@ JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr
     if (JSI_LIKELY(!(stamp | summons | (polls ? 0 : JSI_LOAD(thread->tracing)))) && JSI_LIKELY(skip >= 0)) {
         JSI_STORE(edge->skip, skip);
         call->lean = true;
-    } else if (JSI_LIKELY(stamp && !summons && skip < 0 && !JSI_LOAD(edge->stride) && edge->count < edge->check_at)) {
+    } else if (JSI_LIKELY(stamp && !summons && skip < 0 && !JSI_LOAD(edge->stride) &&
+                          edge->count < JSI_LOAD(edge->chores_at))) {
         uint64_t now = jsi_ticks();
         thread->compute_ticks = now - stamp;
         JSI_STORE(thread->stamp, now);

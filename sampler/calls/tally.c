@@ -12,6 +12,8 @@ static const double MOST_TIMED_POLLS = 500;
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
 static const uint32_t LONGEST_STRIDE = 1 << 16;
+/* In an epoch, where passes allow, and at most twice as many. With one, the probe explains half of a core's changes. */
+static const uint64_t LEAST_PROBES = 5;
 
 /* One half of an edge over the epoch. */
 typedef struct {
@@ -205,13 +207,37 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     epoch->figures[JSI_MPI_NS] = JSI_MAX(epoch->figures[JSI_MPI_NS], (uint64_t)added_ns);
 }
 
+/* A core flickers between fast and slow, so probes are spread over the epoch, on the passes of the edge that fills most
+ * of it. Their number is bounded even if the passes come quicker than they did. */
+static void spread_probes(const jsi_tally *tally, const jsi_thread *thread, const jsi_epoch *epoch) {
+    jsi_edge *best = NULL;
+    uint64_t passes = 0;
+    double best_merit = 0;
+    for (size_t i = 0; i < tally->active.count; i++) {
+        const jsi_edge_sum *sum = &epoch->edges.items[i];
+        jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
+        double merit = (sum->compute_ns + sum->call_ns) * (double)JSI_MIN(sum->count, LEAST_PROBES);
+        if (edge->thread != thread || merit <= best_merit) continue;
+        best = edge;
+        passes = sum->count;
+        best_merit = merit;
+    }
+    if (!best) return;
+    uint64_t every = 1;
+    while (2 * every * LEAST_PROBES <= passes) every *= 2;
+    JSI_STORE(best->probe_every, every);
+    JSI_RELEASE(best->probe_until, JSI_LOAD(best->count) + 2 * every * LEAST_PROBES);
+    JSI_STORE(best->chores_at, 0);
+}
+
 /* The probe must run on the core that does the work, so it falls to the busiest caller. */
-static void ask_for_probe(const jsi_tally *tally, jsi_thread *first) {
+static void ask_for_probes(const jsi_tally *tally, jsi_thread *first, const jsi_epoch *epoch) {
     jsi_thread *busiest = first;
     for (jsi_thread *thread = first; thread; thread = thread->next)
         if (tally->threads.items[thread->number].busy_ns >= tally->threads.items[busiest->number].busy_ns)
             busiest = thread;
     JSI_STORE(busiest->probe_wanted, true);
+    spread_probes(tally, busiest, epoch);
 }
 
 void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoch) {
@@ -238,7 +264,7 @@ void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoc
     set_strides(tally, budget, epoch);
     take_spills(tally, epoch, &work);
     for (jsi_thread *thread = first; thread; thread = thread->next) close_thread(tally, thread, epoch);
-    ask_for_probe(tally, first);
+    ask_for_probes(tally, first, epoch);
     epoch->figures[JSI_COUNTING_NS] = (uint64_t)(work.counting_reads * jsi_self.clock_read_ns);
     epoch->figures[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
 }

@@ -27,16 +27,25 @@ static int32_t draw_skip(jsi_thread *thread, uint32_t stride) {
     return (int32_t)((thread->random >> 32) * (2 * (uint64_t)stride + 1) >> 32);
 }
 
+/* Probes fall on round counts, so that ranks in step make them in the same step, and hold each other up only once. */
+static void probe_if_due(jsi_thread *thread, jsi_edge *edge) {
+    bool due = edge->count >= edge->probe_at && edge->count < JSI_ACQUIRE(edge->probe_until);
+    if (due) edge->probe_at = (edge->count | (JSI_LOAD(edge->probe_every) - 1)) + 1;
+    if (JSI_TAKE(thread->probe_wanted) || due) jsi_probe_run();
+}
+
 /* Returns the time afterwards, so that the chores count as neither computing nor call. */
 static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     int saved_errno = errno;
-    if (JSI_TAKE(thread->probe_wanted)) jsi_probe_run();
+    probe_if_due(thread, edge);
     if (edge->count >= edge->check_at && edge != &thread->spill && jsi_names_lock_for_program()) {
         /* Not a whole multiple, or the checks would always meet the same one of several callers that take turns. */
         edge->check_at = 3 * edge->count + 1 + (uint64_t)draw_skip(thread, 1);
         jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
     }
+    bool probes = JSI_MAX(edge->count, edge->probe_at) < JSI_LOAD(edge->probe_until);
+    JSI_STORE(edge->chores_at, probes ? JSI_MIN(edge->check_at, edge->probe_at) : edge->check_at);
     errno = saved_errno;
     uint64_t now = jsi_ticks();
     JSI_ADD(thread->tool_ticks, jsi_minus_or_zero(now, began));
@@ -50,7 +59,7 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
         take_summons(thread);
     else
         compute = end_untimed_run(thread, &edge->compute, now);
-    if (JSI_LOAD(thread->probe_wanted) || edge->count >= edge->check_at) now = do_chores(thread, edge, now);
+    if (JSI_LOAD(thread->probe_wanted) || edge->count >= JSI_LOAD(edge->chores_at)) now = do_chores(thread, edge, now);
 
     uint32_t stride = JSI_LOAD(edge->stride);
     bool due = !stride || JSI_LOAD(edge->skip) < 0, traced = JSI_LOAD(thread->tracing) && !edge->polls_again;

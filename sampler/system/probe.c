@@ -2,7 +2,7 @@
 
 #include "sampler/process.h"
 
-enum { ROUNDS = 2800, COUNT_SHIFT = 48 };
+enum { ROUNDS = 600, COUNT_SHIFT = 48 };
 
 static uint64_t results; /* the count above the ticks, so that both are taken at once */
 
@@ -19,11 +19,10 @@ __attribute__((noinline, aligned(64))) static uint64_t time_work(void) {
     return jsi_minus_or_zero(jsi_ticks(), began);
 }
 
-/* The median of three, which neither a cold cache nor one interrupt can move. */
+/* The quicker of two, which neither a cold cache nor one interrupt can move. */
 uint64_t jsi_probe_ticks(void) {
-    uint64_t first = time_work(), second = time_work(), third = time_work();
-    uint64_t low = JSI_MIN(first, second), high = JSI_MAX(first, second), capped = JSI_MIN(high, third);
-    return 3 * JSI_MAX(low, capped);
+    uint64_t first = time_work(), second = time_work();
+    return 2 * JSI_MIN(first, second);
 }
 
 void jsi_probe_run(void) { JSI_SHARED_ADD(results, (UINT64_C(1) << COUNT_SHIFT) + jsi_probe_ticks()); }

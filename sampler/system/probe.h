@@ -3,7 +3,7 @@
 
 #include "format/records.h"
 
-/* On a thread of the program. Takes about 8 µs. */
+/* On a thread of the program. Takes about 2 µs. */
 void jsi_probe_run(void);
 
 /* The same work, for a caller that keeps its own results. */
