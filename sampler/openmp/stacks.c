@@ -62,7 +62,7 @@ static bool may_be_waiting(const jsi_frames *frames, const jsi_frames *start) {
     return false;
 }
 
-/* A frame of the tool would make the sample one of MPI's. */
+/* The time in a callback goes to the runtime's function that made it. */
 static void drop_callbacks(jsi_frames *frames) {
     for (uint32_t i = 1; i < frames->depth; i++) {
         if (!jsi_omp_is_runtime(&frames->frames[i])) continue;

@@ -176,7 +176,7 @@ static uint32_t name_stack(const jsi_stack *stack, pid_t id, jsi_sample *sample)
     uint32_t path = jsi_name_path(&frames);
     jsi_names_unlock();
     for (uint32_t i = 0; i < frames.depth; i++)
-        if (frames.frames[i].module.is_tool && jsi_edges_wrappers()) sample->flags |= JSI_SAMPLE_IN_MPI;
+        if (frames.frames[i].module.wraps_mpi) sample->flags |= JSI_SAMPLE_IN_MPI;
     return path;
 }
 

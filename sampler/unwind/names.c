@@ -103,7 +103,8 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
     const char *file = jsi_base_name(module->dlpi_name);
     uint64_t key = jsi_hash_text(build_id, jsi_hash_text(module->dlpi_name, 0));
     jsi_module_name name = {(uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0),
-                            jsi_starts_with(file, "libjsi-")};
+                            jsi_starts_with(file, "libjsi-"),
+                            strcmp(file, "libjsi-openmpi.so") == 0 || strcmp(file, "libjsi-mpich.so") == 0};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
     if (!may_add || name.id == JSI_MOST_MODULES || !jsi_map_put(&known.modules, key, name.id))

@@ -1,7 +1,7 @@
 """Fixtures for the tests that run the built programs. JSI_BUILD names the build folder; ctest sets it."""
 import pytest
 
-from lab import MPIS, Lab
+from lab import BUILD, MPIS, Lab
 
 
 @pytest.fixture
@@ -15,3 +15,14 @@ def lab(tmp_path):
 def mpi(request):
     """Runs the test once for each MPI that was built for."""
     return request.param
+
+
+@pytest.fixture
+def opencl(lab):
+    """tests/programs/opencl.c, where it has a device to run on."""
+    if not (BUILD / "lib/jsi/libjsi-opencl.so").exists():
+        pytest.skip("the OpenCL back end was not built")
+    program = lab.build("opencl.c", "-lOpenCL")
+    if lab.run([program, "nothing"], status=None).returncode == 77:
+        pytest.skip("there is no OpenCL device")
+    return program

@@ -11,16 +11,6 @@ STEPS, BUFFER_BYTES = 20, 4096 * 4
 
 
 @pytest.fixture
-def opencl(lab):
-    if not (BUILD / "lib/jsi/libjsi-opencl.so").exists():
-        pytest.skip("the OpenCL back end was not built")
-    program = lab.build("opencl.c", "-lOpenCL")
-    if lab.run([program, "nothing"], status=None).returncode == 77:
-        pytest.skip("there is no OpenCL device")
-    return program
-
-
-@pytest.fixture
 def cuda(lab):
     """The program, and the variable that makes it find the stand-in."""
     if not (BUILD / "lib/jsi/libjsi-cuda.so").exists():
@@ -105,6 +95,12 @@ def test_a_planted_slowdown_is_blamed_on_the_device(lab, opencl):
     assert ("device", "relax") in [(row["cause"], row.get("kernel")) for row in found], found
     slowest = by("rank", lab.report("variance")["devices"])[1]
     assert slowest["kernel"] == "relax" and min(filter(None, slowest["speed"])) < 0.5
+
+
+def test_waiting_for_a_device_is_not_time_in_mpi(lab, opencl):
+    lab.profile(1, "--gpu --full", opencl, "slow", POCL_MAX_PTHREAD_COUNT="1")
+    lab.run(["jsireport", "export", "--format=folded", "-o", "stacks", "measurement"])
+    assert any("slow_down" in line and "pocl" in line for line in (lab.folder / "stacks").read_text().splitlines())
 
 
 def test_without_a_device_it_warns_and_runs_on(lab):
