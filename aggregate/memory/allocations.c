@@ -1,6 +1,7 @@
 #include "aggregate/memory/allocations.h"
 
 #include "aggregate/engine.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -83,9 +84,12 @@ static int most_live_first(const void *left, const void *right) {
     return first != second ? JSI_ORDER(second, first) : JSI_ORDER(a->key, b->key);
 }
 
-/* The templates of C++'s library are compiled into the program. */
-static bool is_programs_own(const jsi_frame *frame) {
-    return frame->kind == JSI_CODE_PROGRAM && !(frame->file && strstr(frame->file, "/include/c++/"));
+/* The templates of C++'s library are compiled into the program. Without a file, the name tells, which may follow a
+ * return type. */
+static bool is_standard_template(const jsi_frame *frame) {
+    if (frame->file) return strstr(frame->file, "/include/c++/");
+    const char *name = frame->function, *space = memrchr(name, ' ', strcspn(name, "<("));
+    return jsi_starts_with(space ? space + 1 : name, "std::");
 }
 
 /* A site is the program's innermost line, and the library function that it called, if that was not the allocator. */
@@ -95,7 +99,7 @@ static void add_to_site(const jsi_job *job, jsi_table *sites, const path_row *ro
     const char *through = row->mapped ? "mmap" : NULL;
     const jsi_frame *frame = NULL;
     for (size_t i = 0; i < stack.count && !frame; i++) {
-        if (is_programs_own(stack.frames[i]))
+        if (stack.frames[i]->kind == JSI_CODE_PROGRAM && !is_standard_template(stack.frames[i]))
             frame = stack.frames[i];
         else if (stack.frames[i]->kind != JSI_CODE_TOOL)
             through = stack.frames[i]->function;

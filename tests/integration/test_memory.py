@@ -42,6 +42,11 @@ def test_cxx_counts_once_and_still_throws(lab, allocator):
     assert amounts(lab.report("memory"), CXX_AMOUNTS) == CXX_AMOUNTS
 
 
+def test_a_containers_blocks_go_to_its_user_without_debug_information(lab):
+    lab.run(["jsirun", "--memory", "--full", lab.build("allocations.cc", "-O0", "-g0", compiler="c++")])
+    assert amounts(lab.report("memory"), CXX_AMOUNTS) == CXX_AMOUNTS
+
+
 def test_cxx_in_local_scope_keeps_its_operators(lab):
     library = lab.build("allocations.cc", "-shared", "-fPIC", compiler="c++")
     script = f"import ctypes; raise SystemExit(ctypes.CDLL('{library}').allocate())"
