@@ -60,22 +60,28 @@ static void count_sample(jsi_table *out, size_t number, const known_stack *stack
     jsi_table_add(out, &row, 1);
 }
 
+typedef enum { NO_PART, CULPRIT, DELAYED } part;
+
+static part part_in(const jsi_outline *finding, uint32_t rank) {
+    if (jsi_rank_set_has(&finding->ranks, rank)) return CULPRIT;
+    return jsi_rank_set_has(&finding->delayed, rank) ? DELAYED : NO_PART;
+}
+
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     const jsi_grid *grid = context->grid;
     size_t first_cell = FIRST_CELL + jsi_band_of(grid, stream->rank->rank) / context->bands_per_row * grid->steps;
-    size_t own_findings[JSI_MOST_OUTLINES], own_count = 0;
-    for (size_t i = 0; i < context->finding_count; i++)
-        if (jsi_rank_set_has(&context->findings[i].ranks, stream->rank->rank)) own_findings[own_count++] = i;
+    part parts[JSI_MOST_OUTLINES];
+    for (size_t i = 0; i < context->finding_count; i++) parts[i] = part_in(&context->findings[i], stream->rank->rank);
     jsi_table known = JSI_KEYED(known_stack, jsi_keep_first);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const known_stack *stack = stack_of(stream, &known, &record->sample);
         double time_ns = (double)record->sample.time_ns;
         bool usual = record->window.reason == JSI_WINDOW_PLANNED;
-        for (size_t i = 0; i < own_count; i++) {
-            const jsi_outline *finding = &context->findings[own_findings[i]];
-            if (time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
-            count_sample(out, FIRST_FINDING + own_findings[i], stack, record);
+        for (size_t i = 0; i < context->finding_count; i++) {
+            const jsi_outline *finding = &context->findings[i];
+            if (parts[i] == NO_PART || time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
+            if (parts[i] == CULPRIT) count_sample(out, FIRST_FINDING + i, stack, record);
             usual = false;
         }
         if (usual) count_sample(out, USUAL, stack, record);

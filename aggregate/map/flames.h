@@ -6,6 +6,7 @@
 
 typedef struct {
     jsi_rank_set ranks;
+    jsi_rank_set delayed; /* ranks whose stacks are not the usual ones meanwhile, since they wait */
     double begin_ns, end_ns;
 } jsi_outline;
 

@@ -4,20 +4,20 @@
 
 #include <math.h>
 
-/* A tick is about two pixels wide. */
-enum { TICKS = 480 };
+/* A slot is about two pixels wide. */
+enum { SLOTS = 480 };
 
 typedef struct {
     uint64_t key; /* twice the band, and one more for promoted windows */
-    bool traced[TICKS];
+    bool traced[SLOTS];
 } band_row;
 
 static void merge_bands(void *into, const void *from) {
-    for (size_t tick = 0; tick < TICKS; tick++)
-        ((band_row *)into)->traced[tick] |= ((const band_row *)from)->traced[tick];
+    for (size_t slot = 0; slot < SLOTS; slot++)
+        ((band_row *)into)->traced[slot] |= ((const band_row *)from)->traced[slot];
 }
 
-static double tick_ns(const jsi_grid *grid) { return grid->step_ns * (double)grid->steps / TICKS; }
+static double slot_ns(const jsi_grid *grid) { return grid->step_ns * (double)grid->steps / SLOTS; }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     const jsi_grid *grid = context;
@@ -26,21 +26,21 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
         const jsi_window_record *window = &record->window;
         if (window->reason == JSI_WINDOW_PARTNER) continue;
         band_row *row = jsi_table_row(out, 2 * band + (window->reason == JSI_WINDOW_PROMOTED));
-        size_t first = (size_t)jsi_clamp(((double)window->begin_ns - grid->begin_ns) / tick_ns(grid), 0, TICKS);
-        size_t end = (size_t)jsi_clamp(ceil(((double)window->end_ns - grid->begin_ns) / tick_ns(grid)), 0, TICKS);
-        for (size_t tick = first; tick < end; tick++) row->traced[tick] = true;
+        size_t first = (size_t)jsi_clamp(((double)window->begin_ns - grid->begin_ns) / slot_ns(grid), 0, SLOTS);
+        size_t end = (size_t)jsi_clamp(ceil(((double)window->end_ns - grid->begin_ns) / slot_ns(grid)), 0, SLOTS);
+        for (size_t slot = first; slot < end; slot++) row->traced[slot] = true;
     }
 }
 
-static json_t *ticks_of(const band_row *row) {
-    json_t *ticks = json_array();
+static json_t *slots_of(const band_row *row) {
+    json_t *slots = json_array();
     bool was_traced = false;
-    for (size_t tick = 0; tick <= TICKS; tick++) {
-        bool traced = tick < TICKS && row->traced[tick];
-        if (traced != was_traced) jsi_append(ticks, jsi_json_count(tick));
+    for (size_t slot = 0; slot <= SLOTS; slot++) {
+        bool traced = slot < SLOTS && row->traced[slot];
+        if (traced != was_traced) jsi_append(slots, jsi_json_count(slot));
         was_traced = traced;
     }
-    return ticks;
+    return slots;
 }
 
 json_t *jsi_traced_windows(jsi_job *job, const jsi_grid *grid) {
@@ -50,7 +50,7 @@ json_t *jsi_traced_windows(jsi_job *job, const jsi_grid *grid) {
     json_t *bands = json_array();
     JSI_EACH_ROW (band_row, row, rows)
         jsi_append(bands, json_pack("{s:o, s:b, s:o}", "band", jsi_json_count(row->key / 2), "promoted",
-                                    (int)(row->key % 2), "ticks", ticks_of(row)));
+                                    (int)(row->key % 2), "slots", slots_of(row)));
     jsi_table_free(&rows);
-    return json_pack("{s:o, s:o}", "tick_s", jsi_json_seconds(tick_ns(grid)), "bands", bands);
+    return json_pack("{s:o, s:o}", "slot_s", jsi_json_seconds(slot_ns(grid)), "bands", bands);
 }

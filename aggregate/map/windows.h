@@ -4,6 +4,6 @@
 #include "aggregate/map/grid.h"
 #include "aggregate/result.h"
 
-/* `{tick_s, bands: [{band, promoted, ticks}]}`. `ticks` are pairs of first and end, counted from the grid's start, in
+/* `{slot_s, bands: [{band, promoted, slots}]}`. `slots` are pairs of first and end, counted from the grid's start, in
  * which some rank of the band was traced. */
 json_t *jsi_traced_windows(jsi_job *job, const jsi_grid *grid);

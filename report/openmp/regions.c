@@ -46,7 +46,7 @@ static void print_text(FILE *out, const json_t *result) {
         fprintf(out, "Parallel regions take %s of the time, on up to %s thread%s, which wait for %s of it. ",
                 JSI_SHOW(result, "region_share", JSI_AS_SHARE), JSI_SHOW(result, "threads", JSI_AS_NUMBER),
                 jsi_plural(jsi_number_at(result, "threads")), JSI_SHOW(result, "wait_share", JSI_AS_SHARE));
-    fprintf(out, "The costliest construct is the %s.\n", phrase_of(top).text);
+    fprintf(out, "The costliest construct: %s.\n", phrase_of(top).text);
     print_regions(out, regions);
     size_t i;
     json_array_foreach (json_object_get(result, "advice"), i, advice) {

@@ -1,8 +1,8 @@
 // The drawings of the reports: bars with intervals, the communication matrix, resident sizes and the efficiency tree.
 import { addBox, addFigure, addNote, addTips } from "./elements.js";
-import { asShare, asSize, counted, rankRange } from "./text.js";
+import { asSize, counted, rankRange } from "./text.js";
 
-const BAR_WIDTH = 240;
+const BAR_WIDTH = 180;
 const BAR_HEIGHT = 14;
 
 /** A table's column of bars under an axis. `interval` names the keys of its ends.
@@ -10,12 +10,14 @@ const BAR_HEIGHT = 14;
  * @param {{interval?: [string, string], style?: (row: Row) => string}} options @returns {Column} */
 export function barColumn(rows, key, format, { interval, style } = {}) {
     const most = d3.max(rows ?? [], (row) => Math.max(row[key] ?? 0, (interval && row[interval[1]]) ?? 0));
-    const x = d3.scaleLinear().domain([0, most || 1]).nice(3).range([0, BAR_WIDTH]);
+    if (!most) return { title: "", text: () => null };
+    const x = d3.scaleLinear().domain([0, most]).nice(3).range([0, BAR_WIDTH]);
     const canvas = (/** @type {Place} */ cell, /** @type {number} */ height) =>
-        cell.style("width", `${BAR_WIDTH + 40}px`).append("svg").attr("width", BAR_WIDTH).attr("height", height)
-            .style("margin-left", "10px");
+        cell.style("width", `${BAR_WIDTH}px`).append("svg").attr("width", BAR_WIDTH).attr("height", height)
+            .style("margin", "0 12px 0 8px");
     return {
         title: "",
+        weight: (row) => row[key] / most,
         drawTitle: (cell) => canvas(cell, 20).append("g").attr("class", "axis").attr("transform", "translate(0,19)")
             .call(d3.axisTop(x).ticks(3).tickSize(4).tickFormat((value) => format(Number(value)) ?? "")),
         draw(cell, row) {
@@ -49,7 +51,7 @@ export function addAxisTitle(svg, text, x, y, turn = 0) {
 export function addMatrix(place, comm) {
     const /** @type {Row[]} */ cells = comm.matrix;
     if (!cells.length) return;
-    const [side, left, top, rampWidth] = [comm.rank_count <= 8 ? 220 : 384, 66, 40, 220];
+    const [side, left, top, rampWidth] = [Math.min(104 + 18 * comm.rank_count, 384), 66, 40, 140];
     const band = comm.matrix_band;
     const starts = d3.range(0, comm.rank_count, band);
     const position = d3.scaleBand().domain(starts.map(String)).range([0, side]);
@@ -89,7 +91,7 @@ export function addResidentSizes(place, memory) {
     const [left, top, width, height] = [76, 10, 410, 150];
     const x = d3.scaleLinear().domain([0, ranks[0].rss_bytes.length * memory.step_s].map((s) => memory.start_s + s))
         .range([0, width]);
-    const y = d3.scaleLinear().domain([0, memory.peak_rss_bytes]).nice(4).range([height, 0]);
+    const y = d3.scaleLinear().domain([0, 1.1 * memory.peak_rss_bytes]).nice(4).range([height, 0]);
     const line = /** @type {d3.Line<any>} */ (d3.line()).defined((bytes) => bytes !== null)
         .x((_, step) => x(memory.start_s + (step + 0.5) * memory.step_s) ?? 0).y((bytes) => y(bytes) ?? 0);
     const block = place.append("div");
@@ -116,8 +118,8 @@ const FACTORS = {
         {
             key: "communication", name: "Communication", meaning: "how busy the busiest is",
             children: [
-                { key: "serialisation", name: "Serialisation", meaning: "falls with waits in turn" },
-                { key: "transfer", name: "Transfer", meaning: "falls with costly messages" },
+                { key: "serialisation", name: "Serialisation", meaning: "how little turns cost" },
+                { key: "transfer", name: "Transfer", meaning: "how little exchanges cost" },
             ],
         },
     ],
@@ -125,24 +127,24 @@ const FACTORS = {
 
 /** Each factor is the product of those below it. @param {Place} place @param {string} title @param {Row} values */
 export function addEfficiencyTree(place, title, values) {
-    const [width, height, boxWidth, boxHeight] = [520, 190, 164, 46];
+    const [width, height, boxWidth, boxHeight] = [540, 196, 176, 50];
     const block = place.append("div");
     block.append("h3").text(title);
     const svg = addFigure(block, width, height, title);
-    const tree = /** @type {d3.TreeLayout<Factor>} */ (d3.tree()).nodeSize([boxWidth + 12, 70])(d3.hierarchy(FACTORS));
-    const plot = svg.append("g").attr("transform", `translate(${boxWidth + 7},1)`);
+    const tree = /** @type {d3.TreeLayout<Factor>} */ (d3.tree()).nodeSize([boxWidth + 8, 72])(d3.hierarchy(FACTORS));
+    const plot = svg.append("g").attr("transform", `translate(${boxWidth + 5},1)`);
     plot.selectAll("path").data(tree.links()).join("path").attr("class", "branch")
-        .attr("d", ({ source, target }) => `M${source.x},${source.y + boxHeight}v12H${target.x}V${target.y}`);
+        .attr("d", ({ source, target }) => `M${source.x},${source.y + boxHeight}v11H${target.x}V${target.y}`);
     for (const { x, y, data: factor } of tree.descendants()) {
         const value = values[factor.key];
         const known = typeof value === "number";
         const box = plot.append("g").attr("class", "factor").attr("transform", `translate(${x - boxWidth / 2},${y})`);
         addBox(box, 0, 0, boxWidth, boxHeight);
-        if (known) addBox(box, 0, 0, boxWidth * value, boxHeight).attr("class", "bar");
-        box.append("text").attr("x", 7).attr("y", 19).text(factor.name);
-        box.append("text").attr("x", boxWidth - 7).attr("y", 19).attr("text-anchor", "end").attr("font-weight", "bold")
-            .text(asShare(value) ?? "");
-        box.append("text").attr("class", "title").attr("x", 7).attr("y", 36)
+        if (known) addBox(box, 0, boxHeight - 7, boxWidth * value, 7).attr("class", "bar");
+        box.append("text").attr("x", 7).attr("y", 17).text(factor.name);
+        box.append("text").attr("x", boxWidth - 7).attr("y", 17).attr("text-anchor", "end").attr("font-weight", "bold")
+            .text(known ? value.toFixed(2) : "");
+        box.append("text").attr("class", "title").attr("x", 7).attr("y", 34)
             .text(known ? factor.meaning : "not observed");
     }
 }

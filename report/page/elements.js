@@ -1,8 +1,8 @@
 // The page's building blocks. Everything from a measurement enters as text, never as markup.
 import { asCount, asText } from "./text.js";
 
-/** More rows than this are behind a button. */
-const SHOWN_ROWS = 12;
+/** Further rows are behind a button, as are those whose bars would be too short to see. */
+const [LEAST_SHOWN_ROWS, MOST_SHOWN_ROWS, LEAST_WEIGHT] = [4, 10, 0.005];
 
 /** A section with a link in the header. @param {string} id @param {string} title @param {string[]} lead */
 export function addSection(id, title, lead = []) {
@@ -66,6 +66,17 @@ export const textColumn = (title, key, format = asText) => ({ title, text: (row)
 /** @param {string} title @param {string} key @returns {Column} */
 export const numberColumn = (title, key, format = asCount) => ({ ...textColumn(title, key, format), number: true });
 
+/** @param {string} title @param {(row: Row) => string | null} text @returns {Column} */
+export const nameColumn = (title, text) => ({ title, text, wide: true });
+
+/** @param {Row[]} rows @param {Column[]} columns */
+function shownCount(rows, columns) {
+    const weight = columns.find((column) => column.weight)?.weight ?? (() => 1);
+    const visible = rows.map((row) => weight(row) >= LEAST_WEIGHT).lastIndexOf(true) + 1;
+    const count = Math.min(Math.max(visible, LEAST_SHOWN_ROWS), MOST_SHOWN_ROWS);
+    return rows.length === count + 1 ? rows.length : count;
+}
+
 /** @param {Place} table @param {Row[]} rows @param {Column[]} columns */
 function addRows(table, rows, columns) {
     for (const row of rows) {
@@ -74,6 +85,7 @@ function addRows(table, rows, columns) {
             const cell = line.append("td").classed("number", Boolean(column.number));
             if (column.draw) column.draw(cell, row);
             else cell.text(column.text?.(row) ?? "–");
+            if (column.wide) cell.classed("name", true).attr("title", cell.text());
         }
     }
 }
@@ -90,14 +102,16 @@ export function addTable(place, title, result, key, allColumns) {
     const head = table.append("tr");
     for (const column of columns) {
         const cell = head.append("th").classed("number", Boolean(column.number)).text(column.title);
+        if (column.wide) cell.style("width", `${100 / columns.filter((other) => other.wide).length}%`);
         column.drawTitle?.(cell);
     }
-    addRows(table, rows.slice(0, SHOWN_ROWS), columns);
-    if (rows.length <= SHOWN_ROWS) return;
-    const more = block.append("button").attr("class", "more").text(`Show ${rows.length - SHOWN_ROWS} more`);
+    const shown = shownCount(rows, columns);
+    addRows(table, rows.slice(0, shown), columns);
+    if (rows.length <= shown) return;
+    const more = block.append("button").attr("class", "more").text(`Show ${rows.length - shown} more`);
     more.on("click", () => {
         more.remove();
-        addRows(table, rows.slice(SHOWN_ROWS), columns);
+        addRows(table, rows.slice(shown), columns);
         const all = result[`${key}_count`];
         if (all) addNote(block, `These are the first ${rows.length} of ${asCount(all)}. The JSON report has them all.`);
     });

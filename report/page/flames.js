@@ -5,10 +5,22 @@ import { asFunction, asShare, counted } from "./text.js";
 const FLAME_WIDTH = 560;
 const FRAME_HEIGHT = 19;
 const LETTER_WIDTH = 6.6;
-/** A frame stands out when its own share of the samples is this much above its usual one. */
+/** A narrower frame would be all border. */
+const LEAST_FRAME_WIDTH = 2.5;
+/** A frame stands out when its share of the samples, with the runtime that it calls, is this much above the usual. */
 const GROWN_SHARE = 0.1;
 
-/** The share of the graphs' time in each frame, with its callees and without.
+/** For each frame, the one that answers for its time: the nearest outside the runtime, or else itself.
+ * @param {Flames} flames */
+function answering(flames) {
+    const inRuntime = (/** @type {number} */ frame) => flames.functions[flames.frames[frame][1]].kind === "runtime";
+    const /** @type {number[]} */ frames = [];
+    flames.frames.forEach(([parent], frame) =>
+        frames.push(frame && inRuntime(frame) && !inRuntime(frames[parent]) ? frames[parent] : frame));
+    return frames;
+}
+
+/** The share of the graphs' time in each frame: without its callees, with those in the runtime, and with all.
  * @param {Flames} flames @param {Graph[]} graphs */
 function sharesOf(flames, graphs) {
     const own = new Float64Array(flames.frames.length);
@@ -16,9 +28,11 @@ function sharesOf(flames, graphs) {
     const total = own.slice();
     // A frame comes after its parent.
     for (let frame = total.length - 1; frame > 0; frame--) total[flames.frames[frame][0]] += total[frame];
-    const all = total[0] || 1;
+    const answered = new Float64Array(own.length);
+    answering(flames).forEach((owner, frame) => (answered[owner] += own[frame]));
+    const shares = (/** @type {Float64Array} */ times) => times.map((time) => time / (total[0] || 1));
     const samples = d3.sum(graphs, (graph) => graph.samples);
-    return { own: own.map((time) => time / all), total: total.map((time) => time / all), samples };
+    return { own: shares(own), answered: shares(answered), total: shares(total), samples };
 }
 
 /** @typedef {ReturnType<typeof sharesOf>} Shares */
@@ -37,10 +51,8 @@ function layoutOf(flames, shares) {
 /** @param {string} name @param {number} width */
 function fitted(name, width) {
     const room = Math.floor((width - 6) / LETTER_WIDTH);
-    // Namespaces are the first to go.
-    const short = name.length > room ? name.split("::").slice(-2).join("::") : name;
-    if (short.length <= room) return short;
-    return room < 3 ? "" : `${short.slice(0, room - 1)}…`;
+    if (name.length <= room) return name;
+    return room < 3 ? "" : `${name.slice(0, room - 1)}…`;
 }
 
 /** @param {Place} place @param {Flames} flames @param {Shares} shares @param {Shares | null} usual
@@ -49,12 +61,13 @@ function drawFlames(place, flames, shares, usual, focus) {
     const x = d3.scaleLinear().domain([focus.x0, focus.x1]).range([0, FLAME_WIDTH]).clamp(true);
     const width = (/** @type {typeof focus} */ node) => (x(node.x1) ?? 0) - (x(node.x0) ?? 0);
     const functionOf = (/** @type {typeof focus} */ node) => flames.functions[flames.frames[node.data][1]];
-    const nodes = [...focus.ancestors().slice(1), ...focus.descendants()].filter((node) => width(node) >= 1);
+    const nodes = [...focus.ancestors().slice(1), ...focus.descendants()]
+        .filter((node) => width(node) >= LEAST_FRAME_WIDTH);
     place.selectAll("svg").remove();
     const height = ((d3.max(nodes, (node) => node.depth) ?? 0) + 1) * FRAME_HEIGHT;
     const frames = addFigure(place, FLAME_WIDTH, height, "A flame graph").selectAll("g").data(nodes).join("g")
         .attr("class", (node) => `frame ${functionOf(node).kind}`)
-        .classed("grown", ({ data }) => usual !== null && shares.own[data] - usual.own[data] >= GROWN_SHARE)
+        .classed("grown", ({ data }) => usual !== null && shares.answered[data] - usual.answered[data] >= GROWN_SHARE)
         .attr("transform", (node) => `translate(${x(node.x0)},${node.depth * FRAME_HEIGHT})`)
         .on("click", (node) => drawFlames(place, flames, shares, usual, node));
     frames.append("rect").attr("width", width).attr("height", FRAME_HEIGHT).attr("rx", 2);
@@ -83,7 +96,7 @@ export function addFlames(place, flames, graphs) {
         "Not observed: no samples were taken outside the findings. Trace more ranks with --sample-ranks.");
     if (!chosen.samples && !usual.samples) return;
     const legend = place.append("div").attr("class", "legend").style("margin-top", "8px");
-    addKey(legend, "grown", `own share up by ${GROWN_SHARE * 100} points or more`);
+    addKey(legend, "grown", `grew by ${GROWN_SHARE * 100} points or more`);
     addKey(legend, "program", "program");
     addKey(legend, "mpi", "MPI");
     addKey(legend, "runtime", "runtime");

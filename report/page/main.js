@@ -32,6 +32,7 @@ function addVerdict(contents, onFinding) {
     const section = d3.select("main").append("section").attr("id", "verdict").classed("troubled", anomalies.length > 0);
     section.append("h1").text(verdictOf(contents.anomalies));
     section.append("p").text(contents.summary.lead.join(" "));
+    if (!anomalies.length) addBullets(section, contents.anomalies.observations);
     let /** @type {Place} */ list = section;
     anomalies.forEach((anomaly, finding) => {
         if (finding === SHOWN_FINDINGS) {
@@ -64,8 +65,9 @@ function addFindingsAndMap(contents) {
     addVerdict(contents, onFinding);
     const section = addSection("map", "Ranks over time");
     const banded = map?.bands.some((band) => band.last_rank > band.first_rank);
-    addNote(section, map ? `${banded ? "Each row shows the slowest of its ranks. " : ""
-    }Drag over the map, or click a finding, for the evidence and the stacks.` : "Not observed: no rank has a summary.");
+    const hint = `Drag over the map${anomalies.length ? ", or click a finding," : ""} for the evidence and the stacks.`;
+    if (map) addNote(section, banded ? `Each row shows the slowest of its ranks. ${hint}` : hint);
+    else addNote(section, "Not observed: no rank has a summary.");
     const markOnMap = map && addMap(section, map, contents, onFinding, (span) => {
         mark(-1);
         showSpan(panel, map, anomalies, span);

@@ -6,8 +6,9 @@ import { asMoment, asShare, rankRange } from "./text.js";
 const PLOT = { left: 72, top: 30, width: 1020, right: 30, bottom: 40, mostHeight: 400, mostRowHeight: 44 };
 /** Healthy ranks stray as far as the first from step to step. The second is as dark as the map gets. */
 const [USUAL_SPEED, SLOWEST_SPEED] = [0.9, 0.4];
-/** Thinner rows have their windows marked only above and beside the map. */
+/** Thinner rows have their windows marked above and beside the map, and no badge upon them. */
 const LEAST_MARKED_HEIGHT = 12;
+const BADGE_ROOM = 28;
 
 /** @param {number} speed */
 function speedColour(speed) {
@@ -38,7 +39,7 @@ function geometryOf(map, rankCount) {
     const time = d3.scaleLinear().domain([map.start_s, map.start_s + steps * map.step_s]).range([0, PLOT.width]);
     const x = (/** @type {number} */ seconds) => time.clamp(true)(seconds) ?? 0;
     const [stepWidth, height] = [PLOT.width / steps, rows.length * rowHeight];
-    return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height };
+    return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height, roomy: rowHeight >= LEAST_MARKED_HEIGHT };
 }
 
 /** @typedef {ReturnType<typeof geometryOf>} Geometry */
@@ -58,24 +59,24 @@ function addCells(plot, at) {
     }));
     plot.append("image").attr("href", canvas.toDataURL()).attr("preserveAspectRatio", "none")
         .attr("width", PLOT.width).attr("height", at.height);
-    if (at.rowHeight >= LEAST_MARKED_HEIGHT)
+    if (at.roomy)
         plot.append("path").attr("stroke", "var(--paper)")
             .attr("d", d3.range(1, at.rows.length).map((row) => `M0,${row * at.rowHeight}H${PLOT.width}`).join(""));
 }
 
 /** @param {Place} plot @param {Geometry} at */
 function addWindows(plot, at) {
-    const tickWidth = at.x(at.map.start_s + at.map.windows.tick_s);
+    const slotWidth = at.x(at.map.start_s + at.map.windows.slot_s);
     for (const promoted of [false, true]) {
         const /** @type {Set<string>} */ marks = new Set();
         const box = (/** @type {number[]} */ ...[x, y, width, height]) =>
             marks.add(`M${x},${y}h${width}v${height}H${x}z`);
-        for (const { band, ticks } of at.map.windows.bands.filter((row) => row.promoted === promoted)) {
-            box(PLOT.width + (promoted ? 11 : 4), at.tops[band], 5, at.rowHeight);
-            for (let i = 0; i < ticks.length; i += 2) {
-                const [x, width] = [ticks[i] * tickWidth, (ticks[i + 1] - ticks[i]) * tickWidth];
+        for (const { band, slots } of at.map.windows.bands.filter((row) => row.promoted === promoted)) {
+            if (!at.roomy) box(PLOT.width + (promoted ? 11 : 4), at.tops[band], 5, at.rowHeight);
+            for (let i = 0; i < slots.length; i += 2) {
+                const [x, width] = [slots[i] * slotWidth, (slots[i + 1] - slots[i]) * slotWidth];
                 box(x, promoted ? -16 : -9, width, 5);
-                if (at.rowHeight >= LEAST_MARKED_HEIGHT) box(x, at.tops[band] + at.rowHeight - 6, width, 3);
+                if (at.roomy) box(x, at.tops[band] + at.rowHeight - 6, width, 3);
             }
         }
         plot.append("path").attr("class", promoted ? "promoted" : "planned").attr("d", [...marks].join(""));
@@ -147,15 +148,19 @@ function addBrush(plot, at, onSpan) {
  * @param {(finding: number) => void} onFinding */
 function addOutlines(plot, at, anomalies, onFinding) {
     // An outline stands off a thin row, so as not to hide it.
-    const gap = at.rowHeight < LEAST_MARKED_HEIGHT ? 3 : 0;
+    const gap = at.roomy ? 0 : 3;
+    const boxes = plot.append("g");
     for (const finding of d3.range(at.map.finding_bands.length).reverse()) {
-        const bands = at.map.finding_bands[finding].length ? at.map.finding_bands[finding] : d3.range(at.tops.length);
+        const own = at.map.finding_bands[finding];
+        const bands = own.length ? own : d3.range(at.tops.length);
         const [left, right] = [at.x(anomalies[finding].start_s), at.x(anomalies[finding].end_s)];
         const firsts = bands.filter((band, i) => bands[i - 1] !== band - 1);
         const lasts = bands.filter((band, i) => bands[i + 1] !== band + 1);
-        firsts.forEach((first, i) => addBox(plot, left, at.tops[first] - gap, Math.max(right - left, 3),
-            at.tops[lasts[i]] - at.tops[first] + at.rowHeight + 2 * gap).datum(finding).attr("class", "outline"));
-        const middle = [left > 22 ? left - 12 : left + 12, at.tops[bands[0]] + at.rowHeight / 2];
+        for (const style of at.roomy ? ["halo", "outline"] : ["outline"])
+            firsts.forEach((first, i) => addBox(boxes, left, at.tops[first] - gap, Math.max(right - left, 3),
+                at.tops[lasts[i]] - at.tops[first] + at.rowHeight + 2 * gap).datum(finding).attr("class", style));
+        const inside = left < BADGE_ROOM || (at.roomy && right - left > BADGE_ROOM);
+        const middle = [left + (inside ? 1 : -1) * BADGE_ROOM / 2, at.tops[bands[0]] + at.rowHeight / 2];
         const badge = plot.append("g").attr("class", "badge").on("click", () => onFinding(finding))
             .attr("transform", `translate(${middle})`);
         badge.append("circle").attr("r", 9);
@@ -192,7 +197,7 @@ export function addMap(place, map, contents, onFinding, onSpan) {
     addOutlines(plot, at, contents.anomalies.anomalies, onFinding);
     addMapLegend(place);
     return (/** @type {number} */ chosen) => {
-        plot.selectAll(".outline").classed("chosen", (finding) => finding === chosen);
+        plot.selectAll(".outline, .halo").classed("chosen", (finding) => finding === chosen);
         if (chosen >= 0) clearBrush();
     };
 }

@@ -1,13 +1,13 @@
 // A section for each report. Its opening words are those of the report's text.
 import { addEfficiencyTree, addMatrix, addResidentSizes, barColumn } from "./charts.js";
-import { addBullets, addNote, addSection, addTable, numberColumn, textColumn } from "./elements.js";
-import { asFunction, asPlace, asShare, asSize, asText, asTime, asWords } from "./text.js";
+import { addBullets, addNote, addSection, addTable, nameColumn, numberColumn, textColumn } from "./elements.js";
+import { asFunction, asPlace, asRanks, asShare, asSize, asText, asTime, asWords } from "./text.js";
 
-const RANK_COLUMNS = [numberColumn("rank", "rank", asText), textColumn("host", "host")];
+const RANK_COLUMNS = [numberColumn("rank", "rank", asText), nameColumn("host", (row) => asText(row.host))];
 
-/** `MPI_Recv in solve (halo.c:42)`, as far as the row has these parts. @param {Row} row */
+/** `MPI_Recv in solve (halo.c:42)` or `loop in solve`, as far as the row has these parts. @param {Row} row */
 function siteOf(row) {
-    const names = [row.call, asFunction(row.function)].filter(Boolean).join(" in ");
+    const names = [row.call ?? row.kind, asFunction(row.function)].filter(Boolean).join(" in ");
     const place = asPlace(row.location);
     return names && place ? `${names} (${place})` : names || place;
 }
@@ -33,8 +33,8 @@ function addHotspots(hotspots) {
     const origin = (/** @type {Row} */ { name, module, lines: [line] }) =>
         (line && line.function !== name ? `from ${siteOf(line)}` : asPlace(line?.location) ?? module);
     addTable(section, "Self time, summed over ranks and threads", { ...hotspots, functions }, "functions", [
-        textColumn("function", "name", asFunction),
-        { title: "mostly", text: origin },
+        nameColumn("function", (row) => asFunction(row.name)),
+        nameColumn("mostly", origin),
         numberColumn("share", "share", asShare),
         numberColumn("self", "self_s", asTime),
         barColumn(functions, "self_s", asTime,
@@ -55,11 +55,13 @@ function addCommunication(comm) {
     addTable(columns, "Message sizes", comm, "sizes", [
         { title: "size", text: sizeClass },
         numberColumn("messages", "messages"), numberColumn("share", "share", asShare),
+        barColumn(comm.sizes, "share", d3.format(".0%")),
     ]);
     addTable(section, "Call sites, summed over ranks", comm, "sites", [
-        { title: "site", text: siteOf }, ...timeColumns(comm.sites), numberColumn("waiting", "wait_s", asTime),
+        nameColumn("site", siteOf), ...timeColumns(comm.sites), numberColumn("waiting", "wait_s", asTime),
         numberColumn("calls", "count"), numberColumn("bytes", "bytes", asSize),
     ]);
+    addNote(section, "Waiting is the time above the quickest call, so it is too low where every call waits.");
     addAdvice(section, comm);
 }
 
@@ -67,40 +69,45 @@ function addCommunication(comm) {
 function addWaits(waits) {
     const section = addSection("waits", "Waits", waits.lead);
     addTable(section, "Who waits for whom", waits, "waits", [
-        textColumn("pattern", "pattern", asWords), numberColumn("rank", "rank", asText),
-        numberColumn("for", "caused_by", asText), { title: "site", text: siteOf }, ...timeColumns(waits.waits),
-        textColumn("basis", "basis"), textColumn("late in", "late_function", asFunction),
+        numberColumn("rank", "rank", asText), numberColumn("waits for", "caused_by", asText),
+        textColumn("pattern", "pattern", asWords), nameColumn("site", siteOf), ...timeColumns(waits.waits),
+        textColumn("basis", "basis"), nameColumn("the late rank is in", (row) => asFunction(row.late_code?.function)),
     ]);
-    addTable(section, "The critical path", waits, "critical_path", [
-        numberColumn("rank", "rank", asText), { title: "code", text: siteOf }, numberColumn("share", "share", asShare),
-        ...timeColumns(waits.critical_path),
+    const title = waits.basis === "traced" ? "The critical path"
+        : "The busiest rank at each time, as an estimate of the critical path";
+    addTable(section, title, waits, "critical_path", [
+        numberColumn("rank", "rank", asText), nameColumn("code", (row) => siteOf(row) ?? "not observed"),
+        numberColumn("share", "share", asShare), ...timeColumns(waits.critical_path),
     ]);
-    addAdvice(section, waits);
+}
+
+/** A tree beside what its factors mean in this run. @param {Place} section @param {string} title
+ * @param {Row} values @param {Row[]} factors */
+function addFactors(section, title, values, factors) {
+    const columns = section.append("div").attr("class", "columns");
+    addEfficiencyTree(columns, title, values);
+    addBullets(columns.append("div").attr("class", "beside"),
+        factors.filter((row) => row.meaning).map((row) => row.meaning));
 }
 
 /** @param {Row} efficiency */
 function addEfficiency(efficiency) {
     const section = addSection("efficiency", "Efficiency", efficiency.lead);
-    const columns = section.append("div").attr("class", "columns");
-    addEfficiencyTree(columns, "The whole job", efficiency);
-    // Without threads, MPI's factors are the whole job's.
-    if (efficiency.openmp.parallel !== null) {
-        addEfficiencyTree(columns, "MPI's part", efficiency.mpi);
-        addEfficiencyTree(columns, "OpenMP's part", efficiency.openmp);
-    }
-    const words = columns.append("div");
+    addNote(section, "Each factor is the product of the two below it, and 1 is ideal.");
     const /** @type {Row[]} */ factors = efficiency.factors;
-    words.append("h3").text("What the factors mean");
-    addBullets(words, factors.filter((row) => row.meaning).map((row) => `${asWords(row.name)}: ${row.meaning}`));
-    addNote(words, "Each factor is the product of the two below it, and 100% is ideal.");
-    addAdvice(words, efficiency);
+    addFactors(section, "The whole job", efficiency, factors.filter((row) => !/^(mpi|openmp)/.test(row.name)));
+    for (const [part, title] of [["mpi", "Between ranks: MPI"], ["openmp", "Between a rank's threads: OpenMP"]]) {
+        const own = factors.filter((row) => row.name.startsWith(`${part}_`));
+        if (own.length) addFactors(section, title, efficiency[part], own);
+    }
+    addAdvice(section, efficiency);
 }
 
 /** @param {Row} regions */
 function addRegions(regions) {
     const section = addSection("regions", "OpenMP", regions.lead);
     addTable(section, "Constructs, summed over ranks; work and waiting also over threads", regions, "regions", [
-        textColumn("construct", "kind", asWords), { title: "place", text: siteOf }, ...timeColumns(regions.regions),
+        nameColumn("construct", siteOf), ...timeColumns(regions.regions),
         numberColumn("count", "count"), numberColumn("work", "work_s", asTime),
         numberColumn("waiting", "wait_s", asTime), numberColumn("imbalance", "imbalance_s", asTime),
     ]);
@@ -118,11 +125,11 @@ function addMemory(memory) {
         numberColumn("growth a second", "growth_bytes_per_s", asSize),
     ]);
     addTable(section, "Allocations, summed over ranks", memory, "sites", [
-        { title: "site", text: siteOf }, numberColumn("live at the end", "live_at_end_bytes", asSize),
-        barColumn(memory.sites, "live_at_end_bytes", asSize,
-            { interval: ["live_at_end_low_bytes", "live_at_end_high_bytes"] }),
+        nameColumn("site", siteOf), nameColumn("through", (row) => asFunction(row.through)),
         numberColumn("live at the peak", "live_at_peak_bytes", asSize),
-        numberColumn("allocated", "allocated_bytes", asSize),
+        barColumn(memory.sites, "live_at_peak_bytes", asSize,
+            { interval: ["live_at_peak_low_bytes", "live_at_peak_high_bytes"] }),
+        numberColumn("at the end", "live_at_end_bytes", asSize), numberColumn("allocated", "allocated_bytes", asSize),
     ]);
     if (memory.allocations?.sample_bytes > 1)
         addNote(section, "Allocations are estimated from samples. The whiskers are 95% intervals.");
@@ -131,11 +138,22 @@ function addMemory(memory) {
 /** @param {Row} kernels */
 function addKernels(kernels) {
     const section = addSection("kernels", "Kernels", kernels.lead);
-    addTable(section, "Kernels", kernels, "kernels",
-        [textColumn("kernel", "name", asFunction), ...timeColumns(kernels.kernels), numberColumn("launches", "count")]);
+    addTable(section, "Time on the devices, summed over ranks", kernels, "kernels", [
+        nameColumn("kernel", (row) => asFunction(row.name)), nameColumn("mostly from", siteOf),
+        numberColumn("share", "share", asShare), ...timeColumns(kernels.kernels), numberColumn("launches", "count"),
+        numberColumn("each", "mean_s", asTime),
+    ]);
     addTable(section, "Transfers", kernels, "transfers", [
-        textColumn("direction", "direction", asWords), numberColumn("bytes", "bytes", asSize),
-        barColumn(kernels.transfers, "bytes", asSize), numberColumn("count", "count"),
+        textColumn("direction", "direction", asWords), nameColumn("mostly from", siteOf),
+        numberColumn("bytes", "bytes", asSize), barColumn(kernels.transfers, "bytes", asSize),
+        numberColumn("count", "count"), numberColumn("time", "time_s", asTime),
+        numberColumn("a second", "bytes_per_s", asSize),
+    ]);
+    addTable(section, "Where the hosts waited", kernels, "waits",
+        [nameColumn("site", siteOf), ...timeColumns(kernels.waits), numberColumn("count", "count")]);
+    addTable(section, "The idlest devices, by each rank's own work", kernels, "devices", [
+        ...RANK_COLUMNS, nameColumn("device", (row) => `${row.device}: ${row.name}`),
+        numberColumn("busy", "busy_s", asTime), numberColumn("idle", "idle_share", asShare),
     ]);
 }
 
@@ -146,14 +164,15 @@ function addRun({ summary, anomalies, map }) {
     const facts = Object.entries({
         command: summary.command, folder: summary.run, MPI: summary.mpi,
         start: start.toJSON()?.replace("T", " ").replace(/\..*/, " UTC"),
-        "traced ranks": String(summary.selected_ranks) || "none",
-        "traced on turning slow": String(summary.promoted_ranks) || "none",
+        "traced by plan": asRanks(String(summary.selected_ranks)) || "no rank",
+        "traced on turning slow": asRanks(String(summary.promoted_ranks)) || "no rank",
         settings: Object.entries(summary.settings).filter(([key, text]) => text && key !== "period_s")
-            .map(([key, text]) => `--${key.replaceAll("_", "-")}${text === true ? "" : `=${text}`}`).join(" "),
+            .map(([key, text]) => `--${key.replaceAll("_", "-")}${text === true ? "" : `=${text}`}`),
     });
     const lines = section.append("table").selectAll("tr").data(facts.filter(([, text]) => text)).join("tr");
     lines.append("th").text(([name]) => name);
-    lines.append("td").text(([, text]) => text);
+    lines.append("td").attr("class", "words").selectAll("span").data(([, texts]) => [texts].flat()).join("span")
+        .text((text) => `${text} `);
     const columns = section.append("div").attr("class", "columns");
     addTable(columns, "The ranks that computed longest and shortest", summary, "extreme_ranks", [
         ...RANK_COLUMNS, numberColumn("computing", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
@@ -161,6 +180,7 @@ function addRun({ summary, anomalies, map }) {
     ]);
     addTable(columns, "The slowest ranks", map ?? {}, "slowest_ranks",
         [...RANK_COLUMNS, numberColumn("speed, of the usual", "mean_speed", asShare)]);
+    if (!anomalies.anomalies.length) return;
     section.append("h3").text("What was observed");
     addBullets(section, anomalies.observations);
 }
@@ -169,7 +189,7 @@ function addRun({ summary, anomalies, map }) {
 export function addReports(contents) {
     if (contents.hotspots) addHotspots(contents.hotspots);
     if (contents.comm) addCommunication(contents.comm);
-    if (contents.waits && contents.comm?.sites.length) addWaits(contents.waits);
+    if (contents.waits && contents.summary.rank_count > 1) addWaits(contents.waits);
     if (contents.efficiency) addEfficiency(contents.efficiency);
     if (contents.regions) addRegions(contents.regions);
     if (contents.memory) addMemory(contents.memory);

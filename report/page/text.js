@@ -37,8 +37,28 @@ export const asSize = observed((bytes) => {
 export const asShare = observed((share) =>
     `${share === 0 || Math.abs(share) >= 0.00995 ? digits(share * 100) : (share * 100).toFixed(2)}%`);
 
+/** A longer name loses its template arguments and outer namespaces. */
+const LONGEST_FUNCTION = 28;
+
+/** @param {string} name */
+function withoutArguments(name) {
+    let [short, depth] = ["", 0];
+    for (const letter of name) {
+        if (letter === ">" && depth) depth--;
+        if (!depth) short += letter;
+        if (letter === "<" && !depth++) short += "…";
+    }
+    return depth ? name : short;
+}
+
 /** A function without its parameters. */
-export const asFunction = observed((name) => name.replace(/(?<=\w|>)\((?:[^()]|\([^()]*\))*\)( const)?$/, ""));
+export const asFunction = observed((name) => {
+    const bare = name.replace(/(?<=[\w>\]])\((?:[^()]|\([^()]*\))*\)( const)?$/, "");
+    return bare.length > LONGEST_FUNCTION ? withoutArguments(bare).split("::").slice(-2).join("::") : bare;
+});
+
+/** `rank 3` or `ranks 0-7,9`, from the ranges as text. */
+export const asRanks = observed((ranks) => (/^\d+$/.test(ranks) ? `rank ${ranks}` : ranks.replace(/^\d/, "ranks $&")));
 
 /** @param {number} first @param {number} last */
 export const rankRange = (first, last) => (first === last ? `rank ${first}` : `ranks ${first}–${last}`);

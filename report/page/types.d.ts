@@ -31,7 +31,7 @@ interface RankMap {
     bands: Band[];
     slowest_ranks: Row[];
     finding_bands: number[][];
-    windows: { tick_s: number; bands: { band: number; promoted: boolean; ticks: number[] }[] };
+    windows: { slot_s: number; bands: { band: number; promoted: boolean; slots: number[] }[] };
     flames: Flames;
 }
 
@@ -74,6 +74,10 @@ interface Column {
     title: string;
     text?: (row: Row) => string | null;
     number?: boolean;
+    /** For names, which share the room that is left and are cut to one line. */
+    wide?: boolean;
+    /** A row's part of the largest value. */
+    weight?: (row: Row) => number;
     /** For a column that is drawn. */
     draw?: (cell: Place, row: Row) => void;
     drawTitle?: (cell: Place) => void;

@@ -1,5 +1,6 @@
 """`jsireport html`, opened in headless Chromium and used with the mouse."""
 import json
+import os
 import shutil
 
 import pytest
@@ -16,9 +17,11 @@ FAULTS = ["--ranks=16", "--length=12s", "--sample-ranks=6",
 @pytest.fixture(scope="module")
 def browser():
     options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1240,1600",
+    for flag in ("--headless", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1240,1600",
                  "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"):
         options.add_argument(flag)
+    if os.geteuid() == 0:  # Chromium has no sandbox for root.
+        options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     driver = webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options)
     yield driver
@@ -184,8 +187,36 @@ def test_openmp_and_allocations_are_shown_where_they_were_measured(page, lab):
     lab.profile(1, "--openmp --memory", program, "uneven")
     page.open()
     assert set(by("kind", lab.report("regions")["regions"])) == {
-        kind.replace(" ", "_") for kind in page.texts("#regions td:first-child")}
+        construct.split()[0] for construct in page.texts("#regions td:first-child")}
     assert "Allocations" in page.text("#memory h3") and not page.all("#kernels")
+
+
+def test_kernels_are_shown_with_their_launches_and_the_hosts_waits(page, lab, opencl):
+    lab.profile(1, "--gpu", opencl, "count")
+    page.open()
+    cells = page.texts("#kernels td")
+    assert {"relax", "shift", "to device", "from device"} <= set(cells)
+    assert any(cell.startswith("clFinish in ") for cell in cells)
+
+
+def test_waits_name_the_late_code_and_an_estimated_path_is_called_one(page, lab):
+    page.open_synthetic(*FAULTS)
+    assert "as an estimate of the critical path" in page.text("#waits h3")
+    shutil.rmtree(lab.folder / "measurement")
+    lab.profile(2, "--full", lab.build("delays.c"), "wait", 50)
+    page.open()
+    assert "The critical path" in page.texts("#waits h3")
+    site, late = page.texts("#waits tr:nth-child(2) td.name")[:2]
+    assert site.startswith("MPI_Wait in ") and late == lab.report("waits")["waits"][0]["late_code"]["function"]
+
+
+def test_several_processes_write_the_page_that_one_does(page, lab, mpi):
+    page.open_synthetic(*FAULTS)
+    alone = page.text("main"), page.cells()
+    page.file.unlink()
+    lab.run([tool("mpirun", mpi), "-np", 3, "jsireport", "html", "--mpi", "-o", page.file, "measurement"])
+    page.browser.refresh()
+    assert (page.text("main"), page.cells()) == alone
 
 
 def test_a_file_that_cannot_be_written_is_an_error(lab):
