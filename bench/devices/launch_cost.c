@@ -3,10 +3,9 @@
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_icd.h>
 
-#include "base/array.h"
+#include "../median.h"
 #include "base/clock.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum { ROUNDS = 401, LAUNCHES = 200 };
@@ -24,8 +23,6 @@ static double time_launch_ns(route by, cl_kernel kernel) {
     by.finish(by.queue);
     return (double)(jsi_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - began_ns) / LAUNCHES;
 }
-
-static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
 
 int main(void) {
     const char *source = "kernel void nothing(void) {}";
@@ -49,10 +46,8 @@ int main(void) {
         plain_ns[i] = time_launch_ns(plain, kernel);
         added_ns[i] = time_launch_ns(recorded, kernel) - plain_ns[i];
     }
-    qsort(plain_ns, ROUNDS, sizeof(double), rising);
-    qsort(added_ns, ROUNDS, sizeof(double), rising);
-    size_t middle = ROUNDS / 2, reach = (size_t)sqrt(ROUNDS); /* of the median's 95% interval */
-    printf("%.0f ns a launch, and %.0f ns added (%.0f to %.0f)\n", plain_ns[middle], added_ns[middle],
-           added_ns[middle - reach], added_ns[middle + reach]);
+    median added = median_of(added_ns, ROUNDS);
+    printf("%.0f ns a launch, and %.0f ns added (%.0f to %.0f)\n", median_of(plain_ns, ROUNDS).value, added.value,
+           added.low, added.high);
     return 0;
 }

@@ -4,11 +4,10 @@
  *
  * Separate runs differ by more than the cost. So this program stands between the runtime and JSI's tool, and changes
  * the callbacks between blocks of regions, so short that few of them meet an interrupt or another process. */
-#include "base/array.h"
+#include "../median.h"
 #include "base/clock.h"
 
 #include <dlfcn.h>
-#include <math.h>
 #include <omp-tools.h>
 #include <omp.h>
 #include <stdio.h>
@@ -61,13 +60,9 @@ static double region_ns(variant which, int threads) {
     return (double)(jsi_now_ns() - began_ns) / BLOCK_REGIONS;
 }
 
-static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
-
-/* The median, and the order statistics that bound it with 95% confidence. */
-static void print_median(const char *name, double *values) {
-    size_t middle = ROUNDS / 2, reach = (size_t)ceil(0.98 * sqrt(ROUNDS));
-    qsort(values, ROUNDS, sizeof *values, rising);
-    printf("  %-42s %6.0f ns  (%.0f to %.0f)\n", name, values[middle], values[middle - reach], values[middle + reach]);
+static void print_median(const char *name, double *values_ns) {
+    median ns = median_of(values_ns, ROUNDS);
+    printf("  %-42s %6.0f ns  (%.0f to %.0f)\n", name, ns.value, ns.low, ns.high);
 }
 
 static void measure(int threads) {

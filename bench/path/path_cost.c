@@ -1,8 +1,9 @@
 /* What the tool adds to small MPI operations between two ranks. Blocks that go through it alternate with blocks that
  * call PMPI, and the medians are printed. Run it under jsirun with and without --critical-path. */
+#include "../median.h"
+
 #include <mpi.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { BLOCKS = 41, REPEATS = 1000 };
 
@@ -36,10 +37,6 @@ static void failed_poll(int direct) {
     CALL(Iprobe)(1 - rank, 1, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 }
 
-static int by_value(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void measure(const char *name, void (*operation)(int direct)) {
     double each_us[2][BLOCKS];
     for (int block = 0; block < 2 * BLOCKS; block++) {
@@ -48,9 +45,8 @@ static void measure(const char *name, void (*operation)(int direct)) {
         for (int i = 0; i < REPEATS; i++) operation(block % 2);
         each_us[block % 2][block / 2] = (PMPI_Wtime() - began_s) * 1e6 / REPEATS;
     }
-    for (int direct = 0; direct < 2; direct++) qsort(each_us[direct], BLOCKS, sizeof(double), by_value);
-    double plain_us = each_us[1][BLOCKS / 2];
-    if (rank == 0) printf("%-24s %6.2f us, and %+6.2f us\n", name, plain_us, each_us[0][BLOCKS / 2] - plain_us);
+    double plain_us = median_of(each_us[1], BLOCKS).value, through_us = median_of(each_us[0], BLOCKS).value;
+    if (rank == 0) printf("%-24s %6.2f us, and %+6.2f us\n", name, plain_us, through_us - plain_us);
 }
 
 int main(int argc, char **argv) {
