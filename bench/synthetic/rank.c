@@ -27,7 +27,9 @@ static void synthetic_pause(void) { landmark = 11; }
 
 enum { INIT = 1, RECEIVE, SEND, WAIT, REDUCE, FINALIZE };
 typedef enum { UPDATE, STENCIL, EXTRA_WORK, TOUCH_PAGES, STALLED_WRITE, PAUSE, IN_MPI, PLACES } place;
-enum { SIDES = 6, MOST_EDGES = 10, CHUNK_BYTES = 8192, RIVAL_PID = 4242 };
+enum { SIDES = 6, MOST_EDGES = 10, RIVAL_PID = 4242 };
+/* Chunks are as small and as many as the recorder's (sampler/output/journal.c), since each costs a report time. */
+enum { SUMMARY_CHUNK_BYTES = 4096, DETAIL_CHUNK_BYTES = 1 << 16, EARLY_CHUNK_GROWTH = 4, TRAFFIC_FRACTION = 16 };
 enum { FOR_SKEW = 101, FOR_PROBE, FOR_SAMPLE };
 
 static const double UPDATE_SHARE = 0.25, POST_SHARE = 0.005; /* of the work; of the transfer time, for each post */
@@ -43,7 +45,7 @@ typedef struct {
     size_t beat;        /* the first that has not ended */
     jsi_step_cost cost; /* in that beat */
     double share[PLACES];
-    uint64_t steps, sent_steps, sent_ns, marked_ns, promoted_until_ns, promotions;
+    uint64_t steps, sent_steps, sent_ns, logged_ns, marked_ns, promoted_until_ns, promotions;
     jsi_watch watch;
     jsi_pace pace;
     jsi_epoch_sum open;
@@ -278,9 +280,16 @@ static void keep(player *rank, jsi_epoch *epoch, double departure) {
         rank->out.failed |= !jsi_epoch_sum_add(&rank->open, epoch);
         if (cuts.after) end_record(rank);
     }
-    if (rank->out.summary.count < CHUNK_BYTES && rank->out.detail.count < 8 * CHUNK_BYTES) return;
-    write_traffic(rank, epoch->end_ns);
-    jsi_hand_flush(&rank->out, epoch->end_ns);
+}
+
+/* What the recorder does about once a second. */
+static void save(player *rank, uint64_t now_ns) {
+    if (now_ns - rank->sent_ns >= now_ns / TRAFFIC_FRACTION) write_traffic(rank, now_ns);
+    if (rank->out.summary.count < SUMMARY_CHUNK_BYTES && rank->out.detail.count < DETAIL_CHUNK_BYTES &&
+        now_ns < EARLY_CHUNK_GROWTH * rank->logged_ns)
+        return;
+    jsi_hand_flush(&rank->out, now_ns);
+    rank->logged_ns = now_ns;
 }
 
 static void play(player *rank) {
@@ -301,6 +310,7 @@ static void play(player *rank) {
             rank->promotions++;
         }
         keep(rank, &epoch, verdict.departure);
+        if (epoch.end_ns % JSI_S == 0 && epoch.end_ns < timeline->end_ns) save(rank, epoch.end_ns);
     }
     end_record(rank);
     write_traffic(rank, timeline->end_ns);
