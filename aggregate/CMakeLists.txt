@@ -4,8 +4,8 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
 
 set(core
-    allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c job.c launcher.c names.c result.c shuffle.c
-    sites.c source.c statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
+    allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c index.c job.c launcher.c names.c result.c
+    shuffle.c sites.c source.c statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
 set(diagnosis
     anomalies.c code.c cost.c episodes.c excess.c findings.c history.c peers.c picture.c
     standing.c usual.c variance.c words.c)

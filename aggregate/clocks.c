@@ -105,7 +105,6 @@ static void fit(jsi_host *host, const comparison *marks) {
     free(work);
 }
 
-/* Returns the moment from which the fits count. */
 static uint64_t compare_hosts(jsi_job *job) {
     jsi_table marks = read_marks(job);
     uint64_t reference = reference_host(job, &marks);
@@ -133,10 +132,13 @@ static double aligned_origin_ns(const jsi_job *job, const jsi_rank *rank, uint64
     return own_ns - host->clock_offset_ns - host->clock_drift * own_ns;
 }
 
-void jsi_align_clocks(jsi_job *job) {
+uint64_t jsi_compare_clocks(jsi_job *job) {
     /* Until the clocks are aligned, streams give each rank's own time. */
     JSI_EACH (rank, job->ranks) rank->end_ns = rank->index.last_ns;
-    uint64_t base_ns = job->hosts.count > 1 ? compare_hosts(job) : job->ranks.items[0].index.origin_unix_ns;
+    return job->hosts.count > 1 ? compare_hosts(job) : job->ranks.items[0].index.origin_unix_ns;
+}
+
+void jsi_align_clocks(jsi_job *job, uint64_t base_ns) {
     double first_ns = INFINITY;
     JSI_EACH (rank, job->ranks) first_ns = fmin(first_ns, aligned_origin_ns(job, rank, base_ns));
     job->start_unix_ns = base_ns + (uint64_t)(int64_t)jsi_clamp(first_ns, -(double)base_ns, 0);

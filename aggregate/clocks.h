@@ -4,5 +4,9 @@
 
 #include "aggregate/job.h"
 
-/* Sets the hosts' offset and drift, each rank's start, end and clock rate, and the job's start and end. */
-void jsi_align_clocks(jsi_job *job);
+/* Reads the marks, and sets the hosts' offset and drift. Returns the Unix time from which those count. All that it
+ * finds must be kept by the index (aggregate/index.c), which stands in for it. */
+uint64_t jsi_compare_clocks(jsi_job *job);
+
+/* Sets each rank's start, end and clock rate, and the job's start and end. Offsets then count from that start. */
+void jsi_align_clocks(jsi_job *job, uint64_t base_ns);

@@ -1,5 +1,7 @@
 #include "aggregate/engine.h"
 
+#include "aggregate/index.h"
+
 /* A task is a block of one source's ranks. Blocks depend on the data alone, which keeps the order of merging the same
  * for every team. They are large enough to make merging cheap, and small enough to keep one host's threads busy. */
 enum { LEAST_BLOCK_BYTES = 1 << 18, MOST_BLOCKS_PER_SOURCE = 32 };
@@ -59,6 +61,7 @@ static jsi_span span_of(const plan *work) {
 static void map_block(size_t block, unsigned thread, jsi_table *out, const void *context) {
     const plan *work = context;
     jsi_stream *stream = &work->job->streams[thread];
+    jsi_index_fetch(work->job, &work->job->sources.items[source_of_block(block, work)]);
     for (size_t i = work->block_starts.items[block]; i < work->block_starts.items[block + 1]; i++) {
         jsi_stream_open(stream, work->ranks.items[i], span_of(work), &out[work->result_count]);
         jsi_stream_rewind(stream, work->pass->wanted);

@@ -1,5 +1,6 @@
 #include "aggregate/folder.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "format/scan.h"
 
@@ -82,15 +83,14 @@ static uint64_t origin_of_run(const char *folder) {
     uint64_t origin_unix_ns = 0;
     for (size_t i = 0; i < files.count && !origin_unix_ns; i++) {
         char *path = jsi_new_text("%s/%s", folder, files.items[i]);
-        jsi_scan scan = {0};
+        jsi_scan scan = {.never_reads_ahead = true};
         scan.file = jsi_open_regular(path, &scan.size_bytes);
         free(path);
         if (scan.file < 0) continue;
         jsi_chunk_header header;
         uint64_t stored_at;
         if (jsi_scan_next(&scan, &header, &stored_at)) origin_unix_ns = header.origin_unix_ns;
-        close(scan.file);
-        free(scan.window.items);
+        jsi_scan_close(&scan);
     }
     jsi_texts_free(&files);
     return origin_unix_ns;
@@ -101,7 +101,7 @@ static uint64_t age_of_unread_run(const char *folder) {
     struct stat status;
     if (!jsi_starts_with(jsi_base_name(folder), "run-") || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return 0;
-    return (uint64_t)status.st_mtim.tv_sec * JSI_S + (uint64_t)status.st_mtim.tv_nsec;
+    return jsi_timespec_ns(status.st_mtim);
 }
 
 static char *newest_run(const char *parent) {

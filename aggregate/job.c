@@ -2,6 +2,7 @@
 
 #include "aggregate/clocks.h"
 #include "aggregate/engine.h"
+#include "aggregate/index.h"
 #include "aggregate/survey.h"
 #include "aggregate/symbols.h"
 #include "aggregate/warnings.h"
@@ -49,12 +50,29 @@ static bool find_sources(jsi_job *job, const char *measurement, jsi_error *error
     bool found = *job->folder || jsi_fail(error, "%s", next_text(&in));
     for (const char *previous = NULL; found && jsi_cursor_left(&in);) {
         const char *name = next_text(&in);
-        if (!previous || !jsi_files_belong_together(previous, name)) JSI_PUSH(job->sources, (jsi_source){0});
+        if (!previous || !jsi_files_belong_together(previous, name))
+            JSI_PUSH(job->sources, (jsi_source){.stored.lock = PTHREAD_MUTEX_INITIALIZER});
         jsi_source *source = &job->sources.items[job->sources.count - 1];
         JSI_PUSH(source->paths, jsi_new_text("%s/%s", job->folder, name));
         previous = name;
     }
     free(list.items);
+    return found;
+}
+
+/* A report on the whole run checks every byte, so only a narrow one takes the index's word. */
+static bool find_ranks(jsi_job *job, jsi_error *error) {
+    jsi_index index = jsi_index_open(job);
+    bool narrow = jsi_scope_is_narrow(job->scope), found = narrow && jsi_index_recall(&index, job);
+    if (!found && jsi_survey(job, error)) {
+        found = true;
+        index.base_unix_ns = jsi_compare_clocks(job);
+        jsi_index_keep(&index, job);
+    }
+    /* Marks come from ranks in and out of scope. The passes that follow remark on those in it. */
+    if (narrow) jsi_table_clear(&job->remarks);
+    if (found) jsi_align_clocks(job, index.base_unix_ns);
+    jsi_index_close(&index);
     return found;
 }
 
@@ -105,8 +123,7 @@ jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi
                      .remarks = JSI_KEYED(jsi_remark, jsi_keep_first)};
     job->symbols = jsi_symbols_new(job);
     for (unsigned i = 0; i < team->threads; i++) jsi_stream_init(&job->streams[i], job, i);
-    if (find_sources(job, measurement, error) && jsi_survey(job, error)) {
-        jsi_align_clocks(job);
+    if (find_sources(job, measurement, error) && find_ranks(job, error)) {
         read_attributes(job);
         if (apply_scope(job, error)) return job;
     }
@@ -190,6 +207,12 @@ const char *jsi_job_counter(const jsi_job *job, size_t counter) {
 const char *jsi_job_text(const jsi_job *job, uint64_t key) {
     const char *text = jsi_catalog_text(job->catalog, key);
     return text ? text : JSI_UNKNOWN_NAME;
+}
+
+bool jsi_all_ended_in_order(const jsi_job *job) {
+    JSI_EACH (rank, job->ranks)
+        if (!jsi_is_orderly(rank->ending)) return false;
+    return true;
 }
 
 const char *jsi_ending_name(jsi_ending ending) {

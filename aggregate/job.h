@@ -4,6 +4,7 @@
 #pragma once
 
 #include "aggregate/catalog.h"
+#include "aggregate/scope.h"
 #include "aggregate/source.h"
 
 typedef struct {
@@ -89,5 +90,8 @@ const char *jsi_job_text(const jsi_job *job, uint64_t key);
 static inline bool jsi_is_orderly(jsi_ending ending) {
     return ending == JSI_ENDED_FINALIZED || ending == JSI_ENDED_EXITED;
 }
+
+/* Of all ranks with data, in scope or not. Such a job cannot be hung. */
+bool jsi_all_ended_in_order(const jsi_job *job);
 
 const char *jsi_ending_name(jsi_ending ending);

@@ -11,6 +11,10 @@ typedef struct {
     const char *binaries; /* null, or folders separated by colons in which to look for the job's programs */
 } jsi_scope;
 
+static inline bool jsi_scope_is_narrow(const jsi_scope *scope) {
+    return scope->ranks.count || scope->from_ns || scope->until_ns;
+}
+
 static inline bool jsi_scope_has_rank(const jsi_scope *scope, uint32_t rank) {
     return !scope->ranks.count || jsi_rank_set_has(&scope->ranks, rank);
 }

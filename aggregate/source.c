@@ -33,17 +33,8 @@ static void keep_tail(found_rank *rank, jsi_chunk_place place, jsi_scan *scan) {
     rank->has_tail = true;
 }
 
-/* The rank's own time stands in for the job's, which is not known yet. A chunk that is misjudged is still indexed. */
-static bool is_out_of_scope(const jsi_chunk_header *header, const void *context) {
-    const jsi_scope *scope = context;
-    if (header->kind == JSI_CHUNK_TAIL) return false;
-    if (!jsi_scope_has_rank(scope, header->rank)) return true;
-    return header->kind != JSI_CHUNK_NAMES &&
-           (header->time_ns < scope->from_ns || (scope->until_ns && header->time_ns > scope->until_ns));
-}
-
-static jsi_file_health scan_file(const char *path, uint32_t file, const jsi_scope *scope, jsi_table *found) {
-    jsi_scan scan = {.steps_over = is_out_of_scope, .context = scope};
+static jsi_file_health scan_file(const char *path, uint32_t file, bool headers_only, jsi_table *found) {
+    jsi_scan scan = {.headers_only = headers_only};
     scan.file = jsi_open_regular(path, &scan.size_bytes);
     /* A job removes its tails as it ends. */
     bool is_tail = jsi_is_tail_file(path);
@@ -58,8 +49,7 @@ static jsi_file_health scan_file(const char *path, uint32_t file, const jsi_scop
                                  header.sequence,
                                  header.stored_bytes,
                                  file,
-                                 (uint8_t)header.kind,
-                                 false};
+                                 (uint8_t)header.kind};
         if (header.kind == JSI_CHUNK_TAIL) {
             keep_tail(rank, place, &scan);
         } else if (!is_tail) {
@@ -67,8 +57,7 @@ static jsi_file_health scan_file(const char *path, uint32_t file, const jsi_scop
             rank->index.closed |= header.last;
         }
     }
-    close(scan.file);
-    free(scan.window.items);
+    jsi_scan_close(&scan);
     if (is_tail) return (jsi_file_health){.newer_version = scan.newer_version};
     return (jsi_file_health){scan.damaged_bytes, scan.first_damage_at, scan.newer_version, 0, scan.cut_short};
 }
@@ -101,8 +90,7 @@ static void index_rank(jsi_source *source, found_rank *rank) {
     }
     if (rank->has_tail) {
         index->lost_chunks += (uint32_t)jsi_minus_or_zero(rank->tail.sequence, expected);
-        rank->tail.in_memory = true;
-        rank->tail.at = source->tails.count;
+        jsi_need(jsi_map_put(&source->tail_offsets, source->chunks.count, source->tails.count + 1));
         jsi_put_bytes(&source->tails, rank->tail_bytes.items, rank->tail_bytes.count);
         jsi_need(!source->tails.failed);
         add_chunk(source, index, &rank->tail);
@@ -114,10 +102,10 @@ static int by_key(const void *a, const void *b) {
     return JSI_ORDER(((const found_rank *)a)->key, ((const found_rank *)b)->key);
 }
 
-void jsi_source_scan(jsi_source *source, const jsi_scope *scope) {
+void jsi_source_scan(jsi_source *source, bool headers_only) {
     jsi_table found = JSI_KEYED(found_rank, jsi_keep_first);
     for (uint32_t i = 0; i < source->paths.count; i++)
-        JSI_PUSH(source->health, scan_file(source->paths.items[i], i, scope, &found));
+        JSI_PUSH(source->health, scan_file(source->paths.items[i], i, headers_only, &found));
     jsi_table_sort(&found, by_key);
     size_t chunk_count = found.count;
     JSI_EACH_ROW (found_rank, rank, found) chunk_count += rank->chunks.count;
@@ -136,6 +124,7 @@ void jsi_source_free(jsi_source *source) {
     free(source->ranks.items);
     free(source->chunks.items);
     free(source->tails.items);
+    jsi_map_free(&source->tail_offsets);
 }
 
 static const uint8_t *bytes_in_file(jsi_chunk_loader *loader, const char *path, const jsi_chunk_place *place) {
@@ -151,12 +140,15 @@ static const uint8_t *bytes_in_file(jsi_chunk_loader *loader, const char *path, 
 }
 
 bool jsi_load_chunk(jsi_chunk_loader *loader, const jsi_source *source, const jsi_chunk_place *place, uint32_t rank) {
-    const uint8_t *bytes = place->in_memory ? source->tails.items + place->at
-                                            : bytes_in_file(loader, source->paths.items[place->file], place);
+    uint64_t copy_at = jsi_map_get(&source->tail_offsets, (uint64_t)(place - source->chunks.items));
+    const uint8_t *bytes =
+        copy_at ? source->tails.items + copy_at - 1 : bytes_in_file(loader, source->paths.items[place->file], place);
     jsi_chunk_header header;
-    return bytes && jsi_chunk_read_header(bytes, &header) && header.rank == rank &&
-           header.sequence == place->sequence && header.stored_bytes == place->stored_bytes &&
-           jsi_chunk_unpack(&loader->codec, &header, bytes + JSI_CHUNK_HEADER_BYTES, &loader->payload);
+    bool loaded = bytes && jsi_chunk_read_header(bytes, &header) && header.rank == rank &&
+                  header.sequence == place->sequence && header.stored_bytes == place->stored_bytes &&
+                  jsi_chunk_unpack(&loader->codec, &header, bytes + JSI_CHUNK_HEADER_BYTES, &loader->payload);
+    loader->has_failed |= !loaded;
+    return loaded;
 }
 
 void jsi_chunk_loader_free(jsi_chunk_loader *loader) {

@@ -1,17 +1,17 @@
-/* The files of one host, and an index of their chunks by rank. One process scans and reads each source. */
+/* The files of one host, and where each rank's chunks lie in them. One process scans and reads each source. */
 #pragma once
 
 #include "aggregate/folder.h"
-#include "aggregate/scope.h"
 #include "format/scan.h"
 
+#include <pthread.h>
+
 typedef struct {
-    uint64_t at; /* of the header, in the file or in `tails` */
+    uint64_t at; /* of the header */
     uint64_t time_ns;
     uint32_t sequence, stored_bytes;
     uint32_t file;
     uint8_t kind;
-    bool in_memory;
 } jsi_chunk_place;
 
 /* A rank as one source has it. */
@@ -37,12 +37,20 @@ typedef struct {
     JSI_ARRAY(jsi_file_health) health; /* of each path */
     JSI_ARRAY(jsi_rank_index) ranks;
     JSI_ARRAY(jsi_chunk_place) chunks;
-    jsi_buffer tails; /* copied, because a running job overwrites them */
+    jsi_buffer tails;     /* copied, because a running job overwrites them */
+    jsi_map tail_offsets; /* in `tails`, from 1, by position in `chunks` */
+
+    /* Where the run's index keeps `chunks` until a pass needs them. */
+    struct {
+        pthread_mutex_t lock;
+        uint64_t at, size_bytes, checksum;
+        uint64_t chunk_count; /* 0 where nothing is left to fetch */
+    } stored;
 } jsi_source;
 
-/* Fills in the rest from `paths`. Of chunks outside the scope only the headers are read, so damage to their bodies
- * shows when they are loaded, if ever. */
-void jsi_source_scan(jsi_source *source, const jsi_scope *scope);
+/* Fills in `health`, `ranks` and `chunks` from `paths`. With `headers_only`, damage to a chunk's body shows when it is
+ * loaded, if ever. */
+void jsi_source_scan(jsi_source *source, bool headers_only);
 void jsi_source_free(jsi_source *source);
 
 /* Unpacks chunks, keeping one file open. A zeroed one is ready; one thread at a time may use it. */
@@ -51,6 +59,7 @@ typedef struct {
     jsi_scan scan;
     jsi_codec codec;
     jsi_buffer payload;
+    bool has_failed; /* for some chunk */
 } jsi_chunk_loader;
 
 /* Fills the loader's payload. False where the chunk does not unpack, or is no longer what the scan saw. */

@@ -188,24 +188,19 @@ static bool place_window(jsi_stream *stream, jsi_window_record *window) {
 }
 
 /* A call belongs to the moment at which it ends, as in the summaries. */
+static bool place_call(jsi_stream *stream, uint64_t *begin_ns, uint64_t *end_ns) {
+    *begin_ns = job_time(stream->rank, *begin_ns);
+    return place_moment(stream, end_ns);
+}
+
 static bool place_events(jsi_stream *stream, jsi_events *batch) {
-    size_t kept = 0;
-    JSI_EACH (event, batch->events) {
-        event->begin_ns = job_time(stream->rank, event->begin_ns);
-        if (place_moment(stream, &event->end_ns)) batch->events.items[kept++] = *event;
-    }
-    batch->events.count = kept;
-    return kept > 0;
+    JSI_KEEP_IF(event, batch->events, place_call(stream, &event->begin_ns, &event->end_ns));
+    return batch->events.count > 0;
 }
 
 static bool place_omp_events(jsi_stream *stream, jsi_omp_events *batch) {
-    size_t kept = 0;
-    JSI_EACH (event, batch->events) {
-        event->begin_ns = job_time(stream->rank, event->begin_ns);
-        if (place_moment(stream, &event->end_ns)) batch->events.items[kept++] = *event;
-    }
-    batch->events.count = kept;
-    return kept > 0;
+    JSI_KEEP_IF(event, batch->events, place_call(stream, &event->begin_ns, &event->end_ns));
+    return batch->events.count > 0;
 }
 
 static bool place_device_sums(jsi_stream *stream, jsi_device_sums *stretch) {
@@ -224,8 +219,7 @@ static bool place_device_sums(jsi_stream *stream, jsi_device_sums *stretch) {
 
 static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
     event->launched_ns = job_time(stream->rank, event->launched_ns);
-    event->begin_ns = job_time(stream->rank, event->begin_ns);
-    return place_moment(stream, &event->end_ns);
+    return place_call(stream, &event->begin_ns, &event->end_ns);
 }
 
 /* False for a record outside the scope. */

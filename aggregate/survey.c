@@ -51,23 +51,14 @@ static void find_ending(jsi_stream *stream, const jsi_source *source, jsi_rank *
     }
 }
 
-static uint32_t first_file(const jsi_source *source, const jsi_rank_index *index) {
-    return source->chunks.items[index->first_chunk].file;
-}
-
 static void survey_source(size_t task, unsigned thread, jsi_table *out, const void *context) {
     const jsi_job *job = context;
     jsi_source *source = &job->sources.items[task];
-    jsi_source_scan(source, job->scope);
-    uint64_t host_key = 0;
+    jsi_source_scan(source, jsi_scope_is_narrow(job->scope));
     JSI_EACH (index, source->ranks) {
-        /* A file is written by one host, so the names of ranks outside the scope can stay unread. */
-        bool host_known = host_key && first_file(source, index) == first_file(source, index - 1);
-        if (!host_known || jsi_scope_has_rank(job->scope, index->rank))
-            host_key = find_host(&job->streams[thread], source, index);
         jsi_rank *rank = jsi_table_append(&out[RANKS]);
         *rank = (jsi_rank){.rank = index->rank, .clock_rate = 1, .source = (uint32_t)task, .index = *index};
-        rank->host_key = host_key;
+        rank->host_key = find_host(&job->streams[thread], source, index);
         find_ending(&job->streams[thread], source, rank);
     }
     JSI_EACH (health, source->health)

@@ -25,6 +25,15 @@ bool jsi_array_reserve(void *items, size_t *capacity, size_t wanted, size_t item
 #define JSI_EACH(item, array)                                                                                          \
     for (__typeof__ (&*(array).items)(item) = (array).items; (item) && (item) < (array).items + (array).count; (item)++)
 
+/* Drops the items for which `condition` is false, and keeps the order of the rest. */
+#define JSI_KEEP_IF(item, array, condition)                                                                            \
+    do {                                                                                                               \
+        size_t kept_count = 0;                                                                                         \
+        JSI_EACH (item, array)                                                                                         \
+            if (condition) (array).items[kept_count++] = *(item);                                                      \
+        (array).count = kept_count;                                                                                    \
+    } while (0)
+
 #define JSI_SORT(array, compare)                                                                                       \
     ((array).count ? qsort((array).items, (array).count, sizeof(__typeof__(*(array).items)), compare) : (void)0)
 

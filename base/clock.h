@@ -12,10 +12,14 @@ extern JSI_EXPORT bool jsi_ticks_are_cycles;
  * beside the recorder does not bring a second copy of the choice, which some of the others would then bind to. */
 JSI_EXPORT void jsi_clock_choose(void);
 
+static inline uint64_t jsi_timespec_ns(struct timespec time) {
+    return (uint64_t)time.tv_sec * JSI_S + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t jsi_clock_ns(clockid_t clock) {
     struct timespec now = {0};
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * JSI_S + (uint64_t)now.tv_nsec;
+    return jsi_timespec_ns(now);
 }
 
 static inline uint64_t jsi_now_ns(void) { return jsi_clock_ns(CLOCK_MONOTONIC); }

@@ -65,7 +65,7 @@ bool jsi_chunk_read_header(const uint8_t *bytes, jsi_chunk_header *header) {
     header->stored_bytes = (uint32_t)jsi_get_fixed(&in, 4);
     header->checksum = jsi_get_fixed(&in, 8);
     return header->version > 0 && header->rank < header->rank_count && header->rank_count <= JSI_MOST_RANKS &&
-           header->origin_unix_ns < UINT64_C(1) << 62 && header->time_ns <= JSI_LONGEST_NS &&
+           header->origin_unix_ns <= JSI_LATEST_UNIX_NS && header->time_ns <= JSI_LONGEST_NS &&
            header->payload_bytes <= JSI_MOST_PAYLOAD_BYTES &&
            header->stored_bytes <= JSI_MOST_CHUNK_BYTES - JSI_CHUNK_HEADER_BYTES;
 }

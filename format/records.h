@@ -19,7 +19,8 @@ enum {
     JSI_MOST_BATCH_MESSAGES = 1 << 16,
     JSI_SIZE_CLASSES = 48,
 };
-#define JSI_LONGEST_NS (UINT64_C(1) << 56) /* 2.3 years */
+#define JSI_LONGEST_NS (UINT64_C(1) << 56)           /* 2.3 years */
+#define JSI_LATEST_UNIX_NS ((UINT64_C(1) << 62) - 1) /* in the year 2116 */
 #define JSI_EPOCH_NS (100 * JSI_MS)
 
 typedef enum {

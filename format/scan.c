@@ -10,7 +10,7 @@ const uint8_t *jsi_scan_bytes(jsi_scan *scan, uint64_t offset, size_t size) {
     if (window->count && offset >= scan->window_at && offset + size <= scan->window_at + window->count)
         return window->items + (offset - scan->window_at);
     /* Reading ahead pays only for a reader that moves straight on. */
-    bool moves_on = offset >= scan->window_at && offset <= scan->window_at + window->count;
+    bool moves_on = window->count && offset >= scan->window_at && offset <= scan->window_at + window->count;
     size_t wanted = moves_on && !scan->never_reads_ahead ? JSI_MAX(size, read_ahead_bytes) : size;
     window->count = 0;
     scan->window_at = offset;
@@ -22,6 +22,11 @@ const uint8_t *jsi_scan_bytes(jsi_scan *scan, uint64_t offset, size_t size) {
         window->count += (size_t)got;
     }
     return window->items;
+}
+
+void jsi_scan_close(jsi_scan *scan) {
+    if (scan->file >= 0) close(scan->file);
+    free(scan->window.items);
 }
 
 static void count_damage(jsi_scan *scan, uint64_t from, uint64_t to) {
@@ -37,9 +42,10 @@ static void skip_ahead(jsi_scan *scan, const uint8_t *here) {
     scan->at += next ? (size_t)(next - here) : left;
 }
 
-/* A body that was cut short does not end where the next chunk starts, so it is never stepped over. */
+/* A body that was cut short does not end where the next chunk starts, so it is never stepped over. Nor is a tail, which
+ * may be half overwritten. */
 static bool can_step_over(jsi_scan *scan, const jsi_chunk_header *header, uint64_t end) {
-    if (!scan->steps_over || !scan->steps_over(header, scan->context)) return false;
+    if (!scan->headers_only || header->kind == JSI_CHUNK_TAIL) return false;
     if (end == scan->size_bytes) return true;
     const uint8_t *next = jsi_scan_bytes(scan, end, JSI_CHUNK_HEADER_BYTES);
     return next && jsi_chunk_read_header(next, &(jsi_chunk_header){0});

@@ -82,8 +82,8 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);
     jsi_add_slow_threads(job, work, peers->rank_count, least_ns, &findings);
     jsi_find_code(job, peers, &findings);
-    jsi_snapshot snapshot;
-    jsi_take_snapshot(job, &snapshot);
+    jsi_snapshot snapshot = {0};
+    if (!jsi_all_ended_in_order(job)) jsi_take_snapshot(job, &snapshot);
     if (snapshot.state == JSI_HUNG) add_hang(job, &snapshot, &findings);
     jsi_snapshot_free(&snapshot);
     JSI_SORT(findings.faults, costliest_first);

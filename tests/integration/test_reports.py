@@ -136,6 +136,19 @@ def test_a_narrow_report_agrees_with_the_whole_on_hosts_with_skewed_clocks(lab):
     assert all(narrow[key] == whole[key] for key in ("start_unix_s", "wall_s", "host_count", "complete"))
 
 
+def test_processes_write_an_index_that_serves_them_and_threads(lab, mpi):
+    synthesize(lab, "--ranks=600", "--ranks-per-host=50", "--length=60s", "--skew=1s")
+    index = lab.folder / "measurement/jsi.index"
+    words = ["jsireport", "summary", "--ranks=90-210", "--from=20s", "--format=json", "measurement"]
+    expected = lab.run(words).stdout
+    index.unlink()
+    for _ in "writing the index", "reading it":
+        assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == expected
+    written = index.stat().st_ino
+    assert lab.run(words).stdout == expected
+    assert index.stat().st_ino == written
+
+
 def test_exit_statuses_tell_wrong_usage_from_unreadable_data(lab):
     (lab.folder / "empty").mkdir()
     assert "empty" in lab.run(["jsireport", "summary", "empty"], status=1).stderr
