@@ -1,7 +1,6 @@
 #include "base/linkage.h"
 
-#include "base/basics.h"
-
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -29,9 +28,12 @@ static const void *address_of(const binding *library, int tag) {
 static void set_slot(const binding *library, void **slot, void *target) {
     uintptr_t page_bytes = (uintptr_t)getpagesize(), page = (uintptr_t)slot & -page_bytes;
     bool sealed = page >= (library->sealed_begin & -page_bytes) && page < (library->sealed_end & -page_bytes);
-    if (*slot == target || (sealed && mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) != 0)) return;
-    JSI_RELEASE(*slot, target);
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* or another thread might seal the page too soon */
+    if (JSI_LOAD(*slot) == target) return;
+    pthread_mutex_lock(&lock);
+    if (!sealed || mprotect((void *)page, page_bytes, PROT_READ | PROT_WRITE) == 0) JSI_RELEASE(*slot, target);
     if (sealed) mprotect((void *)page, page_bytes, PROT_READ);
+    pthread_mutex_unlock(&lock);
 }
 
 static void redirect_table(const binding *library, int table_tag, int size_tag) {

@@ -4,7 +4,7 @@ jsi_program(jsirun SOURCES check.c jsirun.c USES jsi_launch)
 foreach(mpi IN LISTS JSI_MPIS)
     string(APPEND known_mpis "{\"${mpi}\",\"${JSI_MPI_SONAME_${mpi}}\"},")
 endforeach()
-jsi_plugin(jsi-preload SOURCES preload/bind.c preload/fortran.c preload/own_imports.c preload/process.c preload/trampolines.S
+jsi_plugin(jsi-preload SOURCES preload/bind.c preload/fortran.c preload/process.c preload/scopes.c preload/trampolines.S
            USES jsi_launch jsi_entries Threads::Threads)
 set_source_files_properties(check.c preload/bind.c PROPERTIES COMPILE_DEFINITIONS "JSI_KNOWN_MPIS=${known_mpis}")
 

@@ -1,12 +1,12 @@
-/* Decides where each exported MPI function leads, when it is first called. */
-#include "base/array.h"
-#include "base/text.h"
+/* Decides where each exported MPI function leads. One that is defined in the global scope leads to the same place for
+ * every caller, which its slot then holds. Otherwise the slot stays empty, so that each new library comes here. */
+#include "base/map.h"
 #include "launch/preload/preload.h"
+#include "launch/preload/scopes.h"
 #include "sampler/output/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -33,48 +33,10 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static const jsi_wrapping *wrappings;
 static void *scope = RTLD_NEXT; /* where MPI's own definitions are found */
 static bool found_mpi;
-
-typedef JSI_ARRAY(char *) path_list;
-
-static bool is_ours(const void *address) {
-    Dl_info found, self;
-    return dladdr(address, &found) && dladdr(entries, &self) && found.dli_fbase == self.dli_fbase;
-}
-
-/* A library that holds the definition stays open for good, since its address is kept. */
-static void *find_through(const char *path, const char *name, void **found_in) {
-    void *library = path && path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *address = library ? dlsym(library, name) : NULL;
-    if (address && !is_ours(address)) {
-        if (found_in) *found_in = library;
-        return address;
-    }
-    if (library) dlclose(library);
-    return NULL;
-}
-
-static int list_module(struct dl_phdr_info *module, size_t size, void *paths) {
-    char *path = strdup(module->dlpi_name);
-    (void)size;
-    if (!JSI_TRY_PUSH(*(path_list *)paths, path)) free(path);
-    return 0;
-}
-
-/* The definition that the caller would have reached without this library. Python, for one, loads MPI in local scope. */
-static void *find_definition(const char *name, const void *caller, void **found_in) {
-    void *address = dlsym(RTLD_NEXT, name);
-    Dl_info module;
-    if (!address && dladdr(caller, &module)) address = find_through(module.dli_fname, name, found_in);
-    if (address) return address;
-    path_list paths = {0};
-    dl_iterate_phdr(list_module, &paths);
-    JSI_EACH (path, paths) {
-        if (!address) address = find_through(*path, name, found_in);
-        free(*path);
-    }
-    free(paths.items);
-    return address;
-}
+static const char *mpi; /* its name, if it is a known one */
+/* What calls that have no slot came to, by entry and caller, since the loader last changed anything. */
+static jsi_map local_targets;
+static uint64_t changes_seen;
 
 /* Stands where a program finds a function by name that its MPI does not have. */
 static int missing_function(void) {
@@ -87,57 +49,106 @@ static void point_fortran_entries_at(uintptr_t *place) {
     JSI_STORE(jsi_fortran_caller_offset, (char *)place - (char *)__builtin_thread_pointer());
 }
 
-static void load_wrappers(const char *mpi, const jsi_recorder_entries *recorder) {
+static void *measured_definition(const char *name) {
+    void *own = scope == RTLD_NEXT ? NULL : dlsym(scope, name);
+    return own ? own : dlsym(RTLD_NEXT, name);
+}
+
+static void load_wrappers(const jsi_recorder_entries *recorder) {
     void *library = jsi_open_sibling(mpi);
-    wrappings = library ? dlsym(library, JSI_WRAPPINGS_SYMBOL) : NULL;
-    if (!wrappings) return;
-    for (const jsi_wrapping *each = wrappings; each->name; each++) {
-        void *next = dlsym(RTLD_NEXT, each->name);
-        if (!next && scope != RTLD_NEXT) next = dlsym(scope, each->name);
+    const jsi_wrapping *loaded = library ? dlsym(library, JSI_WRAPPINGS_SYMBOL) : NULL;
+    if (!loaded) return;
+    for (const jsi_wrapping *each = loaded; each->name; each++) {
+        void *next = measured_definition(each->name);
         *each->next = next ? next : (void *)missing_function;
     }
     point_fortran_entries_at(recorder->fortran_caller());
+    JSI_RELEASE(wrappings, loaded);
 }
 
 static void find_mpi(const void *caller) {
-    void *init = find_definition("PMPI_Init", caller, &scope);
-    if (!init) return; /* a stub library, as serial builds have */
+    void *init = jsi_find_definition("PMPI_Init", caller, NULL, &scope);
+    if (!init) return; /* a stand-in, as serial builds have */
     found_mpi = true;
     const jsi_recorder_entries *recorder = jsi_open_recorder();
-    const char *mpi = NULL;
     for (size_t i = 0; i < JSI_COUNT(known_mpis); i++)
-        if (find_through(known_mpis[i].soname, "PMPI_Init", NULL) == init) mpi = known_mpis[i].name;
+        if (jsi_find_through(known_mpis[i].soname, "PMPI_Init", NULL) == init) mpi = known_mpis[i].name;
     Dl_info library;
     if (!mpi && dladdr(init, &library))
         jsi_say_for_job(
             "warning: this JSI was not built for the program's MPI, %s; build it with that MPI's mpicc on PATH. The "
             "program goes on unmeasured",
             library.dli_fname);
-    if (mpi && recorder) load_wrappers(mpi, recorder);
+    if (mpi && recorder) load_wrappers(recorder);
     if (wrappings) return;
     if (recorder) recorder->withdraw_serial();
     jsi_remove_serial_run(getenv(JSI_SERIAL_VARIABLE));
 }
 
-static void *wrapper_named(const char *name) {
-    for (const jsi_wrapping *each = wrappings; each && each->name; each++)
+void *jsi_wrapper_named(const jsi_wrapping *table, const char *name) {
+    for (const jsi_wrapping *each = table; each && each->name; each++)
         if (strcmp(each->name, name) == 0) return each->wrapper;
     return NULL;
 }
 
-void *jsi_bind(unsigned index, void *return_address) {
+/* Only one MPI in a process is measured. */
+static void *target_for(const char *name, void *definition) {
+    void *wrapper = jsi_wrapper_named(JSI_ACQUIRE(wrappings), name);
+    return wrapper && definition == measured_definition(name) ? wrapper : definition;
+}
+
+/* A call to a Fortran binding goes on coming through its entry, which notes the caller. */
+static void *direct_target_for(const char *name, void *definition) {
+    for (size_t i = 0; i < JSI_COUNT(entries); i++) {
+        if (strcmp(entries[i].name, name) != 0) continue;
+        return entries[i].is_fortran && jsi_is_fortran_binding(definition) ? NULL : target_for(name, definition);
+    }
+    return NULL;
+}
+
+/* Returns whether the loader has changed anything since the last time. */
+static bool prepare_to_bind(unsigned index, const void *caller) {
     static __thread uintptr_t unread_caller __attribute__((tls_model("initial-exec")));
-    int saved_errno = errno;
     pthread_mutex_lock(&lock);
     if (!wrappings) point_fortran_entries_at(&unread_caller);
-    if (!found_mpi) find_mpi(return_address);
-    void *target = wrapper_named(entries[index].name);
-    if (wrappings && entries[index].is_fortran) jsi_redirect_fortran(wrappings);
+    if (!found_mpi) find_mpi(caller);
+    if (wrappings && entries[index].is_fortran) jsi_redirect_fortran(mpi, wrappings);
     pthread_mutex_unlock(&lock);
-    /* This takes the loader's lock, whose holder may be a constructor that is about to call MPI. */
-    if (!target) target = find_definition(entries[index].name, return_address, NULL);
-    JSI_RELEASE(jsi_targets[index], target);
+    uint64_t changes = jsi_loader_changes();
+    if (changes == JSI_ACQUIRE(changes_seen)) return false;
+    /* Outside our lock, since the holder of the loader's may be a constructor that is about to call MPI. */
+    jsi_bind_local_scopes(direct_target_for);
+    pthread_mutex_lock(&lock);
+    jsi_map_clear(&local_targets);
+    JSI_RELEASE(changes_seen, changes);
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
+static void *bind_anew(unsigned index, const void *caller, uint64_t key) {
+    const char *name = entries[index].name;
+    /* Of libraries that are not new, only those that use real Fortran bindings still come here. */
+    bool may_be_new = prepare_to_bind(index, caller);
+    void *definition = jsi_find_definition(name, caller, may_be_new ? NULL : jsi_is_fortran_binding, NULL);
+    void *target = target_for(name, definition);
+    if (definition == dlsym(RTLD_NEXT, name)) {
+        JSI_RELEASE(jsi_targets[index], target);
+    } else if (!may_be_new) {
+        pthread_mutex_lock(&lock);
+        jsi_map_put(&local_targets, key, (uintptr_t)target);
+        pthread_mutex_unlock(&lock);
+    }
     dlerror(); /* what was not found here is none of the program's business */
-    errno = saved_errno;
     return target ? target : (void *)missing_function;
+}
+
+void *jsi_bind(unsigned index, void *return_address) {
+    int saved_errno = errno;
+    uint64_t key = (uintptr_t)return_address * JSI_COUNT(entries) + index, changes = jsi_loader_changes();
+    pthread_mutex_lock(&lock);
+    void *target = changes == changes_seen ? (void *)jsi_map_get(&local_targets, key) : NULL;
+    pthread_mutex_unlock(&lock);
+    if (!target) target = bind_anew(index, return_address, key);
+    errno = saved_errno;
+    return target;
 }

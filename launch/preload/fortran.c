@@ -5,31 +5,45 @@
 #include "base/text.h"
 #include "launch/preload/preload.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
-static bool is_fortran_binding(const char *path) {
-    static const char *const prefixes[] = {"libmpi_mpifh", "libmpi_usempi", "libmpichfort", "libmpifort"};
-    for (size_t i = 0; i < JSI_COUNT(prefixes); i++)
-        if (jsi_starts_with(jsi_base_name(path), prefixes[i])) return true;
-    return false;
+typedef struct {
+    const char *mpi;
+    const jsi_wrapping *wrappings;
+} redirection;
+
+/* The MPI whose binding is at `path`, or "". */
+static const char *mpi_of_binding(const char *path) {
+    static const char *const rows[][2] = {
+        {"libmpi_mpifh", "openmpi"}, {"libmpi_usempi", "openmpi"}, {"libmpichfort", "mpich"}, {"libmpifort", "mpich"}};
+    for (size_t i = 0; i < JSI_COUNT(rows); i++)
+        if (jsi_starts_with(jsi_base_name(path), rows[i][0])) return rows[i][1];
+    return "";
+}
+
+bool jsi_is_fortran_binding(const void *definition) {
+    Dl_info module;
+    return dladdr(definition, &module) && mpi_of_binding(module.dli_fname)[0];
 }
 
 static void *wrapper_for(const char *name, const void *wrappings) {
-    for (const jsi_wrapping *each = wrappings; jsi_starts_with(name, "PMPI_") && each->name; each++)
-        if (strcmp(each->name, name + 1) == 0) return each->wrapper;
-    return NULL;
+    return jsi_starts_with(name, "PMPI_") ? jsi_wrapper_named(wrappings, name + 1) : NULL;
 }
 
-static int redirect_module(struct dl_phdr_info *module, size_t size, void *wrappings) {
+static int redirect_module(struct dl_phdr_info *module, size_t size, void *argument) {
     static uintptr_t done[8];
     static size_t done_count;
+    const redirection *wanted = argument;
     (void)size;
-    if (!is_fortran_binding(module->dlpi_name)) return 0;
+    if (strcmp(mpi_of_binding(module->dlpi_name), wanted->mpi) != 0) return 0;
     for (size_t i = 0; i < done_count; i++)
         if (done[i] == module->dlpi_addr) return 0;
     if (done_count < JSI_COUNT(done)) done[done_count++] = module->dlpi_addr;
-    jsi_redirect_imports(module, wrapper_for, wrappings);
+    jsi_redirect_imports(module, wrapper_for, wanted->wrappings);
     return 0;
 }
 
-void jsi_redirect_fortran(const jsi_wrapping *wrappings) { dl_iterate_phdr(redirect_module, (void *)wrappings); }
+void jsi_redirect_fortran(const char *mpi, const jsi_wrapping *wrappings) {
+    dl_iterate_phdr(redirect_module, &(redirection){mpi, wrappings});
+}

@@ -11,8 +11,11 @@ void *jsi_open_sibling(const char *name);
 /* Opens the recorder if it is not open yet. Null if it cannot be. */
 const jsi_recorder_entries *jsi_open_recorder(void);
 
-/* Keeps a library of the tool, by the name under which it was loaded, from calling the program's functions. */
-void jsi_bind_past_program(const char *library);
+/* Has the Fortran bindings of `mpi`, one of JSI_KNOWN_MPIS, call these wrappers where they would call PMPI. */
+void jsi_redirect_fortran(const char *mpi, const jsi_wrapping *wrappings);
 
-/* Has the MPI library's Fortran bindings call these wrappers where they would call PMPI. */
-void jsi_redirect_fortran(const jsi_wrapping *wrappings);
+/* Whether a definition is in the Fortran bindings of any MPI. */
+bool jsi_is_fortran_binding(const void *definition);
+
+/* Null if there is none. */
+void *jsi_wrapper_named(const jsi_wrapping *wrappings, const char *name);

@@ -1,6 +1,7 @@
 /* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
 #include "base/text.h"
 #include "launch/preload/preload.h"
+#include "launch/preload/scopes.h"
 #include "sampler/memory/hooks.h"
 #include "sampler/output/launcher.h"
 
@@ -65,6 +66,7 @@ static bool is_what_jsirun_became(void) {
 
 __attribute__((constructor)) static void begin_process(void) {
     int saved_errno = errno;
+    jsi_note_first_modules();
     next_sigaction = dlsym(RTLD_NEXT, "sigaction");
     next_signal = dlsym(RTLD_NEXT, "signal");
     next_exit = dlsym(RTLD_NEXT, "_exit");

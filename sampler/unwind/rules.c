@@ -36,17 +36,6 @@ typedef struct {
 
 static unw_addr_space_t space;
 
-bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size) {
-    for (size_t i = 0; i < module->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        uintptr_t offset = address - module->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_R && offset < segment->p_memsz &&
-            size <= segment->p_memsz - offset)
-            return true;
-    }
-    return false;
-}
-
 static const table_header *find_table(const struct dl_phdr_info *module) {
     const uint8_t format_bits = 0x07, four_bytes = 0x03, relative_to_table = 0x3b;
     for (size_t i = 0; i < module->dlpi_phnum; i++) {

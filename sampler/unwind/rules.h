@@ -2,9 +2,7 @@
  * only a copy of the stack, so nothing is ever unwound in a signal handler. */
 #pragma once
 
-#include "base/basics.h"
-
-#include <link.h>
+#include "base/linkage.h"
 
 typedef enum { JSI_BASE_NONE, JSI_BASE_SP, JSI_BASE_FP, JSI_BASE_LINK, JSI_BASE_CALLER_SP, JSI_BASES } jsi_base;
 
@@ -27,6 +25,3 @@ bool jsi_rules_prepare(void);
 
 /* Call it from dl_iterate_phdr, which keeps `module` loaded, and from one thread at a time. */
 jsi_rule jsi_rule_learn(const struct dl_phdr_info *module, uintptr_t address);
-
-/* Whether `size` bytes at `address` lie in one of the module's segments. */
-JSI_EXPORT bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t address, size_t size);

@@ -50,6 +50,24 @@ def test_a_stand_in_for_mpi_may_come_before_the_real_one(lab, mpi):
     assert "stand-in" in lab.run(["jsirun", "./program", "stand_in"]).stderr
 
 
+def extensions(lab, mpi):
+    """Libraries with a `step`, by the MPI that they bring."""
+    shared = "-shared", "-fPIC"
+    serial = lab.build("extension.c", "-DSTAND_IN", *shared, compiler="cc")
+    return {"c": lab.build("extension.c", "-DREAL", *shared, mpi=mpi),
+            "fortran": lab.build("extension.F90", *shared, mpi=mpi),
+            "serial": lab.build("extension.c", "-DSERIAL", *shared, str(serial), compiler="cc")}
+
+
+@pytest.mark.parametrize("order", ["serial c fortran", "fortran c serial"])
+def test_libraries_in_scopes_of_their_own_keep_their_own_mpi(lab, mpi, order):
+    command = [lab.build("extension.c", compiler="cc"), *map(extensions(lab, mpi).get, order.split())]
+    if lab.run(command, status=None).returncode:
+        pytest.skip("this MPI joins the global scope, where it displaces a later stand-in even without JSI")
+    lab.run(["jsirun", *command])
+    assert barriers(lab) == 20 and lab.report("summary")["per_rank"][0]["ended"] == "exited"
+
+
 def test_functions_that_share_a_name_with_the_c_librarys_are_not_called(lab):
     lab.run(["jsirun", lab.build("namesakes.c", compiler="cc")])
     assert lab.report("summary")["complete"]

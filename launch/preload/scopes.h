@@ -1,0 +1,27 @@
+/* Finds the definitions that calls would have reached without this library, which stands first in the loader's search.
+ * One name may have several: Python, for one, loads each extension in a scope of its own, with its own MPI or a serial
+ * stand-in for one. All of these take the loader's lock. */
+#pragma once
+
+#include "base/basics.h"
+
+/* Call it once, before the program can open a library. */
+void jsi_note_first_modules(void);
+
+/* What `name` means in the scope of a loaded library. `found_in`, if given, gets that library, which stays open. */
+void *jsi_find_through(const char *path, const char *name, void **found_in);
+
+/* What `name` means to the code at `caller`. After a tail call that is not the code that chose the name, so the last
+ * resort is any definition: one that `is_likely`, if that is given, or else the newest. */
+void *jsi_find_definition(const char *name, const void *caller, bool (*is_likely)(const void *definition),
+                          void **found_in);
+
+/* Grows whenever a library is loaded or unloaded. */
+uint64_t jsi_loader_changes(void);
+
+/* Points the MPI calls of each library that has a scope of its own at what `target_for` gives for the definition in
+ * that scope, unless that is null. */
+void jsi_bind_local_scopes(void *(*target_for)(const char *name, void *definition));
+
+/* Keeps a library of the tool, by the name under which it was loaded, from calling the program's functions. */
+void jsi_bind_past_program(const char *path);
