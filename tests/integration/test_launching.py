@@ -64,8 +64,9 @@ def test_another_mpi_runs_unharmed(lab, flags, warned, runs):
     assert ("not built for" in done.stderr, len(lab.runs())) == (warned, runs)
 
 
-def test_a_static_program_gets_a_warning(lab):
-    done = lab.run(["jsirun", lab.build("habits.c", "-static", "-w", compiler="cc"), "sleeps"])
+@pytest.mark.parametrize("flag", ["-static", "-static-pie"])
+def test_a_static_program_gets_a_warning(lab, flag):
+    done = lab.run(["jsirun", lab.build("habits.c", flag, "-w", compiler="cc"), "sleeps"])
     assert "statically linked" in done.stderr and lab.runs() == []
 
 
