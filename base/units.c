@@ -28,6 +28,9 @@ static const unit size_units[] = {
 /* Keeps every sum of a few quantities inside 64 bits. */
 static const double LARGEST = 0x1p60;
 
+/* Sums over the ranks of a large job are longer, and are shown in hours. */
+static const double LONGEST_IN_SECONDS = 9999.5;
+
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 static size_t read_digits(const char **text, double *value) {
@@ -138,6 +141,7 @@ static jsi_label label(double value, const char *suffix) {
 
 jsi_label jsi_time_label(double seconds) {
     double size = fabs(seconds);
+    if (size >= LONGEST_IN_SECONDS) return label(seconds / 3600, " h");
     if (size == 0 || size >= 0.9995) return label(seconds, " s");
     if (size >= 0.9995e-3) return label(seconds * 1e3, " ms");
     return size >= 0.9995e-6 ? label(seconds * 1e6, " us") : label(seconds * 1e9, " ns");

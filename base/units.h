@@ -19,7 +19,7 @@ typedef struct {
     char text[40];
 } jsi_label;
 
-jsi_label jsi_time_label(double seconds);   /* a duration: `41 s`, `2.3 ms` */
+jsi_label jsi_time_label(double seconds);   /* a duration: `2.3 ms`, `41 s`, `12 h` */
 jsi_label jsi_moment_label(double seconds); /* a moment in a run: `3.1 s`, `2:10`, `1:02:10` */
 jsi_label jsi_size_label(double bytes);
 jsi_label jsi_share_label(double share);

@@ -54,6 +54,7 @@ static void add_detail(json_t *map, jsi_job *job, const jsi_grid *grid, const js
         findings[i] = outline_of(json_array_get(anomalies, i), grid);
         jsi_append(finding_bands, bands_of(&findings[i].ranks, grid));
     }
+    jsi_set(map, "end_s", jsi_json_seconds((double)job->until_ns));
     jsi_set(map, "finding_bands", finding_bands);
     jsi_set(map, "windows", jsi_traced_windows(job, grid));
     jsi_set(map, "flames", jsi_flames(job, grid, findings, finding_count));

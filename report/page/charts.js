@@ -11,7 +11,8 @@ const BAR_HEIGHT = 14;
 export function barColumn(rows, key, format, { interval, style } = {}) {
     const most = d3.max(rows ?? [], (row) => Math.max(row[key] ?? 0, (interval && row[interval[1]]) ?? 0));
     if (!most) return { title: "", text: () => null };
-    const x = d3.scaleLinear().domain([0, most]).nice(3).range([0, BAR_WIDTH]);
+    const x = d3.scaleLinear().domain([0, most]).nice(4).range([0, BAR_WIDTH]);
+    const [, end] = x.domain();
     const canvas = (/** @type {Place} */ cell, /** @type {number} */ height) =>
         cell.style("width", `${BAR_WIDTH}px`).append("svg").attr("width", BAR_WIDTH).attr("height", height)
             .style("margin", "0 12px 0 8px");
@@ -19,7 +20,8 @@ export function barColumn(rows, key, format, { interval, style } = {}) {
         title: "",
         weight: (row) => row[key] / most,
         drawTitle: (cell) => canvas(cell, 20).append("g").attr("class", "axis").attr("transform", "translate(0,19)")
-            .call(d3.axisTop(x).ticks(3).tickSize(4).tickFormat((value) => format(Number(value)) ?? "")),
+            .call(d3.axisTop(x).tickValues([0, end / 2, end]).tickSize(4)
+                .tickFormat((value) => format(Number(value)) ?? "")),
         draw(cell, row) {
             if (typeof row[key] !== "number") return;
             const svg = canvas(cell, BAR_HEIGHT);
@@ -47,6 +49,21 @@ export function addAxisTitle(svg, text, x, y, turn = 0) {
         .attr("transform", `translate(${x},${y}) rotate(${turn})`).text(text);
 }
 
+/** Round ranks, along rows of equal size. Ticks that would crowd the one before are left out.
+ * @param {(scale: d3.AxisScale<d3.NumberValue>) => d3.Axis<d3.NumberValue>} side
+ * @param {number[]} borders each row's first rank, and then the end of the last @param {number} length */
+export function rankAxis(side, borders, length, room = 26) {
+    const rows = borders.length - 1;
+    const scale = d3.scaleLinear().domain(borders.map((rank) => rank - 0.5))
+        .range(borders.map((_, row) => row * length / rows));
+    const round = d3.ticks(0, borders[rows] - 1, length / room).filter(Number.isInteger);
+    const /** @type {number[]} */ ticks = [];
+    const even = borders.slice(2, -1).every((rank, row) => rank - borders[row + 1] === borders[1]);
+    for (const rank of even ? round : borders.slice(0, -1))
+        if (!ticks.length || (scale(rank) ?? 0) - (scale(ticks[ticks.length - 1]) ?? 0) >= room / 2) ticks.push(rank);
+    return side(scale).tickValues(ticks).tickFormat((rank) => String(rank)).tickSizeOuter(0);
+}
+
 /** @param {Place} place @param {Row} comm */
 export function addMatrix(place, comm) {
     const /** @type {Row[]} */ cells = comm.matrix;
@@ -72,9 +89,8 @@ export function addMatrix(place, comm) {
         .attr("fill", (cell) => colour(shade(Math.max(cell.bytes, 1)) ?? 0));
     addTips(boxes, (cell) =>
         `${ranks(cell.src)} to ${ranks(cell.dst)}\n${asSize(cell.bytes)} in ${counted(cell.messages, "message")}`);
-    const ticks = position.domain().filter((_, i) => i % Math.ceil(starts.length / 8) === 0);
-    plot.append("g").attr("class", "axis").call(d3.axisTop(position).tickValues(ticks).tickSizeOuter(0));
-    plot.append("g").attr("class", "axis").call(d3.axisLeft(position).tickValues(ticks).tickSizeOuter(0));
+    for (const along of [d3.axisTop, d3.axisLeft])
+        plot.append("g").attr("class", "axis").call(rankAxis(along, [...starts, comm.rank_count], side, 60));
     addAxisTitle(svg, "receiving rank", left + side / 2, 12);
     addAxisTitle(svg, "sending rank", 12, top + side / 2, -90);
     const axis = d3.axisBottom(shade.copy().range([0, rampWidth])).tickValues([least, Math.sqrt(least * most), most]);

@@ -19,7 +19,8 @@ export function showFinding(panel, { anomalies, map }, finding) {
 
 /** @param {Place} panel @param {RankMap} map @param {Anomaly[]} anomalies @param {Span} span */
 export function showSpan(panel, map, anomalies, span) {
-    const [start, end] = [span.firstStep, span.endStep].map((step) => map.start_s + step * map.step_s);
+    const [start, end] = [span.firstStep, span.endStep]
+        .map((step) => Math.min(map.start_s + step * map.step_s, map.end_s));
     const ranks = rankRange(map.bands[span.firstBand].first_rank, map.bands[span.endBand - 1].last_rank);
     const holds = (/** @type {number} */ band) => band >= span.firstBand && band < span.endBand;
     panel.text("").append("h3").text(`${capitalised(ranks)} from ${asMoment(start)} to ${asMoment(end)}`);

@@ -1,5 +1,5 @@
 // The map of ranks by time.
-import { addAxisTitle, addRamp } from "./charts.js";
+import { addAxisTitle, addRamp, rankAxis } from "./charts.js";
 import { addBox, addFigure, addKey, addTips } from "./elements.js";
 import { asMoment, asShare, rankRange } from "./text.js";
 
@@ -36,9 +36,9 @@ function geometryOf(map, rankCount) {
     const steps = map.bands[0].speed.length;
     const rowHeight = Math.max(Math.min(Math.floor(PLOT.mostHeight / rows.length), PLOT.mostRowHeight), 3);
     const tops = map.bands.map((band) => rows.findIndex((row) => row.band === band) * rowHeight);
-    const time = d3.scaleLinear().domain([map.start_s, map.start_s + steps * map.step_s]).range([0, PLOT.width]);
+    const time = d3.scaleLinear().domain([map.start_s, map.end_s]).range([0, PLOT.width]);
     const x = (/** @type {number} */ seconds) => time.clamp(true)(seconds) ?? 0;
-    const [stepWidth, height] = [PLOT.width / steps, rows.length * rowHeight];
+    const [stepWidth, height] = [PLOT.width * map.step_s / (map.end_s - map.start_s), rows.length * rowHeight];
     return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height, roomy: rowHeight >= LEAST_MARKED_HEIGHT };
 }
 
@@ -57,8 +57,9 @@ function addCells(plot, at) {
         pen.fillStyle = speedColour(speed);
         pen.fillRect(step, y, 1, 1);
     }));
-    plot.append("image").attr("href", canvas.toDataURL()).attr("preserveAspectRatio", "none")
-        .attr("width", PLOT.width).attr("height", at.height);
+    const clipped = plot.append("svg").attr("width", PLOT.width).attr("height", at.height);
+    clipped.append("image").attr("href", canvas.toDataURL()).attr("preserveAspectRatio", "none")
+        .attr("width", at.steps * at.stepWidth).attr("height", at.height);
     if (at.roomy)
         plot.append("path").attr("stroke", "var(--paper)")
             .attr("d", d3.range(1, at.rows.length).map((row) => `M0,${row * at.rowHeight}H${PLOT.width}`).join(""));
@@ -95,10 +96,8 @@ function addAxes(plot, at) {
     plot.append("g").attr("class", "axis").attr("transform", `translate(0,${at.height})`).call(axis);
     const unit = long ? (end >= 3600 ? "h:min:s" : "min:s") : "s";
     addAxisTitle(plot, `time since the job's start (${unit})`, PLOT.width / 2, at.height + 34);
-    const rows = d3.scaleLinear().domain([-0.5, at.rows.length - 0.5]).range([0, at.height]);
-    plot.append("g").attr("class", "axis").call(d3.axisLeft(rows).tickSizeOuter(0)
-        .tickValues(d3.range(0, at.rows.length, Math.ceil(22 / at.rowHeight)))
-        .tickFormat((row) => String(at.rows[Number(row)].first)));
+    const borders = [...at.rows.map((row) => row.first), at.rows[at.rows.length - 1].last + 1];
+    plot.append("g").attr("class", "axis").call(rankAxis(d3.axisLeft, borders, at.height));
     addAxisTitle(plot, "rank", 12 - PLOT.left, at.height / 2, -90);
 }
 
@@ -137,7 +136,7 @@ function addBrush(plot, at, onSpan) {
         const point = d3.mouse(layer.node());
         const span = spanOf(at, d3.event.selection ?? [point, point]);
         layer.call(brush.move, span && [[span.firstStep * at.stepWidth, at.tops[span.firstBand]],
-            [span.endStep * at.stepWidth, at.tops[span.endBand - 1] + at.rowHeight]]);
+            [Math.min(span.endStep * at.stepWidth, PLOT.width), at.tops[span.endBand - 1] + at.rowHeight]]);
         if (span) onSpan(span);
     });
     addTips(layer.call(brush), () => describeCell(at, d3.mouse(layer.node())));

@@ -13,6 +13,7 @@ export const asPlace = observed((location) => `${location.file.split("/").pop()}
 
 export const asTime = observed((seconds) => {
     const size = Math.abs(seconds);
+    if (size >= 9999.5) return `${digits(seconds / 3600)} h`;
     if (size === 0 || size >= 0.9995) return `${digits(seconds)} s`;
     if (size >= 0.9995e-3) return `${digits(seconds * 1e3)} ms`;
     return size >= 0.9995e-6 ? `${digits(seconds * 1e6)} µs` : `${digits(seconds * 1e9)} ns`;

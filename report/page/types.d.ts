@@ -27,6 +27,8 @@ interface Flames {
 
 interface RankMap {
     start_s: number;
+    /** The last step may reach past it. */
+    end_s: number;
     step_s: number;
     bands: Band[];
     slowest_ranks: Row[];
