@@ -27,7 +27,7 @@ export function barColumn(rows, key, format, { interval, style } = {}) {
             const svg = canvas(cell, BAR_HEIGHT);
             addBox(svg, 0, 0, x(row[key]) ?? 0, BAR_HEIGHT).attr("class", `bar ${style?.(row) ?? ""}`);
             if (!interval || !(row[interval[1]] > row[interval[0]])) return;
-            const [low, high] = interval.map((end) => x(row[end]));
+            const [low, high] = interval.map((bound) => x(row[bound]));
             svg.append("path").attr("class", "interval").attr("d", `M${low},3v8m0,-4H${high}m0,-4v8`);
         },
     };

@@ -82,7 +82,7 @@ function addWindows(plot, at) {
         }
         plot.append("path").attr("class", promoted ? "promoted" : "planned").attr("d", [...marks].join(""));
     }
-    plot.append("text").attr("class", "title").attr("x", -8).attr("y", -5).attr("text-anchor", "end").text("traced");
+    plot.append("text").attr("class", "title").attr("x", -8).attr("y", -9).attr("text-anchor", "end").text("traced");
 }
 
 /** @param {Place} plot @param {Geometry} at */
