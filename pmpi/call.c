@@ -1,14 +1,13 @@
 #include "pmpi/call.h"
 
+#include "pmpi/freed.h"
 #include "sampler/process.h"
 
 uint32_t jsi_type_generation = 1;
 
 void jsi_learn_type(jsi_type_size *known, MPI_Datatype type) {
-    MPI_Count size = 0;
     *known = (jsi_type_size){.handle = type, .generation = JSI_ACQUIRE(jsi_type_generation)};
-    if (type != MPI_DATATYPE_NULL && PMPI_Type_size_x(type, &size) == MPI_SUCCESS && size > 0)
-        known->size_bytes = (uint64_t)size;
+    if (!jsi_size_of_type(type, &known->size_bytes)) known->generation = 0;
 }
 
 static void add_awaited(jsi_state *state, jsi_awaited awaited) {

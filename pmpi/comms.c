@@ -1,11 +1,12 @@
 #include "pmpi/comms.h"
 
 #include "base/map.h"
+#include "pmpi/freed.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-enum { MOST_COMMS = 1024, MOST_SHAPES = 4096, MOST_TRANSLATIONS = 8192 };
+enum { MOST_COMMS = 1024, MOST_SHAPES = 2048, MOST_TRANSLATIONS = 4096 };
 
 uint32_t jsi_comm_generation = 1;
 bool jsi_threads_call_at_once;
@@ -86,6 +87,7 @@ static jsi_comm *keep(MPI_Comm handle, const jsi_comm *described) {
         comm = &comms[used_count++];
     if (!comm || !jsi_map_put(&by_handle, (uintptr_t)handle, (uintptr_t)comm)) return NULL;
     *comm = *described;
+    comm->since_generation = JSI_LOAD(jsi_comm_generation);
     return comm;
 }
 
@@ -103,11 +105,13 @@ static uint32_t next_id(MPI_Comm parent, uint64_t shape) {
     return counted ? id_from(earlier, shape) : 0;
 }
 
-void jsi_comm_made(MPI_Comm parent, MPI_Comm made) {
+/* `like` has the same members as `made`. */
+static void welcome(MPI_Comm parent, MPI_Comm made, MPI_Comm like) {
     if (!is_open) return;
     int saved_errno = errno;
     jsi_comm described = {0};
-    uint64_t shape = made == MPI_COMM_NULL ? 0 : describe(made, &described);
+    uint64_t shape = like == MPI_COMM_NULL ? 0 : describe(like, &described);
+    jsi_handle_is_new((uintptr_t)made);
     jsi_lock_tables();
     described.id = next_id(parent, shape);
     if (made != MPI_COMM_NULL) keep(made, &described);
@@ -115,25 +119,22 @@ void jsi_comm_made(MPI_Comm parent, MPI_Comm made) {
     errno = saved_errno;
 }
 
-void jsi_comm_copied(MPI_Comm parent, MPI_Comm made) {
-    if (!is_open) return;
-    int saved_errno = errno;
-    jsi_comm described;
-    uint64_t shape = describe(parent, &described);
-    jsi_lock_tables();
-    described.id = next_id(parent, shape);
-    keep(made, &described);
-    jsi_unlock_tables();
-    errno = saved_errno;
-}
+void jsi_comm_made(MPI_Comm parent, MPI_Comm made) { welcome(parent, made, made); }
+void jsi_comm_copied(MPI_Comm parent, MPI_Comm made) { welcome(parent, made, parent); }
 
 void jsi_forget_comm(const MPI_Comm *gone) {
+    if (!gone || *gone == MPI_COMM_WORLD || *gone == MPI_COMM_SELF) return;
     jsi_lock_tables();
-    jsi_comm *comm = gone ? look_up(*gone) : NULL;
-    if (comm && comm != jsi_world()) {
+    const jsi_comm *known = look_up(*gone);
+    uint32_t since_generation = known ? known->since_generation : UINT32_MAX;
+    jsi_unlock_tables();
+    jsi_leave_behind((uintptr_t)*gone, since_generation);
+
+    jsi_lock_tables();
+    if ((known = look_up(*gone))) {
         jsi_map_remove(&by_handle, (uintptr_t)*gone);
         jsi_map_clear(&translations);
-        unused[unused_count++] = (uint16_t)(comm - comms);
+        unused[unused_count++] = (uint16_t)(known - comms);
         JSI_SHARED_ADD(jsi_comm_generation, 1);
     }
     jsi_unlock_tables();
@@ -185,8 +186,7 @@ int32_t jsi_world_rank(MPI_Comm handle, const jsi_comm *comm, int rank) {
     return world_rank;
 }
 
-void jsi_find_route(jsi_route *route, MPI_Comm handle, int rank, jsi_comm *stand_in) {
-    int saved_errno = errno;
+static void find_live_route(jsi_route *route, MPI_Comm handle, int rank, jsi_comm *stand_in) {
     uint32_t generation = JSI_ACQUIRE(jsi_comm_generation);
     jsi_lock_tables();
     jsi_comm *comm = look_up(handle);
@@ -205,5 +205,27 @@ void jsi_find_route(jsi_route *route, MPI_Comm handle, int rank, jsi_comm *stand
         route->world_rank = jsi_world_rank(handle, comm, rank);
         route->peer = jsi_peer_of(route->world_rank);
     }
+}
+
+/* The route that was found while the communicator lived serves once more. Without one the peer is not known. */
+static void find_last_route(jsi_route *route, MPI_Comm handle, int rank, uint64_t since_generation) {
+    if (route->handle == handle && route->rank == rank && route->generation >= since_generation) {
+        route->generation = 0;
+        return;
+    }
+    *route = (jsi_route){.handle = handle, .rank = rank, .world_rank = rank >= 0 ? JSI_UNKNOWN_PEER : JSI_NO_PEER};
+    if (rank >= 0) route->peer = jsi_peer_of(JSI_UNKNOWN_PEER);
+}
+
+void jsi_find_route(jsi_route *route, MPI_Comm handle, int rank, jsi_comm *stand_in) {
+    int saved_errno = errno;
+    uint64_t since_generation = 0;
+    jsi_hold_handles();
+    /* Only a point-to-point call may still be under way when its communicator is freed. */
+    if (rank != JSI_NO_ROOT && jsi_was_left_behind((uintptr_t)handle, &since_generation))
+        find_last_route(route, handle, rank, since_generation);
+    else
+        find_live_route(route, handle, rank, stand_in);
+    jsi_release_handles();
     errno = saved_errno;
 }

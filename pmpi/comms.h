@@ -12,6 +12,7 @@ typedef struct {
     int rank, size;
     int remote_size; /* the same as `size`, except in an inter-communicator */
     bool is_inter;
+    uint32_t since_generation; /* a route from before this is to an earlier one that had the same handle */
     uint64_t collectives, children;
     uint32_t listed_count; /* as in jsi_state */
     int32_t members[JSI_MOST_MEMBERS];

@@ -3,6 +3,7 @@
 
 #include "functions.h"
 #include "pmpi/collectives.h"
+#include "pmpi/freed.h"
 #include "pmpi/messages.h"
 #include "pmpi/wrapping.h"
 

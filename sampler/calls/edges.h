@@ -21,7 +21,7 @@ void jsi_edges_start(const jsi_wrappers *wrappers);
 const jsi_wrappers *jsi_edges_wrappers(void);
 
 /* Threads, newest first. One that has ended stays in the list, and the next new thread takes its place. */
-jsi_thread *jsi_first_thread(void);
+JSI_EXPORT jsi_thread *jsi_first_thread(void);
 #define JSI_EACH_THREAD(thread) for (jsi_thread * (thread) = jsi_first_thread(); (thread); (thread) = (thread)->next)
 
 size_t jsi_edge_count(void);

@@ -101,6 +101,12 @@ def test_threads_that_call_at_once_lose_no_count(lab, mpi):
     assert len(received(lab, 0)) == 2000
 
 
+def test_a_type_and_a_communicator_may_be_freed_during_another_threads_call(lab, mpi):
+    lab.profile(1, "", lab.build("traffic.c", "-w", mpi=mpi), "threads_that_free", mpi=mpi,
+                MALLOC_PERTURB_="165", GLIBC_TUNABLES="glibc.malloc.tcache_count=0")  # which spoil what is freed
+    assert calls(lab)["MPI_Ssend"] == (10, 220) and pairs(lab) == {(0, 0): (10, 220)}
+
+
 def test_sites_beyond_the_table_are_still_counted(lab):
     play(lab, "many_sites", options="", ranks=1)
     seen = calls(lab)

@@ -179,6 +179,31 @@ static void threads(void) {
     }
 }
 
+static MPI_Datatype doomed_type;
+static MPI_Comm doomed_comm;
+
+static void *free_then_receive(void *unused) {
+    MPI_Message message;
+    MPI_Mprobe(0, 0, doomed_comm, &message, MPI_STATUS_IGNORE);
+    MPI_Type_free(&doomed_type);
+    MPI_Comm_free(&doomed_comm);
+    MPI_Mrecv(in, 1000, MPI_INT, &message, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+/* Round n sends n integers, as one item of a type that is freed during the call, as is the communicator. */
+static void threads_that_free(void) {
+    for (int round = 1; round <= 10; round++) {
+        pthread_t other;
+        MPI_Type_contiguous(round, MPI_INT, &doomed_type);
+        MPI_Type_commit(&doomed_type);
+        MPI_Comm_dup(MPI_COMM_SELF, &doomed_comm);
+        pthread_create(&other, NULL, free_then_receive, NULL);
+        MPI_Ssend(out, 1, doomed_type, 0, 0, doomed_comm);
+        pthread_join(other, NULL);
+    }
+}
+
 /* 2^depth different call paths. */
 KEPT void branch(int depth) {
     if (!depth) {
@@ -276,6 +301,7 @@ int main(int count, char **arguments) {
                                    SCENE(huge_type),
                                    SCENE(wrong_arguments),
                                    SCENE(threads),
+                                   SCENE(threads_that_free),
                                    SCENE(many_sites),
                                    SCENE(many_communicators),
                                    SCENE(two_callers),
@@ -283,7 +309,7 @@ int main(int count, char **arguments) {
                                    SCENE(polling),
                                    SCENE(spawn),
                                    SCENE(spawned)};
-    int level = count > 1 && strcmp(arguments[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, given;
+    int level = count > 1 && strstr(arguments[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, given;
     self = arguments[0];
     MPI_Init_thread(&count, &arguments, level, &given);
     CHECK(given >= level);
