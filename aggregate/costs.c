@@ -42,9 +42,22 @@ static void add_calls(const jsi_job *job, const jsi_table *sites, jsi_table *ite
         cost_row *row = jsi_table_row(items, jsi_hash_text(call, frame ? frame->function_key : 1));
         if (!row->cost.name)
             row->cost.name = frame ? jsi_new_text("%s in %s", call, frame->function) : jsi_copy_text(call);
-        row->cost.is_call = true;
+        row->cost.kind = JSI_COST_CALL;
         add_place(row, frame, jsi_site_time_ns(&site->sum));
     }
+}
+
+static void add_unobserved(jsi_job *job, jsi_costs *costs) {
+    static const char name[] = "(computing without samples)";
+    if (costs->unobserved_ns <= 0) return;
+    cost_row *row = jsi_table_row(&costs->items, jsi_hash_text(name, JSI_COST_UNOBSERVED));
+    row->cost.name = jsi_copy_text(name);
+    row->cost.kind = JSI_COST_UNOBSERVED;
+    row->cost.time_ns = costs->unobserved_ns;
+    double share = costs->unobserved_ns / (costs->observed_ns + costs->unobserved_ns);
+    if (share >= NOTABLE_UNOBSERVED_SHARE)
+        jsi_warn(job, "%s of the computing has no samples, and is left out of the functions' times",
+                 jsi_share_label(share).text);
 }
 
 void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
@@ -53,7 +66,8 @@ void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
     *costs = (jsi_costs){.items = JSI_KEYED(cost_row, jsi_keep_first),
                          .ranks = (double)estimate.grouping.members.count,
                          .wall_ns = (double)(job->until_ns - job->from_ns),
-                         .unobserved_share = estimate.unobserved_ns / (estimate.observed_ns + estimate.unobserved_ns),
+                         .observed_ns = estimate.observed_ns,
+                         .unobserved_ns = estimate.unobserved_ns,
                          .sample_ns = estimate.samples ? estimate.observed_ns / (double)estimate.samples : NAN};
     JSI_EACH_ROW (jsi_member, member, estimate.grouping.members) {
         costs->rank_time_ns += member->wall_ns;
@@ -62,10 +76,8 @@ void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
     }
     add_functions(job, &estimate, &costs->items);
     add_calls(job, &estimate.grouping.sites, &costs->items);
+    add_unobserved(job, costs);
     jsi_estimate_free(&estimate);
-    if (costs->unobserved_share >= NOTABLE_UNOBSERVED_SHARE)
-        jsi_warn(job, "%s of the computing has no samples, and is left out of the functions' times",
-                 jsi_share_label(costs->unobserved_share).text);
 }
 
 void jsi_costs_free(jsi_costs *costs) {
@@ -75,10 +87,14 @@ void jsi_costs_free(jsi_costs *costs) {
 
 jsi_cost jsi_cost_in(const jsi_costs *costs, const jsi_cost *item) {
     const jsi_cost *found = jsi_table_find(&costs->items, item->key);
-    if (found) return *found;
-    if (item->is_call) return (jsi_cost){.is_call = true};
-    /* The rule of three. */
-    return (jsi_cost){.time_ns = isnan(costs->sample_ns) ? NAN : 0, .margin_ns = 3 * costs->sample_ns};
+    jsi_cost cost = found ? *found : (jsi_cost){.kind = item->kind};
+    if (cost.kind == JSI_COST_UNOBSERVED) cost.elsewhere_ns = costs->observed_ns;
+    if (cost.kind != JSI_COST_FUNCTION) return cost;
+    cost.elsewhere_ns = costs->unobserved_ns;
+    if (found) return cost;
+    cost.time_ns = isnan(costs->sample_ns) ? NAN : 0;
+    cost.margin_ns = 3 * costs->sample_ns; /* the rule of three */
+    return cost;
 }
 
 jsi_table jsi_all_costs(const jsi_costs *runs, size_t count) {
@@ -89,13 +105,17 @@ jsi_table jsi_all_costs(const jsi_costs *runs, size_t count) {
 }
 
 json_t *jsi_json_cost(const jsi_cost *item) {
-    return json_pack("{s:o, s:s, s:o}", "name", jsi_json_text(item->name), "kind", item->is_call ? "call" : "function",
-                     "location", jsi_json_location(item->frame));
+    static const char *const kinds[] = {"function", "call", "unobserved"};
+    return json_pack("{s:o, s:s, s:o}", "name", jsi_json_text(item->name), "kind", kinds[item->kind], "location",
+                     jsi_json_location(item->frame));
 }
 
-bool jsi_within_noise(const jsi_cost *before, const jsi_cost *after, double whole_ns) {
+json_t *jsi_json_within_noise(const jsi_cost *before, const jsi_cost *after, double whole_ns) {
     double run_to_run_ns = RUN_TO_RUN_SHARE * fmax(before->time_ns, after->time_ns);
     double noise_ns = hypot(hypot(before->margin_ns, after->margin_ns), run_to_run_ns);
-    double least_ns = (after->is_call ? LEAST_CALL_SHARE_OF_WHOLE : LEAST_SHARE_OF_WHOLE) * whole_ns;
-    return fabs(after->time_ns - before->time_ns) <= fmax(noise_ns, least_ns);
+    double least_ns = (after->kind == JSI_COST_CALL ? LEAST_CALL_SHARE_OF_WHOLE : LEAST_SHARE_OF_WHOLE) * whole_ns;
+    double change_ns = after->time_ns - before->time_ns, allowed_ns = fmax(noise_ns, least_ns);
+    if (fabs(change_ns) <= allowed_ns) return json_true();
+    double moved_ns = jsi_clamp(before->elsewhere_ns - after->elsewhere_ns, fmin(change_ns, 0), fmax(change_ns, 0));
+    return fabs(change_ns - moved_ns) > allowed_ns ? json_false() : json_null();
 }

@@ -21,8 +21,7 @@ static json_t *change_json(const jsi_cost *item, const jsi_costs *runs) {
     jsi_set(row, "before_s", jsi_json_seconds(before.time_ns));
     jsi_set(row, "after_s", jsi_json_seconds(after.time_ns));
     jsi_set(row, "change_s", jsi_json_seconds(change_ns));
-    jsi_set(row, "within_noise",
-            isnan(change_ns) ? json_null() : json_boolean(jsi_within_noise(&before, &after, whole_ns)));
+    jsi_set(row, "within_noise", jsi_json_within_noise(&before, &after, whole_ns));
     return row;
 }
 

@@ -50,6 +50,7 @@ static json_t *run_json(const series *all, size_t i) {
 static jsi_cost scaled(jsi_cost cost, double factor) {
     cost.time_ns *= factor;
     cost.margin_ns *= factor;
+    cost.elsewhere_ns *= factor;
     return cost;
 }
 
@@ -71,7 +72,7 @@ static json_t *loss_json(const series *all, const jsi_cost *item) {
     jsi_set(row, "ideal_s", jsi_json_seconds(ideal.time_ns));
     jsi_set(row, "time_s", jsi_json_seconds(real.time_ns));
     jsi_set(row, "times_s", times);
-    jsi_set(row, "within_noise", json_boolean(jsi_within_noise(&ideal, &real, wall_ns)));
+    jsi_set(row, "within_noise", jsi_json_within_noise(&ideal, &real, wall_ns));
     return row;
 }
 

@@ -49,6 +49,35 @@ static void a_run_without_samples_gives_null_and_not_a_gain(void **folder) {
     json_decref(result);
 }
 
+/* Ranks 0 and 1 of four are sampled, and one rank has twice the work. */
+static jsi_synthetic_job with_extra_work_on(uint32_t rank) {
+    jsi_synthetic_job job = jsi_synthetic_usual(4, 20);
+    job.options[JSI_OPTION_RANKS] = (jsi_given){"0,1", "--sample-ranks"};
+    job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_WORK, rank, rank, 0, 99, .strength = 1};
+    return job;
+}
+
+static void work_that_moves_to_a_rank_without_samples_is_no_gain(void **folder) {
+    jsi_synthetic_job before = with_extra_work_on(0), after = with_extra_work_on(3);
+    json_t *result = diff_of(*folder, &before, &after);
+    expect_near(row_with(result, "changes", "name", "synthetic_extra_work"), "change_s", -10, 1.5);
+    expect_json(row_with(result, "changes", "name", "synthetic_extra_work"), "within_noise", "null");
+    for (size_t i = 0; i < row_count(result, "changes"); i++)
+        assert_false(json_is_false(json_object_get(row_at(result, "changes", i), "within_noise")));
+    json_decref(result);
+}
+
+static void work_that_is_added_on_a_rank_without_samples_is_a_loss_without_a_name(void **folder) {
+    jsi_synthetic_job after = with_extra_work_on(3), before = after;
+    before.fault_count = 0;
+    before.length_s = 10;
+    json_t *result = diff_of(*folder, &before, &after);
+    expect_json(row_with(result, "changes", "kind", "unobserved"), "within_noise", "false");
+    expect_near(row_with(result, "changes", "kind", "unobserved"), "after_s", 20, 1.5);
+    expect_json(row_with(result, "changes", "name", "synthetic_stencil"), "within_noise", "null");
+    json_decref(result);
+}
+
 /* 1,000 steps without noise. */
 static jsi_synthetic_job steady(uint32_t ranks, double step_s, double transfer_s) {
     jsi_synthetic_job job = jsi_synthetic_usual(ranks, 1000 * (step_s + transfer_s));
@@ -94,6 +123,8 @@ int main(void) {
         IN_FOLDER(added_work_is_the_only_change),
         IN_FOLDER(another_run_of_the_same_job_is_within_the_noise),
         IN_FOLDER(a_run_without_samples_gives_null_and_not_a_gain),
+        IN_FOLDER(work_that_moves_to_a_rank_without_samples_is_no_gain),
+        IN_FOLDER(work_that_is_added_on_a_rank_without_samples_is_a_loss_without_a_name),
         IN_FOLDER(strong_scaling_is_lost_in_calls_that_do_not_shrink),
         IN_FOLDER(weak_scaling_is_recognised),
         IN_FOLDER(runs_of_one_size_are_refused),
