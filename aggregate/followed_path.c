@@ -63,8 +63,9 @@ static bool covers_all_ranks(const jsi_job *job) {
 }
 
 bool jsi_read_followed_path(jsi_job *job, jsi_followed_path *path) {
+    if (jsi_job_switch_is_off(job, "--critical-path")) return false;
     jsi_table table = JSI_KEYED(reach, merge_reaches);
-    jsi_pass pass = {"Reading the path", JSI_WANT(PATH_CLOCK), read_clocks, .whole_run = true};
+    jsi_pass pass = {"Reading the path", JSI_WANT(PATH_CLOCK), read_clocks, .span = &(jsi_span){0, UINT64_MAX}};
     jsi_run_pass(job, &pass, &table, 1);
     reach all = *(const reach *)jsi_table_row(&table, 0);
     jsi_table_free(&table);

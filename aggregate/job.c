@@ -204,6 +204,12 @@ const char *jsi_job_counter(const jsi_job *job, size_t counter) {
     return possible ? jsi_job_attribute(job, key) : NULL;
 }
 
+bool jsi_job_switch_is_off(const jsi_job *job, const char *flag) {
+    const char *text = jsi_job_attribute(job, flag);
+    bool on;
+    return text && jsi_parse_switch(text, &on, NULL) && !on;
+}
+
 const char *jsi_job_text(const jsi_job *job, uint64_t key) {
     const char *text = jsi_catalog_text(job->catalog, key);
     return text ? text : JSI_UNKNOWN_NAME;

@@ -84,6 +84,9 @@ bool jsi_job_ran_with(const jsi_job *job, const char *flag);
 /* The name of one of its --events, or null past the last. */
 const char *jsi_job_counter(const jsi_job *job, size_t counter);
 
+/* Whether the job is known to have run without a switch of jsirun, such as `--critical-path`. */
+bool jsi_job_switch_is_off(const jsi_job *job, const char *flag);
+
 /* The text for a key from the catalog, and never null. */
 const char *jsi_job_text(const jsi_job *job, uint64_t key);
 
