@@ -3,8 +3,9 @@
 #include "aggregate/index.h"
 
 /* A task is a block of one source's ranks. Blocks depend on the data alone, which keeps the order of merging the same
- * for every team. They are large enough to make merging cheap, and small enough to keep one host's threads busy. */
-enum { LEAST_BLOCK_BYTES = 1 << 18, MOST_BLOCKS_PER_SOURCE = 32 };
+ * for every team. They are large enough to make merging cheap, and small enough to keep one host's threads busy, also
+ * where few bytes stand for much work, as those of events do. */
+enum { CHEAP_BLOCK_BYTES = 1 << 18, MOST_BLOCKS_PER_SOURCE = 32, ENOUGH_BLOCKS = 64 };
 
 typedef struct {
     jsi_job *job;
@@ -26,17 +27,19 @@ static int by_source(const void *left, const void *right) {
 
 static void make_blocks(plan *work) {
     const jsi_pass *pass = work->pass;
-    uint64_t *source_bytes = JSI_NEW(uint64_t, work->job->sources.count), block_bytes = 0;
+    uint64_t *source_bytes = JSI_NEW(uint64_t, work->job->sources.count), all_bytes = 0, block_bytes = 0;
     JSI_EACH (rank, work->job->ranks) {
         if (!(rank->in_scope || pass->whole_run) || (pass->takes && !pass->takes(rank, pass->context))) continue;
         JSI_PUSH(work->ranks, rank);
         source_bytes[rank->source] += rank->index.stored_bytes;
+        all_bytes += rank->index.stored_bytes;
     }
     JSI_SORT(work->ranks, by_source);
+    uint64_t least_bytes = JSI_MIN(CHEAP_BLOCK_BYTES, all_bytes / ENOUGH_BLOCKS);
     for (size_t i = 0; i < work->ranks.count; i++) {
         const jsi_rank *rank = work->ranks.items[i];
         if (i == 0 || rank->source != work->ranks.items[i - 1]->source ||
-            block_bytes >= JSI_MAX(LEAST_BLOCK_BYTES, source_bytes[rank->source] / MOST_BLOCKS_PER_SOURCE)) {
+            block_bytes >= JSI_MAX(least_bytes, source_bytes[rank->source] / MOST_BLOCKS_PER_SOURCE)) {
             JSI_PUSH(work->block_starts, i);
             block_bytes = 0;
         }
@@ -51,11 +54,14 @@ static size_t source_of_block(size_t block, const void *context) {
     return work->ranks.items[work->block_starts.items[block]]->source;
 }
 
+jsi_span jsi_scope_span(const jsi_job *job) {
+    return (jsi_span){job->scope->from_ns, job->scope->until_ns ? job->scope->until_ns : UINT64_MAX};
+}
+
 static jsi_span span_of(const plan *work) {
-    const jsi_scope *scope = work->job->scope;
     if (work->pass->span) return *work->pass->span;
     if (work->pass->whole_run) return (jsi_span){0, UINT64_MAX};
-    return (jsi_span){scope->from_ns, scope->until_ns ? scope->until_ns : UINT64_MAX};
+    return jsi_scope_span(work->job);
 }
 
 static void map_block(size_t block, unsigned thread, jsi_table *out, const void *context) {

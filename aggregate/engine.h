@@ -25,5 +25,8 @@ typedef struct {
 /* Adds to `results`. Lists get their rows in an order that is fixed, but not that of the ranks. */
 void jsi_run_pass(jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
 
+/* The times in scope. */
+jsi_span jsi_scope_span(const jsi_job *job);
+
 /* A `takes` for passes over samples or events. */
 bool jsi_has_detail(const jsi_rank *rank, const void *context);

@@ -1,23 +1,25 @@
-/* A temporary file under TMPDIR for rows that do not fit in memory. It is made when first needed, and any thread may
- * use it. Failure is sticky, and shows when it is closed. */
+/* Temporary files under TMPDIR for rows that do not fit in memory. Each thread writes one of its own, since writes to
+ * one file take turns, and any thread may read them. Failure is sticky, and shows when they are closed. */
 #pragma once
 
 #include "aggregate/team.h"
 
-#include <pthread.h>
-
 typedef struct {
-    pthread_mutex_t lock;
-    int file, failure;
-    uint64_t size_bytes;
+    const jsi_team *team;
+    struct jsi_scratch_file *files; /* by thread, each made when first needed */
+    int failure;
 } jsi_scratch;
 
-void jsi_scratch_open(jsi_scratch *scratch);
+/* Where some bytes went. */
+typedef struct {
+    uint64_t thread, at, size_bytes;
+} jsi_scratch_place;
 
-/* Returns where the bytes went. */
-uint64_t jsi_scratch_write(jsi_scratch *scratch, const void *bytes, size_t size);
+jsi_scratch jsi_scratch_open(const jsi_team *team);
+
+jsi_scratch_place jsi_scratch_write(jsi_scratch *scratch, unsigned thread, const void *bytes, size_t size);
 /* False after any failure. */
-bool jsi_scratch_read(jsi_scratch *scratch, uint64_t at, void *into, size_t size);
+bool jsi_scratch_read(jsi_scratch *scratch, jsi_scratch_place place, void *into);
 
-/* All processes of the team call it. False, on all of them, where one could not use its file. */
-bool jsi_scratch_close(jsi_scratch *scratch, const jsi_team *team, jsi_error *error);
+/* All processes of the team call it. False, on all of them, where one could not use a file. */
+bool jsi_scratch_close(jsi_scratch *scratch, jsi_error *error);

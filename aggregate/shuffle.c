@@ -3,25 +3,28 @@
 #include "aggregate/scratch.h"
 
 /* Keys are dealt into buckets, each of which is sorted in memory. Their number follows from the data alone, which
- * keeps the order of merging the same for every team, and gives a bucket a few MB of rows. */
-enum { STORED_BYTES_PER_BUCKET = 1 << 17, LEAST_BUCKETS = 16, MOST_BUCKETS = 4096 };
-/* A thread holds this much for each bucket, and then writes it as a block. */
-enum { BLOCK_BYTES = 1 << 14 };
-
-typedef struct {
-    uint64_t at, size_bytes;
-} block;
+ * keeps the order of merging the same for every team, and gives a bucket about a MB of rows, which stays in a cache. */
+enum { STORED_BYTES_PER_BUCKET = 1 << 13, LEAST_BUCKETS = 16, MOST_BUCKETS = 4096 };
+/* A thread holds a block for each bucket, and writes it when it is full. Smaller ones would cost too many writes. */
+enum { HELD_BYTES = 1 << 22, LEAST_BLOCK_BYTES = 1 << 12, MOST_BLOCK_BYTES = 1 << 14 };
 
 /* One thread's rows for one bucket. In the file, each block ends with the place of the one before it. */
 typedef struct {
     jsi_buffer held;
-    block last;
+    jsi_scratch_place last;
 } pile;
+
+/* A thread's memory for reducing, kept from one bucket to the next. */
+typedef struct {
+    jsi_buffer rows, sorted;
+    JSI_ARRAY(size_t) slot_ends;
+} workspace;
 
 struct jsi_shuffle {
     const jsi_team *team;
-    size_t row_bytes, bucket_count;
-    pile *piles; /* by thread, then bucket */
+    size_t row_bytes, bucket_count, block_bytes;
+    pile *piles;           /* by thread, then bucket */
+    workspace *workspaces; /* by thread */
     jsi_scratch scratch;
     const jsi_reduction *reduction;
 };
@@ -31,53 +34,56 @@ jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes) {
     JSI_EACH (rank, job->ranks) stored_bytes += rank->index.has_detail ? rank->index.stored_bytes : 0;
     size_t buckets = JSI_MIN(LEAST_BUCKETS + stored_bytes / STORED_BYTES_PER_BUCKET, MOST_BUCKETS);
     jsi_shuffle *shuffle = JSI_NEW(jsi_shuffle, 1);
-    *shuffle =
-        (jsi_shuffle){job->team, row_bytes, buckets, JSI_NEW(pile, buckets * job->team->threads), .reduction = NULL};
-    jsi_scratch_open(&shuffle->scratch);
+    *shuffle = (jsi_shuffle){.team = job->team,
+                             .row_bytes = row_bytes,
+                             .bucket_count = buckets,
+                             .block_bytes = JSI_MIN(JSI_MAX(HELD_BYTES / buckets, LEAST_BLOCK_BYTES), MOST_BLOCK_BYTES),
+                             .piles = JSI_NEW(pile, buckets * job->team->threads),
+                             .workspaces = JSI_NEW(workspace, job->team->threads),
+                             .scratch = jsi_scratch_open(job->team)};
     return shuffle;
 }
 
-static void add_row(jsi_shuffle *shuffle, pile *rows, const void *row) {
+static void add_row(jsi_shuffle *shuffle, unsigned thread, size_t bucket, const void *row) {
+    pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
     jsi_put_bytes(&rows->held, row, shuffle->row_bytes);
-    if (rows->held.count >= BLOCK_BYTES) jsi_put_bytes(&rows->held, &rows->last, sizeof rows->last);
+    bool full = rows->held.count >= shuffle->block_bytes;
+    if (full) jsi_put_bytes(&rows->held, &rows->last, sizeof rows->last);
     jsi_need(!rows->held.failed);
-    if (rows->held.count < BLOCK_BYTES) return;
-    size_t size = rows->held.count;
-    rows->last = (block){jsi_scratch_write(&shuffle->scratch, rows->held.items, size), size};
+    if (!full) return;
+    rows->last = jsi_scratch_write(&shuffle->scratch, thread, rows->held.items, rows->held.count);
     rows->held.count = 0;
 }
 
 static uint64_t key_of(const void *row) { return *(const uint64_t *)row; }
 
 void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row) {
-    size_t bucket = jsi_slot(key_of(row), 32) % shuffle->bucket_count;
-    add_row(shuffle, &shuffle->piles[stream->thread * shuffle->bucket_count + bucket], row);
+    add_row(shuffle, stream->thread, jsi_slot(key_of(row), 32) % shuffle->bucket_count, row);
 }
 
-/* Empties this process' part of a bucket into a new buffer. */
-static jsi_buffer take_bucket(jsi_shuffle *shuffle, size_t bucket) {
-    jsi_buffer all = {0};
+/* Empties this process' part of a bucket into `all`. */
+static void take_bucket(jsi_shuffle *shuffle, size_t bucket, jsi_buffer *all) {
+    all->count = 0;
     for (unsigned thread = 0; thread < shuffle->team->threads; thread++) {
         pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
-        jsi_put_bytes(&all, rows->held.items, rows->held.count);
-        for (block next = rows->last; next.size_bytes;) {
-            jsi_need(jsi_buffer_room(&all, next.size_bytes) && all.items);
-            if (!jsi_scratch_read(&shuffle->scratch, next.at, all.items + all.count, next.size_bytes)) break;
-            all.count += next.size_bytes - sizeof next;
-            memcpy(&next, all.items + all.count, sizeof next);
+        jsi_put_bytes(all, rows->held.items, rows->held.count);
+        for (jsi_scratch_place next = rows->last; next.size_bytes;) {
+            jsi_need(jsi_buffer_room(all, next.size_bytes) && all->items);
+            if (!jsi_scratch_read(&shuffle->scratch, next, all->items + all->count)) break;
+            all->count += next.size_bytes - sizeof next;
+            memcpy(&next, all->items + all->count, sizeof next);
         }
         free(rows->held.items);
         *rows = (pile){0};
     }
-    jsi_need(!all.failed);
-    return all;
+    jsi_need(!all->failed);
 }
 
 static void send_bucket_home(jsi_shuffle *shuffle, size_t bucket) {
-    jsi_buffer rows = take_bucket(shuffle, bucket);
+    jsi_buffer rows = {0};
+    take_bucket(shuffle, bucket, &rows);
     jsi_team_gather_at(shuffle->team, &rows, (int)(bucket % shuffle->team->processes));
-    for (size_t at = 0; at < rows.count; at += shuffle->row_bytes)
-        add_row(shuffle, &shuffle->piles[bucket], rows.items + at);
+    for (size_t at = 0; at < rows.count; at += shuffle->row_bytes) add_row(shuffle, 0, bucket, rows.items + at);
     free(rows.items);
 }
 
@@ -85,16 +91,40 @@ static int by_key_then_bytes(const void *a, const void *b, void *row_bytes) {
     return key_of(a) != key_of(b) ? JSI_ORDER(key_of(a), key_of(b)) : memcmp(a, b, *(const size_t *)row_bytes);
 }
 
+/* Deals the rows into about as many slots, by their keys' hashes, so that only the few in each are compared. */
+static void sort_rows(workspace *work, size_t count, size_t size) {
+    unsigned bits = 1;
+    while (bits < 31 && (size_t)2 << bits < count) bits++;
+    work->slot_ends.count = (size_t)1 << bits;
+    jsi_need(JSI_RESERVE(work->slot_ends, work->slot_ends.count) && JSI_RESERVE(work->sorted, count * size));
+    size_t *ends = memset(work->slot_ends.items, 0, work->slot_ends.count * sizeof *ends), begin = 0;
+    const uint8_t *rows_end = work->rows.items + count * size;
+    for (const uint8_t *row = work->rows.items; row < rows_end; row += size) ends[jsi_slot(key_of(row), bits)]++;
+    JSI_EACH (end, work->slot_ends) {
+        size_t slot_rows = *end;
+        *end = begin;
+        begin += slot_rows;
+    }
+    for (const uint8_t *row = work->rows.items; row < rows_end; row += size)
+        memcpy(work->sorted.items + size * ends[jsi_slot(key_of(row), bits)]++, row, size);
+    begin = 0;
+    JSI_EACH (end, work->slot_ends) {
+        if (*end - begin > 1) qsort_r(work->sorted.items + begin * size, *end - begin, size, by_key_then_bytes, &size);
+        begin = *end;
+    }
+}
+
 static void reduce_bucket(size_t bucket, unsigned thread, jsi_table *out, const void *context) {
     jsi_shuffle *shuffle = (jsi_shuffle *)context;
-    jsi_buffer rows = take_bucket(shuffle, bucket);
-    size_t size = shuffle->row_bytes, count = JSI_LOAD(shuffle->scratch.failure) ? 0 : rows.count / size;
-    if (count) qsort_r(rows.items, count, size, by_key_then_bytes, &size);
+    workspace *work = &shuffle->workspaces[thread];
+    take_bucket(shuffle, bucket, &work->rows);
+    size_t size = shuffle->row_bytes, count = JSI_LOAD(shuffle->scratch.failure) ? 0 : work->rows.count / size;
+    if (count) sort_rows(work, count, size);
+    uint8_t *rows = work->sorted.items;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && key_of(rows.items + end * size) == key_of(rows.items + first * size)) end++;
-        shuffle->reduction->reduce(rows.items + first * size, end - first, thread, out, shuffle->reduction->context);
+        while (end < count && key_of(rows + end * size) == key_of(rows + first * size)) end++;
+        shuffle->reduction->reduce(rows + first * size, end - first, thread, out, shuffle->reduction->context);
     }
-    free(rows.items);
 }
 
 bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, jsi_table *results, size_t result_count,
@@ -104,7 +134,13 @@ bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, js
     shuffle->reduction = reduction;
     jsi_tasks tasks = {reduction->title, shuffle->bucket_count, NULL, reduce_bucket, shuffle};
     jsi_team_run(shuffle->team, &tasks, results, result_count);
-    bool sound = jsi_scratch_close(&shuffle->scratch, shuffle->team, error);
+    bool sound = jsi_scratch_close(&shuffle->scratch, error);
+    for (workspace *work = shuffle->workspaces; work < shuffle->workspaces + shuffle->team->threads; work++) {
+        free(work->rows.items);
+        free(work->sorted.items);
+        free(work->slot_ends.items);
+    }
+    free(shuffle->workspaces);
     free(shuffle->piles);
     free(shuffle);
     return sound;

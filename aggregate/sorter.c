@@ -2,6 +2,8 @@
 
 #include "aggregate/scratch.h"
 
+#include <pthread.h>
+
 /* A thread sorts a run at a time. Merging holds a piece of each run, or 1/256 of the rows. */
 enum { RUN_BYTES = 1 << 22, PIECE_BYTES = 1 << 14, MESSAGE_BYTES = 1 << 16 };
 enum { ROWS_BETWEEN_PROGRESS = 1 << 16 };
@@ -10,7 +12,7 @@ enum { ROWS_BETWEEN_PROGRESS = 1 << 16 };
 typedef struct {
     jsi_buffer piece;
     size_t at;
-    uint64_t file_at, file_end;
+    jsi_scratch_place rest;
     unsigned process; /* 0 for this one */
 } run;
 
@@ -34,8 +36,8 @@ struct jsi_sorter {
 
 jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title) {
     jsi_sorter *sorter = JSI_NEW(jsi_sorter, 1);
-    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(holding, team->threads)};
-    jsi_scratch_open(&sorter->scratch);
+    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(holding, team->threads),
+                           .scratch = jsi_scratch_open(team)};
     pthread_mutex_init(&sorter->lock, NULL);
     return sorter;
 }
@@ -55,7 +57,9 @@ static void add_run(jsi_sorter *sorter, run value, size_t size_bytes) {
     pthread_mutex_unlock(&sorter->lock);
 }
 
-static void sort_rows(jsi_sorter *sorter, jsi_buffer *rows) {
+static void sort_held(size_t thread, void *context) {
+    jsi_sorter *sorter = context;
+    jsi_buffer *rows = &sorter->held[thread].rows;
     if (rows->count)
         qsort_r(rows->items, rows->count / sorter->row_bytes, sorter->row_bytes, compare_rows, &sorter->row_bytes);
 }
@@ -65,9 +69,8 @@ void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row) {
     jsi_put_bytes(held, row, sorter->row_bytes);
     jsi_need(!held->failed);
     if (held->count + sorter->row_bytes <= RUN_BYTES) return;
-    sort_rows(sorter, held);
-    uint64_t at = jsi_scratch_write(&sorter->scratch, held->items, held->count);
-    add_run(sorter, (run){.file_at = at, .file_end = at + held->count}, held->count);
+    sort_held(thread, sorter);
+    add_run(sorter, (run){.rest = jsi_scratch_write(&sorter->scratch, thread, held->items, held->count)}, held->count);
     held->count = 0;
 }
 
@@ -89,11 +92,13 @@ static bool refill(jsi_sorter *sorter, run *rows) {
     if (rows->process) {
         call_on(sorter->team, rows->process);
         jsi_team_gather_at(sorter->team, &rows->piece, 0);
-    } else if (rows->file_at < rows->file_end) {
-        size_t size = JSI_MIN(rows->file_end - rows->file_at, PIECE_BYTES - PIECE_BYTES % sorter->row_bytes);
-        jsi_need(jsi_buffer_room(&rows->piece, size));
-        if (jsi_scratch_read(&sorter->scratch, rows->file_at, rows->piece.items, size)) rows->piece.count = size;
-        rows->file_at += size;
+    } else if (rows->rest.size_bytes) {
+        jsi_scratch_place next = rows->rest;
+        next.size_bytes = JSI_MIN(next.size_bytes, PIECE_BYTES - PIECE_BYTES % sorter->row_bytes);
+        jsi_need(jsi_buffer_room(&rows->piece, next.size_bytes));
+        if (jsi_scratch_read(&sorter->scratch, next, rows->piece.items)) rows->piece.count = next.size_bytes;
+        rows->rest.at += next.size_bytes;
+        rows->rest.size_bytes -= next.size_bytes;
     }
     return rows->piece.count > 0;
 }
@@ -121,8 +126,8 @@ static void drop_run(jsi_sorter *sorter, size_t at) {
 
 static void start_merging(jsi_sorter *sorter) {
     sorter->merging = true;
+    jsi_team_tidy(sorter->team, sort_held, sorter);
     for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
-        sort_rows(sorter, &sorter->held[thread].rows);
         add_run(sorter, (run){.piece = sorter->held[thread].rows}, sorter->held[thread].rows.count);
         sorter->held[thread].rows = (jsi_buffer){0};
     }
@@ -170,7 +175,7 @@ const void *jsi_sorter_next(jsi_sorter *sorter) {
 bool jsi_sorter_close(jsi_sorter *sorter, jsi_error *error) {
     if (sorter->merging && !sorter->released) call_on(sorter->team, 0);
     if (sorter->merging && sorter->team->progress) sorter->team->progress(sorter->title, 1);
-    bool sound = jsi_scratch_close(&sorter->scratch, sorter->team, error);
+    bool sound = jsi_scratch_close(&sorter->scratch, error);
     while (sorter->runs.count) drop_run(sorter, 0);
     for (unsigned thread = 0; thread < sorter->team->threads; thread++) free(sorter->held[thread].rows.items);
     pthread_mutex_destroy(&sorter->lock);

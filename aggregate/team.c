@@ -3,21 +3,22 @@
 #include <pthread.h>
 #include <sched.h>
 
-/* Tasks are merged after each round, which bounds the partial results held at once. A round is long enough for the
- * wait for its last task not to matter. */
-enum { ROUND_TASKS_PER_PROCESS = 256 };
+/* A round of work ends when the partial results that wait to be merged have reached this, over all processes. Nothing
+ * else ends it, since at its end everyone waits for the slowest. */
+enum { ROUND_BYTES = 16 << 20, LEAST_PROCESS_ROUND_BYTES = 1 << 20 };
 
 typedef struct {
     const jsi_team *team;
     const jsi_tasks *tasks;
     jsi_table *results;
     size_t result_count;
-    size_t first, end, next;
-    jsi_buffer *partials; /* for each task of the round, its packed tables */
-} task_round;
+    size_t next, merged;  /* the first task that this process has not begun or passed over, and the first not merged */
+    size_t waiting_bytes; /* of this process' partial results */
+    jsi_buffer *partials; /* for each task, its packed tables from when it is done until they are merged */
+} task_run;
 
 typedef struct {
-    task_round *round;
+    task_run *run;
     unsigned thread;
     pthread_t id;
 } worker;
@@ -46,96 +47,125 @@ void jsi_team_gather_at(const jsi_team *team, jsi_buffer *bytes, int receiver) {
 
 static size_t padded(size_t size) { return (size + sizeof(uint64_t) - 1) / sizeof(uint64_t) * sizeof(uint64_t); }
 
-/* The task's number, then each table's count and rows. Padding keeps the rows aligned where they lie. */
-static void pack(jsi_buffer *into, size_t task, const jsi_table *tables, size_t count) {
+/* Each table's count and rows. Padding keeps the rows aligned where they lie. */
+static void pack(jsi_buffer *into, const jsi_table *tables, size_t count) {
     size_t size = sizeof(uint64_t);
     for (size_t i = 0; i < count; i++) size += sizeof(uint64_t) + padded(tables[i].count * tables[i].row_bytes);
     jsi_need(JSI_RESERVE(*into, size));
-    jsi_put_fixed(into, task, sizeof(uint64_t));
     for (size_t i = 0; i < count; i++) {
         jsi_put_fixed(into, tables[i].count, sizeof(uint64_t));
         jsi_put_bytes(into, tables[i].items, tables[i].count * tables[i].row_bytes);
         into->count = padded(into->count);
     }
+    /* Even a task without tables must be seen to be done. */
+    into->count = size;
 }
 
-/* Steps over one task's tables, and adds them to the results if asked. Returns the task's number. */
-static size_t unpack(jsi_cursor *in, const task_round *round, bool merge) {
-    size_t task = jsi_get_fixed(in, sizeof(uint64_t));
-    for (size_t i = 0; i < round->result_count; i++) {
-        size_t count = jsi_get_fixed(in, sizeof(uint64_t));
-        if (merge) jsi_table_add(&round->results[i], in->at, count);
-        in->at += padded(count * round->results[i].row_bytes);
+static void merge_packed(const task_run *run, const jsi_buffer *packed) {
+    jsi_cursor in = jsi_cursor_over(packed->items, packed->count);
+    for (size_t i = 0; i < run->result_count; i++) {
+        size_t count = jsi_get_fixed(&in, sizeof(uint64_t));
+        jsi_table_add(&run->results[i], in.at, count);
+        in.at += padded(count * run->results[i].row_bytes);
     }
-    return task;
+}
+
+static bool is_own(const task_run *run, size_t task) {
+    size_t home = run->tasks->home ? run->tasks->home(task, run->tasks->context) : task;
+    return home % run->team->processes == run->team->process;
+}
+
+/* A process does its tasks in order, so the one whose task the merging waits for has room. */
+static bool has_room(const task_run *run) {
+    return JSI_LOAD(run->waiting_bytes) < JSI_MAX(ROUND_BYTES / run->team->processes, LEAST_PROCESS_ROUND_BYTES);
 }
 
 static void *work(void *argument) {
     const worker *self = argument;
-    task_round *round = self->round;
-    const jsi_tasks *tasks = round->tasks;
-    const jsi_team *team = round->team;
-    jsi_table *out = JSI_NEW(jsi_table, round->result_count);
-    for (size_t i = 0; i < round->result_count; i++)
-        out[i] = (jsi_table){.row_bytes = round->results[i].row_bytes, .merge = round->results[i].merge};
-    for (size_t task; (task = JSI_SHARED_ADD(round->next, 1)) < round->end;) {
-        size_t home = tasks->home ? tasks->home(task, tasks->context) : task;
-        if (home % team->processes != team->process) continue;
-        if (self->thread == 0 && team->progress) team->progress(tasks->title, (double)task / (double)tasks->count);
+    task_run *run = self->run;
+    const jsi_tasks *tasks = run->tasks;
+    jsi_table *out = JSI_NEW(jsi_table, run->result_count);
+    for (size_t i = 0; i < run->result_count; i++)
+        out[i] = (jsi_table){.row_bytes = run->results[i].row_bytes, .merge = run->results[i].merge};
+    for (size_t task; has_room(run) && (task = JSI_SHARED_ADD(run->next, 1)) < tasks->count;) {
+        if (!is_own(run, task)) continue;
+        if (self->thread == 0 && run->team->progress)
+            run->team->progress(tasks->title, (double)task / (double)tasks->count);
         tasks->work(task, self->thread, out, tasks->context);
-        pack(&round->partials[task - round->first], task, out, round->result_count);
-        for (size_t i = 0; i < round->result_count; i++) jsi_table_clear(&out[i]);
+        pack(&run->partials[task], out, run->result_count);
+        JSI_SHARED_ADD(run->waiting_bytes, run->partials[task].count);
+        for (size_t i = 0; i < run->result_count; i++) jsi_table_clear(&out[i]);
     }
-    for (size_t i = 0; i < round->result_count; i++) jsi_table_free(&out[i]);
+    for (size_t i = 0; i < run->result_count; i++) jsi_table_free(&out[i]);
     free(out);
     return NULL;
 }
 
 /* Where a thread cannot be started, the others do its share. */
-static void work_on_threads(task_round *round) {
-    size_t wanted = JSI_MIN(round->team->threads, round->end - round->first);
+static void work_on_threads(task_run *run) {
+    size_t wanted = JSI_MIN(run->team->threads, jsi_minus_or_zero(run->tasks->count, run->next));
     worker *workers = JSI_NEW(worker, wanted);
     unsigned started = 1;
     for (; started < wanted; started++) {
-        workers[started] = (worker){.round = round, .thread = started};
+        workers[started] = (worker){.run = run, .thread = started};
         if (pthread_create(&workers[started].id, NULL, work, &workers[started]) != 0) break;
     }
-    work(&(worker){.round = round});
+    work(&(worker){.run = run});
     for (unsigned i = 1; i < started; i++) pthread_join(workers[i].id, NULL);
     free(workers);
 }
 
-static void merge_round(const task_round *round) {
-    size_t count = round->end - round->first;
+/* Gives every process the partial results that the others have made since their task `first`. */
+static void share_partials(task_run *run, size_t first) {
     jsi_buffer all = {0};
-    for (size_t i = 0; i < count; i++) {
-        jsi_cursor partial = jsi_cursor_over(round->partials[i].items, round->partials[i].count);
-        if (round->team->processes == 1)
-            unpack(&partial, round, true);
-        else
-            jsi_put_bytes(&all, partial.at, jsi_cursor_left(&partial));
-        free(round->partials[i].items);
+    for (size_t task = first; task < JSI_MIN(run->next, run->tasks->count); task++) {
+        if (!is_own(run, task)) continue;
+        jsi_put_varint(&all, task);
+        jsi_put_block(&all, run->partials[task].items, run->partials[task].count);
     }
-    if (round->team->processes == 1) return;
-    jsi_team_gather(round->team, &all);
-    jsi_cursor *by_task = JSI_NEW(jsi_cursor, count);
+    jsi_team_gather(run->team, &all);
     for (jsi_cursor in = jsi_cursor_over(all.items, all.count); jsi_cursor_left(&in);) {
-        jsi_cursor start = in;
-        by_task[unpack(&in, round, false) - round->first] = start;
+        jsi_buffer *partial = &run->partials[jsi_get_varint(&in)];
+        jsi_cursor packed = jsi_get_block(&in);
+        if (!partial->count) jsi_put_bytes(partial, packed.at, jsi_cursor_left(&packed));
+        jsi_need(!partial->failed);
     }
-    for (size_t i = 0; i < count; i++) unpack(&by_task[i], round, true);
-    free(by_task);
     free(all.items);
 }
 
-void jsi_team_run(const jsi_team *team, const jsi_tasks *tasks, jsi_table *results, size_t result_count) {
-    size_t round_tasks = (size_t)ROUND_TASKS_PER_PROCESS * team->processes;
-    for (size_t first = 0; first < tasks->count; first += round_tasks) {
-        size_t end = JSI_MIN(first + round_tasks, tasks->count);
-        task_round round = {team, tasks, results, result_count, first, end, first, JSI_NEW(jsi_buffer, end - first)};
-        work_on_threads(&round);
-        merge_round(&round);
-        free(round.partials);
+static void merge_what_is_next(task_run *run) {
+    for (; run->merged < run->tasks->count && run->partials[run->merged].count; run->merged++) {
+        jsi_buffer *partial = &run->partials[run->merged];
+        merge_packed(run, partial);
+        if (is_own(run, run->merged)) run->waiting_bytes -= partial->count;
+        free(partial->items);
     }
+}
+
+void jsi_team_run(const jsi_team *team, const jsi_tasks *tasks, jsi_table *results, size_t result_count) {
+    task_run run = {team, tasks, results, result_count, .partials = JSI_NEW(jsi_buffer, tasks->count)};
+    while (run.merged < tasks->count) {
+        size_t first = run.next;
+        work_on_threads(&run);
+        if (team->processes > 1) share_partials(&run, first);
+        merge_what_is_next(&run);
+    }
+    free(run.partials);
     if (team->progress) team->progress(tasks->title, 1);
+}
+
+typedef struct {
+    void (*chore)(size_t thread, void *context);
+    void *context;
+} chores;
+
+static void do_chore(size_t task, unsigned thread, jsi_table *out, const void *context) {
+    (void)thread, (void)out;
+    const chores *all = context;
+    all->chore(task, all->context);
+}
+
+void jsi_team_tidy(const jsi_team *team, void (*chore)(size_t thread, void *context), void *context) {
+    jsi_tasks tasks = {.count = team->threads, .work = do_chore, .context = &(chores){chore, context}};
+    jsi_team_run(&(jsi_team){.threads = team->threads, .processes = 1}, &tasks, NULL, 0);
 }

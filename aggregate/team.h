@@ -36,6 +36,9 @@ typedef struct {
     const void *context;
 } jsi_tasks;
 
+/* Calls `chore` once for what each thread of this process holds, several at a time. */
+void jsi_team_tidy(const jsi_team *team, void (*chore)(size_t thread, void *context), void *context);
+
 /* Merges the tasks' tables into `results` in the order of the tasks, whoever did them. So the results, rounding
  * included, are the same for any team, and on all its processes. */
 void jsi_team_run(const jsi_team *team, const jsi_tasks *tasks, jsi_table *results, size_t result_count);

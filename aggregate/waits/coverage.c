@@ -5,10 +5,6 @@
 /* Tracing stops a little before the last summary is closed. */
 static const double WHOLE_SHARE = 0.99;
 
-jsi_span jsi_scope_span(const jsi_job *job) {
-    return (jsi_span){job->scope->from_ns, job->scope->until_ns ? job->scope->until_ns : UINT64_MAX};
-}
-
 bool jsi_is_wholly_traced(const jsi_rank_coverage *rank) {
     return rank && rank->all_ns && (double)rank->all_ns >= WHOLE_SHARE * (double)rank->wall_ns;
 }

@@ -19,9 +19,6 @@ typedef struct {
     bool every_rank; /* every rank was traced in full at some time */
 } jsi_coverage;
 
-/* The times in scope. */
-jsi_span jsi_scope_span(const jsi_job *job);
-
 /* Looks at all ranks if `all_ranks`, and otherwise at those in scope. The caller frees `ranks`. */
 jsi_coverage jsi_find_coverage(jsi_job *job, bool all_ranks);
 

@@ -95,7 +95,6 @@ static json_t *several_reports(jsi_job *job) {
     return all;
 }
 
-/* With more hosts than a round has tasks. */
 static void reports_are_the_same_to_the_last_bit(void **folder) {
     jsi_synthetic_job job = jsi_synthetic_usual(RANKS, 1.5);
     job.ranks_per_host = 2;
@@ -108,6 +107,36 @@ static void processes_without_files_get_the_result_too(void **folder) {
     jsi_synthetic_job job = jsi_synthetic_usual(3, 2);
     write_job(&job, *folder, NULL);
     json_decref(same_for_any_team(*folder, several_reports, 1));
+}
+
+typedef struct {
+    uint64_t rank;
+    char ballast[1 << 17];
+} heavy_row;
+
+static void add_heavy_row(jsi_stream *stream, jsi_table *out, const void *context) {
+    (void)context;
+    ((heavy_row *)jsi_table_append(out))->rank = stream->rank->rank;
+}
+
+static json_t *ranks_in_order_of_merging(jsi_job *job) {
+    jsi_table rows = JSI_LIST(heavy_row);
+    jsi_run_pass(job, &(jsi_pass){.map = add_heavy_row}, &rows, 1);
+    json_t *ranks = json_array();
+    JSI_EACH_ROW (heavy_row, row, rows) jsi_append(ranks, jsi_json_count(row->rank));
+    jsi_table_free(&rows);
+    return json_pack("{s:o}", "ranks", ranks);
+}
+
+static void results_too_large_for_one_round_merge_in_order(void **folder) {
+    enum { HEAVY_RANKS = 200, HOSTS = 4 };
+    jsi_synthetic_job job = jsi_synthetic_usual(HEAVY_RANKS, 0.2);
+    job.ranks_per_host = HEAVY_RANKS / HOSTS;
+    write_job(&job, *folder, NULL);
+    json_t *result = same_for_any_team(*folder, ranks_in_order_of_merging, HOSTS);
+    assert_int_equal(row_count(result, "ranks"), HEAVY_RANKS);
+    for (size_t i = 0; i < HEAVY_RANKS; i++) assert_int_equal(json_integer_value(row_at(result, "ranks", i)), i);
+    json_decref(result);
 }
 
 typedef struct {
@@ -176,6 +205,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(reports_are_the_same_to_the_last_bit),
         IN_FOLDER(processes_without_files_get_the_result_too),
+        IN_FOLDER(results_too_large_for_one_round_merge_in_order),
         IN_FOLDER(a_shuffle_brings_each_key_together_once),
         IN_FOLDER(a_shuffle_without_a_temporary_folder_fails_on_all_processes),
     };
