@@ -17,10 +17,24 @@
 #define JSI_INLINE static inline __attribute__((always_inline))
 #define JSI_EXPORT __attribute__((visibility("default")))
 
-/* For values that one thread writes and another reads. The relaxed ones compile to plain moves. */
+/* For values that one thread writes and another reads. These are plain moves. GCC makes far more instructions of
+ * relaxed atomics than of volatile, but ThreadSanitizer knows only the former. Only the writer may add, and
+ * JSI_ADD_LAST also releases. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+#define JSI_LOAD(place) (*(volatile __typeof__(place) *)&(place))
+#define JSI_STORE(place, value) ((void)(JSI_LOAD(place) = (value)))
+#define JSI_ADD(place, amount) __asm__ volatile("add%z0 %1, %0" : "+m"(place) : "er"((__typeof__(place))(amount)))
+#define JSI_ADD_LAST(place, amount)                                                                                    \
+    ({                                                                                                                 \
+        __atomic_signal_fence(__ATOMIC_RELEASE);                                                                       \
+        JSI_ADD(place, amount);                                                                                        \
+    })
+#else
 #define JSI_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
 #define JSI_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define JSI_ADD(place, amount) JSI_STORE(place, JSI_LOAD(place) + (amount))
+#define JSI_ADD_LAST(place, amount) JSI_RELEASE(place, JSI_LOAD(place) + (amount))
+#endif
 #define JSI_ACQUIRE(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define JSI_RELEASE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 /* For the few that several threads write. */

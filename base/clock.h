@@ -28,18 +28,20 @@ static inline struct timespec jsi_timespec(uint64_t ns) {
     return (struct timespec){.tv_sec = (time_t)(ns / JSI_S), .tv_nsec = (long)(ns % JSI_S)};
 }
 
-JSI_INLINE uint64_t jsi_ticks(void) {
+/* It means nothing unless jsi_ticks_are_cycles. */
+JSI_INLINE uint64_t jsi_cycles(void) {
 #if defined(__x86_64__)
-    if (JSI_LIKELY(jsi_ticks_are_cycles)) return __builtin_ia32_rdtsc();
+    return __builtin_ia32_rdtsc();
 #elif defined(__aarch64__)
-    if (JSI_LIKELY(jsi_ticks_are_cycles)) {
-        uint64_t ticks;
-        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-        return ticks;
-    }
+    uint64_t cycles;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(cycles));
+    return cycles;
+#else
+    return 0;
 #endif
-    return jsi_now_ns();
 }
+
+JSI_INLINE uint64_t jsi_ticks(void) { return JSI_LIKELY(jsi_ticks_are_cycles) ? jsi_cycles() : jsi_now_ns(); }
 
 /* One moment on both clocks. */
 typedef struct {

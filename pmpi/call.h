@@ -49,16 +49,13 @@ typedef struct {
 
 extern uint32_t jsi_type_generation;
 
-/* A macro, because the return address and the frame must be the wrapper's. */
-#define JSI_BEGIN(call, function, polls)                                                                               \
-    jsi_begin(call, function, polls, (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa())
+/* Macros, because they must be the wrapper's. */
+#define JSI_RETURN_ADDRESS jsi_caller((uintptr_t)__builtin_return_address(0))
+#define JSI_FRAME ((uintptr_t)__builtin_dwarf_cfa())
+#define JSI_ENTER(record, name) jsi_enter(record, JSI_FUNCTION_##name, false, JSI_RETURN_ADDRESS, JSI_FRAME)
 
-JSI_INLINE bool jsi_begin(jsi_mpi_call *call, unsigned function, bool polls, uintptr_t return_address,
-                          uintptr_t frame) {
-    *call = (jsi_mpi_call){.polls = polls};
-    if (!jsi_enter(&call->record, function, polls, return_address, frame)) return false;
-    call->own = (jsi_mpi_thread *)call->record.thread->wrappers_state;
-    return true;
+JSI_INLINE jsi_mpi_call jsi_begun(jsi_call record, bool polls) {
+    return (jsi_mpi_call){.record = record, .own = (jsi_mpi_thread *)record.thread->wrappers_state, .polls = polls};
 }
 
 JSI_INLINE void jsi_end(jsi_mpi_call *call) {

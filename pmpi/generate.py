@@ -57,32 +57,53 @@ def on_success(statements: list[str]) -> list[str]:
 
 
 def can_be_frequent(function: Function) -> bool:
-    """Such a wrapper gets a second copy of its body, from which the compiler drops all timing and tracing."""
+    """Such a wrapper has copies of its body for an untimed, a timed and a traced call. From each the compiler drops
+    what the others need. Any other call is passed on to the general form."""
     if function.kind in COLLECTIVES:
         return function.name in ("Barrier", "Bcast", "Reduce", "Allreduce", "Allgather", "Alltoall")
     return not function.name.endswith("_c") and not function.kind.startswith(("file", "other"))
 
 
-def signature(function: Function) -> str:
-    return f"int jsi_{function.name}({', '.join(each for each, _ in function.parameters) or 'void'})"
+def signature(function: Function, prefix: str = "jsi_") -> str:
+    return f"int {prefix}{function.name}({', '.join(each for each, _ in function.parameters) or 'void'})"
 
 
 def wrapper(function: Function) -> list[str]:
-    real = f"jsi_next.{function.name}({', '.join(name for _, name in function.parameters)})"
+    arguments = ", ".join(name for _, name in function.parameters)
+    real = f"int result = jsi_next.{function.name}({arguments});"
     first = [f"jsi_{step};" for step in function.steps_at("first")]
     last = [f"jsi_{step};" for step in last_steps(function)]
-    unrecorded = [f"int result = {real};", *on_success(last), "return result;"]
-    body = first + unrecorded
-    if function.kind != "unrecorded":
-        before, after = recorded_steps(function)
-        polls = "true" if function.kind == "poll" else "false"
-        recorded = [*map(with_call, before), f"int result = {real};", "jsi_returned(&call.record);",
-                    *on_success([*map(with_call, after), *last]), "jsi_end(&call);", "return result;"]
-        body = [*first, "jsi_mpi_call call;",
-                *block(f"if (JSI_UNLIKELY(!JSI_BEGIN(&call, JSI_FUNCTION_{function.name}, {polls})))", unrecorded),
-                *(block("if (JSI_LIKELY(call.record.lean))", recorded) if can_be_frequent(function) else []),
-                *recorded]
-    return [*block(f"static {signature(function)}", body), ""]
+    unrecorded = [real, *on_success(last), "return result;"]
+    if function.kind == "unrecorded":
+        return [*block(f"static {signature(function)}", first + unrecorded), ""]
+
+    before, after = recorded_steps(function)
+    polls, number = "true" if function.kind == "poll" else "false", f"JSI_FUNCTION_{function.name}"
+    head = [f"jsi_mpi_call call = jsi_begun(record, {polls});", *map(with_call, before), real,
+            "jsi_returned(&call.record);"]
+    end = ["jsi_end(&call);", "return result;"]
+    steps = [*map(with_call, after), *last]
+    if function.kind == "poll":  # Its first step says whether it found anything.
+        steps[1:1] = block("if (call.record.failed_poll)", end)
+    tail = [*on_success(steps), *end]
+
+    def general(caller: str) -> list[str]:
+        return [*block(f"if (!jsi_enter(&record, {number}, {polls}, {caller}))", unrecorded), *head, *tail]
+
+    if not can_be_frequent(function):
+        return [*block(f"static {signature(function)}",
+                       [*first, "jsi_call record;", *general("JSI_RETURN_ADDRESS, JSI_FRAME")]), ""]
+    quick = [*block(f"if (jsi_enter_lean(&record, {polls}))", head + tail),
+             *block("if (jsi_enter_timed(&record))",
+                    [*head, *block("if (!call.record.tracing)", tail),
+                     *block("if (call.record.tracing == JSI_TRACE_ALL)", tail), *tail])]
+    return [*block(f"static __attribute__((noinline)) {signature(function, 'general_')}",
+                   ["jsi_call record;", *general("jsi_locals.return_address, jsi_locals.frame")]), "",
+            *block(f"static {signature(function)}",
+                   [*first, "jsi_call record;", "uintptr_t caller = JSI_RETURN_ADDRESS;",
+                    *block(f"if (JSI_LIKELY(jsi_is_expected(&record, {number}, caller, JSI_FRAME)))", quick),
+                    "jsi_locals.return_address = caller;", "jsi_locals.frame = JSI_FRAME;",
+                    f"return general_{function.name}({arguments});"]), ""]
 
 
 def description(function: Function) -> str:

@@ -55,8 +55,8 @@ static void closed(void) {
 /* For calls that are counted but not timed: time starts when the first returns, and MPI_Abort never does. */
 #define COUNT_CALL(name)                                                                                               \
     do {                                                                                                               \
-        jsi_mpi_call call;                                                                                             \
-        if (JSI_BEGIN(&call, JSI_FUNCTION_##name, false)) jsi_end(&call);                                              \
+        jsi_call call;                                                                                             \
+        if (JSI_ENTER(&call, name)) jsi_leave(&call);                                              \
     } while (0)
 
 int jsi_Init(int *argc, char ***argv) {
@@ -75,14 +75,14 @@ int jsi_Init_thread(int *argc, char ***argv, int required, int *provided) {
     return result;
 }
 
-static void end_timed(jsi_mpi_call *call) {
-    jsi_returned(&call->record);
-    jsi_end(call);
+static void end_timed(jsi_call *call) {
+    jsi_returned(call);
+    jsi_leave(call);
 }
 
 int jsi_Finalize(void) {
-    jsi_mpi_call call;
-    bool counted = JSI_BEGIN(&call, JSI_FUNCTION_Finalize, false);
+    jsi_call call;
+    bool counted = JSI_ENTER(&call, Finalize);
     closing();
     int result = jsi_next.Finalize();
     if (counted) end_timed(&call);
@@ -99,9 +99,9 @@ int jsi_Abort(MPI_Comm comm, int code) {
 /* The call counts inside the region that it opens or closes. Other levels are for other tools, and their further
  * arguments cannot be passed on, so only the level goes to MPI, which ignores it. */
 int jsi_Pcontrol(const int level) {
-    jsi_mpi_call call;
+    jsi_call call;
     if (level == 1) jsi_set_measuring(true);
-    if (JSI_BEGIN(&call, JSI_FUNCTION_Pcontrol, false)) end_timed(&call);
+    if (JSI_ENTER(&call, Pcontrol)) end_timed(&call);
     if (level == 0) jsi_set_measuring(false);
     return PMPI_Pcontrol(level);
 }
@@ -120,8 +120,8 @@ int jsi_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session
 }
 
 int jsi_Session_finalize(MPI_Session *session) {
-    jsi_mpi_call call;
-    bool counted = JSI_BEGIN(&call, JSI_FUNCTION_Session_finalize, false);
+    jsi_call call;
+    bool counted = JSI_ENTER(&call, Session_finalize);
     closing();
     int result = jsi_next.Session_finalize(session);
     if (counted) end_timed(&call);

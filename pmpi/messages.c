@@ -3,11 +3,15 @@
 #include <errno.h>
 
 uint64_t jsi_arrived_bytes(const MPI_Status *status) {
+#ifdef OPEN_MPI
+    return status->_ucount; /* part of its binary interface, and far quicker than asking */
+#else
     int small = 0;
     MPI_Count size = 0;
     if (PMPI_Get_count(status, MPI_BYTE, &small) == MPI_SUCCESS && small >= 0) return (uint64_t)small;
     PMPI_Get_elements_x(status, MPI_BYTE, &size);
     return (uint64_t)JSI_MAX(size, 0);
+#endif
 }
 
 jsi_request *jsi_room_for_many(jsi_mpi_thread *own, int count) {

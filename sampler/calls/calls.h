@@ -27,12 +27,13 @@ typedef struct {
 
 struct jsi_edge {
     uint64_t key;
-    int32_t skip;    /* passes until the next timed one */
-    uint32_t stride; /* the mean of `skip`, set by the helper; 0 times every pass */
     uint64_t count, bytes;
+    uint64_t untimed_until; /* the count at which the next timed pass is due */
+    uint64_t timed_until;   /* below this count every pass is timed, and there is nothing else to do */
     jsi_place places[JSI_PLACES];
     jsi_timing call, compute;
-    double compute_squares;
+    uint64_t short_squares; /* of the computing; it may wrap around */
+    double long_squares;
     uint64_t chores_at;          /* the count at which one of the next two is due */
     uint64_t check_at, probe_at; /* the site's path is checked; the core is probed */
     uint64_t probe_until;        /* this and the next are set by the helper */
@@ -40,6 +41,7 @@ struct jsi_edge {
     jsi_thread *thread;
     uintptr_t return_address, frame;
     uint32_t from;
+    uint32_t stride; /* the mean number of passes between timed ones, set by the helper */
     uint16_t function;
     bool after_failed_poll, polls_again;
     bool waits; /* the helper last took the time before the call for a polling loop's */
@@ -56,6 +58,7 @@ struct jsi_thread {
     jsi_tracing tracing;
     uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
     uint64_t long_ticks;    /* a stretch above this is long */
+    uint64_t short_cycles;  /* the same, or 0 where ticks are not cycles */
 
     jsi_ring ring;
 
@@ -74,6 +77,7 @@ struct jsi_thread {
 typedef struct {
     jsi_thread *thread;
     uintptr_t fortran_caller; /* left by a Fortran entry, whose binding hides the program's return address */
+    uintptr_t return_address, frame; /* of a call that a wrapper passes on to its general form */
 } jsi_thread_locals;
 
 extern JSI_EXPORT __thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec")));
@@ -85,12 +89,12 @@ typedef struct {
     uint64_t bytes;
     jsi_tracing tracing;
     bool failed_poll;
-    bool lean; /* neither timed nor traced. Wrappers test it once, and the compiler drops all else from that branch */
+    bool lean; /* neither timed nor traced */
 } jsi_call;
 
 JSI_INLINE uint64_t jsi_call_key(unsigned function, uintptr_t return_address, uintptr_t frame) {
     const uint64_t odd_factor = 0x5bd1e995;
-    return (return_address << 10) + function + frame * odd_factor;
+    return return_address + (frame + ((uint64_t)function << 21)) * odd_factor;
 }
 
 /* The slow halves of what follows. They keep errno. */
@@ -99,60 +103,56 @@ JSI_EXPORT void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge);
 JSI_EXPORT void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tracing tracing,
                                  bool failed_poll);
 
-/* Returns the ticks that it counted. */
-JSI_INLINE uint64_t jsi_add_timing(jsi_timing *timing, uint64_t ticks, uint64_t long_ticks) {
-    if (ticks > long_ticks) {
-        if ((int64_t)ticks < 0) ticks = 0; /* the thread moved to a core whose counter is behind */
-        JSI_ADD(timing->long_ticks, ticks);
-        JSI_ADD(timing->long_count, 1);
-    }
-    if (JSI_UNLIKELY(ticks < JSI_LOAD(timing->least))) JSI_STORE(timing->least, ticks);
-    JSI_ADD(timing->ticks, ticks);
-    JSI_ADD(timing->count, 1);
-    return ticks;
+/* `cycles` is a reading that was just taken. */
+JSI_EXPORT void jsi_time_unusual_call(jsi_thread *thread, jsi_edge *edge, uint64_t cycles);
+
+/* The program's return address. */
+JSI_INLINE uintptr_t jsi_caller(uintptr_t return_address) {
+    uintptr_t fortran_caller = jsi_locals.fortran_caller;
+    if (JSI_LIKELY(!fortran_caller)) return return_address;
+    jsi_locals.fortran_caller = 0;
+    return fortran_caller;
 }
 
-JSI_INLINE void jsi_add_computing(const jsi_thread *thread, jsi_edge *edge, uint64_t ticks) {
-    double length = (double)(int64_t)jsi_add_timing(&edge->compute, ticks, thread->long_ticks);
-    double squares = edge->compute_squares + length * length;
-    __atomic_store(&edge->compute_squares, &squares, __ATOMIC_RELAXED);
-}
-
-JSI_INLINE void jsi_end_timed_call(jsi_thread *thread, jsi_edge *edge, uint64_t now) {
-    jsi_add_timing(&edge->call, now - thread->stamp, thread->long_ticks);
-    if (JSI_LIKELY(thread->compute_ticks != JSI_NOT_TIMED)) jsi_add_computing(thread, edge, thread->compute_ticks);
-    JSI_STORE(thread->stamp, now);
-}
-
-/* False for a call made from inside another, which is not counted. `polls` is a constant. */
-JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr_t return_address, uintptr_t frame) {
-    if (JSI_UNLIKELY(jsi_locals.fortran_caller)) {
-        return_address = jsi_locals.fortran_caller;
-        jsi_locals.fortran_caller = 0;
-    }
+/* Whether the call is the one that came next last time. */
+JSI_INLINE bool jsi_is_expected(jsi_call *call, unsigned function, uintptr_t return_address, uintptr_t frame) {
     jsi_thread *thread = jsi_locals.thread;
-    jsi_edge *edge = JSI_LOAD(thread->place->likely_next);
-    if (JSI_UNLIKELY(edge->key != jsi_call_key(function, return_address, frame))) {
-        edge = jsi_find_edge(function, return_address, frame);
-        if (!edge) return false;
-        thread = edge->thread;
-    }
-    *call = (jsi_call){.thread = thread, .edge = edge};
-    uint64_t stamp = thread->stamp, summons = JSI_LOAD(thread->summons);
-    int32_t skip = JSI_LOAD(edge->skip) - 1;
-    if (JSI_LIKELY(!(stamp | summons | (polls ? 0 : JSI_LOAD(thread->tracing)))) && JSI_LIKELY(skip >= 0)) {
-        JSI_STORE(edge->skip, skip);
-        call->lean = true;
-    } else if (JSI_LIKELY(stamp && !summons && skip < 0 && !JSI_LOAD(edge->stride) &&
-                          edge->count < JSI_LOAD(edge->chores_at))) {
-        uint64_t now = jsi_ticks();
-        thread->compute_ticks = now - stamp;
-        JSI_STORE(thread->stamp, now);
-    } else {
-        JSI_STORE(edge->skip, skip);
-        jsi_enter_slowly(thread, edge);
-    }
+    *call = (jsi_call){.thread = thread, .edge = JSI_LOAD(thread->place->likely_next)};
+    return call->edge->key == jsi_call_key(function, return_address, frame);
+}
+
+/* The two quick ways into a call whose edge is known. Each does nothing if it returns false. `polls` is a constant. */
+JSI_INLINE bool jsi_enter_lean(jsi_call *call, bool polls) {
+    jsi_thread *thread = call->thread;
+    jsi_edge *edge = call->edge;
+    if (edge->count >= JSI_LOAD(edge->untimed_until)) return false;
+    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) | (polls ? 0 : JSI_LOAD(thread->tracing)) | thread->stamp)) return false;
     JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
+    return call->lean = true;
+}
+
+JSI_INLINE bool jsi_enter_timed(jsi_call *call) {
+    jsi_thread *thread = call->thread;
+    jsi_edge *edge = call->edge;
+    if (JSI_UNLIKELY(edge->count >= JSI_LOAD(edge->timed_until) || JSI_LOAD(thread->summons) || !thread->stamp))
+        return false;
+    uint64_t now = jsi_cycles(), stamp = thread->stamp;
+    JSI_STORE(thread->stamp, now);
+    thread->compute_ticks = now - stamp;
+    JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
+    return true;
+}
+
+/* The general way in. False for a call made from inside another, which is not counted. */
+JSI_INLINE bool jsi_enter(jsi_call *call, unsigned function, bool polls, uintptr_t return_address, uintptr_t frame) {
+    if (!jsi_is_expected(call, function, return_address, frame)) {
+        call->edge = jsi_find_edge(function, return_address, frame);
+        if (!call->edge) return false;
+        call->thread = call->edge->thread;
+    }
+    if (jsi_enter_lean(call, polls) || jsi_enter_timed(call)) return true;
+    jsi_enter_slowly(call->thread, call->edge);
+    JSI_RELEASE(call->thread->place, &call->edge->places[JSI_IN_CALL]);
     return true;
 }
 
@@ -182,6 +182,22 @@ JSI_INLINE void jsi_poll_failed(jsi_call *call) {
     if (call->tracing && call->edge->polls_again) call->tracing = JSI_TRACE_NOTHING;
 }
 
+/* Ends the call and the computing before it, if they are timed. Usually both are short, and neither is a new least. */
+JSI_INLINE void jsi_time_call(jsi_thread *thread, jsi_edge *edge) {
+    uint64_t now = jsi_cycles(), call = now - thread->stamp, compute = thread->compute_ticks;
+    if (JSI_UNLIKELY(call >= thread->short_cycles || compute >= thread->short_cycles ||
+                     call < JSI_LOAD(edge->call.least) || compute < JSI_LOAD(edge->compute.least))) {
+        jsi_time_unusual_call(thread, edge, now);
+        return;
+    }
+    JSI_ADD(edge->call.ticks, call);
+    JSI_ADD(edge->call.count, 1);
+    JSI_ADD(edge->compute.ticks, compute);
+    JSI_ADD(edge->compute.count, 1);
+    JSI_ADD(edge->short_squares, compute * compute);
+    JSI_STORE(thread->stamp, now);
+}
+
 JSI_INLINE void jsi_leave(jsi_call *call) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
@@ -191,16 +207,15 @@ JSI_INLINE void jsi_leave(jsi_call *call) {
         call->tracing == JSI_TRACE_ALL && began && !ring->needs_care && JSI_LOAD(ring->events_left) == UINT64_MAX;
     if (JSI_UNLIKELY(JSI_LOAD(thread->summons) || (call->tracing && !plain_event))) {
         jsi_leave_slowly(thread, edge, call->bytes, call->tracing, call->failed_poll);
-    } else if (began) {
-        uint64_t now = jsi_ticks();
-        jsi_end_timed_call(thread, edge, now);
+    } else if (!call->lean) {
+        jsi_time_call(thread, edge);
         if (call->tracing) {
-            jsi_ring_add_event(ring, edge->places[0].site, JSI_PATH_WHOLE, call->failed_poll, began, now);
+            jsi_ring_add_event(ring, edge->places[0].site, JSI_PATH_WHOLE, call->failed_poll, began, thread->stamp);
             if (JSI_LIKELY(!ring->needs_care)) JSI_RELEASE(ring->published, ring->written);
         }
     }
     if (!__builtin_constant_p(call->bytes) || call->bytes) JSI_ADD(edge->bytes, call->bytes);
-    JSI_RELEASE(edge->count, edge->count + 1);
+    JSI_ADD_LAST(edge->count, 1);
     JSI_RELEASE(thread->place, &edge->places[call->failed_poll ? JSI_AFTER_FAILED_POLL : JSI_AFTER_CALL]);
 }
 

@@ -79,6 +79,7 @@ static jsi_thread *unused_thread(void) {
     thread->start.likely_next = &no_edge;
     thread->place = &thread->start;
     thread->long_ticks = long_ticks;
+    thread->short_cycles = jsi_ticks_are_cycles ? long_ticks : 0;
     thread->number = threads ? threads->number + 1 : 0;
     thread->random = jsi_hash_pair(jsi_self.rank, thread->number) | 1;
     thread->spill = (jsi_edge){.thread = thread}; /* always due for a check, so it enters slowly */

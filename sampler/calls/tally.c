@@ -73,8 +73,10 @@ static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspac
     if (!count || edge->thread->number >= tally->threads.count || !JSI_RESERVE(epoch->edges, epoch->edges.count + 1) ||
         !JSI_TRY_PUSH(tally->active, (uint16_t)index))
         return;
-    double tick_ns = jsi_ns_per_tick(), squares;
-    __atomic_load(&edge->compute_squares, &squares, __ATOMIC_RELAXED);
+    double tick_ns = jsi_ns_per_tick(), long_squares;
+    __atomic_load(&edge->long_squares, &long_squares, __ATOMIC_RELAXED);
+    uint64_t short_squares = JSI_LOAD(edge->short_squares);
+    double squares = long_squares - seen->long_squares + (double)(short_squares - seen->short_squares);
     half call = take_half(&edge->call, &seen->call, tick_ns),
          compute = take_half(&edge->compute, &seen->compute, tick_ns);
     jsi_edge_sum sum = {.from = edge->from,
@@ -86,12 +88,13 @@ static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspac
                         .compute_ns = compute.timed_ns,
                         .timed = JSI_MIN(compute.timed, count),
                         .timed_ns = compute.timed_ns,
-                        .timed_squares = (squares - seen->compute_squares) * tick_ns * tick_ns,
+                        .timed_squares = squares * tick_ns * tick_ns,
                         .least_compute_ns = compute.least_ns,
                         .least_call_ns = call.least_ns};
     seen->count += count;
     seen->bytes += sum.bytes;
-    seen->compute_squares = squares;
+    seen->short_squares = short_squares;
+    seen->long_squares = long_squares;
     work->timed_calls[epoch->edges.count] = JSI_MIN(call.timed, count);
     epoch->edges.items[epoch->edges.count++] = sum;
 
@@ -177,7 +180,8 @@ static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_ep
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
         double most = edge->polls_again ? fmin(share, MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
         uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
-        if (stride < edge->stride / 2 || !stride) JSI_STORE(edge->skip, 0);
+        if (stride < edge->stride / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
+        if (stride) JSI_STORE(edge->timed_until, 0);
         JSI_STORE(edge->stride, stride);
         tally->thinning |= stride > 0;
     }
@@ -228,6 +232,7 @@ static void spread_probes(const jsi_tally *tally, const jsi_thread *thread, cons
     JSI_STORE(best->probe_every, every);
     JSI_RELEASE(best->probe_until, JSI_LOAD(best->count) + 2 * every * LEAST_PROBES);
     JSI_STORE(best->chores_at, 0);
+    JSI_STORE(best->timed_until, 0);
 }
 
 /* The probe must run on the core that does the work, so it falls to the busiest caller. */

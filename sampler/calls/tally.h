@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct {
     uint64_t count, bytes;
-    double compute_squares;
+    uint64_t short_squares;
+    double long_squares;
     jsi_timing_seen call, compute;
 } jsi_edge_seen;
 

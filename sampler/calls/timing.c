@@ -5,6 +5,39 @@
 
 #include <errno.h>
 
+/* Returns the ticks that it counted. */
+static uint64_t add_timing(jsi_timing *timing, uint64_t ticks, uint64_t long_ticks) {
+    if (ticks > long_ticks) {
+        if ((int64_t)ticks < 0) ticks = 0; /* the thread moved to a core whose counter is behind */
+        JSI_ADD(timing->long_ticks, ticks);
+        JSI_ADD(timing->long_count, 1);
+    }
+    if (ticks < JSI_LOAD(timing->least)) JSI_STORE(timing->least, ticks);
+    JSI_ADD(timing->ticks, ticks);
+    JSI_ADD(timing->count, 1);
+    return ticks;
+}
+
+static void add_computing(const jsi_thread *thread, jsi_edge *edge, uint64_t ticks) {
+    ticks = add_timing(&edge->compute, ticks, thread->long_ticks);
+    if (ticks <= thread->long_ticks) {
+        JSI_ADD(edge->short_squares, ticks * ticks);
+        return;
+    }
+    double squares = edge->long_squares + (double)ticks * (double)ticks;
+    __atomic_store(&edge->long_squares, &squares, __ATOMIC_RELAXED);
+}
+
+static void end_timed_call(jsi_thread *thread, jsi_edge *edge, uint64_t now) {
+    add_timing(&edge->call, now - thread->stamp, thread->long_ticks);
+    if (thread->compute_ticks != JSI_NOT_TIMED) add_computing(thread, edge, thread->compute_ticks);
+    JSI_STORE(thread->stamp, now);
+}
+
+void jsi_time_unusual_call(jsi_thread *thread, jsi_edge *edge, uint64_t cycles) {
+    if (thread->stamp) end_timed_call(thread, edge, jsi_ticks_are_cycles ? cycles : jsi_now_ns());
+}
+
 static uint64_t take_summons(jsi_thread *thread) { return JSI_LOAD(thread->summons) ? JSI_TAKE(thread->summons) : 0; }
 
 /* Ends a run of untimed stretches. If the last of them went on long after a summons, it was nearly all of the run,
@@ -20,11 +53,11 @@ static uint64_t end_untimed_run(jsi_thread *thread, jsi_timing *last, uint64_t n
 }
 
 /* Random, so that timing cannot fall into step with a pattern in the program. */
-static int32_t draw_skip(jsi_thread *thread, uint32_t stride) {
+static uint64_t draw_skip(jsi_thread *thread, uint32_t stride) {
     thread->random ^= thread->random << 13;
     thread->random ^= thread->random >> 7;
     thread->random ^= thread->random << 17;
-    return (int32_t)((thread->random >> 32) * (2 * (uint64_t)stride + 1) >> 32);
+    return (thread->random >> 32) * (2 * (uint64_t)stride + 1) >> 32;
 }
 
 /* Probes fall on round counts, so that ranks in step make them in the same step, and hold each other up only once. */
@@ -40,7 +73,7 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     probe_if_due(thread, edge);
     if (edge->count >= edge->check_at && edge != &thread->spill && jsi_names_lock_for_program()) {
         /* Not a whole multiple, or the checks would always meet the same one of several callers that take turns. */
-        edge->check_at = 3 * edge->count + 1 + (uint64_t)draw_skip(thread, 1);
+        edge->check_at = 3 * edge->count + 1 + draw_skip(thread, 1);
         jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
     }
@@ -62,13 +95,15 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
     if (JSI_LOAD(thread->probe_wanted) || edge->count >= JSI_LOAD(edge->chores_at)) now = do_chores(thread, edge, now);
 
     uint32_t stride = JSI_LOAD(edge->stride);
-    bool due = !stride || JSI_LOAD(edge->skip) < 0, traced = JSI_LOAD(thread->tracing) && !edge->polls_again;
-    if (due) JSI_STORE(edge->skip, draw_skip(thread, stride));
+    bool due = !stride || edge->count >= JSI_LOAD(edge->untimed_until);
+    bool traced = JSI_LOAD(thread->tracing) && !edge->polls_again;
+    if (due) JSI_STORE(edge->untimed_until, edge->count + 1 + draw_skip(thread, stride));
+    JSI_STORE(edge->timed_until, stride || !jsi_ticks_are_cycles ? 0 : JSI_LOAD(edge->chores_at));
     if (due || traced || (compute != JSI_NOT_TIMED && compute > thread->long_ticks)) {
         thread->compute_ticks = compute;
         JSI_STORE(thread->stamp, now);
     } else {
-        if (compute != JSI_NOT_TIMED) jsi_add_computing(thread, edge, compute);
+        if (compute != JSI_NOT_TIMED) add_computing(thread, edge, compute);
         JSI_STORE(thread->untimed_since, now);
         JSI_STORE(thread->stamp, 0);
     }
@@ -92,11 +127,11 @@ void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tr
     }
     uint64_t now = jsi_ticks(), began = thread->stamp;
     if (began) {
-        jsi_end_timed_call(thread, edge, now);
+        end_timed_call(thread, edge, now);
     } else {
         uint64_t length = end_untimed_run(thread, &edge->call, now);
         began = length == JSI_NOT_TIMED ? now : now - length;
-        if (length != JSI_NOT_TIMED) jsi_add_timing(&edge->call, length, thread->long_ticks);
+        if (length != JSI_NOT_TIMED) add_timing(&edge->call, length, thread->long_ticks);
         JSI_STORE(thread->stamp, now);
     }
     if (edge == &thread->spill) pass_on_spill(edge, bytes);
