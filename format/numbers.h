@@ -51,6 +51,14 @@ void jsi_put_text(jsi_buffer *out, const char *text);
 /* The resolution of the times of events. */
 #define JSI_EVENT_UNIT_NS 100
 
+enum { JSI_NUMBER_SLOTS = 256 };
+
+/* A message's number is stored as the jump from the last one in the same slot, which is nearly always 1. */
+static inline unsigned jsi_number_slot(const jsi_message *message) {
+    uint32_t lane = jsi_lane(message->communicator, message->tag);
+    return ((uint32_t)message->peer * 113 + lane * JSI_DIRECTIONS + message->direction) % JSI_NUMBER_SLOTS;
+}
+
 static inline uint64_t jsi_in_units(uint64_t value, uint64_t unit) { return (value + unit / 2) / unit; }
 
 static inline uint64_t jsi_get_time(jsi_cursor *in, uint64_t unit) {

@@ -37,24 +37,23 @@ static size_t within_size(size_t usual, uint64_t fraction) {
     return JSI_MIN(usual, jsi_self.settings.max_size_bytes / fraction);
 }
 
-static void encode_batch(jsi_detail *detail) {
-    if (detail->batch.events.count) jsi_write_events(&detail->codec, &detail->events, &detail->batch, jsi_self.rank);
-    detail->batch.events.count = detail->batch.messages.count = 0;
+static void drain_thread(jsi_detail *detail, jsi_thread *thread) {
+    jsi_event_writer *batch = &detail->batch;
+    size_t most = JSI_MAX(within_size(BATCH_EVENTS, 128), 1);
+    if (batch->thread != thread->number) jsi_end_events(batch, &detail->events);
+    /* A thread that refills its ring as fast as it is emptied must not keep the helper here. */
+    for (bool filled = true; filled && detail->events.count < 4 * (size_t)CHUNK_BYTES;) {
+        size_t before = batch->count;
+        if (!before && !jsi_begin_events(batch, thread->number, jsi_self.rank, most)) return;
+        filled = jsi_trace_drain(thread, detail->events_since_ns, most, batch, &detail->extras);
+        detail->uncharged_events += batch->count - before;
+        if (filled) jsi_end_events(batch, &detail->events);
+    }
 }
 
 static void drain_events(jsi_detail *detail) {
     JSI_EACH_THREAD(thread) {
-        if (!jsi_trace_is_waiting(thread)) continue;
-        if (detail->batch.thread != thread->number) encode_batch(detail);
-        detail->batch.thread = thread->number;
-        /* A thread that refills its ring as fast as it is emptied must not keep the helper here. */
-        for (bool filled = true; filled && detail->events.count < 4 * (size_t)CHUNK_BYTES;) {
-            size_t before = detail->batch.events.count;
-            filled = jsi_trace_drain(thread, detail->events_since_ns, within_size(BATCH_EVENTS, 128), &detail->batch,
-                                     &detail->extras);
-            detail->uncharged_events += detail->batch.events.count - before;
-            if (filled) encode_batch(detail);
-        }
+        if (jsi_trace_is_waiting(thread)) drain_thread(detail, thread);
     }
     if (!detail->extras.exhausted_at) return;
     detail->window.events_end_ns =
@@ -93,7 +92,7 @@ static void drain(jsi_detail *detail, uint64_t now_ns, bool samples_too) {
 static void write_part(jsi_detail *detail, uint64_t now_ns) {
     jsi_window_record part = detail->window;
     jsi_buffer *out = &detail->payload;
-    encode_batch(detail);
+    jsi_end_events(&detail->batch, &detail->events);
     part.end_ns = JSI_MAX(now_ns, part.begin_ns);
     part.events_end_ns = (uint64_t)jsi_clamp((double)part.events_end_ns, (double)part.begin_ns, (double)part.end_ns);
     part.source = part.reason == JSI_WINDOW_PARTNER ? JSI_SOURCE_NONE : detail->sampling.source;
@@ -345,9 +344,8 @@ void jsi_detail_free(jsi_detail *detail) {
     jsi_trace_switch(JSI_TRACE_NOTHING, 0);
     jsi_extensions_trace(0);
     jsi_sampling_free(&detail->sampling);
-    jsi_event_codec_free(&detail->codec);
-    free(detail->batch.events.items);
-    free(detail->batch.messages.items);
+    jsi_event_writer_free(&detail->batch);
+    free(detail->extras.wrapped.items);
     free(detail->extras.counters.items);
     free(detail->events.items);
     free(detail->payload.items);

@@ -1,7 +1,6 @@
 /* Opens and closes windows within the budget, and gathers their samples and events into a payload. For the helper. */
 #pragma once
 
-#include "format/events.h"
 #include "sampler/calls/trace.h"
 #include "sampler/stacks/sampling.h"
 #include "selector/budget.h"
@@ -22,9 +21,8 @@ typedef struct {
 
     jsi_sampling sampling;
     uint64_t described_period_ns;
-    jsi_events batch;
+    jsi_event_writer batch;
     jsi_trace_extras extras;
-    jsi_event_codec codec;
     jsi_buffer events, payload;
 
     /* Costs. */

@@ -42,13 +42,15 @@ uint64_t jsi_read_time_ns(void) {
     return jsi_minus_or_zero(latest.ns, jsi_self.origin_ns);
 }
 
-jsi_tick_scale jsi_tick_scale_now(void) {
-    return (jsi_tick_scale){latest.ticks, (int64_t)(latest.ns - jsi_self.origin_ns), (int64_t)(ns_per_tick * 0x1p32)};
+jsi_tick_scale jsi_tick_scale_now(double unit_ns) {
+    double ns = (double)(int64_t)(latest.ns - jsi_self.origin_ns);
+    return (jsi_tick_scale){latest.ticks, ns / unit_ns + 0.5, ns_per_tick / unit_ns};
 }
 
 uint64_t jsi_time_of_ticks(uint64_t ticks) {
-    jsi_tick_scale scale = jsi_tick_scale_now();
-    return jsi_scale_ticks(&scale, ticks);
+    jsi_tick_scale scale = jsi_tick_scale_now(1);
+    int64_t ns = jsi_scale_ticks(&scale, ticks);
+    return (uint64_t)JSI_MAX(ns, 0);
 }
 
 double jsi_ns_per_tick(void) {

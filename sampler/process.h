@@ -28,17 +28,17 @@ uint64_t jsi_read_time_ns(void);
 JSI_EXPORT uint64_t jsi_time_of_ticks(uint64_t ticks);
 JSI_EXPORT double jsi_ns_per_tick(void);
 
-/* The same conversion, for a loop over many. */
+/* The same conversion, to the nearest multiple of a unit, for a loop over many. Ticks before the origin give 0 or less.
+ */
 typedef struct {
     uint64_t ticks;
-    int64_t ns, ns_per_tick; /* the rate has 32 bits of fraction */
+    double units, units_per_tick;
 } jsi_tick_scale;
 
-jsi_tick_scale jsi_tick_scale_now(void);
+jsi_tick_scale jsi_tick_scale_now(double unit_ns);
 
-static inline uint64_t jsi_scale_ticks(const jsi_tick_scale *scale, uint64_t ticks) {
-    int64_t ns = scale->ns + (int64_t)((__int128)(int64_t)(ticks - scale->ticks) * scale->ns_per_tick >> 32);
-    return (uint64_t)JSI_MAX(ns, 0);
+static inline int64_t jsi_scale_ticks(const jsi_tick_scale *scale, uint64_t ticks) {
+    return (int64_t)(scale->units + (double)(int64_t)(ticks - scale->ticks) * scale->units_per_tick);
 }
 
 /* Wakes the helper. Safe in a signal handler; may change errno. */

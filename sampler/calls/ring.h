@@ -11,8 +11,7 @@ typedef union {
     uint32_t kind;
     jsi_message message;
     struct {
-        uint32_t kind, site, path;
-        bool failed_poll;
+        uint32_t kind, site_and_failure, path; /* as in jsi_event_head */
         uint64_t began, ended;
     } event;
     struct {
@@ -42,9 +41,8 @@ JSI_INLINE void jsi_ring_add_event(jsi_ring *ring, uint32_t site, uint32_t path,
                                    uint64_t ended) {
     jsi_ring_slot *slot = jsi_ring_next(ring);
     slot->event.kind = JSI_SLOT_EVENT;
-    slot->event.site = site;
+    slot->event.site_and_failure = 2 * site + failed_poll;
     slot->event.path = path;
-    slot->event.failed_poll = failed_poll;
     slot->event.began = began;
     slot->event.ended = ended;
 }

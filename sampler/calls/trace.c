@@ -209,46 +209,53 @@ bool jsi_trace_is_waiting(const jsi_thread *thread) {
                      JSI_LOAD(trace->exhausted_at));
 }
 
-/* Returns where it stopped. The batch has room for all that the ring holds. */
-static uint32_t copy_events(const jsi_ring *ring, uint32_t at, uint64_t since_ns, size_t most, jsi_events *batch,
-                            jsi_trace_extras *extras) {
-    const jsi_tick_scale scale = jsi_tick_scale_now();
+/* Null when memory is short. */
+static const jsi_message *unwrap(const jsi_ring *ring, uint32_t first, uint32_t count, jsi_trace_extras *extras) {
+    if (!JSI_RESERVE(extras->wrapped, count)) return NULL;
+    for (uint32_t i = 0; i < count; i++) extras->wrapped.items[i] = ring->slots[(first + i) & ring->mask].message;
+    return extras->wrapped.items;
+}
+
+static bool is_filled(const jsi_event_writer *batch, size_t most) {
+    return batch->count >= most || batch->message_count >= 2 * most;
+}
+
+/* Returns where it stopped. */
+static __attribute__((noinline)) uint32_t encode_events(const jsi_ring *ring, uint32_t at, uint64_t since_ns,
+                                                        size_t most, jsi_event_writer *batch,
+                                                        jsi_trace_extras *extras) {
+    _Static_assert(sizeof(jsi_ring_slot) == sizeof(jsi_message), "a call's slots are read as an array of messages");
+    const jsi_tick_scale scale = jsi_tick_scale_now(JSI_EVENT_UNIT_NS);
+    const int64_t since = since_ns ? (int64_t)(since_ns / JSI_EVENT_UNIT_NS) : INT64_MIN;
     const jsi_ring_slot *slots = ring->slots;
-    const uint32_t end = JSI_ACQUIRE(ring->published), mask = ring->mask;
-    uint32_t events = (uint32_t)batch->events.count, messages = (uint32_t)batch->messages.count,
-             first_message = messages;
-    while (at != end) {
-        const jsi_ring_slot *next = &slots[at++ & mask];
-        if (next->kind < JSI_SLOT_EVENT)
-            batch->messages.items[messages++] = next->message;
-        else if (next->kind == JSI_SLOT_COUNTERS)
-            add_counters(extras, next);
-        if (next->kind != JSI_SLOT_EVENT) continue;
-        jsi_event *event = &batch->events.items[events];
-        event->begin_ns = jsi_scale_ticks(&scale, next->event.began);
-        event->end_ns = jsi_scale_ticks(&scale, next->event.ended);
-        event->site = next->event.site;
-        event->path = next->event.path;
-        event->failed_poll = next->event.failed_poll;
-        event->first_message = first_message;
-        event->message_count = messages - first_message;
-        if (event->end_ns >= since_ns)
-            events++, first_message = messages;
+    const uint32_t published = JSI_ACQUIRE(ring->published), mask = ring->mask;
+    for (; at != published && !is_filled(batch, most); at++) {
+        uint32_t first = at;
+        while (slots[at & mask].kind < JSI_SLOT_EVENT) at++;
+        const jsi_ring_slot *last = &slots[at & mask];
+        if (JSI_UNLIKELY(last->kind == JSI_SLOT_COUNTERS)) {
+            add_counters(extras, last);
+            continue;
+        }
+        jsi_event_head head = {last->event.site_and_failure, last->event.path, at - first};
+        int64_t begin = jsi_scale_ticks(&scale, last->event.began), end = jsi_scale_ticks(&scale, last->event.ended);
+        if (JSI_UNLIKELY(end < since)) continue;
+        const jsi_message *messages = JSI_LIKELY((at & mask) >= head.message_count)
+                                          ? &last[-(ptrdiff_t)head.message_count].message
+                                          : unwrap(ring, first, head.message_count, extras);
+        if (JSI_LIKELY(messages))
+            jsi_add_event(batch, head, messages, begin, end);
         else
-            messages = first_message;
-        if (events >= most || messages >= most) break;
+            extras->lost_events++;
     }
-    batch->events.count = events;
-    batch->messages.count = messages;
     return at;
 }
 
-bool jsi_trace_drain(jsi_thread *thread, uint64_t since_ns, size_t most, jsi_events *batch, jsi_trace_extras *extras) {
+bool jsi_trace_drain(jsi_thread *thread, uint64_t since_ns, size_t most, jsi_event_writer *batch,
+                     jsi_trace_extras *extras) {
     jsi_trace *trace = thread->trace;
-    if (!JSI_RESERVE(batch->events, most + 1) || !JSI_RESERVE(batch->messages, most + thread->ring.mask + 1))
-        return false;
-    uint32_t at = copy_events(&thread->ring, trace->drained, since_ns, most, batch, extras);
-    bool filled = batch->events.count >= most || batch->messages.count >= most;
+    uint32_t at = encode_events(&thread->ring, trace->drained, since_ns, most, batch, extras);
+    bool filled = is_filled(batch, most);
     JSI_RELEASE(trace->drained, at);
     if (!filled && JSI_LOAD(present_allowance) == UINT64_MAX) jsi_wake_all(&trace->drained);
     extras->lost_events += JSI_TAKE(trace->lost);

@@ -1,6 +1,7 @@
 /* Carries events from the program's threads to the helper, through a ring for each thread. */
 #pragma once
 
+#include "format/event_writer.h"
 #include "sampler/calls/calls.h"
 
 /* ---- On the program's threads ---- */
@@ -30,11 +31,13 @@ typedef struct {
     uint64_t exhausted_at; /* ticks at which a thread ran out of its allowance, or 0 */
     uint64_t slow_ticks;   /* spent on unwinding and reading counters for events */
     JSI_ARRAY(jsi_edge_counters) counters;
+    JSI_ARRAY(jsi_message) wrapped; /* room for those of a call that lie around the end of a ring */
 } jsi_trace_extras;
 
-/* Moves a thread's events that ended at `since_ns` or later into `batch`, until that holds `most` events or
- * messages. True if it stopped for that reason. */
-bool jsi_trace_drain(jsi_thread *thread, uint64_t since_ns, size_t most, jsi_events *batch, jsi_trace_extras *extras);
+/* Moves a thread's events that ended at `since_ns` or later into `batch`, until that holds `most` events or twice as
+ * many messages. True if it stopped for that reason. */
+bool jsi_trace_drain(jsi_thread *thread, uint64_t since_ns, size_t most, jsi_event_writer *batch,
+                     jsi_trace_extras *extras);
 
 /* Whether the thread has anything to drain. */
 bool jsi_trace_is_waiting(const jsi_thread *thread);

@@ -1,6 +1,7 @@
 /* What is written is what is read, over seeded records, to the precision that docs/format.md states. */
 #include "dice.h"
 #include "format/chunk.h"
+#include "format/event_writer.h"
 #include "format/reader.h"
 #include "format/writer.h"
 
@@ -56,7 +57,6 @@ static void add_event(dice *chance, jsi_events *batch, uint64_t *clock_ns, size_
 }
 
 static void events_come_back_exactly_and_their_times_within_50_ns(void **unused) {
-    jsi_event_codec codec = {0};
     (void)unused;
     for (dice chance = {1, 0}; chance.seed < 150; chance.seed++) {
         jsi_events batch = {.thread = (uint32_t)chance.seed};
@@ -65,7 +65,7 @@ static void events_come_back_exactly_and_their_times_within_50_ns(void **unused)
         size_t loop = 1 + below(&chance, 30);
         for (uint64_t left = 1 + up_to_bits(&chance, 11); left; left--) add_event(&chance, &batch, &clock_ns, loop);
         jsi_write_window(&payload, &(jsi_window_record){.chance = 1});
-        jsi_write_events(&codec, &payload, &batch, RANK);
+        jsi_write_events(&payload, &batch, RANK);
         const jsi_events *read = &first_record(&payload)->events;
         assert_int_equal(read->thread, batch.thread);
         assert_int_equal(read->events.count, batch.events.count);
@@ -83,7 +83,6 @@ static void events_come_back_exactly_and_their_times_within_50_ns(void **unused)
         free(batch.messages.items);
         free(payload.items);
     }
-    jsi_event_codec_free(&codec);
 }
 
 static void edges_keep_counts_exactly_and_times_within_a_two_thousandth(void **unused) {

@@ -1,6 +1,6 @@
 /* Every report survives records that were changed behind a sound checksum. It matters most under the sanitizers. */
 #include "aggregate/engine.h"
-#include "format/events.h"
+#include "format/event_writer.h"
 #include "report/command.h"
 #include "report/csv.h"
 #include "report/json.h"
@@ -24,13 +24,11 @@ static void write_traced_rank(const char *folder, uint32_t number, uint32_t coun
         JSI_PUSH(batch.events, (jsi_event){2 * JSI_MS * i, (2 * i + 1) * JSI_MS, site + i % 2, 0, false, i, 1});
         JSI_PUSH(batch.messages, (jsi_message){i % 2 ? JSI_RECEIVED : JSI_SENT, 0, 1, i / 2 + 1, 1, 64});
     }
-    jsi_event_codec codec = {0};
     jsi_write_window(&rank.detail, &(jsi_window_record){0, JSI_S, JSI_S, .chance = 1});
-    jsi_write_events(&codec, &rank.detail, &batch, number);
+    jsi_write_events(&rank.detail, &batch, number);
     jsi_write_state(&rank.summary, &(jsi_state){12 * JSI_S, .in_call = true, .site = site, .for_ns = 11 * JSI_S,
                                                 .idle_ns = 11 * JSI_S, .awaited_count = 1, .awaited = {{1, 5}}});
     assert_true(jsi_hand_close(&rank, JSI_ENDED_UNKNOWN, 12 * JSI_S));
-    jsi_event_codec_free(&codec);
     free(batch.events.items);
     free(batch.messages.items);
 }

@@ -2,7 +2,7 @@
  */
 #include "aggregate/structure.h"
 #include "aggregate/flow.h"
-#include "format/events.h"
+#include "format/event_writer.h"
 #include "reporting.h"
 
 /* A space ends a window. */
@@ -10,7 +10,6 @@ static void write_calls(const char *folder, uint32_t number, uint32_t count, con
     jsi_hand_rank rank;
     jsi_hand_open(&rank, folder, "a", number, count);
     for (char name[] = "A"; name[0] <= 'Z'; name[0]++) jsi_hand_site(&rank, name, JSI_CALL_OTHER, JSI_PATH_WHOLE);
-    jsi_event_codec codec = {0};
     uint64_t now_ns = 0;
     for (const char *at = calls; *at; at += *at == ' ') {
         jsi_window_record window = {.begin_ns = now_ns += JSI_S, .chance = 1};
@@ -20,10 +19,9 @@ static void write_calls(const char *folder, uint32_t number, uint32_t count, con
                      (jsi_event){now_ns + JSI_MS, now_ns + 2 * JSI_MS, .site = (uint32_t)(*at - 'A' + 1)});
         window.end_ns = window.events_end_ns = now_ns;
         jsi_write_window(&rank.detail, &window);
-        jsi_write_events(&codec, &rank.detail, &batch, number);
+        jsi_write_events(&rank.detail, &batch, number);
         free(batch.events.items);
     }
-    jsi_event_codec_free(&codec);
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, now_ns));
 }
 

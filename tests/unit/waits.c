@@ -1,9 +1,9 @@
 /* Waits, efficiency and the timeline, on traces small enough to work out on paper. Times are in milliseconds. */
 #include "aggregate/waits/waits.h"
+#include "format/event_writer.h"
 
 #include "aggregate/export/timeline.h"
 #include "aggregate/waits/efficiency.h"
-#include "format/events.h"
 #include "reporting.h"
 
 enum { SEND = 1, RECV, WAITALL, BARRIER, BCAST, REDUCE, FINALIZE, SITES };
@@ -56,12 +56,10 @@ static void write_rank(run job, uint32_t number, const call *calls, size_t count
     for (size_t site = SEND; site < SITES; site++)
         if (edges[site].count) edges[used++] = edges[site];
     write_epoch(&rank, 0, job.end_ms * JSI_MS, edges, used);
-    jsi_event_codec codec = {0};
     uint64_t traced_ns = job.traced_ms * JSI_MS;
     if (traced_ns) jsi_write_window(&rank.detail, &(jsi_window_record){0, traced_ns, traced_ns, .chance = 1});
-    if (batch.events.count) jsi_write_events(&codec, &rank.detail, &batch, number);
+    if (batch.events.count) jsi_write_events(&rank.detail, &batch, number);
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, job.end_ms * JSI_MS));
-    jsi_event_codec_free(&codec);
     free(batch.events.items);
     free(batch.messages.items);
 }
