@@ -2,6 +2,7 @@
  *
  *     thin SEED LOG NEW_LOG
  */
+#include "base/map.h"
 #include "format/reader.h"
 #include "format/scan.h"
 #include "format/writer.h"
