@@ -44,7 +44,7 @@ static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static MPI_Comm own_comm;
 static MPI_Request listening;
 static letter incoming;
-static uint64_t *letters_sent, letters_received;
+static uint64_t letters_sent, letters_received;
 static bool closing;
 
 /* Queues are rings, known by their last ticket. A channel's holds either unclaimed letters or claims, never both. */
@@ -103,7 +103,7 @@ static void send_letter(jsi_channel to, const jsi_lengths *clock, bool asks) {
     if (!ticket) return;
     ticket->outgoing = (letter){to.communicator, to.tag, to.of_answers, asks, *clock};
     if (PMPI_Isend(&ticket->outgoing, sizeof(letter), MPI_BYTE, to.peer, 0, own_comm, &ticket->request) == MPI_SUCCESS)
-        letters_sent[to.peer]++;
+        letters_sent++;
     PMPI_Test(&ticket->request, &done, MPI_STATUS_IGNORE);
     if (done) return free_ticket(ticket);
     ticket->due = ticket->dropped = true;
@@ -304,33 +304,37 @@ void jsi_finish_exchanges(MPI_Comm comm) {
 /* ---- Opening and closing ---- */
 
 bool jsi_post_open(void) {
-    int size = 0, ready = 0, all_ready = 0;
+    int all_ready = 0;
     if (PMPI_Comm_dup(MPI_COMM_WORLD, &own_comm) != MPI_SUCCESS) return false;
     PMPI_Comm_set_errhandler(own_comm, MPI_ERRORS_RETURN);
-    PMPI_Comm_size(own_comm, &size);
-    letters_sent = calloc((size_t)size, sizeof *letters_sent);
-    ready = letters_sent && PMPI_Recv_init(&incoming, sizeof incoming, MPI_BYTE, MPI_ANY_SOURCE, 0, own_comm,
-                                           &listening) == MPI_SUCCESS;
+    int ready =
+        PMPI_Recv_init(&incoming, sizeof incoming, MPI_BYTE, MPI_ANY_SOURCE, 0, own_comm, &listening) == MPI_SUCCESS;
     PMPI_Allreduce(&ready, &all_ready, 1, MPI_INT, MPI_MIN, own_comm);
     if (all_ready) PMPI_Start(&listening);
     return all_ready;
 }
 
+/* Whether to go on collecting. No rank sends once it has come here, so equal totals mean that all letters have arrived.
+ * Every rank gets the same answer. */
+static bool letters_are_under_way(bool patient) {
+    enum { UNRECEIVED, SENDING, IMPATIENT, SUMS };
+    int64_t own[SUMS] = {(int64_t)(letters_sent - letters_received), in_flight != 0, !patient}, all[SUMS] = {0};
+    MPI_Request counting = MPI_REQUEST_NULL;
+    PMPI_Iallreduce(own, all, SUMS, MPI_INT64_T, MPI_SUM, own_comm, &counting);
+    for (int done = 0; PMPI_Test(&counting, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done; collect())
+        usleep(CLOSING_PAUSE_US);
+    return (all[UNRECEIVED] || all[SENDING]) && !all[IMPATIENT];
+}
+
 /* Some MPIs complain of messages that were never received, so every letter is. Like MPI_Finalize itself, from which it
  * is called, this waits for all ranks. */
 void jsi_post_close(void) {
-    MPI_Request counting = MPI_REQUEST_NULL;
-    uint64_t expected = 0;
     closing = true;
-    PMPI_Ireduce_scatter_block(letters_sent, &expected, 1, MPI_UINT64_T, MPI_SUM, own_comm, &counting);
-    for (int done = 0; PMPI_Test(&counting, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done; collect())
-        usleep(CLOSING_PAUSE_US);
-    for (uint64_t began_ns = 0;
-         (letters_received < expected || in_flight) && keep_waiting(&began_ns, LAST_PATIENCE_NS);)
+    uint64_t began_ns = 0;
+    for (bool patient = true; letters_are_under_way(patient); patient = keep_waiting(&began_ns, LAST_PATIENCE_NS))
         collect();
     PMPI_Cancel(&listening);
     PMPI_Wait(&listening, MPI_STATUS_IGNORE);
     PMPI_Request_free(&listening);
     PMPI_Comm_free(&own_comm);
-    free(letters_sent);
 }

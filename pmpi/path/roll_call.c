@@ -1,6 +1,7 @@
-/* Rank 0 makes a new folder, in which each rank enters its name. The verdict is a symbolic link there, which only one
- * rank can make: rank 0 says yes once it has counted all, and any rank that tires of waiting says no. A rank that has
- * not entered its name may leave at any time, since nobody can then say yes. */
+/* Rank 0 makes a new folder. The ranks form a tree, and each enters its name there once its children have, so that no
+ * rank has to count many. The verdict is a symbolic link in the folder, which only one rank can make: rank 0 says yes
+ * once its own children are there, and any rank that tires of waiting for the verdict says no. A rank that has not
+ * entered its name may leave at any time, since nobody can then say yes. */
 #include "pmpi/path/roll_call.h"
 
 #include "base/text.h"
@@ -10,6 +11,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,6 +21,8 @@ static const uint64_t PATIENCE_NS = 5 * JSI_S, PATIENCE_PER_RANK_NS = JSI_MS;
 static const uint64_t FIRST_PAUSE_NS = 100 * JSI_US, LONGEST_PAUSE_NS = 200 * JSI_MS;
 /* A rank that can neither read nor make a verdict goes on trying for this many times its patience. */
 enum { LAST_RESORT = 12 };
+/* Each level of the tree costs a pause, and a million ranks make seven. */
+enum { CHILDREN = 8 };
 
 typedef enum { UNDECIDED, YES, NO } verdict;
 typedef enum { FREE, COMMITTED, ABANDONED } standing;
@@ -44,21 +48,11 @@ static bool can_open(const char *folder) {
     return listing && closedir(listing) == 0;
 }
 
-/* Returns the number of ranks that have entered their names. */
-static uint32_t go_through_names(bool removing) {
-    uint32_t count = 0;
-    DIR *listing = opendir(roll.folder);
-    if (!listing) return 0;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        count += entry->d_name[0] >= '0' && entry->d_name[0] <= '9';
-        if (removing) unlinkat(dirfd(listing), entry->d_name, 0);
-    }
-    closedir(listing);
-    return count;
-}
-
 void jsi_end_roll_call(void) {
-    go_through_names(true);
+    DIR *listing = opendir(roll.folder);
+    if (!listing) return;
+    for (struct dirent *entry; (entry = readdir(listing));) unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
     rmdir(roll.folder);
 }
 
@@ -79,12 +73,27 @@ static verdict propose(const char *word) {
     return symlink(word, roll.verdict) == 0 ? (word[0] == 'y' ? YES : NO) : read_verdict();
 }
 
+static bool name_of(uint64_t rank, char path[PATH_MAX]) {
+    return jsi_print(path, PATH_MAX, "%s/%" PRIu64, roll.folder, rank);
+}
+
+/* Removes each name that it has seen, which keeps the folder small. */
+static bool children_answer(void) {
+    uint64_t first = (uint64_t)roll.rank * CHILDREN + 1;
+    for (uint64_t child = first; child < JSI_MIN(first + CHILDREN, roll.rank_count); child++) {
+        char name[PATH_MAX];
+        if (!name_of(child, name)) return false;
+        for (struct stat about; lstat(name, &about) != 0; pause_a_little())
+            if (waited_ns() >= roll.patience_ns || read_verdict() != UNDECIDED) return false;
+        unlink(name);
+    }
+    return true;
+}
+
 static verdict call_roll(void) {
     /* A folder that is already there is an earlier job's, and so are the names in it. */
     if (!jsi_make_folders(roll.run) || mkdir(roll.folder, 0777) != 0) return NO;
-    bool all = false;
-    while (!(all = go_through_names(false) == roll.rank_count - 1) && waited_ns() < roll.patience_ns) pause_a_little();
-    if (all && change_standing(COMMITTED) && propose("yes") == YES) return YES;
+    if (children_answer() && change_standing(COMMITTED) && propose("yes") == YES) return YES;
     jsi_end_roll_call();
     return NO;
 }
@@ -96,8 +105,7 @@ static verdict answer(void) {
         pause_a_little();
     }
     /* A yes from before this rank's answer is an earlier job's. */
-    if (read_verdict() != UNDECIDED || !jsi_print(name, sizeof name, "%s/%u", roll.folder, roll.rank) ||
-        !change_standing(COMMITTED))
+    if (read_verdict() != UNDECIDED || !name_of(roll.rank, name) || !children_answer() || !change_standing(COMMITTED))
         return NO;
     bool entered = symlink("here", name) == 0;
     for (; waited_ns() < LAST_RESORT * roll.patience_ns; pause_a_little()) {

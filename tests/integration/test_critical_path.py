@@ -39,6 +39,13 @@ def test_three_ranks_with_threads_get_what_was_sent(lab, mpi):
     assert [each["missed"] for each in clocks(lab, 3)] == [0, 0, 0]
 
 
+def test_more_ranks_than_answer_to_one_all_take_part(lab):
+    done = lab.profile(11, FOLLOW, lab.build("relay.c"), 1, 0, "barrier")
+    assert "not followed" not in done.stderr
+    assert lab.report("efficiency")["basis"] == "on_the_fly"
+    assert not list(lab.runs()[0].glob("roll"))
+
+
 def test_it_agrees_with_the_trace_of_the_same_run(lab):
     lab.profile(2, "--full --critical-path", lab.build("relay.c"), 4, 15, "all")
     report = lab.report("efficiency")
