@@ -58,6 +58,9 @@ static void warn_of_absent_ranks(void) {
     jsi_rank_set_free(&absent);
 }
 
+/* A job with more gets only their number, so that the line costs the same at any size. */
+enum { MOST_NAMED_RANGES = 32 };
+
 void jsi_announce_run(const char *folder, const char *verb) {
     const jsi_settings *settings = &jsi_self.settings;
     if (jsi_self.rank != 0) return;
@@ -71,7 +74,8 @@ void jsi_announce_run(const char *folder, const char *verb) {
         jsi_print(which, sizeof which, all == 1 ? "the one rank" : "all %u ranks", all);
     else if (jsi_selection_rotates(settings))
         jsi_print(which, sizeof which, "%u of %u ranks at a time", count, all);
-    else if (jsi_selected_ranks(settings, all, 0, &selected))
+    else if (jsi_first_selected_ranks(settings, all, MOST_NAMED_RANGES, &selected) &&
+             jsi_rank_set_size(&selected) == count)
         jsi_print(which, sizeof which, "rank%s %s of %u%s", count > 1 ? "s" : "", jsi_rank_set_label(&selected).text,
                   all, settings->policy == JSI_SIMILAR ? ", and any that behave differently" : "");
     else

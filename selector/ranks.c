@@ -61,9 +61,9 @@ double jsi_selected_time_share(const jsi_settings *settings, uint32_t rank_count
     return jsi_selection_rotates(settings) ? (double)jsi_selected_count(settings, rank_count) / rank_count : 1;
 }
 
-bool jsi_selected_ranks(const jsi_settings *settings, uint32_t rank_count, uint64_t interval, jsi_rank_set *set) {
-    for (uint32_t rank = 0; rank < rank_count; rank++)
-        if (jsi_rank_is_selected(settings, rank, rank_count, interval) && !jsi_rank_set_add(set, rank, rank))
-            return false;
+bool jsi_first_selected_ranks(const jsi_settings *settings, uint32_t rank_count, size_t most_ranges,
+                              jsi_rank_set *set) {
+    for (uint32_t rank = 0; rank < rank_count && set->count < most_ranges; rank++)
+        if (jsi_rank_is_selected(settings, rank, rank_count, 0) && !jsi_rank_set_add(set, rank, rank)) return false;
     return true;
 }

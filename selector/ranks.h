@@ -15,5 +15,6 @@ double jsi_selected_time_share(const jsi_settings *settings, uint32_t rank_count
 /* Whether the policy draws anew in each interval. A list of ranks never does. */
 bool jsi_selection_rotates(const jsi_settings *settings);
 
-/* Adds the ranks selected in an interval to `set`. False when memory is short. */
-bool jsi_selected_ranks(const jsi_settings *settings, uint32_t rank_count, uint64_t interval, jsi_rank_set *set);
+/* Adds the ranks selected in the first interval to `set`, and stops where it has `most_ranges`. False when memory is
+ * short. */
+bool jsi_first_selected_ranks(const jsi_settings *settings, uint32_t rank_count, size_t most_ranges, jsi_rank_set *set);
