@@ -1,6 +1,6 @@
 if(TARGET mpi::openmpi)
     foreach(program workloads held_out)
-        add_executable(${program} ${program}.c)
+        add_executable(${program} ${program}.c program.c)
         target_link_libraries(${program} PRIVATE mpi::openmpi m)
     endforeach()
     add_library(plant MODULE plant.c)

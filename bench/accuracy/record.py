@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import random
-import shlex
 import shutil
 import signal
 import subprocess
@@ -23,18 +23,18 @@ from pathlib import Path
 RUN_S = 4.0
 LIMIT_S = 25
 MOST_FOREIGN_S = 0.4
-MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+LAMMPS_EXAMPLES = Path("/usr/share/lammps/examples")
+# The example, and the steps that take about RUN_S.
+LAMMPS = {"lammps": ("melt", 2700), "peptide": ("peptide", 350)}
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 INSIDE = ("work", "sleep", "pages", "network")
-HELD_OUT = ("wavefront", "multigrid", "tally")
+HELD_OUT = ("peptide", "spectral", "adaptive", "clusters")
+ON_HOST = ("work", "contention", "sleep", "pages", "stall")
 KINDS = {
-    "stencil": ("work", "contention", "sleep", "pages", "stall", "network"),
-    "lammps": ("work", "contention", "sleep", "pages", "stall", "network"),
-    "solver": ("work", "contention", "sleep", "pages", "stall", "network"),
-    "particles": ("work", "contention", "sleep", "pages", "stall"),
-    "hpcc": ("work", "contention", "sleep", "pages", "stall"),
-    "farm": ("work", "sleep", "pages", "stall"),
-    **{program: ("work", "contention", "sleep", "pages", "stall") for program in HELD_OUT},
+    **{program: (*ON_HOST, "network") for program in ("stencil", "lammps", "solver", "peptide", "adaptive")},
+    **{program: ON_HOST
+       for program in ("particles", "hpcc", "wavefront", "multigrid", "tally", "spectral", "clusters")},
+    "farm": ("work", "sleep", "pages", "stall"),  # its ranks share cores, so a rival takes nobody's own
 }
 # Time added over the time that the program ran; for contention, the rival's niceness gives about the same.
 STRENGTHS = (0.15, 0.4, 1.0)
@@ -53,11 +53,16 @@ class Plan:
     strength: float = 0
 
 
+def sharers(program: str) -> int:
+    """How many ranks make up for one that is slow."""
+    return FARM_WORKERS if program == "farm" else 1
+
+
 def plans(faulty: int, healthy: int, seed: int) -> list[Plan]:
     """Programs take turns, so that a slow hour of the machine falls on all of them."""
     made = []
     for number in range(faulty + healthy):
-        for program, kinds in KINDS.items():
+        for offset, (program, kinds) in enumerate(KINDS.items()):
             name = f"{program}-{seed}-{number:02}"
             chance = random.Random(name)
             healthy_before = number * healthy // (faulty + healthy)
@@ -68,16 +73,21 @@ def plans(faulty: int, healthy: int, seed: int) -> list[Plan]:
             kind = kinds[place]
             rank = chance.randint(1, FARM_WORKERS) if program == "farm" else chance.randint(0, 1)
             length_s = chance.uniform(0.4, 1.5) if kind == "stall" else chance.uniform(1.0, 2.2)
-            strength = STRENGTHS[(turn + place + 2) % len(STRENGTHS)] * (FARM_WORKERS if program == "farm" else 1)
+            strength = STRENGTHS[(turn + place + offset) % len(STRENGTHS)] * sharers(program)
             made.append(Plan(name, program, kind, rank, chance.uniform(0.9, RUN_S - length_s), length_s, strength))
     return made
 
 
 def command_of(program: str, folder: Path) -> list[str]:
-    if program == "lammps":
-        lines = ["run 2700" if line.startswith("run") else line for line in MELT.read_text().splitlines()]
-        (folder / "in.melt").write_text("\n".join(lines) + "\n")
-        return ["lmp", "-in", "in.melt", "-log", "none"]
+    if program in LAMMPS:
+        example, steps = LAMMPS[program]
+        script = (LAMMPS_EXAMPLES / example / f"in.{example}").read_text()
+        script = script.replace("data.", f"{LAMMPS_EXAMPLES / example}/data.")
+        lines = [f"run {steps}" if line.startswith("run") else line for line in script.splitlines()]
+        (folder / "in.lammps").write_text("\n".join(lines) + "\n")
+        return ["lmp", "-in", "in.lammps", "-log", "none"]
+    if program == "clusters":
+        return [sys.executable, str(Path(__file__).resolve().with_name("clusters.py")), str(RUN_S)]
     if program == "hpcc":
         values = {"Ns": "2000", "Ps": "1", "Qs": "2"}
         rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
@@ -161,29 +171,26 @@ def record(plan: Plan, build: Path, folder: Path) -> None:
     print(f"{plan}: other processes took {foreign_s:.2f} s", flush=True)
     if foreign_s > MOST_FOREIGN_S:
         return
-    sharers = FARM_WORKERS if plan.program == "farm" else 1
-    (folder / "truth.json").write_text(json.dumps({**asdict(plan), **planted, "sharers": sharers}) + "\n")
+    truth = {**asdict(plan), **planted, "sharers": sharers(plan.program), "foreign_s": foreign_s}
+    (folder / "truth.json").write_text(json.dumps(truth) + "\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder configured with -DJSI_TESTS=ON")
     parser.add_argument("runs", type=Path, help="where the runs go")
-    parser.add_argument("--faulty", type=int, default=18, help="runs with a fault, for each program")
-    parser.add_argument("--healthy", type=int, default=5, help="runs without, for each program")
+    parser.add_argument("--faulty", type=int, default=10, help="runs with a fault, for each program")
+    parser.add_argument("--healthy", type=int, default=3, help="runs without, for each program")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", default=[""], help="runs whose names begin so")
-    parser.add_argument("--prefix", help="a command to put before each run, such as one that takes a lock")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no run after this long")
     options = parser.parse_args()
     keep_programs(options.build, options.runs)
+    deadline_s = time.monotonic() + options.seconds
     for plan in plans(options.faulty, options.healthy, options.seed):
         folder = options.runs.resolve() / plan.name
-        if not plan.name.startswith(tuple(options.only)) or (folder / "truth.json").exists():
-            continue
-        if options.prefix:
-            again = [sys.executable, *sys.argv, "--prefix=", "--only", plan.name]
-            subprocess.run([*shlex.split(options.prefix), *again], check=False)
-        else:
+        wanted = plan.name.startswith(tuple(options.only)) and not (folder / "truth.json").exists()
+        if wanted and time.monotonic() < deadline_s:
             record(plan, options.build.resolve(), folder)
 
 
