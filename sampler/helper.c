@@ -18,6 +18,7 @@
 #include "sampler/system/rivals.h"
 #include "sampler/system/usage.h"
 #include "sampler/unwind/rules.h"
+#include "selector/straggler.h"
 #include "selector/watch.h"
 
 #include <inttypes.h>
@@ -47,6 +48,7 @@ typedef struct {
     jsi_budget budget;
     jsi_detail detail;
     jsi_watch watch;
+    jsi_straggler straggler;
     jsi_rivals rivals;
     jsi_groups groups;
     jsi_progress progress;
@@ -64,6 +66,8 @@ static uint64_t next_multiple(uint64_t after_ns, uint64_t step_ns) {
     return after_ns + step_ns - (jsi_self.origin_unix_ns + after_ns) % step_ns;
 }
 
+static jsi_call_kind kind_of(uint32_t site) { return jsi_site_by_id(site)->kind; }
+
 static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
     jsi_tally_close(&self->tally, &self->budget, epoch);
     jsi_extensions_close_epoch(epoch);
@@ -72,6 +76,9 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
 
     jsi_verdict verdict = jsi_watch_epoch(&self->watch, epoch, jsi_computing_for_ns(&self->tally, now_ns));
     if (verdict.promote && jsi_self.settings.promote) jsi_detail_promote(&self->detail, now_ns, JSI_PROMOTION_NS);
+    if (jsi_self.settings.promote && jsi_self.rank_count > 1 && !(epoch->flags & JSI_EPOCH_SELECTED) &&
+        now_ns >= self->detail.promoted_until_ns && jsi_straggler_epoch(&self->straggler, epoch, kind_of))
+        jsi_detail_promote(&self->detail, now_ns, JSI_STRAGGLER_PROMOTION_NS);
     if (self->destination == OPEN && jsi_groups_wants_tracing(&self->groups, self->courier.folder, epoch))
         self->detail.joined = true;
     jsi_rivals_watch(&self->rivals, epoch, &self->journal.records);

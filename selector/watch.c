@@ -9,6 +9,11 @@ enum {
 };
 /* Healthy ranks stray by a few per cent from epoch to epoch. No amount of noise excuses a quarter of the time. */
 static const double LEAST_DEPARTURE = 0.06, NOISE_MULTIPLE = 4, SURE_DEPARTURE = 0.25;
+/* Lower for what the machine does not explain, since that has to hold for several epochs in a row. */
+static const double UNEXPLAINED_MULTIPLE = 2.5;
+/* Programs feel from none to twice this multiple of the probe's slowdown. That guess weighs as much as one epoch with a
+ * slowdown of a tenth, and some doubt always remains. */
+static const double GUESSED_REACH = 0.8, GUESS_WEIGHT = 0.01, LEAST_DOUBT = 0.1;
 /* What is usual follows calm epochs within a second, and a lasting change within a minute. */
 static const double CALM_WEIGHT = 1.0 / 8, UNUSUAL_WEIGHT = 1.0 / 300, NOISE_WEIGHT = 1.0 / 30;
 /* One stretch of computing is a stall when it is this long, and this many times the longest so far. */
@@ -18,6 +23,7 @@ static const uint64_t FIRST_PAUSE_NS = 2 * JSI_S, LAST_PAUSE_NS = 600 * JSI_S;
 
 typedef struct {
     double usual_ns, extra_compute_ns, extra_call_ns;
+    double novel_ns; /* computing that has no usual time yet */
 } comparison;
 
 /* Null when memory is short. */
@@ -33,7 +39,11 @@ static comparison compare(jsi_watch *watch, const jsi_epoch *epoch) {
     comparison result = {0};
     JSI_EACH (edge, epoch->edges) {
         const jsi_usual_pass *usual = usual_of(watch, edge);
-        if (!usual || usual->epochs < 2 || edge->flags & JSI_EDGE_WAITING) continue;
+        if (!usual || edge->flags & JSI_EDGE_WAITING) continue;
+        if (usual->epochs < 2) {
+            result.novel_ns += edge->compute_ns;
+            continue;
+        }
         result.usual_ns += usual->compute_ns * (double)edge->count;
         result.extra_compute_ns += edge->compute_ns - usual->compute_ns * (double)edge->count;
         result.extra_call_ns += edge->call_ns - usual->call_ns * (double)edge->count;
@@ -55,15 +65,37 @@ static void learn(jsi_watch *watch, const jsi_epoch *epoch, double weight) {
     }
 }
 
-/* The part of a slowdown that the machine accounts for. Stacks would add nothing to that. */
-static double explained_ns(jsi_watch *watch, const jsi_epoch *epoch, double usual_ns) {
-    double waited_ns = (double)(epoch->figures[JSI_RUN_DELAY_NS] + epoch->figures[JSI_STEAL_NS]);
-    if (!epoch->figures[JSI_PROBES]) return waited_ns;
-    double probe_ns = (double)epoch->figures[JSI_PROBE_NS] / (double)epoch->figures[JSI_PROBES];
-    if (watch->usual_probe_ns == 0) watch->usual_probe_ns = probe_ns;
-    double slowdown = probe_ns / watch->usual_probe_ns - 1;
-    watch->usual_probe_ns += (slowdown < 0 ? CALM_WEIGHT : UNUSUAL_WEIGHT) * (probe_ns - watch->usual_probe_ns);
-    return waited_ns + fmax(slowdown, 0) * usual_ns;
+static double probe_ns_of(const jsi_epoch *epoch) {
+    return epoch->figures[JSI_PROBES] ? (double)epoch->figures[JSI_PROBE_NS] / (double)epoch->figures[JSI_PROBES] : 0;
+}
+
+static double probe_slowdown(const jsi_watch *watch, const jsi_epoch *epoch) {
+    return probe_ns_of(epoch) > 0 && watch->usual_probe_ns > 0 ? probe_ns_of(epoch) / watch->usual_probe_ns - 1 : 0;
+}
+
+static double off_core_ns(const jsi_epoch *epoch) {
+    return (double)(epoch->figures[JSI_RUN_DELAY_NS] + epoch->figures[JSI_STEAL_NS]);
+}
+
+/* The most of a slowdown that the machine may account for. Stacks would add nothing to that. */
+static double explained_ns(const jsi_watch *watch, const jsi_epoch *epoch, double usual_ns) {
+    double slowdown = probe_slowdown(watch, epoch), weight = watch->probe_squares + GUESS_WEIGHT;
+    double reach = (watch->probe_products + GUESS_WEIGHT * GUESSED_REACH) / weight;
+    double doubt = fmax(GUESSED_REACH * sqrt(GUESS_WEIGHT / weight), LEAST_DOUBT);
+    return off_core_ns(epoch) + usual_ns * (fmax(reach, 0) * slowdown + doubt * fabs(slowdown));
+}
+
+/* The usual probe moves as the usual passes do, so that both stand for the same speed of the core. */
+static void learn_probe(jsi_watch *watch, const jsi_epoch *epoch, const comparison *seen, double weight) {
+    double slowdown = probe_slowdown(watch, epoch);
+    if (!watch->slow_in_a_row && off_core_ns(epoch) < LEAST_DEPARTURE * seen->usual_ns) {
+        double felt = jsi_clamp(seen->extra_compute_ns / seen->usual_ns, -2 * fabs(slowdown), 2 * fabs(slowdown));
+        watch->probe_squares += slowdown * slowdown - NOISE_WEIGHT * watch->probe_squares;
+        watch->probe_products += slowdown * felt - NOISE_WEIGHT * watch->probe_products;
+    }
+    if (watch->busy_epochs < LEARNING_EPOCHS) weight = 1.0 / JSI_MAX(watch->busy_epochs, 1);
+    if (watch->usual_probe_ns == 0) weight = 1;
+    if (probe_ns_of(epoch) > 0) watch->usual_probe_ns += weight * (probe_ns_of(epoch) - watch->usual_probe_ns);
 }
 
 /* How much more of the time than usual went asleep or in the kernel. Unlike speed, that has little noise. */
@@ -95,29 +127,43 @@ static void count_spell(jsi_watch *watch, bool slow, uint64_t now_ns) {
     watch->promotable_at_ns = JSI_MIN(watch->promotable_at_ns, now_ns);
 }
 
-jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t computing_ns) {
-    jsi_verdict verdict = {0};
+/* A lasting slowdown is not noise, so only epochs outside one count, and an outlier only up to the bar. */
+static void learn_noise(const jsi_watch *watch, double *noise, double share, double bar) {
+    double weight = fmax(NOISE_WEIGHT, 1.0 / (watch->busy_epochs + LEARNING_EPOCHS));
+    if (watch->slow_in_a_row < SLOW_EPOCHS) *noise += weight * (fmin(share, bar) - *noise);
+}
+
+/* For an epoch in which passes ended. Returns its departure. */
+static double watch_passes(jsi_watch *watch, const jsi_epoch *epoch) {
     bool learnt = watch->busy_epochs >= LEARNING_EPOCHS;
-    bool stalled = learnt && (double)computing_ns > fmax(STALL_NS, STALL_MULTIPLE * watch->longest_compute_ns);
-    if (epoch->edges.count) {
-        /* Passes that end now may have begun in earlier epochs. */
-        double length_ns = (double)JSI_MAX(epoch->end_ns - watch->idle_since_ns, 1);
-        comparison seen = compare(watch, epoch);
-        double extra = seen.extra_compute_ns / length_ns;
-        double departure = fmax(fabs(extra), fabs(seen.extra_call_ns) / length_ns);
-        double least = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
-        double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
-        if (learnt && departure > least) verdict.departure = departure;
-        bool counted = fmin(counted_surplus(watch, epoch), extra) > LEAST_DEPARTURE;
-        count_spell(watch, learnt && (counted || unexplained > fmin(least, SURE_DEPARTURE)), epoch->end_ns);
-        learn(watch, epoch, verdict.departure > 0 || watch->slow_in_a_row ? UNUSUAL_WEIGHT : CALM_WEIGHT);
-        watch->busy_epochs++;
-        watch->idle_since_ns = epoch->end_ns;
-        /* A lasting slowdown is not noise, so only epochs outside one count, and an outlier only up to the bar. */
-        if (watch->slow_in_a_row < SLOW_EPOCHS)
-            watch->noise += fmax(NOISE_WEIGHT, 1.0 / (watch->busy_epochs + LEARNING_EPOCHS)) *
-                            (fmin(fabs(extra), least) - watch->noise);
-    }
+    /* Passes that end now may have begun in earlier epochs. */
+    double length_ns = (double)JSI_MAX(epoch->end_ns - watch->idle_since_ns, 1);
+    comparison seen = compare(watch, epoch);
+    double extra = seen.extra_compute_ns / length_ns;
+    double departure = fmax(fabs(extra), fabs(seen.extra_call_ns) / length_ns);
+    double bar = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
+    if (!learnt || departure <= bar) departure = 0;
+
+    double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
+    double slow_bar = jsi_clamp(UNEXPLAINED_MULTIPLE * watch->unexplained_noise, LEAST_DEPARTURE, SURE_DEPARTURE);
+    bool counted = fmin(counted_surplus(watch, epoch), extra + seen.novel_ns / length_ns) > LEAST_DEPARTURE;
+    count_spell(watch, learnt && (counted || unexplained > slow_bar), epoch->end_ns);
+
+    double weight = departure > 0 || watch->slow_in_a_row ? UNUSUAL_WEIGHT : CALM_WEIGHT;
+    learn(watch, epoch, weight);
+    learn_probe(watch, epoch, &seen, weight);
+    watch->busy_epochs++;
+    watch->idle_since_ns = epoch->end_ns;
+    learn_noise(watch, &watch->noise, fabs(extra), bar);
+    /* What the machine explains is reckoned generously, so only the slow side is noise, and it counts for both. */
+    learn_noise(watch, &watch->unexplained_noise, 2 * fmax(unexplained, 0), 2 * slow_bar);
+    return departure;
+}
+
+jsi_verdict jsi_watch_epoch(jsi_watch *watch, const jsi_epoch *epoch, uint64_t computing_ns) {
+    bool stalled = watch->busy_epochs >= LEARNING_EPOCHS &&
+                   (double)computing_ns > fmax(STALL_NS, STALL_MULTIPLE * watch->longest_compute_ns);
+    jsi_verdict verdict = {.departure = epoch->edges.count ? watch_passes(watch, epoch) : 0};
     verdict.promote = (stalled || watch->slow_in_a_row >= SLOW_EPOCHS) && may_promote(watch, epoch->end_ns);
     return verdict;
 }

@@ -15,8 +15,9 @@ typedef struct {
     jsi_map positions;
     JSI_ARRAY(jsi_usual_pass) usual;
     double usual_counted; /* the share of the time asleep or in the kernel */
-    double noise, usual_probe_ns, longest_compute_ns;
-    uint64_t idle_since_ns; /* when a pass last ended */
+    double noise, unexplained_noise, usual_probe_ns, longest_compute_ns;
+    double probe_squares, probe_products; /* of its slowdown, and of that and the program's */
+    uint64_t idle_since_ns;               /* when a pass last ended */
     uint32_t busy_epochs, slow_in_a_row, calm_in_a_row;
     uint64_t promotable_at_ns, pause_ns;
 } jsi_watch;

@@ -7,11 +7,13 @@
 #include <dirent.h>
 #include <unistd.h>
 
-enum { CROWDED_EPOCHS = 2, CALM_EPOCHS = 20, MOST_RIVALS = 4 };
+enum { CROWDED_EPOCHS = 2, CALM_EPOCHS = 4, MOST_RIVALS = 4 };
 static const double CROWDED_SHARE = 0.05;
 static const uint64_t FIRST_PAUSE_NS = 200 * JSI_MS, LAST_PAUSE_NS = 300 * JSI_S;
-/* Reading all of /proc takes milliseconds on a large host. The pause keeps that near 0.1%. */
-static const uint64_t PAUSE_PER_COST = 1000;
+/* Reading all of /proc takes milliseconds on a large host. Each look is paid off by this multiple of its cost, which
+ * keeps that near 0.1%. Some debt is allowed, so that a look at a passing blip does not blind the rank to a real rival.
+ */
+static const uint64_t PAYMENT_PER_COST = 1000, MOST_DEBT_NS = 8 * JSI_S;
 
 typedef struct {
     char name[64];
@@ -90,10 +92,13 @@ void jsi_rivals_watch(jsi_rivals *rivals, const jsi_epoch *epoch, jsi_buffer *ou
     rivals->crowded_epochs = crowded ? rivals->crowded_epochs + 1 : 0;
     rivals->calm_epochs = crowded ? 0 : rivals->calm_epochs + 1;
     if (rivals->calm_epochs == CALM_EPOCHS) rivals->pause_ns = rivals->next_look_ns = 0;
-    if (rivals->crowded_epochs < CROWDED_EPOCHS || epoch->end_ns < rivals->next_look_ns) return;
+    if (rivals->crowded_epochs < CROWDED_EPOCHS || epoch->end_ns < rivals->next_look_ns ||
+        rivals->paid_at_ns > epoch->end_ns + MOST_DEBT_NS)
+        return;
     uint64_t began_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     look(epoch->end_ns, out);
     uint64_t cost_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
     rivals->pause_ns = JSI_MIN(JSI_MAX(2 * rivals->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
-    rivals->next_look_ns = epoch->end_ns + JSI_MAX(rivals->pause_ns, PAUSE_PER_COST * cost_ns);
+    rivals->next_look_ns = epoch->end_ns + rivals->pause_ns;
+    rivals->paid_at_ns = JSI_MAX(rivals->paid_at_ns, epoch->end_ns) + PAYMENT_PER_COST * cost_ns;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     uint32_t crowded_epochs, calm_epochs;
     uint64_t next_look_ns, pause_ns;
+    uint64_t paid_at_ns; /* when the looks so far will have been paid off */
 } jsi_rivals;
 
 /* Now and then during a crowded spell, appends a record for each rival. */

@@ -1,6 +1,7 @@
 /* When a rank traces itself, and which of its epochs merge. */
 #include "selector/watch.h"
 #include "selector/pace.h"
+#include "selector/straggler.h"
 #include "synthetic/by_hand.h"
 
 #include <setjmp.h>
@@ -64,6 +65,44 @@ static void a_sleep_promotes_even_on_a_slow_core(void **state) {
     assert_int_equal(promotions_after_a_calm_start(10, shape), 1);
 }
 
+/* The program feels half of the probe's slowdown, and then does 15% more work. */
+static void mild_work_promotes_on_a_core_that_is_known_to_flicker(void **state) {
+    (void)state;
+    rank self = {0};
+    for (unsigned i = 0; i < 20; i++) {
+        double slowdown = i % 3 ? 0 : 0.5;
+        assert_int_equal(play(&self, 1, (epoch_shape){.compute = 0.6 * (1 + slowdown / 2), .probe_slowdown = slowdown}),
+                         0);
+    }
+    assert_int_equal(play(&self, 5, (epoch_shape){.compute = 0.6 * 1.25, .probe_slowdown = 0.5}), 0);
+    assert_int_equal(play(&self, 5, (epoch_shape){.compute = 0.6 * 1.25 * 1.15, .probe_slowdown = 0.5}), 1);
+    jsi_watch_free(&self.watch);
+}
+
+static jsi_call_kind kind_of(uint32_t site) { return (jsi_call_kind)site; }
+
+/* In an hour of 100 calls an epoch, of which the quickest takes `least_ns`. */
+static unsigned promotions_of_a_rank_whose_calls_take(double call_ns, double least_ns, jsi_call_kind kind) {
+    jsi_straggler straggler = {0};
+    unsigned promotions = 0;
+    for (uint64_t now_ns = 0; now_ns < 3600 * JSI_S; now_ns += JSI_EPOCH_NS) {
+        jsi_edge_sum edge = jsi_hand_edge(kind, kind, PASSES, 1e6 - call_ns, call_ns);
+        edge.least_call_ns = least_ns;
+        jsi_epoch epoch = {now_ns, now_ns + JSI_EPOCH_NS, .edges = {&edge, 1, 1}};
+        promotions += jsi_straggler_epoch(&straggler, &epoch, kind_of);
+    }
+    return promotions;
+}
+
+static void only_the_rank_that_never_waits_in_collectives_traces_itself(void **state) {
+    (void)state;
+    /* At 0.8, 8, 80 and 800 s. */
+    assert_int_equal(promotions_of_a_rank_whose_calls_take(3e3, 2e3, JSI_CALL_ALL_TO_ALL), 4);
+    assert_int_equal(promotions_of_a_rank_whose_calls_take(20e3, 2e3, JSI_CALL_ALL_TO_ALL), 0);
+    assert_int_equal(promotions_of_a_rank_whose_calls_take(300e3, 299e3, JSI_CALL_ALL_TO_ALL), 0);
+    assert_int_equal(promotions_of_a_rank_whose_calls_take(3e3, 2e3, JSI_CALL_RECEIVE), 0);
+}
+
 static void promotions_grow_rarer_while_a_spell_lasts(void **state) {
     (void)state;
     assert_in_range(promotions_after_a_calm_start(3000, SLOW), 2, 8);
@@ -117,6 +156,8 @@ int main(void) {
         cmocka_unit_test(a_rank_that_turns_slow_is_promoted_and_a_blip_is_not),
         cmocka_unit_test(what_the_machine_explains_needs_no_stacks),
         cmocka_unit_test(a_sleep_promotes_even_on_a_slow_core),
+        cmocka_unit_test(mild_work_promotes_on_a_core_that_is_known_to_flicker),
+        cmocka_unit_test(only_the_rank_that_never_waits_in_collectives_traces_itself),
         cmocka_unit_test(promotions_grow_rarer_while_a_spell_lasts),
         cmocka_unit_test(a_cold_start_and_noise_do_not_hide_a_doubled_step),
         cmocka_unit_test(a_stall_is_promoted_before_it_ends),
