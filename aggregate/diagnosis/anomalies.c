@@ -27,8 +27,8 @@ static bool is_suspect(const jsi_rank *rank, const void *argument) {
     const jsi_peers *peers = context->norms->peers;
     const jsi_profile *profile = jsi_peers_profile(peers, rank->rank);
     return peers->rank_count < LARGE_JOB_RANKS || !profile ||
-           profile->most_loss_ns + peers->most_transfer_ns >= context->least_ns ||
-           jsi_stands_out(context->norms, profile);
+           profile->most_loss_ns + peers->most_transfer_ns >= context->least_ns || jsi_stands_out(profile) ||
+           profile->phases_ns >= context->least_ns;
 }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
@@ -43,7 +43,7 @@ static void add_ranks(jsi_rank_set *into, const jsi_rank_set *more) {
     JSI_EACH (range, *more) jsi_need(jsi_rank_set_add(into, range->first, range->last));
 }
 
-/* The whole job stands still, whichever ranks are in scope.  */
+/* The whole job stands still, whichever ranks are in scope. */
 static void add_hang(jsi_job *job, const jsi_snapshot *snapshot, jsi_findings *findings) {
     jsi_finding hang = {.lead = {.bursts = 1,
                                  .begin_ns = (double)JSI_MAX(snapshot->still_since_ns, job->from_ns),
@@ -69,7 +69,7 @@ static int costliest_first(const void *left, const void *right) {
                                         : JSI_ORDER(a->lead.begin_ns, b->lead.begin_ns);
 }
 
-static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *work, double least_ns) {
+static jsi_findings find(jsi_job *job, jsi_peers *peers, jsi_examined *work, double least_ns) {
     jsi_norms norms = jsi_norms_find(peers);
     jsi_table episodes = JSI_LIST(jsi_episode);
     jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank, &(pass_context){&norms, work, least_ns},
@@ -79,6 +79,7 @@ static jsi_findings find(jsi_job *job, const jsi_peers *peers, jsi_examined *wor
         episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
     jsi_blame_devices(job, least_ns, &episodes);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
+    jsi_settle_doubts(job, peers, &findings);
     jsi_cost_findings(job, &findings, &episodes, peers->rank_count, least_ns);
     jsi_add_slow_threads(job, work, peers->rank_count, least_ns, &findings);
     jsi_find_code(job, peers, &findings);

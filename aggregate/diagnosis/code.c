@@ -11,10 +11,11 @@ static const double LEAST_SAMPLES = 3, LEAST_USUAL_SAMPLES = 30;
 /* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
 static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
-/* A function is new when it holds this share of the samples, and this many times its usual share. */
-static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 3;
-/* Code that lives on a cache which it has to share can exceed the probe's usual reach by this factor. */
-static const double FURTHEST_REACH = 3, LEAST_PROBE_SLOWDOWN = 0.12;
+/* A function is new when it holds this share of the samples, and this many times its usual share. One that holds
+ * the last multiple of the extra time is another part of the program than the usual samples saw. */
+static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10, MOST_NEW_CODE = 3;
+/* The extra time is known only to about this share, which a function's usual samples must not turn into blame. */
+static const double EXTRA_DOUBT = 0.5;
 
 /* After the fault itself, the sources of usual stacks, the best first. */
 typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, ROLES } role;
@@ -149,9 +150,9 @@ static comparison compare(const jsi_table *paths, const jsi_finding *finding, ui
 
 /* The place's part of the extra time, as a share of the fault's samples. With no usual stacks it is the least that the
  * place must hold. */
-static double extra_in(const place_row *place, const comparison *of) {
+static double extra_in(const place_row *place, const comparison *of, double doubt) {
     double usual_share = of->usual == IN_FAULT ? 1 : place->weight_ns[of->usual] / of->weight_ns[of->usual];
-    return place->weight_ns[IN_FAULT] / of->weight_ns[IN_FAULT] - usual_share * (1 - of->extra_share);
+    return place->weight_ns[IN_FAULT] / of->weight_ns[IN_FAULT] - usual_share * (1 - (1 - doubt) * of->extra_share);
 }
 
 /* Among functions, or with `function` among the lines of that one. */
@@ -168,14 +169,14 @@ static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_
     }
     place_row worst = {0};
     JSI_EACH_ROW (place_row, place, places)
-        if (!worst.frame || extra_in(place, of) > extra_in(&worst, of)) worst = *place;
+        if (!worst.frame || extra_in(place, of, EXTRA_DOUBT) > extra_in(&worst, of, EXTRA_DOUBT)) worst = *place;
     jsi_table_free(&places);
     return worst;
 }
 
 static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
     comparison of = compare(paths, finding, number);
-    finding->code.samples = of.samples[IN_FAULT];
+    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT]};
     if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < LEAST_SAMPLES) return;
     place_row worst = worst_place(job, paths, number, &of, NULL);
     double share = worst.weight_ns[IN_FAULT] / of.weight_ns[IN_FAULT];
@@ -184,12 +185,18 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
     if (of.usual != IN_FAULT) variance += usual_share * (1 - usual_share) / of.samples[of.usual];
     finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT], .share = share, .usual_share = usual_share};
     if (worst.frame &&
-        extra_in(&worst, &of) >= JSI_MAX(LEAST_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
+        extra_in(&worst, &of, 0) >= JSI_MAX(LEAST_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
         finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
 }
 
-/* A core that was slow for the whole run has no fast times of its own to show. */
-static double hosts_usual_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
+/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. */
+static bool shows_new_code(const jsi_finding *finding) {
+    const jsi_blamed_code *code = &finding->code;
+    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE &&
+           code->share < MOST_NEW_CODE * extra_share_of(&finding->lead);
+}
+
+static double hosts_calm_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
     double least_ns = lead->usual_probe_ns;
     uint32_t host = jsi_job_rank(job, lead->rank)->host;
     JSI_EACH_ROW (jsi_profile, profile, peers->profiles)
@@ -198,36 +205,52 @@ static double hosts_usual_probe_ns(const jsi_job *job, const jsi_peers *peers, c
     return least_ns;
 }
 
-/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. Without one,
- * a probe that was not flat is reason enough not to blame the program. Counted instructions need no such help. */
-static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
+/* A core that was slow for the whole run has no fast times to learn from, and its host's other cores stand in. */
+static void blame_a_core_that_was_never_fast(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
     jsi_episode *lead = &finding->lead;
-    const jsi_blamed_code *code = &finding->code;
-    if (lead->sign != JSI_SIGN_WORK && lead->sign != JSI_SIGN_SLOW_CORE) return;
-    if (!lead->standing) lead->usual_probe_ns = hosts_usual_probe_ns(job, peers, lead);
-    bool new_code =
-        code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
-    double probe = jsi_probe_slowdown(lead);
+    double calm_ns = hosts_calm_probe_ns(job, peers, lead);
     double running_ns = lead->excess.usual_ns - jsi_clamp(lead->figures.asleep_ns, 0, lead->excess.usual_ns);
-    bool core_can_explain =
-        probe > LEAST_PROBE_SLOWDOWN && lead->excess_ns < FURTHEST_REACH * lead->probe_reach * probe * running_ns;
-    if (lead->usual_instructions == 0 && new_code && finding->cause == JSI_CAUSE_SLOW_CPU)
-        finding->cause = lead->standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
-    else if (lead->usual_instructions == 0 && !new_code && core_can_explain && !lead->standing)
-        finding->cause = JSI_CAUSE_SLOW_CPU;
+    if (lead->usual_probe_ns <= JSI_NEVER_FAST * calm_ns ||
+        lead->excess_ns >= running_ns * (lead->figures.probe_ns / calm_ns - 1))
+        return;
+    lead->usual_probe_ns = calm_ns;
+    finding->cause = JSI_CAUSE_SLOW_CPU;
+}
+
+/* Counted instructions need no such help. */
+static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
+    bool open = finding->lead.usual_instructions == 0;
+    if (open && finding->cause == JSI_CAUSE_SLOW_CPU && shows_new_code(finding))
+        finding->cause = finding->lead.standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
+    else if (open && finding->cause == JSI_CAUSE_SLOW_CODE && !shows_new_code(finding))
+        blame_a_core_that_was_never_fast(job, peers, finding);
     if (finding->cause == JSI_CAUSE_SLOW_CPU) finding->code = (jsi_blamed_code){0};
 }
 
-void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
+static void name_all_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
     pass_context context = {.findings = findings};
     choose_ranks(job, peers, &context);
-
     jsi_table paths = JSI_KEYED(path_row, merge_paths);
     jsi_run_pass(job, &(jsi_pass){"Comparing stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = takes}, &paths, 1);
-    for (uint32_t i = 0; i < findings->faults.count; i++) {
-        name_code(job, &paths, &findings->faults.items[i], i);
-        settle_cause(job, peers, &findings->faults.items[i]);
-    }
+    for (uint32_t i = 0; i < findings->faults.count; i++) name_code(job, &paths, &findings->faults.items[i], i);
     jsi_table_free(&paths);
     jsi_rank_set_free(&context.ranks);
+}
+
+void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
+    name_all_code(job, peers, findings);
+    JSI_EACH (finding, findings->faults) settle_cause(job, peers, finding);
+}
+
+static bool is_borne_out(const jsi_finding *finding, const void *context) {
+    (void)context;
+    return !finding->lead.doubtful || finding->cause == JSI_CAUSE_DEVICE || shows_new_code(finding);
+}
+
+void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
+    bool any = false;
+    JSI_EACH (finding, findings->faults) any |= finding->lead.doubtful;
+    if (!any) return;
+    name_all_code(job, peers, findings);
+    jsi_keep_findings(findings, is_borne_out, NULL);
 }

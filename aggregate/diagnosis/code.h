@@ -7,5 +7,8 @@
  * slower core, the samples settle the cause. */
 void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
 
+/* Drops the doubtful findings that their samples do not bear out. */
+void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
+
 /* A slow or taken core slows whatever runs on it, and naming that code would blame the innocent. */
 bool jsi_cause_lies_in_code(const jsi_finding *finding);

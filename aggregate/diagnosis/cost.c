@@ -91,7 +91,7 @@ static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t r
 static bool is_separate(const jsi_episode *own, const jsi_episode *lead) {
     bool is_lead = own->rank == lead->rank;
     if (own->standing) return false;
-    if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && lead->sign != JSI_SIGN_WORK;
+    if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && (lead->sign != JSI_SIGN_WORK || lead->doubtful);
     double joint_ns = JSI_MAX(own->end_ns, lead->end_ns) - JSI_MIN(own->begin_ns, lead->begin_ns);
     double shared_ns = jsi_overlap(own->begin_ns, own->end_ns, lead->begin_ns, lead->end_ns);
     if (own->sign == JSI_SIGN_WORK && !is_lead && !lead->standing && shared_ns < AT_ONCE_SHARE * joint_ns) return true;
@@ -205,16 +205,13 @@ static void share_losses(jsi_findings *findings) {
     free(shares_ns);
 }
 
+static bool is_notable(const jsi_finding *finding, const void *least_ns) {
+    return finding->lost_ns >= *(const double *)least_ns;
+}
+
 /* A fault that shares its cost with another is still worth knowing of, unless it is only a slow core. */
-static void drop_slight(jsi_findings *findings, double least_ns, bool shared) {
-    size_t kept = 0;
-    JSI_EACH (finding, findings->faults) {
-        if (finding->lost_ns >= (shared && finding->cause != JSI_CAUSE_SLOW_CPU ? least_ns / 2 : least_ns))
-            findings->faults.items[kept++] = *finding;
-        else
-            jsi_finding_free(finding);
-    }
-    findings->faults.count = kept;
+static bool is_still_notable(const jsi_finding *finding, const void *least_ns) {
+    return finding->lost_ns >= *(const double *)least_ns / (finding->cause == JSI_CAUSE_SLOW_CPU ? 1 : 2);
 }
 
 static int episodes_by_rank(const void *left, const void *right) {
@@ -243,8 +240,8 @@ void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes
         finding->others_waited_ns = fmax(during_ns, later_ns);
         finding->lost_ns = loss_alone_ns(finding, rank_count);
     }
-    drop_slight(findings, least_ns, false);
+    jsi_keep_findings(findings, is_notable, &least_ns);
     share_losses(findings);
-    drop_slight(findings, least_ns, true);
+    jsi_keep_findings(findings, is_still_notable, &least_ns);
     for (unsigned i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
 }

@@ -19,6 +19,8 @@ typedef struct {
     bool standing;  /* from start to end, and measured against its peers */
     bool by_design; /* it slept, and usually does */
     bool lopsided;  /* most like ranks were slow too, and the rest waited for them */
+    bool doubtful;  /* a slow core or chance may explain it, so it stands only if its samples show new code */
+    bool borrowed;  /* the usual time of its edge is its peers' */
     bool in_file_calls;
     uint32_t bursts;
     double begin_ns, end_ns;
@@ -29,7 +31,6 @@ typedef struct {
     jsi_excess excess;     /* summed over the bursts */
     jsi_stretch figures;   /* likewise */
     double usual_probe_ns; /* its own, or for a standing episode its peers' */
-    double probe_reach;
     double usual_io_bytes, usual_instructions;
     uint32_t observed;
     uint64_t from_site, site; /* keys: the edge that took most of the excess; 0 where none did */

@@ -4,7 +4,11 @@
 
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
 static const double LEAST_UNCHANGED_SHARE = 0.4;
-static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4, CALL_NOISE = 0.3;
+/* Messages are larger than usual from this factor. A rank churns when it faults in this many times what it grew by. */
+static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
+/* Calls vary by this share of their usual time, and two ranks wait for each other this share of their steps' deviation.
+ */
+static const double CALL_NOISE = 0.3, JITTER_WAITING = 0.6;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -36,14 +40,19 @@ static surplus surplus_of(const jsi_usual *usual, const jsi_stretch *sum, double
                      .paging_ns = jsi_paging_ns(sum) - usual->paging_share * work_ns};
 }
 
-static double slow_core_ns(const jsi_usual *usual, const lap *now, double left_ns) {
-    double running_ns = now->work.usual_ns * JSI_MAX(1 - usual->asleep_share, 0);
+/* The part of `left_ns` that a slow core most likely accounts for. Where it is too much, the work makes up for it. */
+static double slow_core_ns(const jsi_usual *usual, lap *now, double left_ns) {
     if (usual->instructions_per_ns > 0 && now->sum.instructions > 0) {
         double work_ns = now->sum.instructions / usual->instructions_per_ns - now->work.novel_ns;
         return left_ns - JSI_MAX(work_ns - now->work.usual_ns, 0);
     }
-    if (usual->probe_ns == 0 || now->sum.nearby_probe_ns == 0) return 0;
-    return usual->probe_reach * running_ns * (now->sum.nearby_probe_ns / usual->probe_ns - 1);
+    if (usual->core.probe_ns == 0 || now->sum.nearby_probe_ns == 0) return 0;
+    double running_ns = now->work.usual_ns * JSI_MAX(1 - usual->asleep_share, 0);
+    double likely_ns = running_ns * jsi_core_slowdown(&usual->core, &now->sum);
+    double most_ns = running_ns * usual->core.reach * (now->sum.nearby_probe_ns / usual->core.probe_ns - 1);
+    /* The usual times hold some that were brought to full speed by a guess, and may have been brought too far. */
+    now->excess.doubt_ns = JSI_MAX(JSI_MAX(most_ns, running_ns * usual->core.middle_slowdown) - likely_ns, 0);
+    return likely_ns;
 }
 
 /* The rank's part in a change that like ranks went through at the same time. */
@@ -60,8 +69,8 @@ static void explain_computing(const jsi_examined *rank, const jsi_peers *peers, 
     sign[JSI_SIGN_SLEEP] = take(&left_ns, &now->spare.asleep_ns);
     sign[JSI_SIGN_DELAY] = take(&left_ns, &now->spare.delay_ns);
     sign[JSI_SIGN_PAGES] = take(&left_ns, &now->spare.paging_ns);
-    double core_ns = slow_core_ns(&rank->usual, now, left_ns);
-    sign[JSI_SIGN_SLOW_CORE] = take(&left_ns, &core_ns);
+    sign[JSI_SIGN_SLOW_CORE] = slow_core_ns(&rank->usual, now, left_ns);
+    left_ns -= sign[JSI_SIGN_SLOW_CORE];
     sign[JSI_SIGN_WORK] = left_ns;
 
     double designed_ns = jsi_sleeps_by_design(&rank->usual) ? sign[JSI_SIGN_SLEEP] : 0;
@@ -90,7 +99,8 @@ static void explain_novel(const jsi_examined *rank, lap *now) {
 /* A lap's calls against the usual. */
 typedef struct {
     double usual_ns, extra_least_ns;
-    double novel_ns; /* in calls that have no usual, and in polling loops, which may hold any of the program's code */
+    double jitter_ns; /* how far the passes' computing strayed from its mean, in all */
+    double novel_ns;  /* in calls that have no usual, and in polling loops, which may hold any of the program's code */
 } call_sums;
 
 static call_sums compare_calls(const jsi_examined *rank, lap *now) {
@@ -100,8 +110,9 @@ static call_sums compare_calls(const jsi_examined *rank, lap *now) {
     for (uint32_t at = last->first_passes; at < last->end_passes; at++) {
         const jsi_passes *passes = &rank->history.passes.items[at];
         const jsi_usual_edge *usual = &rank->usual.edges.items[passes->edge];
-        if (usual->known && passes->spread > passes->count * usual->variance)
-            now->excess.unsteady_ns += sqrt(passes->count * passes->spread) - passes->count * sqrt(usual->variance);
+        double strayed_ns = sqrt(passes->count * passes->spread);
+        sums.jitter_ns += strayed_ns;
+        if (usual->known) now->excess.unsteady_ns += fmax(strayed_ns - passes->count * sqrt(usual->variance), 0);
         if (!usual->call_known) {
             sums.novel_ns += passes->call_ns;
             continue;
@@ -121,9 +132,9 @@ static call_sums compare_calls(const jsi_examined *rank, lap *now) {
 /* The quickest calls hold no waiting, but miss a delay that strikes only some. The mean is noisier, and also grows
  * when the rank comes early or works between polls. Within a host, a slow core makes slow messages. */
 static double slower_calls_ns(const jsi_usual *usual, const lap *now, const call_sums *sums) {
-    double by_mean_ns =
-        now->excess.extra_call_ns + fmin(now->excess.extra_ns, 0) - CALL_NOISE * sums->usual_ns - now->sum.polling_ns;
-    double slowdown = usual->probe_ns > 0 ? fmax(now->sum.probe_ns / usual->probe_ns - 1, 0) : 0;
+    double noise_ns = fmax(CALL_NOISE * sums->usual_ns, JITTER_WAITING * sums->jitter_ns - sums->usual_ns);
+    double by_mean_ns = now->excess.extra_call_ns + fmin(now->excess.extra_ns, 0) - noise_ns - now->sum.polling_ns;
+    double slowdown = usual->core.probe_ns > 0 ? fmax(now->sum.probe_ns / usual->core.probe_ns - 1, 0) : 0;
     return fmax(sums->extra_least_ns, by_mean_ns) - slowdown * sums->usual_ns;
 }
 
@@ -147,6 +158,8 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
         sign[JSI_SIGN_STOPPED] = fmax(take(&left_ns, &now->spare.asleep_ns), 0);
     double paging_ns = take_churn(now, &left_ns);
     sign[JSI_SIGN_PAGES] += paging_ns;
+    /* Slow messages that hold the job up keep even its busiest rank in calls. */
+    left_ns = JSI_MIN(left_ns, (1 - late.busy) * jsi_stretch_ns(&now->sum));
     if (late.anywhere < 1) sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - behind_ns(late.anywhere, now), 0, left_ns);
     now->excess.inside_ns = delay_ns + paging_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
@@ -176,6 +189,7 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
                          .variance = outside * all->variance,
                          .novel_ns = outside * all->novel_ns,
                          .common_ns = outside * all->common_ns,
+                         .doubt_ns = outside * all->doubt_ns,
                          .extra_call_ns = inside * all->extra_call_ns,
                          .harmless_ns = outside * all->harmless_ns,
                          .background_ns = outside * all->background_ns,
@@ -252,6 +266,7 @@ void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
     sum->variance += more->variance;
     sum->novel_ns += more->novel_ns;
     sum->common_ns += more->common_ns;
+    sum->doubt_ns += more->doubt_ns;
     sum->extra_call_ns += more->extra_call_ns;
     sum->harmless_ns += more->harmless_ns;
     sum->background_ns += more->background_ns;

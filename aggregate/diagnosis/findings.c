@@ -65,7 +65,7 @@ static bool is_within(double ratio, double factor) { return ratio <= factor && 1
 
 static bool is_same_fault(const jsi_job *job, const jsi_episode *lead, const jsi_episode *other) {
     if (lead->sign != other->sign || lead->standing != other->standing || lead->rank == other->rank) return false;
-    if (lead->device.at_fault != other->device.at_fault) return false;
+    if (lead->device.at_fault != other->device.at_fault || lead->doubtful != other->doubtful) return false;
     double joint_ns = JSI_MAX(lead->end_ns, other->end_ns) - JSI_MIN(lead->begin_ns, other->begin_ns);
     double shared = shared_ns(lead, other) / joint_ns, ratio = jsi_episode_rate(lead) / jsi_episode_rate(other);
     if (shared < ON_ONE_HOST.shared) return false;
@@ -144,13 +144,19 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     }
 }
 
+typedef struct {
+    const jsi_findings *findings;
+    uint32_t pauses;
+} routine_context;
+
 /* Noise can cut one rank's checkpoints into other episodes than the rest's. */
-static bool joins_routine(const jsi_findings *findings, const jsi_finding *finding, uint32_t pauses) {
+static bool is_no_part_of_a_routine(const jsi_finding *finding, const void *argument) {
+    const routine_context *context = argument;
     const jsi_episode *lead = &finding->lead;
-    if (!is_pause(lead) || !is_routine(finding, pauses)) return false;
-    JSI_EACH (routine, findings->routines)
-        if (routine->lead.sign == lead->sign && shared_ns(&routine->lead, lead) > 0) return true;
-    return false;
+    if (!is_pause(lead) || !is_routine(finding, context->pauses)) return true;
+    JSI_EACH (routine, context->findings->routines)
+        if (routine->lead.sign == lead->sign && shared_ns(&routine->lead, lead) > 0) return false;
+    return true;
 }
 
 static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
@@ -165,14 +171,7 @@ static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
             findings->faults.items[kept++] = *finding;
     }
     findings->faults.count = kept;
-    kept = 0;
-    JSI_EACH (finding, findings->faults) {
-        if (joins_routine(findings, finding, pauses))
-            jsi_finding_free(finding);
-        else
-            findings->faults.items[kept++] = *finding;
-    }
-    findings->faults.count = kept;
+    jsi_keep_findings(findings, is_no_part_of_a_routine, &(routine_context){findings, pauses});
 }
 
 jsi_findings jsi_findings_of(const jsi_job *job, jsi_table *episodes, uint32_t rank_count) {
@@ -189,14 +188,25 @@ jsi_findings jsi_findings_of(const jsi_job *job, jsi_table *episodes, uint32_t r
     return findings;
 }
 
-void jsi_finding_free(jsi_finding *finding) {
+static void free_finding(jsi_finding *finding) {
     jsi_rank_set_free(&finding->ranks);
     jsi_rank_set_free(&finding->delayed);
 }
 
+void jsi_keep_findings(jsi_findings *findings, bool (*wanted)(const jsi_finding *, const void *), const void *context) {
+    size_t kept = 0;
+    JSI_EACH (finding, findings->faults) {
+        if (wanted(finding, context))
+            findings->faults.items[kept++] = *finding;
+        else
+            free_finding(finding);
+    }
+    findings->faults.count = kept;
+}
+
 void jsi_findings_free(jsi_findings *findings) {
-    JSI_EACH (finding, findings->faults) jsi_finding_free(finding);
-    JSI_EACH (finding, findings->routines) jsi_finding_free(finding);
+    JSI_EACH (finding, findings->faults) free_finding(finding);
+    JSI_EACH (finding, findings->routines) free_finding(finding);
     free(findings->faults.items);
     free(findings->routines.items);
 }

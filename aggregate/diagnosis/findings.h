@@ -41,5 +41,7 @@ typedef struct {
 
 /* `rank_count` ranks were examined. Reorders the episodes. */
 jsi_findings jsi_findings_of(const jsi_job *job, jsi_table *episodes, uint32_t rank_count);
-void jsi_finding_free(jsi_finding *finding);
+
+/* Frees the faults that are not `wanted`, and closes up the rest. */
+void jsi_keep_findings(jsi_findings *findings, bool (*wanted)(const jsi_finding *, const void *), const void *context);
 void jsi_findings_free(jsi_findings *findings);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_BOOKING_LAG = 4, PROBES_AROUND = 2 };
+enum { MOST_BOOKING_LAG = 4, PROBES_AROUND = 2, ENOUGH_PROBES = 4 };
 /* The recorder looks for rivals at the end of the epoch in which they took the core. */
 static const double SIGHTING_LAG_NS = 2.0 * JSI_EPOCH_NS;
 
@@ -37,6 +37,8 @@ static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
                         .major_faults = amount(epoch, JSI_MAJOR_FAULTS),
                         .sleeps = amount(epoch, JSI_SLEEPS),
                         .io_bytes = amount(epoch, JSI_READ_BYTES) + amount(epoch, JSI_WRITTEN_BYTES),
+                        .samples = amount(epoch, JSI_SAMPLES),
+                        .probes = probes,
                         .probe_ns = probes > 0 ? amount(epoch, JSI_PROBE_NS) / probes : 0};
 
     if (jsi_observed(epoch, JSI_MAIN_CPU_NS)) made.asleep_ns = length_ns - made.cpu_ns - made.delay_ns - made.steal_ns;
@@ -55,7 +57,8 @@ static uint32_t edge_position(jsi_history *history, jsi_stream *stream, const js
     uint64_t key = jsi_edge_id(edge) | size_class(edge) << 56, position = jsi_map_get(&history->edge_positions, key);
     if (position) return (uint32_t)position - 1;
     jsi_call_kind kind = jsi_stream_site(stream, edge->site).kind;
-    JSI_PUSH(history->edges, (jsi_history_edge){.from = edge->from,
+    JSI_PUSH(history->edges, (jsi_history_edge){.key = jsi_stream_edge_key(stream, edge) + size_class(edge),
+                                                .from = edge->from,
                                                 .site = edge->site,
                                                 .first = JSI_NO_PASSES,
                                                 .collective = jsi_is_collective(kind) || kind == JSI_CALL_FINALIZE,
@@ -82,6 +85,7 @@ static void add_passes(jsi_history *history, uint32_t position, const jsi_edge_s
     *(edge->first == JSI_NO_PASSES ? &edge->first : &history->passes.items[edge->last].next) = at;
     edge->last = at;
     edge->count += count;
+    edge->compute_ns += sum->compute_ns;
     edge->time_ns += sum->compute_ns + sum->call_ns;
     edge->present_ns += jsi_stretch_ns(stretch);
     stretch->collective |= edge->collective;
@@ -179,7 +183,7 @@ static void add_rival(jsi_history *history, const jsi_rival *rival) {
     JSI_PUSH(history->rivals, seen);
 }
 
-/* A core can flicker between fast and slow within an epoch, and one probe catches only one of the two. */
+/* A core can flicker between fast and slow within an epoch, and a probe catches only one of the two. */
 static void look_around(jsi_history *history) {
     JSI_EACH (stretch, history->stretches) {
         size_t at = (size_t)(stretch - history->stretches.items),
@@ -189,7 +193,9 @@ static void look_around(jsi_history *history) {
             sum_ns += history->stretches.items[near].probe_ns;
             count += history->stretches.items[near].probe_ns > 0;
         }
-        stretch->nearby_probe_ns = count > 0 ? JSI_MAX(stretch->probe_ns, sum_ns / count) : 0;
+        double around_ns = count > 0 ? sum_ns / count : 0, trust = JSI_MIN(stretch->probes / ENOUGH_PROBES, 1);
+        stretch->steady_probe_ns = trust * stretch->probe_ns + (1 - trust) * around_ns;
+        stretch->nearby_probe_ns = JSI_MAX(stretch->probe_ns, around_ns);
     }
 }
 
@@ -246,13 +252,19 @@ double jsi_history_ns(const jsi_history *history) {
     return count ? history->stretches.items[count - 1].end_ns - history->stretches.items[0].begin_ns : 0;
 }
 
+/* 0 is unknown. */
+static double mean_of_known(double first, double second, double second_share) {
+    return first > 0 && second > 0 ? first + second_share * (second - first) : first + second;
+}
+
 void jsi_stretch_add(jsi_stretch *sum, const jsi_stretch *later) {
     if (sum->end_ns == 0) {
         *sum = *later;
         return;
     }
-    double later_share = sum->probe_ns > 0 ? jsi_stretch_ns(later) / (later->end_ns - sum->begin_ns) : 1;
-    if (later->probe_ns > 0) sum->probe_ns += later_share * (later->probe_ns - sum->probe_ns);
+    double later_share = jsi_stretch_ns(later) / (later->end_ns - sum->begin_ns);
+    sum->probe_ns = mean_of_known(sum->probe_ns, later->probe_ns, later_share);
+    sum->steady_probe_ns = mean_of_known(sum->steady_probe_ns, later->steady_probe_ns, later_share);
     sum->nearby_probe_ns = JSI_MAX(sum->nearby_probe_ns, later->nearby_probe_ns);
     sum->end_ns = later->end_ns;
     sum->mpi_ns += later->mpi_ns;
@@ -268,6 +280,8 @@ void jsi_stretch_add(jsi_stretch *sum, const jsi_stretch *later) {
     sum->sleeps += later->sleeps;
     sum->io_bytes += later->io_bytes;
     sum->grown_bytes += later->grown_bytes;
+    sum->probes += later->probes;
+    sum->samples += later->samples;
     sum->instructions += later->instructions;
     sum->collective |= later->collective;
 }

@@ -5,6 +5,9 @@
 
 #define JSI_NO_PASSES UINT32_MAX
 
+/* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
+#define JSI_CALM_QUANTILE 0.125
+
 /* The passes over one edge that ended in one stretch. */
 typedef struct {
     uint32_t edge, stretch;
@@ -18,9 +21,10 @@ typedef struct {
 
 /* Messages of different sizes go with different work, so an edge of the program is split by their size. */
 typedef struct {
+    uint64_t key; /* the same on all ranks */
     uint32_t from, site;
     uint32_t first, last; /* passes */
-    double count, time_ns;
+    double count, compute_ns, time_ns;
     double present_ns; /* the length of the stretches in which it was passed */
     bool collective, file_call;
 } jsi_history_edge;
@@ -32,10 +36,11 @@ typedef struct {
     double polling_ns;                                    /* the part of mpi_ns in loops of failed polls */
     double system_ns, helper_ns;                          /* in the kernel; on the other threads */
     double faults, major_faults, sleeps, io_bytes, grown_bytes;
-    double instructions;    /* outside calls */
-    double probe_ns;        /* the mean */
-    double nearby_probe_ns; /* the larger of that and the mean of the stretches around */
-    double bytes_per_call;
+    double instructions;     /* outside calls */
+    double probes, probe_ns; /* how many, and their mean */
+    double steady_probe_ns;  /* with those of the stretches around, where its own are too few */
+    double nearby_probe_ns;  /* the larger of its own mean and that of the stretches around */
+    double bytes_per_call, samples;
     uint32_t first_passes, end_passes;
     bool collective; /* a collective call, or MPI_Finalize, ended in it */
 } jsi_stretch;

@@ -1,6 +1,8 @@
 #include "aggregate/diagnosis/peers.h"
 
 #include "aggregate/diagnosis/excess.h"
+#include "aggregate/diagnosis/phases.h"
+#include "aggregate/statistics.h"
 
 #include <math.h>
 
@@ -17,7 +19,7 @@ static const double CLEAR_CHANGE = 0.25, SPARED_SHARE = 0.125, SURE_DEVIATIONS =
 enum { BORDER_BINS = 5 };
 static const double NEARLY = 0.75;
 
-enum { MOMENTS, PROFILES, TOTALS, TABLES };
+enum { MOMENTS, PROFILES, PHASES, TOTALS, TABLES };
 
 typedef struct {
     uint64_t key; /* group and bin */
@@ -52,7 +54,7 @@ typedef struct {
 
 static jsi_lateness later_of(jsi_lateness a, jsi_lateness b) {
     return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere),
-                          JSI_MAX(a.transfer, b.transfer)};
+                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.busy, b.busy)};
 }
 
 static void merge_moments(void *into, const void *from) {
@@ -99,7 +101,8 @@ static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *ex
     double inside =
         (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER] + excess->unsteady_ns) / jsi_stretch_ns(stretch);
     return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
-                          excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch)};
+                          excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch),
+                          jsi_outside_ns(stretch) / jsi_stretch_ns(stretch)};
 }
 
 static bool was_spared(const jsi_excess *lap) {
@@ -140,54 +143,12 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
     add_moment(moments, history->group, &open);
 }
 
-static double most_loss_ns(const jsi_stretch *stretch, const jsi_excess *excess) {
-    double signs_ns = -excess->by_sign[JSI_SIGN_TRANSFER];
-    for (unsigned sign = 0; sign < JSI_SIGNS; sign++) signs_ns += JSI_MAX(excess->by_sign[sign], 0);
-    if (signs_ns < JSI_LEAST_BAR * jsi_stretch_ns(stretch)) return 0;
-    return JSI_MAX(signs_ns + JSI_MIN(excess->extra_call_ns, 0), 0);
-}
-
-static jsi_profile profile_of(const jsi_examined *rank) {
-    const jsi_usual *usual = &rank->usual;
-    jsi_profile profile = {rank->history.rank,
-                           rank->history.group,
-                           rank->main_begin_ns,
-                           rank->main_end_ns,
-                           .usual_delay_share = usual->delay_share,
-                           .probe_ns = usual->probe_ns};
-    double length_ns = profile.end_ns - profile.begin_ns, quarter_ns = length_ns / JSI_QUARTERS, variance = 0,
-           probed_ns = 0;
-    for (size_t i = 0; i < rank->excess.count; i++) {
-        const jsi_stretch *stretch = &rank->history.stretches.items[i];
-        profile.most_loss_ns += most_loss_ns(stretch, &rank->excess.items[i]);
-        if (stretch->begin_ns < profile.begin_ns || stretch->end_ns > profile.end_ns) continue;
-        profile.usual_share += rank->excess.items[i].usual_ns / length_ns;
-        if (stretch->probe_ns > 0) {
-            probed_ns += jsi_stretch_ns(stretch);
-            profile.mean_probe_ns += jsi_stretch_ns(stretch) / probed_ns * (stretch->probe_ns - profile.mean_probe_ns);
-        }
-        profile.delay_share += (stretch->delay_ns + stretch->steal_ns) / length_ns;
-        variance += rank->excess.items[i].variance;
-        for (unsigned quarter = 0; quarter < JSI_QUARTERS; quarter++) {
-            double begin_ns = profile.begin_ns + quarter * quarter_ns;
-            double shared_ns = jsi_overlap(stretch->begin_ns, stretch->end_ns, begin_ns, begin_ns + quarter_ns);
-            if (shared_ns > 0)
-                profile.quarter_shares[quarter] +=
-                    jsi_outside_ns(stretch) / jsi_stretch_ns(stretch) * shared_ns / quarter_ns;
-        }
-    }
-    profile.deviation = sqrt(variance) / length_ns;
-    profile.asleep_share = usual->asleep_share * profile.usual_share;
-    profile.paging_share = usual->paging_share * profile.usual_share;
-    return profile;
-}
-
 static totals_row totals_of(const jsi_examined *rank) {
     const jsi_sighting *rival = jsi_main_rival(&rank->history, 0, INFINITY);
     totals_row totals = {.observed = rank->history.observed,
                          .ranks = 1,
                          .crowded = jsi_is_crowded(&rank->usual) && (!rival || rival->in_job),
-                         .with_probe = rank->usual.probe_ns > 0,
+                         .with_probe = rank->usual.core.probe_ns > 0,
                          .with_instructions = rank->history.counts_instructions};
     JSI_EACH (excess, rank->excess) {
         totals.compared_ns += excess->usual_ns + excess->extra_ns;
@@ -202,7 +163,11 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     jsi_examine(rank, stream, NULL);
     if (!rank->excess.count) return;
     add_moments(rank, context->peers, &out[MOMENTS]);
-    if (rank->main_end_ns > rank->main_begin_ns) *(jsi_profile *)jsi_table_append(&out[PROFILES]) = profile_of(rank);
+    if (rank->main_end_ns > rank->main_begin_ns) {
+        jsi_profile *profile = jsi_table_append(&out[PROFILES]);
+        *profile = jsi_profile_of(rank);
+        profile->phases_ns = jsi_phases_add(&out[PHASES], &rank->history, &rank->usual);
+    }
     totals_row totals = totals_of(rank);
     jsi_table_add(&out[TOTALS], &totals, 1);
 }
@@ -305,7 +270,7 @@ static jsi_peers empty_peers(const jsi_job *job) {
 
 jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
     jsi_peers peers = empty_peers(job);
-    jsi_table tables[TABLES] = {JSI_KEYED(moment_row, merge_moments), JSI_LIST(jsi_profile),
+    jsi_table tables[TABLES] = {JSI_KEYED(moment_row, merge_moments), JSI_LIST(jsi_profile), jsi_phases_table(),
                                 JSI_KEYED(totals_row, merge_totals)};
     jsi_pass pass = {"Learning what is usual", JSI_HISTORY_RECORDS, map_rank, .context = &(pass_context){&peers, work}};
     jsi_run_pass(job, &pass, tables, TABLES);
@@ -320,6 +285,7 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
     peers.computing_ns = totals->computing_ns;
     peers.compared_ns = totals->compared_ns;
     settle_bins(&peers, &tables[MOMENTS]);
+    peers.phases = tables[PHASES];
     peers.profiles = tables[PROFILES];
     jsi_table_sort(&peers.profiles, by_rank);
     jsi_table_free(&tables[MOMENTS]);
@@ -332,6 +298,7 @@ void jsi_peers_free(jsi_peers *peers) {
     free(peers->lopsided);
     free(peers->lateness);
     jsi_table_free(&peers->profiles);
+    jsi_table_free(&peers->phases);
 }
 
 const jsi_profile *jsi_peers_profile(const jsi_peers *peers, uint32_t rank) {

@@ -1,29 +1,18 @@
 /* The first pass: what the ranks have in common at each moment, and how each compares with the rest over the run. */
 #pragma once
 
+#include "aggregate/diagnosis/profile.h"
 #include "aggregate/engine.h"
 
-enum { JSI_GROUPS = 16, JSI_QUARTERS = 4 };
+enum { JSI_GROUPS = 16 };
 
 /* How late the latest rank was, as a share of the time. */
 typedef struct {
     double outside;  /* in its computing */
     double anywhere; /* also off its core in calls, or in single passes; 1 or more if it sent larger messages */
     double transfer; /* in its calls, which may be the others' doing */
-
+    double busy;     /* outside calls: the most of any rank, late or not */
 } jsi_lateness;
-
-/* A rank over its main loop. Shares are of the wall time. */
-typedef struct {
-    uint32_t rank;
-    uint64_t group;
-    double begin_ns, end_ns;
-    double most_loss_ns;                 /* what all its episodes can have cost at most, slow messages aside */
-    double usual_share, deviation;       /* of computing, faults left out */
-    double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
-    double delay_share, usual_delay_share, asleep_share, paging_share;
-    double probe_ns, mean_probe_ns; /* at its calm times, and over all */
-} jsi_profile;
 
 typedef struct {
     double begin_ns, bin_ns;
@@ -32,19 +21,20 @@ typedef struct {
     bool *lopsided;          /* by bin */
     jsi_lateness *lateness;  /* by bin */
     jsi_table profiles;      /* in the order of their ranks */
+    jsi_table phases;        /* see phases.h */
     uint32_t rank_count;     /* with data and in scope */
     bool all_ranks;          /* none is missing or out of scope */
     double usual_slowdown;   /* the slowest core's, at the calmer times: in a large job some core is always slow */
     double usual_lateness;   /* likewise */
     double most_transfer_ns; /* what slow messages can have cost at most */
-                             /* What was there to see. */
+
+    /* What was there to see. */
     uint32_t observed;
     uint32_t crowded_ranks, ranks_with_probe, ranks_with_instructions;
     double computing_ns, compared_ns; /* all, and on edges whose usual time is known */
 } jsi_peers;
 
 /* `work` has an item for each of the team's threads. */
-struct jsi_examined;
 jsi_peers jsi_peers_find(jsi_job *job, struct jsi_examined *work);
 void jsi_peers_free(jsi_peers *peers);
 

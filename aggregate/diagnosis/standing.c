@@ -1,5 +1,7 @@
 #include "aggregate/diagnosis/standing.h"
 
+#include "aggregate/statistics.h"
+
 #include <math.h>
 
 /* Ranks of a well-balanced program still differ by several per cent, and each quarter of the run must bear it out. */
@@ -15,9 +17,6 @@ static const double NEXT_TO_NONE = 0.1;
 static const double LEAST_COUNTED_SHARE = 0.04;
 /* Ranks that make other calls, and compute less than this share of what a rank does, have another role. */
 static const double OTHER_ROLE_SHARE = 0.2;
-/* A core whose probe is this much slower than its peers' even at its calm times has no fast times, so its own data
- * cannot show how little the program feels it. */
-static const double NEVER_FAST = 1.1;
 
 enum { ALL_RANKS = 0 };
 
@@ -54,22 +53,6 @@ static void add_norm(jsi_norms *norms, uint64_t key, const jsi_profile *const *m
             middle_of(members, count, offsetof(jsi_profile, quarter_shares) + i * sizeof(double));
 }
 
-jsi_norms jsi_norms_find(const jsi_peers *peers) {
-    jsi_norms norms = {peers, JSI_KEYED(norm, jsi_keep_first)};
-    JSI_ARRAY(const jsi_profile *) sorted = {0};
-    JSI_EACH_ROW (jsi_profile, profile, peers->profiles) JSI_PUSH(sorted, profile);
-    JSI_SORT(sorted, by_group);
-    for (size_t first = 0, end = 0; first < sorted.count; first = end) {
-        while (end < sorted.count && sorted.items[end]->group == sorted.items[first]->group) end++;
-        add_norm(&norms, sorted.items[first]->group, sorted.items + first, end - first);
-    }
-    add_norm(&norms, ALL_RANKS, sorted.items, sorted.count);
-    free(sorted.items);
-    return norms;
-}
-
-void jsi_norms_free(jsi_norms *norms) { jsi_table_free(&norms->groups); }
-
 /* The share of the time that a rank sleeps or takes page faults beyond its peers, where they have next to none. */
 static double counted_surplus(double own_share, double peers_share, const jsi_profile *peers) {
     return peers_share < NEXT_TO_NONE * peers->usual_share ? own_share - peers_share : 0;
@@ -103,13 +86,30 @@ static const jsi_profile *quicker_peers(const jsi_norms *norms, const jsi_profil
     return peers;
 }
 
+jsi_norms jsi_norms_find(jsi_peers *peers) {
+    jsi_norms norms = {peers, JSI_KEYED(norm, jsi_keep_first)};
+    JSI_ARRAY(const jsi_profile *) sorted = {0};
+    JSI_EACH_ROW (jsi_profile, profile, peers->profiles) JSI_PUSH(sorted, profile);
+    JSI_SORT(sorted, by_group);
+    for (size_t first = 0, end = 0; first < sorted.count; first = end) {
+        while (end < sorted.count && sorted.items[end]->group == sorted.items[first]->group) end++;
+        add_norm(&norms, sorted.items[first]->group, sorted.items + first, end - first);
+    }
+    add_norm(&norms, ALL_RANKS, sorted.items, sorted.count);
+    free(sorted.items);
+    JSI_EACH_ROW (jsi_profile, profile, peers->profiles) profile->slower_throughout = quicker_peers(&norms, profile);
+    return norms;
+}
+
+void jsi_norms_free(jsi_norms *norms) { jsi_table_free(&norms->groups); }
+
 double jsi_standing_ratio(const jsi_norms *norms, uint32_t rank) {
     const jsi_profile *own = jsi_peers_profile(norms->peers, rank), *peers = quicker_peers(norms, own);
     return peers && peers->usual_share > 0 ? own->usual_share / peers->usual_share : 1;
 }
 
-bool jsi_stands_out(const jsi_norms *norms, const jsi_profile *profile) {
-    return profile->usual_delay_share > LEAST_DELAY_SHARE || quicker_peers(norms, profile);
+bool jsi_stands_out(const jsi_profile *profile) {
+    return profile->usual_delay_share > LEAST_DELAY_SHARE || profile->slower_throughout;
 }
 
 static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, double probe_reach) {
@@ -117,7 +117,7 @@ static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, 
     double running = JSI_MAX(peers->usual_share - peers->asleep_share, 0);
     if (sleep_surplus(own, peers) > wanted) return JSI_SIGN_SLEEP;
     if (paging_surplus(own, peers) > wanted) return JSI_SIGN_PAGES;
-    if (own->probe_ns > NEVER_FAST * peers->probe_ns) probe_reach = JSI_MAX(probe_reach, 1);
+    if (own->probe_ns > JSI_NEVER_FAST * peers->probe_ns) probe_reach = JSI_MAX(probe_reach, 1);
     if (peers->probe_ns > 0 && probe_reach * running * (own->mean_probe_ns / peers->probe_ns - 1) > wanted)
         return JSI_SIGN_SLOW_CORE;
     return JSI_SIGN_WORK;
@@ -155,10 +155,9 @@ void jsi_find_standing(const jsi_norms *norms, const jsi_examined *rank, double 
     jsi_episode found;
     if (find_taken_core(rank, own, &found) && found.excess_ns >= least_ns) jsi_table_add(episodes, &found, 1);
     if (!peers) return;
-    found = whole_run(rank, own->begin_ns, own->end_ns, standing_sign(own, peers, rank->usual.probe_reach),
+    found = whole_run(rank, own->begin_ns, own->end_ns, standing_sign(own, peers, rank->usual.core.reach),
                       own->usual_share - peers->usual_share);
     found.excess.usual_ns = peers->usual_share * found.active_ns;
     found.usual_probe_ns = peers->probe_ns;
-    found.probe_reach = rank->usual.probe_reach;
     if (found.excess_ns >= least_ns) jsi_table_add(episodes, &found, 1);
 }

@@ -9,14 +9,14 @@ typedef struct {
     jsi_table groups;
 } jsi_norms;
 
-jsi_norms jsi_norms_find(const jsi_peers *peers);
+jsi_norms jsi_norms_find(jsi_peers *peers);
 void jsi_norms_free(jsi_norms *norms);
 
 /* How many times as long as its peers the rank usually computes; 1 unless it is clearly slower throughout. */
 double jsi_standing_ratio(const jsi_norms *norms, uint32_t rank);
 
 /* Whether jsi_find_standing could find anything. */
-bool jsi_stands_out(const jsi_norms *norms, const jsi_profile *profile);
+bool jsi_stands_out(const jsi_profile *profile);
 
 /* Appends an episode if that cost the rank at least `least_ns`. */
 void jsi_find_standing(const jsi_norms *norms, const jsi_examined *rank, double least_ns, jsi_table *episodes);

@@ -1,9 +1,12 @@
 #include "aggregate/diagnosis/usual.h"
 
+#include "aggregate/diagnosis/phases.h"
+#include "aggregate/statistics.h"
+
 #include <math.h>
 
 /* A series is cut into about this many blocks, which evens out single passes and keeps the search short. */
-enum { BLOCKS = 32, LEAST_BLOCKS = 4 };
+enum { BLOCKS = 32, LEAST_BLOCKS = 4, NEIGHBOURHOOD = 5 };
 /* Blocks within this many deviations of the calm level are calm. Plain noise then keeps nearly all of them. */
 static const double CALM_DEVIATIONS = 4;
 /* A third of the steps between normal values are under this many deviations. Steps do not see a change of level, as a
@@ -16,15 +19,6 @@ static const double ON_TIME_SHARE = 0.05;
 /* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
 static const double INTERRUPTED_SHARE = 0.03;
 
-/* A core is at full speed while the probe is within this share of its usual time. */
-static const double FULL_SPEED_MARGIN = 0.1;
-enum { LEAST_FULL_SPEED_BLOCKS = BLOCKS / 4 };
-
-/* How much a program feels the probe's slowdown is judged from the lower third of the clearly slow stretches, since
- * a fault may cover the rest. A flickering core makes those look milder than they are, hence the margin. */
-enum { LEAST_SLOW_PROBES = 6 };
-static const double CLEAR_SLOWDOWN = 0.25, FELT_QUANTILE = 1.0 / 3, REACH_MARGIN = 5, LEAST_REACH = 0.3;
-
 typedef struct {
     double amount, base; /* the block's value is their ratio */
     double extra;        /* a further amount over the same base, wanted for the calm blocks */
@@ -34,6 +28,7 @@ typedef struct {
     block blocks[BLOCKS + 1];
     size_t count;
     double block_ns, filled_ns;
+    bool of_computing;
 } series;
 
 typedef struct {
@@ -42,21 +37,9 @@ typedef struct {
     double variance; /* of one unit of base */
 } calm_level;
 
-static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
-
-double jsi_quantile(double *values, size_t count, double share) {
-    if (count > 2 * BLOCKS) qsort(values, count, sizeof *values, rising);
-    for (size_t i = 1; i < count; i++) {
-        double value = values[i];
-        size_t at = i;
-        for (; at > 0 && values[at - 1] > value; at--) values[at] = values[at - 1];
-        values[at] = value;
-    }
-    return count ? values[(size_t)(share * (double)(count - 1))] : 0;
-}
-
 static void start_series(series *into, double length_ns) {
     into->count = 0;
+    into->of_computing = false;
     into->filled_ns = into->block_ns = length_ns / BLOCKS;
 }
 
@@ -74,19 +57,42 @@ static void add_to_series(series *into, double length_ns, block part) {
     into->filled_ns += length_ns;
 }
 
+static void values_of(const series *all, double *values) {
+    for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
+}
+
+static double calm_quantile(const double *values, size_t count) {
+    double sorted[BLOCKS + 1];
+    memcpy(sorted, values, count * sizeof *values);
+    return jsi_quantile(sorted, count, JSI_CALM_QUANTILE);
+}
+
+/* A mild fault hides in the noise of single blocks, but not in that of their neighbourhoods. */
+static void rule_out_raised(double *values, size_t count, double highest, double deviation) {
+    double around[BLOCKS + 1];
+    for (size_t i = 0; i < count; i++) {
+        size_t first = JSI_MIN(jsi_minus_or_zero(i, NEIGHBOURHOOD / 2), count - NEIGHBOURHOOD);
+        around[i] = 0;
+        for (size_t k = first; k < first + NEIGHBOURHOOD; k++) around[i] += JSI_MIN(values[k], highest) / NEIGHBOURHOOD;
+    }
+    double highest_around = calm_quantile(around, count) + CALM_DEVIATIONS * deviation / sqrt(NEIGHBOURHOOD);
+    for (size_t i = 0; i < count; i++)
+        if (around[i] > highest_around && values[i] > highest_around) values[i] = INFINITY;
+}
+
 static calm_level calm_of(const series *all) {
     if (!all->count) return (calm_level){0};
     double values[BLOCKS + 1], steps[BLOCKS + 1], extras[BLOCKS + 1];
-    for (size_t i = 0; i < all->count; i++) values[i] = all->blocks[i].amount / all->blocks[i].base;
+    values_of(all, values);
     for (size_t i = 1; i < all->count; i++) steps[i - 1] = fabs(values[i] - values[i - 1]);
     double deviation = jsi_quantile(steps, all->count - 1, SMALL_STEPS) / SMALL_STEP;
     /* What a rank can do without at all is never usual, however it varies when it is there. */
-    double level = jsi_quantile(values, all->count, JSI_CALM_QUANTILE),
-           highest = level == 0 ? 0 : level + CALM_DEVIATIONS * deviation;
+    double level = calm_quantile(values, all->count), highest = level == 0 ? 0 : level + CALM_DEVIATIONS * deviation;
+    if (all->of_computing && all->count >= BLOCKS / 2) rule_out_raised(values, all->count, highest, deviation);
     size_t calm_count = 0;
     block calm = {0};
     for (const block *each = all->blocks; each < all->blocks + all->count; each++) {
-        if (each->amount / each->base > highest) continue;
+        if (values[each - all->blocks] > highest) continue;
         calm.amount += each->amount;
         calm.base += each->base;
         extras[calm_count++] = each->extra / each->base;
@@ -98,24 +104,24 @@ static calm_level calm_of(const series *all) {
                         .variance = deviation * deviation * calm.base / (double)calm_count};
 }
 
-/* Times when the core was slow are not usual, and their noise would hide a mild fault. They count only where the
- * other times are too few, or are themselves a fault's. */
-static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge, double probe_ns) {
-    series all, at_full_speed;
+/* Each time is first brought to the core's usual speed, whose changes would hide a mild fault. */
+static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge,
+                                      const jsi_usual *usual) {
+    series all, as_observed;
     start_series(&all, edge->present_ns);
-    start_series(&at_full_speed, edge->present_ns);
+    start_series(&as_observed, edge->present_ns);
+    all.of_computing = true;
     for (uint32_t at = edge->first; at != JSI_NO_PASSES; at = history->passes.items[at].next) {
         const jsi_passes *passes = &history->passes.items[at];
-        block part = {passes->compute_ns, passes->count, passes->spread};
-        add_to_series(&all, passes->stretch_ns, part);
-        if (history->stretches.items[passes->stretch].probe_ns <= (1 + FULL_SPEED_MARGIN) * probe_ns)
-            add_to_series(&at_full_speed, passes->stretch_ns, part);
+        double factor = 1 + usual->stretches.items[passes->stretch].slowdown;
+        add_to_series(&all, passes->stretch_ns, (block){passes->compute_ns / factor, passes->count, passes->spread});
+        add_to_series(&as_observed, passes->stretch_ns, (block){passes->compute_ns, passes->count, 0});
     }
     calm_level calm = calm_of(&all);
-    if (at_full_speed.count >= LEAST_FULL_SPEED_BLOCKS) {
-        calm_level fast = calm_of(&at_full_speed);
-        if (fast.known && fast.value < calm.value) calm = fast;
-    }
+    /* The calm probe goes with the calm times as they were observed, so anything less was corrected too much. */
+    double observed[BLOCKS + 1];
+    values_of(&as_observed, observed);
+    calm.value = JSI_MAX(calm.value, calm_quantile(observed, as_observed.count));
     return (jsi_usual_edge){
         .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
 }
@@ -140,7 +146,8 @@ static void add_usual_call(const jsi_history *history, const jsi_history_edge *e
     into->least_call_ns = quickest.value;
     into->bytes_per_call = quickest.extra;
     into->call_known = quickest.known;
-    into->main = into->known && JSI_MIN(edge->time_ns, edge->present_ns) >= MAIN_SHARE * jsi_history_ns(history);
+    into->main = into->known && !(into->borrowed && edge->first == edge->last) &&
+                 JSI_MIN(edge->time_ns, edge->present_ns) >= MAIN_SHARE * jsi_history_ns(history);
 }
 
 /* A receiver does not know the sizes of its messages. So senders count as larger whatever exceeds the smallest size
@@ -161,9 +168,21 @@ static void use_smallest_sizes(const jsi_history *history, jsi_usual *usual) {
     jsi_map_free(&smallest);
 }
 
+/* A sleep is no longer on a slow core. */
+static void find_slowdowns(const jsi_history *history, jsi_usual *usual) {
+    for (size_t first = 0, end; first < history->stretches.count; first = end) {
+        jsi_stretch lap;
+        end = jsi_history_lap(history, first, &lap);
+        double running = jsi_clamp(1 - lap.asleep_ns / JSI_MAX(jsi_outside_ns(&lap), 1), 0, 1);
+        for (size_t at = first; at < end; at++)
+            usual->stretches.items[at].slowdown = running * jsi_core_slowdown(&usual->core, &lap);
+    }
+}
+
 static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_peers *peers, const jsi_usual *usual,
-                                       const jsi_stretch *stretch) {
-    jsi_usual_stretch sum = {0};
+                                       size_t position) {
+    const jsi_stretch *stretch = &history->stretches.items[position];
+    jsi_usual_stretch sum = {.slowdown = usual->stretches.items[position].slowdown};
     for (uint32_t at = stretch->first_passes; at < stretch->end_passes; at++) {
         const jsi_passes *passes = &history->passes.items[at];
         const jsi_usual_edge *edge = &usual->edges.items[passes->edge];
@@ -196,30 +215,6 @@ static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double 
     add_to_series(&figures[IO], length_ns, (block){sum->io_bytes, work_ns, 0});
 }
 
-/* Blocks would blur a core that flickers between fast and slow, so this looks at single stretches. */
-static double usual_probe_ns(const jsi_history *history) {
-    double probes_ns[2 * BLOCKS];
-    size_t count = 0, stride = history->stretches.count / JSI_COUNT(probes_ns) + 1;
-    for (size_t at = 0; at < history->stretches.count; at += stride)
-        if (history->stretches.items[at].probe_ns > 0) probes_ns[count++] = history->stretches.items[at].probe_ns;
-    return jsi_quantile(probes_ns, count, JSI_CALM_QUANTILE);
-}
-
-/* A chain of dependent instructions hardly feels a neighbour on its core. It shows as stretches with a slow probe and
- * the usual computing, and then the probe explains little. */
-static double probe_reach(const jsi_history *history, const jsi_usual *usual) {
-    double felt[2 * BLOCKS];
-    size_t count = 0;
-    for (size_t at = 0; at < history->stretches.count && count < JSI_COUNT(felt) && usual->probe_ns > 0; at++) {
-        const jsi_usual_stretch *work = &usual->stretches.items[at];
-        double slowdown = history->stretches.items[at].probe_ns / usual->probe_ns - 1;
-        if (slowdown > CLEAR_SLOWDOWN && work->usual_ns > 0)
-            felt[count++] = (work->observed_ns / work->usual_ns - 1) / slowdown;
-    }
-    if (count < LEAST_SLOW_PROBES) return JSI_PROBE_REACH;
-    return jsi_clamp(REACH_MARGIN * jsi_quantile(felt, count, FELT_QUANTILE), LEAST_REACH, JSI_PROBE_REACH);
-}
-
 static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     series figures[FIGURES];
     for (unsigned i = 0; i < FIGURES; i++) start_series(&figures[i], jsi_history_ns(history));
@@ -235,18 +230,21 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     usual->io_bytes_per_ns = calm_of(&figures[IO]).value;
     usual->helper_share = calm_of(&figures[HELPERS]).value;
     usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
-    usual->probe_reach = probe_reach(history, usual);
 }
 
 void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual) {
     jsi_need(JSI_RESERVE(usual->edges, history->edges.count) &&
              JSI_RESERVE(usual->stretches, history->stretches.count));
-    usual->edges.count = usual->stretches.count = 0;
-    usual->probe_ns = usual_probe_ns(history);
-    JSI_EACH (edge, history->edges)
-        usual->edges.items[usual->edges.count++] = usual_computing(history, edge, usual->probe_ns);
-    JSI_EACH (stretch, history->stretches)
-        usual->stretches.items[usual->stretches.count++] = usual_stretch(history, peers, usual, stretch);
+    usual->edges.count = history->edges.count;
+    usual->stretches.count = history->stretches.count;
+    usual->core = jsi_core_find(history);
+    find_slowdowns(history, usual);
+    for (size_t i = 0; i < history->edges.count; i++)
+        usual->edges.items[i] = usual_computing(history, &history->edges.items[i], usual);
+    const jsi_profile *profile = peers ? jsi_peers_profile(peers, history->rank) : NULL;
+    if (profile && !profile->slower_throughout) jsi_borrow_usual(&peers->phases, history, usual);
+    for (size_t i = 0; i < history->stretches.count; i++)
+        usual->stretches.items[i] = usual_stretch(history, peers, usual, i);
     for (size_t i = 0; i < history->edges.count; i++)
         add_usual_call(history, &history->edges.items[i], usual, &usual->edges.items[i]);
     use_smallest_sizes(history, usual);

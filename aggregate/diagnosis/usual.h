@@ -1,18 +1,13 @@
 /* Finds what is usual for a rank: the level of its calm times, which may be a small part of the run. */
 #pragma once
 
-#include "aggregate/diagnosis/history.h"
+#include "aggregate/diagnosis/core.h"
 #include "aggregate/diagnosis/peers.h"
-
-/* The calm level is that of the quickest eighth of the run, so that a fault may last for the other seven. */
-#define JSI_CALM_QUANTILE 0.125
-
-/* Programs feel a slow core more or less than the probe does. This is allowed for where their data do not say less. */
-#define JSI_PROBE_REACH 1.5
 
 /* One edge, per pass. */
 typedef struct {
     bool known, call_known; /* it was passed often enough to have a usual time */
+    bool borrowed;          /* that time is its peers' */
     bool main;              /* it is part of the program's main loop */
     double compute_ns, variance;
     double call_ns, least_call_ns;
@@ -23,6 +18,7 @@ typedef struct {
 typedef struct {
     double usual_ns, observed_ns, variance; /* on edges whose usual time is known */
     double novel_ns;                        /* on the others */
+    double slowdown;                        /* of the computing, by the core */
     bool late;                              /* this rank, or another */
 } jsi_usual_stretch;
 
@@ -31,13 +27,12 @@ typedef struct {
     JSI_ARRAY(jsi_usual_edge) edges;
     JSI_ARRAY(jsi_usual_stretch) stretches;
     double delay_share; /* of wall time */
-    double probe_ns;    /* 0 where there was no probe */
-    double probe_reach; /* the multiple of the probe's slowdown that a slow core may explain */
+    jsi_core core;
     /* Per usual computing. */
     double asleep_share, paging_share, helper_share, instructions_per_ns, io_bytes_per_ns;
 } jsi_usual;
 
-/* With `peers`, times when another rank was late do not count as usual for calls. */
+/* With `peers`, times when another rank was late do not count as usual for calls, and usual times may be theirs. */
 void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual);
 void jsi_usual_free(jsi_usual *usual);
 
@@ -46,6 +41,3 @@ static inline bool jsi_sleeps_by_design(const jsi_usual *usual) { return usual->
 
 /* A rank that usually waits for a core for this share of the time has none to itself. */
 static inline bool jsi_is_crowded(const jsi_usual *usual) { return usual->delay_share > 0.04; }
-
-/* Sorts `values`, and returns the one at `share` of the way up, rounding down. */
-double jsi_quantile(double *values, size_t count, double share);

@@ -84,8 +84,6 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     if (jsi_has_openmp(stream->job)) add_threads(stream, context, row);
 }
 
-/* Three digits are more than the noise leaves, and keep the report short. */
-
 static json_t *json_speeds(const float *speeds, size_t steps) {
     json_t *array = json_array();
     for (size_t step = 0; step < steps; step++) jsi_append(array, jsi_json_speed(speeds[step]));

@@ -140,7 +140,8 @@ static void add_excess(const jsi_job *job, const jsi_episode *lead, json_t *line
         jsi_append(lines, jsi_json_printf("%srank %u spent %s between %s on steps that %s %s", thread_phrase(lead).text,
                                           lead->rank, TIME(excess->usual_ns + excess->extra_ns),
                                           lead->omp_view ? "barriers" : "MPI calls",
-                                          lead->standing ? "take its peers" : "usually take", TIME(excess->usual_ns)));
+                                          lead->standing || lead->borrowed ? "take its peers" : "usually take",
+                                          TIME(excess->usual_ns)));
     if (lead->omp_view && lead->site)
         jsi_append(lines, jsi_json_printf("most of the extra time lay before %s", site_phrase(job, lead->site).text));
     else if (lead->from_site)
@@ -233,6 +234,11 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
     if (finding->delayed.count && finding->others_waited_ns > 0)
         jsi_append(lines, jsi_json_printf("%s waited for it, typically %s", ranks_phrase(&finding->delayed).text,
                                           TIME(JSI_MIN(finding->others_waited_ns, finding->lead.own_loss_ns))));
+    double others_share = 1 - (double)jsi_rank_set_size(&finding->ranks) / job->rank_count;
+    if (finding->cause == JSI_CAUSE_IMBALANCE && !finding->lead.omp_view)
+        jsi_append(lines,
+                   jsi_json_printf("if all ranks shared the extra work, the job would get back about %s of the %s",
+                                   TIME(others_share * finding->lost_ns), TIME(finding->lost_ns)));
     return lines;
 }
 

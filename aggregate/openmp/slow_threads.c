@@ -1,6 +1,7 @@
 #include "aggregate/openmp/slow_threads.h"
 
 #include "aggregate/openmp/records.h"
+#include "aggregate/statistics.h"
 
 /* A thread is slow when its teammates typically slowed by less than this share of its own slowdown. */
 static const double MOST_COMMON_SHARE = 0.5;
@@ -36,7 +37,7 @@ bool jsi_is_episodes_thread(const jsi_episode *episode, const jsi_sample *sample
 }
 
 static member member_of(const jsi_examined *thread, uint32_t number) {
-    member made = {number, jsi_is_crowded(&thread->usual), thread->usual.probe_ns,
+    member made = {number, jsi_is_crowded(&thread->usual), thread->usual.core.probe_ns,
                    .whole = {.rank = thread->history.rank, .omp_view = number + 1, .standing = true, .bursts = 1}};
     progress sum = {0};
     for (size_t i = 0; i < thread->excess.count; i++) {

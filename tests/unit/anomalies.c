@@ -131,6 +131,36 @@ static void a_fault_is_found_inside_a_phase(void **state) {
     assert_float_equal(jsi_number_at(finding, "lost_s"), 1, 0.15); /* a third of 3 s */
 }
 
+static void mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out(void **state) {
+    lab *in = *state;
+    jsi_fault core = fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 2, 9, 0.4), work = fault_of(JSI_PLANT_WORK, 1, 1, 4, 7, 0.15);
+    jsi_synthetic_job job = with(with(jsi_synthetic_usual(4, 12), core), work);
+    job.options[JSI_OPTION_RANKS] = (jsi_given){"0", "--sample-ranks"};
+    assert_finds(diagnose_job(in, job, 2), core, "slow_cpu");
+    const json_t *second = json_array_get(json_object_get(in->result, "anomalies"), 1);
+    assert_finds(second, work, "slow_code");
+    assert_string_equal(jsi_text_at(second, "function"), "synthetic_extra_work");
+    assert_costs_the_truth(in);
+    job.options[JSI_OPTION_PROMOTE] = (jsi_given){"off", "--promote"};
+    assert_finds(diagnose_job(in, job, 1), core, "slow_cpu");
+}
+
+static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
+    jsi_synthetic_job job = jsi_synthetic_usual(2, 4);
+    job.jitter = 0.04;
+    job.options[JSI_OPTION_RANKS] = (jsi_given){"all", "--sample-ranks"};
+    assert_found_alone(*state, job, fault_of(JSI_PLANT_WORK, 1, 1, 1.2, 3.6, 0.13), "slow_code");
+}
+
+static void imbalance_says_what_sharing_the_work_would_save(void **state) {
+    const json_t *finding =
+        assert_found_alone(*state, jsi_synthetic_usual(2, 10), fault_of(JSI_PLANT_WORK, 1, 1, 0, 10.1, 1), "imbalance");
+    const json_t *evidence = json_object_get(finding, "evidence");
+    /* Steps of 20 ms would take 10 ms without the extra work, and 15 ms with it shared. */
+    assert_non_null(
+        strstr(json_string_value(json_array_get(evidence, json_array_size(evidence) - 1)), "get back about 2."));
+}
+
 static void a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design(void **state) {
     jsi_synthetic_job job = jsi_synthetic_usual(16, 10);
     job.asleep = 0.8;
@@ -247,6 +277,9 @@ int main(void) {
         TEST(steps_may_be_longer_than_epochs),
         TEST(ranks_that_poll_are_victims),
         TEST(a_fault_is_found_inside_a_phase),
+        TEST(mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out),
+        TEST(a_mild_fault_in_noise_does_not_become_the_usual),
+        TEST(imbalance_says_what_sharing_the_work_would_save),
         TEST(a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design),
         TEST(instructions_tell_more_work_from_a_slow_core),
         TEST(three_seconds_are_found_in_hour_twenty_of_a_day),

@@ -223,6 +223,82 @@ static void sleeps_outside_and_then_inside_calls_are_one_finding(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
 }
 
+/* Rank 1 computes for `own_s` where the rest do for `others_s`, and all wait for the slowest. */
+static hand_pass in_step(uint32_t rank, double own_s, double others_s, uint32_t site) {
+    double compute_s = rank == 1 ? own_s : others_s;
+    return (hand_pass){compute_s, 0.001 + fmax(own_s, others_s) - compute_s, .site = site};
+}
+
+static hand_pass is_slow_for_a_whole_phase(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    return now_s > 3 && now_s < 6 ? in_step(rank, 0.1, 0.05, OTHER_LOOP) : in_step(rank, 0.1, 0.1, LOOP);
+}
+
+static void a_rank_that_is_slow_for_a_whole_phase_is_set_against_its_peers(void **state) {
+    write_script(*state, 2, 10, is_slow_for_a_whole_phase, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_finds(finding, fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 1.5, 0.15);
+}
+
+static hand_pass has_a_slow_core_for_a_whole_phase(uint32_t rank, double now_s, uint64_t number) {
+    hand_pass pass = is_slow_for_a_whole_phase(rank, now_s, number);
+    pass.probe_slowdown = rank == 1 && pass.site == OTHER_LOOP ? 0.6 : 0;
+    return pass;
+}
+
+static void a_phase_on_a_slow_core_is_not_more_work(void **state) {
+    write_script(*state, 2, 10, has_a_slow_core_for_a_whole_phase, 0);
+    assert_never_finds(*state, "slow_code");
+}
+
+static hand_pass is_slow_in_a_single_pass(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    return number == 40 ? in_step(rank, 2, 1 + 0.01 * rank, ONCE) : in_step(rank, 0.1, 0.1, LOOP);
+}
+
+static void code_that_runs_once_is_judged_only_by_enough_peers(void **state) {
+    write_script(*state, 6, 10, is_slow_in_a_single_pass, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 4, 6, 1), "slow_code");
+    write_script(*state, 2, 10, is_slow_in_a_single_pass, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass writes_for_all(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    return number == 40 ? in_step(rank, 2, 0.1, ONCE) : in_step(rank, 0.1, 0.1, LOOP);
+}
+
+static void a_rank_with_a_job_of_its_own_is_no_anomaly(void **state) {
+    write_script(*state, 6, 10, writes_for_all, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass loses_its_core_for_a_moment(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    double delay_s = number == 20 ? 0.12 : 0;
+    hand_pass pass = in_step(rank, 0.1 + delay_s, 0.1, LOOP);
+    pass.delay_s = rank == 1 ? delay_s : 0;
+    return pass;
+}
+
+static void a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly(void **state) {
+    write_script(*state, 2, 4, loses_its_core_for_a_moment, 0);
+    diagnose(*state, 0);
+}
+
+/* The quickest calls of rank 0 grow, and rank 1 is last without having changed. */
+static hand_pass waits_more_for_a_busy_rank(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    if (rank == 1) return (hand_pass){0.099, 0.001, .site = LOOP};
+    return now_s > 3 && now_s < 6 ? (hand_pass){0.08, 0.02, .site = LOOP} : (hand_pass){0.099, 0.001, .site = LOOP};
+}
+
+static void longer_calls_are_no_slow_network_while_a_rank_never_waits(void **state) {
+    write_script(*state, 2, 10, waits_more_for_a_busy_rank, 0);
+    assert_never_finds(*state, "network");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(start_up_on_one_rank_is_no_anomaly),
@@ -240,6 +316,12 @@ int main(void) {
         TEST(a_lone_worker_is_not_set_against_its_manager),
         TEST(short_sleeps_from_start_to_end_are_found),
         TEST(sleeps_outside_and_then_inside_calls_are_one_finding),
+        TEST(a_rank_that_is_slow_for_a_whole_phase_is_set_against_its_peers),
+        TEST(a_phase_on_a_slow_core_is_not_more_work),
+        TEST(code_that_runs_once_is_judged_only_by_enough_peers),
+        TEST(a_rank_with_a_job_of_its_own_is_no_anomaly),
+        TEST(a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly),
+        TEST(longer_calls_are_no_slow_network_while_a_rank_never_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

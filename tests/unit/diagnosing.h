@@ -108,6 +108,13 @@ static inline const json_t *assert_found_alone(lab *in, jsi_synthetic_job job, j
     return finding;
 }
 
+static inline void assert_never_finds(lab *in, const char *cause) {
+    analyse(in, jsi_anomalies);
+    const json_t *found = json_object_get(in->result, "anomalies");
+    for (size_t i = 0; i < json_array_size(found); i++)
+        assert_string_not_equal(jsi_text_at(json_array_get(found, i), "cause"), cause);
+}
+
 static inline bool has_observed(const lab *in, const char *words) {
     const json_t *lines = json_object_get(in->result, "observations");
     for (size_t i = 0; i < json_array_size(lines); i++)
