@@ -1,6 +1,10 @@
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/jsi)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/jsi OPTIONAL)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/jsi RENAME copyright)
+# These two are built into the binaries.
+foreach(library zstd xxhash)
+    install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION share/doc/jsi RENAME copyright.${library} OPTIONAL)
+endforeach()
 if(JSI_D3_LICENCE)
     install(FILES ${JSI_D3_LICENCE} DESTINATION share/doc/jsi RENAME copyright.d3)
 endif()
