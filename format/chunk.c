@@ -9,6 +9,7 @@ enum {
     CHECKED_HEADER_BYTES = JSI_CHUNK_HEADER_BYTES - 4,
     /* The job pays for compression, so it gets the quickest of the ordinary levels. */
     COMPRESSION_LEVEL = 1,
+    WINDOW_BITS = 15, /* the compressor's memory is about five times its window */
 };
 
 void jsi_codec_free(jsi_codec *codec) {
@@ -19,15 +20,22 @@ void jsi_codec_free(jsi_codec *codec) {
 
 static uint32_t header_check(const uint8_t *bytes) { return (uint32_t)jsi_hash_bytes(bytes, CHECKED_HEADER_BYTES, 0); }
 
+static ZSTD_CCtx *new_compressor(void) {
+    ZSTD_CCtx *compressor = ZSTD_createCCtx();
+    if (!compressor) return NULL;
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog, WINDOW_BITS);
+    return compressor;
+}
+
 bool jsi_chunk_pack(jsi_codec *codec, jsi_chunk_header header, const jsi_buffer *payload, jsi_buffer *into) {
     size_t bound = ZSTD_compressBound(payload->count), start = into->count;
-    if (!codec->compressor) codec->compressor = ZSTD_createCCtx();
+    if (!codec->compressor) codec->compressor = new_compressor();
     if (!codec->compressor || payload->failed || payload->count > JSI_MOST_PAYLOAD_BYTES ||
         !JSI_RESERVE(*into, start + JSI_CHUNK_HEADER_BYTES + bound))
         return false;
     uint8_t *stored = into->items + start + JSI_CHUNK_HEADER_BYTES;
-    size_t size =
-        ZSTD_compressCCtx(codec->compressor, stored, bound, payload->items, payload->count, COMPRESSION_LEVEL);
+    size_t size = ZSTD_compress2(codec->compressor, stored, bound, payload->items, payload->count);
     if (ZSTD_isError(size)) return false;
 
     jsi_put_bytes(into, JSI_CHUNK_MAGIC, MAGIC_BYTES);

@@ -7,7 +7,7 @@
 
 _Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MOST_FUNCTIONS, "a spill is kept for each function");
 
-static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call};
+static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call, jsi_insert_crowd_layer};
 static int open_count; /* the world and sessions */
 static bool uses_sessions;
 

@@ -8,3 +8,6 @@
 #include "pmpi/wrapping.h"
 
 extern const jsi_function jsi_functions[];
+
+/* From crowd_layer.py. Points jsi_next at that layer. */
+void jsi_insert_crowd_layer(void);

@@ -194,13 +194,14 @@ def memory(bench: Bench) -> None:
     def measure(tool: Tool) -> Figures:
         return figures_in(bench.run(tool, 1, bench.program("sprawl"), 1 if bench.quick else 2, *counts))
 
-    for counts in (20, 1, 1), (25000, 1, 5000), (25000, 256, 5000):
+    for counts in (20, 1, 1), (25000, 1, 5000), (25000, 256, 5000), (25000, 1024, 5000):
         print("  {} call paths, {} threads, {} communicators".format(*counts))
         # The peers are left out, since some keep their memory in a process of their own.
         tools = [tool for tool in usual_tools(bench) if tool not in bench.peers]
         print_columns(bench.take_turns([PLAIN, *tools], measure),
                       {"peak": lambda run, _: run["peak_mib"],
-                       "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"]}, 1)
+                       "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"],
+                       "private": lambda run, plain: run["private_mib"] - plain["private_mib"]}, 1)
 
 
 def bytes_of_each(bench: Bench, figure: str, ranks: int, period: str) -> float:

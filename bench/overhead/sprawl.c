@@ -1,7 +1,9 @@
-/* Makes very many of whatever a tool keeps a table of, and prints the rank's peak resident memory.
+/* Makes very many of whatever a tool keeps a table of, and prints the rank's peak resident size, and the memory that
+ * it shares with no other process at the end.
  *
  *     sprawl SECONDS CALL_PATHS THREADS COMMUNICATORS     on one rank */
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <mpi.h>
 #include <pthread.h>
@@ -13,8 +15,10 @@ enum { CALLS = 256, MOST_DEPTH = 100, MOST_THREADS = 4096, MOST_COMMUNICATORS = 
 
 static unsigned path_count, thread_count, communicator_count;
 static MPI_Comm communicators[MOST_COMMUNICATORS];
+static MPI_Request requests[MOST_COMMUNICATORS];
 static pthread_barrier_t all_threads;
 static uint64_t until_ns;
+static double private_mib;
 
 #define CALL(number)                                                                                                   \
     case number:                                                                                                       \
@@ -37,16 +41,40 @@ static void call_along(unsigned path, MPI_Comm comm) {
     }
 }
 
+static double status_mib(const char *key) {
+    char text[8192];
+    jsi_read_small_file("/proc/self/status", text, sizeof text);
+    const char *line = strstr(text, key);
+    return line ? strtod(line + strlen(key), NULL) / 1024 : 0;
+}
+
+/* Newer kernels leave the rings of perf events out of the resident size. */
+static double perf_rings_mib(void) {
+    char line[512], *end;
+    double bytes = 0;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    while (maps && fgets(line, sizeof line, maps)) {
+        uintptr_t begin = strtoull(line, &end, 16);
+        if (strstr(line, "[perf_event]")) bytes += (double)(strtoull(end + 1, NULL, 16) - begin);
+    }
+    if (maps) fclose(maps);
+    return bytes / (1 << 20);
+}
+
 /* All threads live to the end, so that a tool cannot hand one's memory to the next. */
 static void *make_calls(void *argument) {
     enum { CALLS_IN_A_ROW = 200 };
     unsigned seed = (unsigned)(uintptr_t)argument;
+    /* Or else a tool's frames would reach into a further page on all stacks or on none. */
+    volatile char *offset = __builtin_alloca(1 + (size_t)rand_r(&seed) % 4096);
+    offset[0] = 0;
     pthread_barrier_wait(&all_threads);
     do {
         for (int i = 0; i < CALLS_IN_A_ROW; i++)
             call_along((unsigned)rand_r(&seed) % path_count,
                        communicators[(unsigned)rand_r(&seed) % communicator_count]);
     } while (jsi_now_ns() < until_ns);
+    if (!argument) private_mib = status_mib("RssAnon:") + perf_rings_mib();
     pthread_barrier_wait(&all_threads);
     return NULL;
 }
@@ -74,14 +102,12 @@ static void run_threads(void) {
     for (unsigned i = 1; i < thread_count; i++) pthread_join(threads[i], NULL);
 }
 
-/* getrusage would give the launcher's peak where that is higher, since it survives exec. */
-static void print_peak(void) {
-    static const char key[] = "VmHWM:";
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "re");
-    while (status && fgets(line, sizeof line, status))
-        if (strncmp(line, key, strlen(key)) == 0) printf("peak_mib=%.3f\n", strtod(line + strlen(key), NULL) / 1024);
-    if (status) fclose(status);
+/* Leaves a request in flight on each. */
+static void make_communicators(void) {
+    for (unsigned i = 0; i < communicator_count; i++) {
+        MPI_Comm_dup(MPI_COMM_SELF, &communicators[i]);
+        MPI_Irecv(NULL, 0, MPI_INT, 0, CALLS, communicators[i], &requests[i]);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -91,10 +117,15 @@ int main(int argc, char **argv) {
     path_count = count_from(argv[2], CALLS * MOST_DEPTH);
     thread_count = count_from(argv[3], level == MPI_THREAD_MULTIPLE ? MOST_THREADS : 1);
     communicator_count = count_from(argv[4], MOST_COMMUNICATORS);
-    for (unsigned i = 0; i < communicator_count; i++) MPI_Comm_dup(MPI_COMM_SELF, &communicators[i]);
+    make_communicators();
     until_ns = jsi_now_ns() + (uint64_t)(1e9 * strtod(argv[1], NULL));
     run_threads();
+    for (unsigned i = 0; i < communicator_count; i++) {
+        MPI_Cancel(&requests[i]);
+        MPI_Request_free(&requests[i]);
+    }
     MPI_Finalize();
-    print_peak();
+    /* getrusage would give the launcher's peak where that is higher, since it survives exec. */
+    printf("peak_mib=%.3f private_mib=%.3f\n", status_mib("VmHWM:"), private_mib);
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "sampler/calls/edges.h"
 
-#include "base/map.h"
+#include "base/hash.h"
+#include "sampler/calls/crowd.h"
 #include "sampler/calls/trace.h"
 #include "sampler/notes.h"
 #include "sampler/process.h"
@@ -13,11 +14,11 @@
 #include <unistd.h>
 
 enum {
-    INDEX_BITS = 13,
+    INDEX_BITS = 12,
     /* Recursion and alloca reach one call at endless depths. Past this many edges, depth is no longer told apart. */
-    MOST_EDGES_PER_CALL = 512,
-    /* A frame further below the outer call's than this is on another stack, as a coroutine's is. */
-    DEEPEST_NESTING_BYTES = 1 << 20,
+    MOST_EDGES_PER_CALL = 256,
+    CALL_BITS = 12,
+    NESTED_BITS = 8,
 };
 /* Far above a call that is too frequent to time, and below a time slice. */
 static const double LONG_STRETCH_NS = 100e3;
@@ -35,15 +36,16 @@ static jsi_thread *threads;
 static jsi_edge edges[JSI_MOST_EDGES];
 static uint16_t positions[1 << INDEX_BITS]; /* in `edges`, from 1 */
 static size_t edge_count;
-static jsi_map edges_per_call;
+static uint16_t edges_per_call[1 << CALL_BITS];
 static jsi_spill spills[JSI_MOST_FUNCTIONS];
-static bool full;
+static unsigned live_threads;
+static bool full, spilled, crowded;
 
 const jsi_wrappers *jsi_edges_wrappers(void) { return JSI_ACQUIRE(wrappers); }
 jsi_thread *jsi_first_thread(void) { return JSI_ACQUIRE(threads); }
 size_t jsi_edge_count(void) { return JSI_ACQUIRE(edge_count); }
 jsi_edge *jsi_edge_at(size_t index) { return &edges[index]; }
-jsi_spill *jsi_spills(void) { return JSI_ACQUIRE(full) ? spills : NULL; }
+jsi_spill *jsi_spills(void) { return JSI_ACQUIRE(spilled) ? spills : NULL; }
 
 jsi_edge *jsi_edge_of(const jsi_place *place) {
     if (place->kind == JSI_AFTER_CALL && !JSI_LOAD(place->site)) return NULL;
@@ -56,6 +58,7 @@ static void release_thread(void *argument) {
     jsi_trace_thread_ends(thread);
     JSI_RELEASE(thread->place, &thread->start);
     JSI_RELEASE(thread->in_use, false);
+    __atomic_fetch_sub(&live_threads, 1, __ATOMIC_RELEASE);
 }
 
 void jsi_edges_start(const jsi_wrappers *given) {
@@ -95,19 +98,39 @@ static bool lock_or_leave_uncounted(void) {
     return false;
 }
 
-static jsi_thread *adopt_thread(void) {
-    if (!lock_or_leave_uncounted()) return NULL;
+/* The next two need the names' lock. */
+static void admit_crowd(void) {
+    jsi_thread *shared = crowded ? NULL : unused_thread();
+    if (!shared) return;
+    JSI_STORE(shared->in_use, true);
+    jsi_crowd_start(shared);
+    wrappers->admit_crowd();
+    JSI_RELEASE(crowded, true);
+    jsi_take_note(0, "more than %d live threads called MPI; the calls of further ones are counted by function only",
+                  JSI_MOST_THREADS);
+}
+
+static jsi_thread *claim_thread(void) {
     jsi_thread *thread = unused_thread();
-    if (thread) {
-        JSI_STORE(thread->in_use, true);
-        JSI_STORE(thread->id, (uint32_t)gettid());
-        jsi_trace_thread_begins(thread);
-    }
-    jsi_names_unlock();
     if (!thread) {
         jsi_take_note(JSI_NOTE_DATA_LOST, "memory ran out, and the calls of some threads were not counted");
         return NULL;
     }
+    JSI_SHARED_ADD(live_threads, 1);
+    JSI_STORE(thread->in_use, true);
+    JSI_STORE(thread->id, (uint32_t)gettid());
+    jsi_trace_thread_begins(thread);
+    return thread;
+}
+
+static bool has_room_for_thread(void) { return JSI_ACQUIRE(live_threads) < JSI_MOST_THREADS; }
+
+static jsi_thread *adopt_thread(void) {
+    if ((JSI_ACQUIRE(crowded) && !has_room_for_thread()) || !lock_or_leave_uncounted()) return NULL;
+    jsi_thread *thread = has_room_for_thread() ? claim_thread() : NULL;
+    if (!thread) admit_crowd();
+    jsi_names_unlock();
+    if (!thread) return NULL;
     jsi_find_stack(&thread->stack_low, &thread->stack_high);
     pthread_setspecific(thread_end, thread);
     JSI_STORE(thread->stamp, jsi_ticks());
@@ -146,11 +169,16 @@ static jsi_site site_of(unsigned function, uint32_t flags) {
 }
 
 static jsi_edge *add_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
-    uint64_t call = jsi_call_key(function, return_address, thread->number), seen = jsi_map_get(&edges_per_call, call);
-    bool any_depth = seen >= MOST_EDGES_PER_CALL;
+    uint16_t *seen = &edges_per_call[jsi_slot(jsi_call_key(function, return_address, thread->number), CALL_BITS)];
+    bool any_depth = *seen >= MOST_EDGES_PER_CALL;
     jsi_site site = site_of(function, any_depth ? JSI_SITE_SHARED : 0);
     if (edge_count < JSI_MOST_EDGES) site.id = jsi_name_site(&site, jsi_frames_of_call(thread, return_address));
-    if (!site.id || !jsi_map_put(&edges_per_call, call, seen + 1)) return NULL;
+    if (!site.id) {
+        JSI_STORE(full, true);
+        jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
+        return NULL;
+    }
+    ++*seen;
 
     const jsi_place *from = thread->place;
     jsi_edge *edge = &edges[edge_count];
@@ -182,20 +210,17 @@ static jsi_edge *stand_in(jsi_thread *thread, uint32_t site, unsigned function, 
     return edge;
 }
 
-static jsi_edge *spill(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
+jsi_spill *jsi_spill_for(unsigned function) {
     static const jsi_frames no_frames;
-    uint32_t site = JSI_ACQUIRE(spills[function].site);
-    if (!site) {
-        jsi_site spilled = site_of(function, JSI_SITE_SPILLED);
-        if (!lock_or_leave_uncounted()) return NULL;
-        site = jsi_name_site(&spilled, &no_frames);
-        jsi_names_unlock();
-        if (!site) return NULL;
-        JSI_RELEASE(full, true); /* first, since another thread that finds the site counts on jsi_spills */
-        JSI_RELEASE(spills[function].site, site);
-        jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
-    }
-    return stand_in(thread, site, function, return_address, frame);
+    if (JSI_ACQUIRE(spills[function].site)) return &spills[function];
+    jsi_site site = site_of(function, JSI_SITE_SPILLED);
+    if (!lock_or_leave_uncounted()) return NULL;
+    site.id = jsi_name_site(&site, &no_frames);
+    jsi_names_unlock();
+    if (!site.id) return NULL;
+    JSI_RELEASE(spilled, true); /* first, since another thread that finds the site counts on jsi_spills */
+    JSI_RELEASE(spills[function].site, site.id);
+    return &spills[function];
 }
 
 static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
@@ -216,7 +241,8 @@ static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t retur
         else
             JSI_ADD(thread->untimed_since, spent);
     }
-    if (!edge && !held_up) edge = spill(thread, function, return_address, frame);
+    const jsi_spill *spill = edge || held_up ? NULL : jsi_spill_for(function);
+    if (spill) edge = stand_in(thread, JSI_LOAD(spill->site), function, return_address, frame);
     errno = saved_errno;
     return edge;
 }
@@ -245,18 +271,32 @@ static bool enter_region(jsi_thread *thread) {
     return measuring;
 }
 
+/* An error handler may have left the outer call by longjmp or an exception, which only the stack can tell. */
+static bool is_nested(const jsi_thread *thread, const jsi_edge *outer, uintptr_t return_address, uintptr_t frame) {
+    static uint64_t known_nested[1 << NESTED_BITS];
+    if (!jsi_lies_below(frame, outer->frame)) return false;
+    uint64_t key = jsi_call_key(outer->function, return_address, outer->frame - frame);
+    uint64_t *known = &known_nested[jsi_slot(key, NESTED_BITS)];
+    if (JSI_LOAD(*known) == key || !jsi_names_lock_for_program()) return true;
+    int saved_errno = errno;
+    bool nested = jsi_may_be_under_wrapper(return_address, thread->stack_low, thread->stack_high);
+    jsi_names_unlock();
+    errno = saved_errno;
+    if (nested) JSI_STORE(*known, key);
+    return nested;
+}
+
 jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t frame) {
     jsi_thread *thread = jsi_locals.thread;
     if (thread == &no_thread) {
         int saved_errno = errno;
-        thread = jsi_edges_wrappers() ? adopt_thread() : NULL;
+        thread = jsi_edges_wrappers() && !jsi_is_inside_crowd_call(frame) ? adopt_thread() : NULL;
         errno = saved_errno;
         if (!thread) return NULL;
     }
     if (thread->place->kind == JSI_IN_CALL) {
         jsi_edge *outer = jsi_edge_of(thread->place);
-        if (frame < outer->frame && outer->frame - frame < DEEPEST_NESTING_BYTES) return NULL;
-        /* An error handler left the outer call by longjmp or an exception. */
+        if (is_nested(thread, outer, return_address, frame)) return NULL;
         jsi_leave(&(jsi_call){.thread = thread, .edge = outer});
     }
     return_address = jsi_python_caller(return_address);

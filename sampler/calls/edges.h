@@ -5,12 +5,13 @@
 #include "sampler/recorder.h"
 #include "sampler/unwind/names.h"
 
-enum { JSI_MOST_EDGES = 4096, JSI_MOST_FUNCTIONS = 1024 };
+/* An edge costs the rank about 800 bytes in all, and a thread 12 KiB. docs/safety.md adds up the memory. */
+enum { JSI_MOST_EDGES = 2000, JSI_MOST_THREADS = 64, JSI_MOST_FUNCTIONS = 1024 };
 
 /* Between two failed polls, less than this is only the loop itself. */
 enum { JSI_IDLE_GAP_NS = 2000 };
 
-/* The calls to one function that found no room for an edge. All threads add to it. */
+/* The calls to one function that found no room for an edge, or for their thread. All threads add to it. */
 typedef struct {
     uint32_t site;
     uint64_t count, bytes, call_ticks, compute_ticks;
@@ -32,6 +33,14 @@ jsi_edge *jsi_edge_of(const jsi_place *place);
 
 /* Null until a call has spilled. */
 jsi_spill *jsi_spills(void);
+/* Null if the function cannot be given a site. */
+jsi_spill *jsi_spill_for(unsigned function);
+
+/* Whether a frame is deeper on the same stack. One that is much further down is on another, as a coroutine's is. */
+static inline bool jsi_lies_below(uintptr_t frame, uintptr_t outer_frame) {
+    const uintptr_t deepest_bytes = 1 << 20;
+    return frame < outer_frame && outer_frame - frame < deepest_bytes;
+}
 
 /* Sends each thread's next call down the slow path, where it finds out that measuring has stopped. */
 void jsi_forget_likely_edges(void);

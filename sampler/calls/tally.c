@@ -147,7 +147,6 @@ static void take_spills(jsi_tally *tally, jsi_epoch *epoch, workspace *work) {
         sum.call_ns = (double)JSI_TAKE(spills[i].call_ticks) * jsi_ns_per_tick();
         sum.compute_ns = (double)JSI_TAKE(spills[i].compute_ticks) * jsi_ns_per_tick();
         epoch->edges.items[epoch->edges.count++] = sum;
-        tally->threads.items[0].finished_mpi_ns += sum.call_ns;
         tally->progressed |= jsi_site_by_id(sum.site)->kind != JSI_CALL_POLL;
         work->counting_reads += 2 * TIMING_READS * (double)sum.count;
     }
@@ -202,7 +201,7 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
     tally->progressed |= seen->progressed;
 
-    double mpi_ns = seen->finished_mpi_ns;
+    double mpi_ns = seen->finished_mpi_ns + (double)JSI_LOAD(thread->spilled_ticks) * jsi_ns_per_tick();
     const jsi_place *place = JSI_ACQUIRE(thread->place);
     if (place->kind == JSI_IN_CALL && JSI_LOAD(place->site))
         mpi_ns += (double)(epoch->end_ns - jsi_stretch_began_ns(thread, epoch->end_ns));

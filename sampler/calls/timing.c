@@ -117,6 +117,7 @@ static void pass_on_spill(jsi_edge *edge, uint64_t bytes) {
     JSI_SHARED_ADD(spill->call_ticks, edge->call.ticks);
     JSI_SHARED_ADD(spill->compute_ticks, edge->compute.ticks);
     JSI_SHARED_ADD(spill->count, 1);
+    JSI_ADD(edge->thread->spilled_ticks, edge->call.ticks);
     edge->call.ticks = edge->compute.ticks = 0;
 }
 

@@ -9,9 +9,8 @@
 enum {
     /* The first threads get rings of the largest size, and later ones share what is left of the total. */
     LARGEST_RING = 8192,
-    SMALLEST_RING = 256,
-    ALL_RINGS = 32768,
-
+    SMALLEST_RING = 128,
+    ALL_RINGS = 16384,
 };
 /* A helper that takes longer is stuck, and the job must not be. */
 #define LONGEST_WAIT_NS (2 * JSI_S)
@@ -32,7 +31,7 @@ static bool has_slow_work(void) { return jsi_self.settings.backtrace || jsi_self
 
 static void give_ring(jsi_thread *thread) {
     uint32_t size = LARGEST_RING;
-    while (size > SMALLEST_RING && size > jsi_minus_or_zero(ALL_RINGS, slots_given) / 4) size /= 2;
+    while (slots_given && size > SMALLEST_RING && size > jsi_minus_or_zero(ALL_RINGS, slots_given) / 4) size /= 2;
     jsi_trace *trace = aligned_alloc(_Alignof(jsi_trace), sizeof *trace);
     thread->ring = (jsi_ring){.slots = malloc(size * sizeof(jsi_ring_slot)),
                               .mask = size - 1,

@@ -1,5 +1,8 @@
 #include "sampler/output/outbox.h"
 
+/* A chunk needs room for its worst case while it is packed, so many records go in parts. */
+enum { PART_BYTES = 64 << 10 };
+
 bool jsi_outbox_add(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_buffer *payload, uint64_t time_ns, bool last) {
     jsi_chunk_header header = outbox->header;
     size_t before = outbox->chunks.count;
@@ -19,7 +22,7 @@ void jsi_outbox_add_records(jsi_outbox *outbox, jsi_chunk_kind kind, const jsi_b
     jsi_cursor rest = jsi_cursor_over(records->items, records->count);
     while (jsi_cursor_left(&rest)) {
         jsi_buffer part = {.items = (uint8_t *)rest.at, .failed = records->failed};
-        while (jsi_cursor_left(&rest) && (size_t)(rest.at - part.items) < JSI_MOST_PAYLOAD_BYTES / 4) {
+        while (jsi_cursor_left(&rest) && (size_t)(rest.at - part.items) < PART_BYTES) {
             jsi_get_varint(&rest);
             jsi_get_block(&rest);
         }

@@ -15,7 +15,7 @@ enum {
     /* Each frame is read at every call. This many reach through a helper or two to the line that matters. */
     USUAL_DEPTH = 4,
     BACKTRACE_DEPTH = 64,
-    MOST_STACKS = JSI_MOST_EDGES / 2,
+    MOST_STACKS = JSI_MOST_EDGES,
     STRANGER_BITS = 8,
 };
 

@@ -16,7 +16,8 @@
     (1ULL << PERF_REG_ARM64_X29 | 1ULL << PERF_REG_ARM64_LR | 1ULL << PERF_REG_ARM64_SP | 1ULL << PERF_REG_ARM64_PC)
 #endif
 
-enum { RECORD_OVERHEAD_BYTES = 96, LEAST_CAPACITY = 7 };
+/* A small ring holds shorter copies of the stack, and the smallest also fewer. */
+enum { RECORD_OVERHEAD_BYTES = 96, USUAL_CAPACITY = 7, LEAST_STACK_BYTES = 3968 };
 
 /* perf's clock ignores time namespaces. */
 static uint64_t namespace_offset_ns(void) {
@@ -33,7 +34,8 @@ static uint64_t namespace_offset_ns(void) {
 }
 
 static bool try_open(jsi_perf_ring *ring, struct perf_event_attr *attributes, size_t size_bytes) {
-    size_t stack_bytes = JSI_MIN(JSI_STACK_COPY_BYTES, size_bytes / LEAST_CAPACITY - RECORD_OVERHEAD_BYTES) / 8 * 8;
+    size_t stack_bytes = (size_bytes / USUAL_CAPACITY - RECORD_OVERHEAD_BYTES) / 8 * 8;
+    stack_bytes = JSI_MIN(JSI_MAX(stack_bytes, LEAST_STACK_BYTES), JSI_STACK_COPY_BYTES);
     attributes->sample_stack_user = (uint32_t)stack_bytes;
     ring->file = jsi_perf_event_open(attributes, ring->thread);
     if (ring->file < 0) return false;
@@ -44,7 +46,8 @@ static bool try_open(jsi_perf_ring *ring, struct perf_event_attr *attributes, si
     if (ring->page != MAP_FAILED) return true;
     close(ring->file);
     /* The limit on locked memory may still allow a smaller ring. */
-    return size_bytes / 2 >= JSI_MAX((size_t)getpagesize(), 32768) && try_open(ring, attributes, size_bytes / 2);
+    return size_bytes / 2 >= JSI_MAX((size_t)getpagesize(), JSI_LEAST_RING_BYTES) &&
+           try_open(ring, attributes, size_bytes / 2);
 }
 
 bool jsi_perf_ring_open(jsi_perf_ring *ring, pid_t thread, const jsi_event_term *trigger, uint64_t period,

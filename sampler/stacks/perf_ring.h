@@ -4,6 +4,8 @@
 #include "sampler/stacks/source.h"
 #include "sampler/system/perf_event.h"
 
+enum { JSI_LEAST_RING_BYTES = 16 << 10 };
+
 typedef struct {
     int file;
     pid_t thread;

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 enum {
-    MAIN_RING_BYTES = 1 << 19,
-    LEAST_RING_BYTES = 1 << 15,
-    OTHER_RINGS_BYTES = 1 << 20, /* shared out among the other threads, until each has the least */
-
+    LARGEST_RING_BYTES = 512 << 10,
+    /* Shared out among the other threads, until each has the least. The main thread's ring shrinks as they grow many. */
+    OTHER_RINGS_BYTES = 768 << 10,
+    MAIN_RING_SHARES = 8,
 };
 /* The longest between two drains, and so between two looks at a sleeping main thread. */
 static const uint64_t LONGEST_PAUSE_NS = 12 * JSI_MS, SHORTEST_PAUSE_NS = 500 * JSI_US;
@@ -35,7 +35,7 @@ static bool open_ring(const jsi_sampling *sampling, jsi_perf_ring *ring, pid_t t
 static bool source_works(jsi_sampling *sampling, jsi_sample_source source) {
     jsi_perf_ring ring;
     sampling->source = source;
-    if (!open_ring(sampling, &ring, 0, LEAST_RING_BYTES)) return false;
+    if (!open_ring(sampling, &ring, 0, JSI_LEAST_RING_BYTES)) return false;
     if (source == JSI_SOURCE_PERF && ring.user_only) sampling->source = JSI_SOURCE_PERF_USER;
     jsi_perf_ring_close(&ring);
     return true;
@@ -92,6 +92,12 @@ static void close_thread(const jsi_sampling *sampling, jsi_sampled_thread *threa
         jsi_perf_ring_close(&thread->ring);
 }
 
+static size_t ring_bytes_for(const jsi_sampling *sampling, pid_t id) {
+    size_t size_bytes = LARGEST_RING_BYTES / 2, others = sampling->thread_count - 1;
+    while (size_bytes > JSI_LEAST_RING_BYTES && size_bytes * others > OTHER_RINGS_BYTES) size_bytes /= 2;
+    return id == jsi_self.main_thread ? JSI_MIN(MAIN_RING_SHARES * size_bytes, LARGEST_RING_BYTES) : size_bytes;
+}
+
 static void mark_alive(pid_t id, void *context) {
     jsi_sampling *sampling = context;
     sampling->thread_count++;
@@ -106,13 +112,10 @@ static void add_if_new(pid_t id, void *context) {
         jsi_take_note(0, "only %d threads were sampled at a time", JSI_MOST_SAMPLED_THREADS);
         return;
     }
-    size_t size_bytes = MAIN_RING_BYTES, crowd = JSI_MAX(sampling->thread_count, 4);
-    while (id != jsi_self.main_thread && size_bytes > LEAST_RING_BYTES && size_bytes * crowd > OTHER_RINGS_BYTES)
-        size_bytes /= 2;
     jsi_sampled_thread thread = {.id = id};
     if (!JSI_RESERVE(sampling->threads, sampling->threads.count + 1) ||
         !(uses_timers(sampling) ? jsi_cpu_timer_open(&thread.timer, id)
-                                : open_ring(sampling, &thread.ring, id, size_bytes))) {
+                                : open_ring(sampling, &thread.ring, id, ring_bytes_for(sampling, id)))) {
         if (jsi_clock_ns(jsi_cpu_clock(id))) jsi_take_note(0, "some threads could not be sampled: %m");
         return;
     }
@@ -128,7 +131,9 @@ static void take_census(jsi_sampling *sampling, uint64_t now_ns) {
     JSI_EACH (thread, sampling->threads) thread->alive = false;
     jsi_each_program_thread(mark_alive, sampling);
     JSI_EACH (thread, sampling->threads) {
-        if (thread->alive)
+        /* A ring from when there were fewer threads makes way for a smaller one. */
+        size_t most_bytes = JSI_MAX(ring_bytes_for(sampling, thread->id), (size_t)getpagesize());
+        if (thread->alive && thread->ring.size_bytes <= most_bytes)
             sampling->threads.items[kept++] = *thread;
         else
             close_thread(sampling, thread);
@@ -175,8 +180,7 @@ static uint32_t name_stack(const jsi_stack *stack, pid_t id, jsi_sample *sample)
     jsi_extensions_revise_sample(id, sample, &frames);
     uint32_t path = jsi_name_path(&frames);
     jsi_names_unlock();
-    for (uint32_t i = 0; i < frames.depth; i++)
-        if (frames.frames[i].module.wraps_mpi) sample->flags |= JSI_SAMPLE_IN_MPI;
+    if (jsi_has_wrapper_frame(&frames)) sample->flags |= JSI_SAMPLE_IN_MPI;
     return path;
 }
 

@@ -13,7 +13,8 @@
 
 enum {
     /* Past this the table starts again, and paths that come back are written again under new numbers. */
-    MOST_REMEMBERED_PATHS = 16000,
+    MOST_REMEMBERED_PATHS = 12000,
+    PATH_BITS = 14,
     /* Leaves room for a spilled site for every function. */
     MOST_ORDINARY_SITES = 4096,
     BUILD_ID_TEXT_BYTES = 2 * 64 + 1,
@@ -26,8 +27,14 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static known_site sites[JSI_MOST_SITES];
+/* A third of the size of a jsi_map. */
 static struct {
-    jsi_map modules, paths, sites;
+    uint64_t keys[1 << PATH_BITS];
+    uint32_t ids[1 << PATH_BITS]; /* 0 for an empty place */
+    uint32_t count;
+} paths;
+static struct {
+    jsi_map modules, sites;
     uint32_t path_count, site_count, collected_sites, repeated_sites;
     jsi_buffer records;
 } known;
@@ -126,20 +133,27 @@ jsi_module_name jsi_name_script_function(const char *file, const char *function)
     return name;
 }
 
+static void forget_paths(void) {
+    if (paths.count) memset(paths.ids, 0, sizeof paths.ids);
+    paths.count = 0;
+}
+
 uint32_t jsi_name_path(const jsi_frames *frames) {
     uint32_t path = frames->whole && frames->depth ? JSI_PATH_WHOLE : JSI_PATH_PARTIAL;
-    if (known.paths.count > MOST_REMEMBERED_PATHS) jsi_map_clear(&known.paths);
+    if (paths.count > MOST_REMEMBERED_PATHS) forget_paths();
     for (uint32_t i = frames->depth; i-- > 0;) {
         const jsi_frame *frame = &frames->frames[i];
         uint64_t key = jsi_hash_pair((uint64_t)path << 32 | frame->module.id, frame->offset);
-        jsi_path child = {(uint32_t)jsi_map_get(&known.paths, key), path, frame->module.id, frame->offset};
-        if (!child.id) {
-            child.id = JSI_FIRST_PATH + known.path_count;
-            if (child.id == UINT32_MAX || !jsi_map_put(&known.paths, key, child.id)) return JSI_PATH_PARTIAL;
-            known.path_count++;
-            jsi_write_path(&known.records, &child);
+        size_t at = jsi_slot(key, PATH_BITS);
+        while (paths.ids[at] && paths.keys[at] != key) at = (at + 1) % JSI_COUNT(paths.ids);
+        if (!paths.ids[at]) {
+            if (JSI_FIRST_PATH + known.path_count == UINT32_MAX) return JSI_PATH_PARTIAL;
+            paths.keys[at] = key;
+            paths.ids[at] = JSI_FIRST_PATH + known.path_count++;
+            paths.count++;
+            jsi_write_path(&known.records, &(jsi_path){paths.ids[at], path, frame->module.id, frame->offset});
         }
-        path = child.id;
+        path = paths.ids[at];
     }
     return path;
 }
@@ -187,7 +201,7 @@ void jsi_collect_names(jsi_buffer *out) {
 
 void jsi_forget_names(void) {
     jsi_map_free(&known.modules);
-    jsi_map_free(&known.paths);
+    forget_paths();
     jsi_map_free(&known.sites);
     free(known.records.items);
     memset(&known, 0, sizeof known);

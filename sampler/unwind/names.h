@@ -42,6 +42,12 @@ typedef struct {
     bool whole;
 } jsi_frames;
 
+static inline bool jsi_has_wrapper_frame(const jsi_frames *frames) {
+    for (uint32_t i = 0; i < frames->depth; i++)
+        if (frames->frames[i].module.wraps_mpi) return true;
+    return false;
+}
+
 uint32_t jsi_name_path(const jsi_frames *frames);
 
 /* The same on all ranks for the same code. */

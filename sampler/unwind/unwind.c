@@ -131,8 +131,8 @@ static void drop_tool_frames(jsi_frames *frames) {
     memmove(frames->frames, frames->frames + count, frames->depth * sizeof *frames->frames);
 }
 
-__attribute__((noinline)) void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
-                                               jsi_frames *frames) {
+static __attribute__((noinline)) void walk_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
+                                                jsi_frames *frames) {
     static _Alignas(uintptr_t) uint8_t copy[FOREIGN_STACK_BYTES];
     jsi_stack stack = {0};
 #if defined(__x86_64__)
@@ -146,9 +146,16 @@ __attribute__((noinline)) void jsi_unwind_here(uintptr_t return_address, uintptr
     stack.size = own_stack ? stack_high - stack.sp : jsi_copy_memory(copy, stack.sp, sizeof copy);
     dl_iterate_phdr(note_unloads, NULL);
     walk(&stack, true, return_address, frames);
+}
+
+void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high, jsi_frames *frames) {
+    walk_here(return_address, stack_low, stack_high, frames);
     drop_tool_frames(frames);
-    if (!frames->depth && return_address) {
-        stack = (jsi_stack){.ip = return_address - 1};
-        walk(&stack, true, 0, frames);
-    }
+    if (!frames->depth && return_address) walk(&(jsi_stack){.ip = return_address - 1}, true, 0, frames);
+}
+
+bool jsi_may_be_under_wrapper(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high) {
+    static jsi_frames frames;
+    walk_here(return_address, stack_low, stack_high, &frames);
+    return !frames.whole || jsi_has_wrapper_frame(&frames);
 }

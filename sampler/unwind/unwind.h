@@ -20,5 +20,8 @@ void jsi_unwind_copy(const jsi_stack *stack, jsi_frames *frames);
 JSI_EXPORT void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
                                 jsi_frames *frames);
 
+/* False only if no wrapper of an MPI function is among those frames, for certain. */
+bool jsi_may_be_under_wrapper(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high);
+
 /* Forgets the rules, which hold the numbers of modules. */
 void jsi_unwind_reset(void);

@@ -101,6 +101,15 @@ def test_threads_that_call_at_once_lose_no_count(lab, mpi):
     assert len(received(lab, 0)) == 2000
 
 
+def test_threads_beyond_the_table_are_still_counted(lab, mpi):
+    play(lab, "many_threads", mpi, ranks=1)
+    seen = calls(lab)
+    assert [seen[f"MPI_{name}"] for name in ("Send", "Isend", "Recv", "Mrecv", "Wait")] == [
+        (200, 1600), (200, 800), (100, 0), (100, 0), (200, 0)]
+    assert pairs(lab) == {(0, 0): (200, 800)}
+    assert any("live threads" in warning for warning in lab.report("summary")["warnings"])
+
+
 def test_a_type_and_a_communicator_may_be_freed_during_another_threads_call(lab, mpi):
     lab.profile(1, "", lab.build("traffic.c", "-w", mpi=mpi), "threads_that_free", mpi=mpi,
                 MALLOC_PERTURB_="165", GLIBC_TUNABLES="glibc.malloc.tcache_count=0")  # which spoil what is freed

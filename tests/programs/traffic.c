@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
+#include <unistd.h>
 
 enum { RANKS = 3 };
 #define WORLD MPI_COMM_WORLD
@@ -141,6 +142,12 @@ static void jump_out(MPI_Comm *comm, int *code, ...) {
     longjmp(escape, 1);
 }
 
+KEPT void deeper_barrier(void) {
+    volatile char frame[256] = {0};
+    MPI_Barrier(WORLD);
+    frame[0] = frame[1];
+}
+
 static void wrong_arguments(void) {
     MPI_Errhandler handler;
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -155,7 +162,7 @@ static void wrong_arguments(void) {
     MPI_Comm_create_errhandler(jump_out, &handler);
     MPI_Comm_set_errhandler(WORLD, handler);
     if (!setjmp(escape)) MPI_Ssend(out, 1, MPI_INT, RANKS, 0, WORLD);
-    MPI_Barrier(WORLD);
+    deeper_barrier();
 }
 
 static void *exchange_often(void *tag) {
@@ -177,6 +184,33 @@ static void threads(void) {
         for (int i = 0; i < 4; i++) pthread_create(&started[i], NULL, exchange_often, &tags[i]);
         for (int i = 0; i < 4; i++) pthread_join(started[i], NULL);
     }
+}
+
+enum { CROWD = 200 };
+static pthread_barrier_t crowd;
+
+/* Each waits for its neighbour, so that many are inside a call at once. */
+static void *pass_along(void *argument) {
+    int tag = (int)(size_t)argument, got = 0, found = 0;
+    MPI_Request request;
+    MPI_Message message;
+    MPI_Send(out, 2, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+    pthread_barrier_wait(&crowd);
+    MPI_Isend(&tag, 1, MPI_INT, 0, (tag + 1) % CROWD, WORLD, &request);
+    if (tag % 2) MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, MPI_STATUS_IGNORE);
+    for (; tag % 2 == 0 && !found; usleep(1000)) MPI_Improbe(0, tag, WORLD, &found, &message, MPI_STATUS_IGNORE);
+    if (found) MPI_Mrecv(&got, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(got == (tag + CROWD - 1) % CROWD);
+    pthread_barrier_wait(&crowd);
+    return NULL;
+}
+
+static void many_threads(void) {
+    pthread_t started[CROWD];
+    pthread_barrier_init(&crowd, NULL, CROWD);
+    for (size_t i = 0; i < CROWD; i++) CHECK(pthread_create(&started[i], NULL, pass_along, (void *)i) == 0);
+    for (size_t i = 0; i < CROWD; i++) pthread_join(started[i], NULL);
 }
 
 static MPI_Datatype doomed_type;
@@ -302,6 +336,7 @@ int main(int count, char **arguments) {
                                    SCENE(wrong_arguments),
                                    SCENE(threads),
                                    SCENE(threads_that_free),
+                                   SCENE(many_threads),
                                    SCENE(many_sites),
                                    SCENE(many_communicators),
                                    SCENE(two_callers),
