@@ -37,13 +37,10 @@ static double variance_at(const jsi_search *in, size_t at) {
     return running * running * in->rank->excess.items[at].variance;
 }
 
-/* Starting up and winding down are uneven in any program. Only a taken core is a fault there too. */
+/* A slow core counts only as far as the computing did take longer. */
 static double amount_at(const jsi_search *in, size_t at) {
-    const jsi_stretch *stretch = &in->rank->history.stretches.items[at];
-    bool in_main_loop = stretch->begin_ns > in->rank->main_begin_ns && stretch->end_ns < in->rank->main_end_ns;
-    const double *signs = in->rank->excess.items[at].by_sign;
-    if (!in_main_loop && in->sign != JSI_SIGN_DELAY) return 0;
-    return signs[in->sign] + (in->sign == JSI_SIGN_SLOW_CORE ? JSI_MIN(signs[JSI_SIGN_WORK], 0) : 0);
+    double work_ns = in->sign == JSI_SIGN_SLOW_CORE ? jsi_sign_ns(in->rank, at, JSI_SIGN_WORK) : 0;
+    return jsi_sign_ns(in->rank, at, in->sign) + JSI_MIN(work_ns, 0);
 }
 
 static double score_at(const jsi_search *in, size_t at, double least_bar) {

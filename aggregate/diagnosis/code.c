@@ -11,9 +11,10 @@ static const double LEAST_SAMPLES = 3, LEAST_USUAL_SAMPLES = 30;
 /* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
 static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
-/* A function is new when it holds this share of the samples, and this many times its usual share. One that holds
- * the last multiple of the extra time is another part of the program than the usual samples saw. */
-static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10, MOST_NEW_CODE = 3;
+/* A function is new when it holds this share of the samples, and this many times its usual share. */
+static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10;
+/* Where one function seems to hold this multiple of all the extra time, the usual stacks are of another phase. */
+static const double MOST_EXTRA_MULTIPLE = 2.5;
 /* The extra time is known only to about this share, which a function's usual samples must not turn into blame. */
 static const double EXTRA_DOUBT = 0.5;
 
@@ -82,14 +83,21 @@ static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record 
     return during ? OTHERS_MEANWHILE : OTHERS_OTHERWISE;
 }
 
+/* Where samples see the kernel, those outside it take no page faults, and count for no function. */
+static bool is_blameless(const jsi_finding *finding, const jsi_record *record) {
+    return finding->lead.sign == JSI_SIGN_PAGES && record->window.source == JSI_SOURCE_PERF &&
+           !(record->sample.flags & JSI_SAMPLE_KERNEL);
+}
+
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const jsi_findings *findings = ((const pass_context *)argument)->findings;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         if (record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)) continue;
-        uint64_t path = jsi_stream_path_key(stream, record->sample.path);
+        uint64_t own_path = jsi_stream_path_key(stream, record->sample.path);
         for (uint32_t i = 0; i < findings->faults.count; i++) {
             role found = role_of(&findings->faults.items[i], stream->rank->rank, record);
             if (found == ROLES) continue;
+            uint64_t path = is_blameless(&findings->faults.items[i], record) ? 0 : own_path;
             path_row row = {path + i * ROLES + found, path, i, found, (double)record->sample.weight_ns, 1};
             jsi_table_add(out, &row, 1);
         }
@@ -179,6 +187,10 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
     finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT]};
     if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < LEAST_SAMPLES) return;
     place_row worst = worst_place(job, paths, number, &of, NULL);
+    if (extra_in(&worst, &of, 0) > MOST_EXTRA_MULTIPLE * of.extra_share) {
+        of.usual = IN_FAULT;
+        worst = worst_place(job, paths, number, &of, NULL);
+    }
     double share = worst.weight_ns[IN_FAULT] / of.weight_ns[IN_FAULT];
     double usual_share = of.usual == IN_FAULT ? NAN : worst.weight_ns[of.usual] / of.weight_ns[of.usual];
     double variance = share * (1 - share) / of.samples[IN_FAULT];
@@ -192,8 +204,7 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
 /* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. */
 static bool shows_new_code(const jsi_finding *finding) {
     const jsi_blamed_code *code = &finding->code;
-    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE &&
-           code->share < MOST_NEW_CODE * extra_share_of(&finding->lead);
+    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
 }
 
 static double hosts_calm_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {

@@ -3,11 +3,15 @@
 #include <math.h>
 
 enum { LEVELS = 100 };
-/* The others may wait during the fault, or only when they next meet the culprit. */
-enum { DURING, UNTIL_REJOINED, SPANS };
+/* The others may wait during the fault, or only when they next meet the culprit. And the culprit may hold them up in
+ * some parts of the fault, and wait for them in the rest. */
+enum { PARTS = 6 };
+enum { DURING, UNTIL_REJOINED, FIRST_PART, SPANS = FIRST_PART + PARTS };
 enum { WAITS, DELAYED, TABLES };
 /* A rank was delayed when it waited longer than it otherwise does by this share of the culprit's loss. */
 static const double DELAYED_SHARE = 0.25;
+/* Shorter parts than this say nothing, since summaries do not show when in an epoch a rank waited. */
+static const double SHORTEST_PART_NS = 1.5 * JSI_EPOCH_NS;
 /* Ranks do something at once when their episodes share this much of their joint span. */
 static const double AT_ONCE_SHARE = 0.5;
 
@@ -42,15 +46,23 @@ static void merge_waits(void *into, const void *from) {
     sum->lead_waited_ns += more->lead_waited_ns;
 }
 
+static double part_ns(const jsi_episode *lead) { return jsi_episode_ns(lead) / PARTS; }
+
+static double begin_of(const jsi_episode *lead, unsigned span) {
+    return lead->begin_ns + (span < FIRST_PART ? 0 : (span - FIRST_PART) * part_ns(lead));
+}
+
 static double end_of(const jsi_episode *lead, unsigned span) {
+    if (span >= FIRST_PART) return begin_of(lead, span + 1);
     return span == DURING ? lead->end_ns : lead->rejoined_ns;
 }
 
 /* `amount` is spread evenly from begin to end. */
 static void add_to_spans(const jsi_episode *lead, waiting *sum, double begin_ns, double end_ns, double amount) {
-    for (unsigned span = 0; span < SPANS && end_ns > JSI_MAX(begin_ns, lead->begin_ns); span++)
+    if (end_ns <= JSI_MAX(begin_ns, lead->begin_ns) || begin_ns >= lead->rejoined_ns) return;
+    for (unsigned span = 0; span < SPANS; span++)
         sum->in_span_ns[span] +=
-            amount * jsi_overlap(begin_ns, end_ns, lead->begin_ns, end_of(lead, span)) / (end_ns - begin_ns);
+            amount * jsi_overlap(begin_ns, end_ns, begin_of(lead, span), end_of(lead, span)) / (end_ns - begin_ns);
 }
 
 static void add_to_all(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
@@ -133,7 +145,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
             double waited_ns = sums[i].in_span_ns[span] + faults[i].in_span_ns[span];
             if (rank == finding->lead.rank) row->lead_waited_ns = waited_ns;
             if (culprit) continue;
-            double share = waited_ns / (end_of(&finding->lead, span) - finding->lead.begin_ns);
+            double share = waited_ns / (end_of(&finding->lead, span) - begin_of(&finding->lead, span));
             size_t level = (size_t)jsi_clamp(share * LEVELS, 0, LEVELS - 1);
             row->ranks_at[level]++;
             row->waited_ns[level] += waited_ns;
@@ -146,13 +158,29 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
 }
 
 /* How much longer than the lead the middle one of the other ranks waited. NAN where there are none. */
-static double others_waited_ns(const wait_row *row, const jsi_episode *lead) {
+static double waited_in(const jsi_table *waits, size_t finding, const jsi_episode *lead, unsigned span) {
+    const wait_row *row = jsi_table_find(waits, finding * SPANS + span);
+    if (!row) return NAN;
     uint64_t count = 0, below = 0;
     for (unsigned level = 0; level < LEVELS; level++) count += row->ranks_at[level];
     if (!count) return NAN;
     unsigned level = 0;
     while ((below += row->ranks_at[level]) < (count + 1) / 2) level++;
-    return row->waited_ns[level] / row->ranks_at[level] - (row->lead_waited_ns - lead->excess.inside_ns);
+    double inside_ns = lead->excess.inside_ns / (span < FIRST_PART ? 1 : PARTS);
+    return row->waited_ns[level] / row->ranks_at[level] - (row->lead_waited_ns - inside_ns);
+}
+
+/* Going by parts also adds up the chance waits, so it is only for a steady fault that the OS counted. */
+static double others_waited_ns(const jsi_table *waits, size_t finding, const jsi_episode *lead) {
+    double whole_ns = fmax(waited_in(waits, finding, lead, DURING), waited_in(waits, finding, lead, UNTIL_REJOINED));
+    bool counted = lead->sign == JSI_SIGN_DELAY || lead->sign == JSI_SIGN_PAGES ||
+                   (lead->sign == JSI_SIGN_SLEEP && !lead->by_design);
+    bool steady = !lead->standing && lead->active_ns > jsi_episode_ns(lead) - part_ns(lead);
+    if (isnan(whole_ns) || !counted || !steady || part_ns(lead) < SHORTEST_PART_NS) return whole_ns;
+    double parts_ns = 0;
+    for (unsigned span = FIRST_PART; span < SPANS; span++)
+        parts_ns += jsi_clamp(waited_in(waits, finding, lead, span), 0, lead->own_loss_ns / PARTS);
+    return JSI_MAX(whole_ns, parts_ns);
 }
 
 static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
@@ -235,9 +263,7 @@ void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes
         jsi_need(jsi_rank_set_add(&findings->faults.items[row->finding].delayed, row->rank, row->rank));
     for (size_t i = 0; i < findings->faults.count; i++) {
         jsi_finding *finding = &findings->faults.items[i];
-        double during_ns = others_waited_ns(jsi_table_row(&tables[WAITS], i * SPANS + DURING), &finding->lead);
-        double later_ns = others_waited_ns(jsi_table_row(&tables[WAITS], i * SPANS + UNTIL_REJOINED), &finding->lead);
-        finding->others_waited_ns = fmax(during_ns, later_ns);
+        finding->others_waited_ns = others_waited_ns(&tables[WAITS], i, &finding->lead);
         finding->lost_ns = loss_alone_ns(finding, rank_count);
     }
     jsi_keep_findings(findings, is_notable, &least_ns);

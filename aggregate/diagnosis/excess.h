@@ -44,6 +44,13 @@ typedef struct jsi_examined {
     double main_begin_ns, main_end_ns; /* before and after these the program starts up and winds down */
 } jsi_examined;
 
+/* Starting up and winding down are uneven in any program. Only a taken core is a fault there too. */
+static inline double jsi_sign_ns(const jsi_examined *rank, size_t stretch, jsi_sign sign) {
+    const jsi_stretch *span = &rank->history.stretches.items[stretch];
+    bool in_main_loop = span->begin_ns > rank->main_begin_ns && span->end_ns < rank->main_end_ns;
+    return in_main_loop || sign == JSI_SIGN_DELAY ? rank->excess.items[stretch].by_sign[sign] : 0;
+}
+
 /* One for each of the team's threads. */
 jsi_examined *jsi_examined_new(const jsi_job *job);
 void jsi_examined_free(const jsi_job *job, jsi_examined *work);

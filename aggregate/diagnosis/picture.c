@@ -42,8 +42,8 @@ static char cell_of(const pass_context *context, const jsi_examined *rank, doubl
         double part = shared_ns / jsi_stretch_ns(stretch) / (end_ns - begin_ns);
         seen_ns += shared_ns;
         waiting += part * excess->extra_call_ns;
-        for (unsigned sign = 0; sign < JSI_SIGNS; sign++)
-            if (sign != JSI_SIGN_TRANSFER) slower += part * excess->by_sign[sign];
+        for (jsi_sign sign = 0; sign < JSI_SIGNS; sign++)
+            if (sign != JSI_SIGN_TRANSFER) slower += part * jsi_sign_ns(rank, i, sign);
     }
     if (seen_ns == 0) return ' ';
     const jsi_finding *worst = context->findings->faults.items;

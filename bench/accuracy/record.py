@@ -26,7 +26,7 @@ LIMIT_S = 25
 MOST_FOREIGN_S, MOST_UNDISTURBED_S = 0.4, 0.15
 LAMMPS_EXAMPLES = Path("/usr/share/lammps/examples")
 # The example, and the steps that take about RUN_S.
-LAMMPS = {"lammps": ("melt", 2700), "peptide": ("peptide", 350)}
+LAMMPS = {"lammps": ("melt", 2700), "peptide": ("peptide", 520)}
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 INSIDE = ("work", "sleep", "pages", "network")
 HELD_OUT = ("peptide", "spectral", "adaptive", "clusters")
@@ -90,7 +90,7 @@ def command_of(program: str, folder: Path) -> list[str]:
     if program == "clusters":
         return [sys.executable, str(Path(__file__).resolve().with_name("clusters.py")), str(RUN_S)]
     if program == "hpcc":
-        values = {"Ns": "2000", "Ps": "1", "Qs": "2"}
+        values = {"Ns": "2100", "Ps": "1", "Qs": "2"}
         rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
         lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
         (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")

@@ -287,6 +287,23 @@ static void a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly(void **st
     diagnose(*state, 0);
 }
 
+/* From 3 to 7 s something takes a fifth of rank 1's core. For the second half of that, rank 0 works alone. */
+static hand_pass is_delayed_and_then_idle(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double delay_s = now_s > 3 && now_s < 7 ? 0.025 : 0;
+    hand_pass pass = now_s > 5 && now_s < 7 ? in_step(rank, 0.0001, 0.125, rank ? ONCE : OTHER_LOOP)
+                                            : in_step(rank, 0.1 + delay_s, 0.1, LOOP);
+    pass.delay_s = rank == 1 ? delay_s : 0;
+    return pass;
+}
+
+static void a_culprits_later_waiting_does_not_undo_what_it_cost(void **state) {
+    write_script(*state, 2, 10, is_delayed_and_then_idle, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_string_equal(jsi_text_at(finding, "cause"), "cpu_contention");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.4, 0.1);
+}
+
 /* The quickest calls of rank 0 grow, and rank 1 is last without having changed. */
 static hand_pass waits_more_for_a_busy_rank(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
@@ -321,6 +338,7 @@ int main(void) {
         TEST(code_that_runs_once_is_judged_only_by_enough_peers),
         TEST(a_rank_with_a_job_of_its_own_is_no_anomaly),
         TEST(a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly),
+        TEST(a_culprits_later_waiting_does_not_undo_what_it_cost),
         TEST(longer_calls_are_no_slow_network_while_a_rank_never_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
