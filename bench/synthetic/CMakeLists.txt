@@ -1,4 +1,4 @@
-add_library(jsi_synthetic STATIC by_hand.c job.c machine.c rank.c)
+add_library(jsi_synthetic STATIC by_hand.c calls.c job.c machine.c rank.c)
 target_link_libraries(jsi_synthetic PUBLIC jsi_selector Threads::Threads)
 jsi_share_headers(jsi_synthetic PUBLIC)
 # Samples point at functions of the running program, so tests can check names and lines in any kind of build.

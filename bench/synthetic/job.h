@@ -44,6 +44,7 @@ typedef struct {
     double skew_s;      /* hosts' calendar clocks are off by up to this */
     bool polls;         /* MPI_Testall in a loop stands for MPI_Waitall */
     bool counts_instructions;
+    bool traces_calls; /* planned windows have events, and partners log their ends */
     uint64_t message_bytes;
     jsi_given options[JSI_OPTION_COUNT]; /* as for jsirun */
     jsi_fault faults[JSI_MOST_FAULTS];

@@ -3,6 +3,10 @@
 
 #include "synthetic/job.h"
 
+enum { JSI_SIDES = 6 };
+/* The share of a step's work that comes before the exchange. */
+#define JSI_UPDATE_SHARE 0.25
+
 /* One rank's step. */
 typedef struct {
     double work_ns;               /* the program's usual work, at the core's present speed */
@@ -15,7 +19,7 @@ typedef struct {
 /* Equal steps of the whole job that end in one epoch. */
 typedef struct {
     uint64_t begin_ns, step_ns;
-    uint32_t steps, slowest_rank;
+    uint32_t first_step, steps, slowest_rank;
 } jsi_beat;
 
 typedef struct {
@@ -33,8 +37,18 @@ static inline uint64_t jsi_beat_end_ns(const jsi_beat *beat) { return beat->begi
 /* From 0 to 1, the same for the same arguments. */
 double jsi_chance(uint64_t seed, uint64_t first, uint64_t second);
 
-/* `previous_ns` is when the beat before began. */
-jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns);
+jsi_step_cost jsi_cost_in_beat(const jsi_timeline *timeline, uint32_t rank, size_t beat);
+
+/* A step's time before the exchange. */
+static inline double jsi_update_ns(const jsi_step_cost *cost) {
+    return JSI_UPDATE_SHARE * (cost->work_ns + cost->crowded_ns + cost->added_ns[JSI_PLANT_CONTENTION]);
+}
+
+/* The time of one MPI_Irecv or MPI_Isend. */
+static inline double jsi_post_ns(const jsi_synthetic_job *job) {
+    const double share_of_transfer = 0.005;
+    return share_of_transfer * (1e9 * job->transfer_s);
+}
 
 /* `side` is from 0 to 5. */
 uint32_t jsi_neighbour(const jsi_timeline *timeline, uint32_t rank, unsigned side);

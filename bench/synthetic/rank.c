@@ -6,7 +6,7 @@
 #include "selector/watch.h"
 #include "selector/windows.h"
 #include "synthetic/by_hand.h"
-#include "synthetic/machine.h"
+#include "synthetic/calls.h"
 
 #include <math.h>
 #include <time.h>
@@ -25,14 +25,12 @@ static void synthetic_finish_halo(void) { landmark = 9; }
 static void synthetic_converged(void) { landmark = 10; }
 static void synthetic_pause(void) { landmark = 11; }
 
-enum { INIT = 1, RECEIVE, SEND, WAIT, REDUCE, FINALIZE };
 typedef enum { UPDATE, STENCIL, EXTRA_WORK, TOUCH_PAGES, STALLED_WRITE, PAUSE, IN_MPI, PLACES } place;
-enum { SIDES = 6, MOST_EDGES = 10, RIVAL_PID = 4242 };
+enum { MOST_EDGES = 10, RIVAL_PID = 4242 };
 /* Chunks are as small and as many as the recorder's (sampler/output/journal.c), since each costs a report time. */
 enum { SUMMARY_CHUNK_BYTES = 4096, DETAIL_CHUNK_BYTES = 1 << 16, EARLY_CHUNK_GROWTH = 4, TRAFFIC_FRACTION = 16 };
 enum { FOR_SKEW = 101, FOR_PROBE, FOR_SAMPLE };
 
-static const double UPDATE_SHARE = 0.25, POST_SHARE = 0.005; /* of the work; of the transfer time, for each post */
 static const double PROBE_NS = 8000, PROBE_NOISE = 0.04, PAGE_FAULT_NS = 1500, KERNEL_SHARE = 0.8;
 static const double TOOL_SHARE = 0.001, INSTRUCTIONS_PER_NS = 4, RESIDENT_BYTES = 2e8;
 static const uint64_t MARK_EVERY_NS = 5 * JSI_S;
@@ -78,9 +76,7 @@ static void write_names(player *rank) {
 
 static void enter_beat(player *rank, size_t index) {
     rank->beat = index;
-    if (index == rank->timeline->beats.count) return;
-    const jsi_beat *beat = &rank->timeline->beats.items[index];
-    rank->cost = jsi_step_cost_at(rank->job, rank->number, index ? beat[-1].begin_ns : 0, beat->begin_ns);
+    if (index < rank->timeline->beats.count) rank->cost = jsi_cost_in_beat(rank->timeline, rank->number, index);
 }
 
 static jsi_edge_sum *add_edge(jsi_epoch *epoch, jsi_edge_sum edge) {
@@ -92,30 +88,32 @@ static jsi_edge_sum *add_edge(jsi_epoch *epoch, jsi_edge_sum edge) {
 static double exchange_ns(const player *rank, const jsi_beat *beat, double waiting_ns) {
     double own_ns = rank->cost.added_ns[JSI_PLANT_NETWORK];
     uint32_t distance = JSI_MAX(rank->number, beat->slowest_rank) - JSI_MIN(rank->number, beat->slowest_rank);
-    return own_ns + (distance == 1 ? UPDATE_SHARE * (waiting_ns - own_ns) : 0);
+    return own_ns + (distance == 1 ? JSI_UPDATE_SHARE * (waiting_ns - own_ns) : 0);
 }
 
 static void add_passes(player *rank, const jsi_beat *beat, jsi_epoch *epoch) {
     const jsi_step_cost *cost = &rank->cost;
-    double transfer_ns = 1e9 * rank->job->transfer_s, post_ns = POST_SHARE * transfer_ns;
+    double transfer_ns = 1e9 * rank->job->transfer_s, post_ns = jsi_post_ns(rank->job);
     double waiting_ns = (double)beat->step_ns - cost->outside_ns - transfer_ns;
     double halo_ns = transfer_ns / 2 + exchange_ns(rank, beat, waiting_ns);
-    double reduce_ns = waiting_ns + transfer_ns - halo_ns - 2 * SIDES * post_ns;
-    double update_ns = UPDATE_SHARE * (cost->work_ns + cost->crowded_ns + cost->added_ns[JSI_PLANT_CONTENTION]);
+    double reduce_ns = waiting_ns + transfer_ns - halo_ns - 2 * JSI_SIDES * post_ns;
+    double update_ns = jsi_update_ns(cost);
     uint64_t steps = beat->steps, first = rank->steps == 0, bytes = rank->job->message_bytes;
-    if (first) add_edge(epoch, jsi_hand_edge(INIT, RECEIVE, 1, update_ns, post_ns));
-    if (steps > first) add_edge(epoch, jsi_hand_edge(REDUCE, RECEIVE, steps - first, update_ns, post_ns));
-    add_edge(epoch, jsi_hand_edge(RECEIVE, RECEIVE, (SIDES - 1) * steps, 0, post_ns));
-    add_edge(epoch, jsi_hand_edge(RECEIVE, SEND, steps, 0, post_ns))->bytes = steps * bytes;
-    add_edge(epoch, jsi_hand_edge(SEND, SEND, (SIDES - 1) * steps, 0, post_ns))->bytes = (SIDES - 1) * steps * bytes;
-    add_edge(epoch, jsi_hand_edge(SEND, WAIT, steps, 0, rank->job->polls ? 0 : halo_ns));
+    if (first) add_edge(epoch, jsi_hand_edge(JSI_AT_INIT, JSI_AT_RECEIVE, 1, update_ns, post_ns));
+    if (steps > first) add_edge(epoch, jsi_hand_edge(JSI_AT_REDUCE, JSI_AT_RECEIVE, steps - first, update_ns, post_ns));
+    add_edge(epoch, jsi_hand_edge(JSI_AT_RECEIVE, JSI_AT_RECEIVE, (JSI_SIDES - 1) * steps, 0, post_ns));
+    add_edge(epoch, jsi_hand_edge(JSI_AT_RECEIVE, JSI_AT_SEND, steps, 0, post_ns))->bytes = steps * bytes;
+    add_edge(epoch, jsi_hand_edge(JSI_AT_SEND, JSI_AT_SEND, (JSI_SIDES - 1) * steps, 0, post_ns))->bytes =
+        (JSI_SIDES - 1) * steps * bytes;
+    add_edge(epoch, jsi_hand_edge(JSI_AT_SEND, JSI_AT_WAIT, steps, 0, rank->job->polls ? 0 : halo_ns));
     if (rank->job->polls) {
         const double poll_ns = 200;
         uint64_t polls = (uint64_t)ceil((double)steps * halo_ns / poll_ns);
-        add_edge(epoch, jsi_hand_edge(WAIT, WAIT, polls, poll_ns / 2, poll_ns / 2))->flags =
+        add_edge(epoch, jsi_hand_edge(JSI_AT_WAIT, JSI_AT_WAIT, polls, poll_ns / 2, poll_ns / 2))->flags =
             JSI_EDGE_AFTER_FAILED_POLL | JSI_EDGE_WAITING;
     }
-    add_edge(epoch, jsi_hand_edge(WAIT, REDUCE, steps, cost->outside_ns - update_ns, reduce_ns))->bytes = 8 * steps;
+    add_edge(epoch, jsi_hand_edge(JSI_AT_WAIT, JSI_AT_REDUCE, steps, cost->outside_ns - update_ns, reduce_ns))->bytes =
+        8 * steps;
     rank->steps += steps;
 }
 
@@ -140,8 +138,8 @@ static void add_figures(player *rank, const jsi_beat *beat, double steps, jsi_ep
     if (rank->job->counts_instructions)
         add_figure(epoch, JSI_FIRST_COUNTER,
                    steps * INSTRUCTIONS_PER_NS * (cost->work_ns + added_ns[JSI_PLANT_WORK] + call_ns) / cost->slowness);
-    const double spent_ns[PLACES] = {UPDATE_SHARE * cost->work_ns,
-                                     (1 - UPDATE_SHARE) * cost->work_ns,
+    const double spent_ns[PLACES] = {JSI_UPDATE_SHARE * cost->work_ns,
+                                     (1 - JSI_UPDATE_SHARE) * cost->work_ns,
                                      added_ns[JSI_PLANT_WORK],
                                      added_ns[JSI_PLANT_PAGES],
                                      blocked_ns,
@@ -162,7 +160,7 @@ static void add_hung_figures(player *rank, double length_ns, jsi_epoch *epoch) {
 static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
     const jsi_timeline *timeline = rank->timeline;
     uint64_t now_ns = epoch->begin_ns;
-    if (now_ns == 0) add_edge(epoch, jsi_hand_edge(0, INIT, 1, 0, 0));
+    if (now_ns == 0) add_edge(epoch, jsi_hand_edge(0, JSI_AT_INIT, 1, 0, 0));
     while (rank->beat < timeline->beats.count) {
         const jsi_beat *beat = &timeline->beats.items[rank->beat];
         uint64_t end_ns = jsi_beat_end_ns(beat), until_ns = JSI_MIN(end_ns, epoch->end_ns);
@@ -180,7 +178,7 @@ static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
     if (timeline->hang)
         add_hung_figures(rank, (double)(epoch->end_ns - now_ns), epoch);
     else
-        add_edge(epoch, jsi_hand_edge(REDUCE, FINALIZE, 1, 0, 0));
+        add_edge(epoch, jsi_hand_edge(JSI_AT_REDUCE, JSI_AT_FINALIZE, 1, 0, 0));
     return 0;
 }
 
@@ -196,11 +194,16 @@ static void observe_machine(player *rank, jsi_epoch *epoch) {
                                                          foreign ? "updatedb" : "synthetic"});
 }
 
-static void write_window(player *rank, jsi_window_record window, jsi_epoch *epoch) {
+/* `sides` are those of a partner's window. */
+static void write_window(player *rank, jsi_window_record window, unsigned sides, jsi_epoch *epoch) {
     uint64_t period_ns = rank->timeline->settings.period_ns, previous_ns = 0;
-    window.events_end_ns = window.begin_ns;
-    window.source = JSI_SOURCE_PERF_USER;
+    bool has_calls = rank->job->traces_calls && window.reason != JSI_WINDOW_PROMOTED;
+    window.events_end_ns = has_calls ? window.end_ns : window.begin_ns;
+    window.source = window.reason == JSI_WINDOW_PARTNER ? JSI_SOURCE_NONE : JSI_SOURCE_PERF_USER;
     jsi_write_window(&rank->out.detail, &window);
+    if (has_calls)
+        epoch->figures[JSI_EVENTS] += jsi_write_calls(&rank->out.detail, rank->timeline, rank->number, &window, sides);
+    if (window.reason == JSI_WINDOW_PARTNER) return;
     for (uint64_t now_ns = window.begin_ns + period_ns / 2; now_ns < window.end_ns; now_ns += period_ns) {
         double left = jsi_chance(rank->job->seed << 8 | FOR_SAMPLE, rank->number, now_ns);
         place found = 0;
@@ -215,6 +218,10 @@ static void write_window(player *rank, jsi_window_record window, jsi_epoch *epoc
     }
 }
 
+static unsigned partner_sides(const player *rank, uint64_t interval) {
+    return rank->job->traces_calls ? jsi_selected_sides(rank->timeline, rank->number, interval) : 0;
+}
+
 static void trace_planned(player *rank, jsi_epoch *epoch) {
     const jsi_settings *settings = &rank->timeline->settings;
     uint64_t origin_ns = rank->out.header.origin_unix_ns;
@@ -226,14 +233,17 @@ static void trace_planned(player *rank, jsi_epoch *epoch) {
                                     .chance =
                                         (double)(planned.close_ns - planned.open_ns) / (double)planned.stands_for_ns};
         now_ns = window.end_ns;
-        if (!jsi_rank_is_selected(settings, rank->number, rank->job->rank_count, planned.interval)) continue;
-        epoch->flags |= JSI_EPOCH_SELECTED;
-        if (window.begin_ns < window.end_ns) write_window(rank, window, epoch);
+        bool selected = jsi_rank_is_selected(settings, rank->number, rank->job->rank_count, planned.interval);
+        if (selected) epoch->flags |= JSI_EPOCH_SELECTED;
+        if (window.begin_ns >= window.end_ns) continue;
+        unsigned sides = selected ? 0 : partner_sides(rank, planned.interval);
+        if (sides) window.reason = JSI_WINDOW_PARTNER;
+        if (selected || sides) write_window(rank, window, sides, epoch);
     }
 }
 
-static void trace(player *rank, jsi_epoch *epoch, bool ever_selected) {
-    if (ever_selected) trace_planned(rank, epoch);
+static void trace(player *rank, jsi_epoch *epoch, bool has_windows) {
+    if (has_windows) trace_planned(rank, epoch);
     if (epoch->begin_ns >= rank->promoted_until_ns || epoch->figures[JSI_SAMPLES]) return;
     epoch->flags |= JSI_EPOCH_PROMOTED;
     write_window(rank,
@@ -242,15 +252,15 @@ static void trace(player *rank, jsi_epoch *epoch, bool ever_selected) {
                                      .number = rank->promotions,
                                      .reason = JSI_WINDOW_PROMOTED,
                                      .chance = 1},
-                 epoch);
+                 0, epoch);
 }
 
 static void write_traffic(player *rank, uint64_t now_ns) {
     uint64_t steps = rank->steps - rank->sent_steps, bytes = rank->job->message_bytes;
-    jsi_peer_sum peers[SIDES];
+    jsi_peer_sum peers[JSI_SIDES];
     jsi_traffic traffic = {.begin_ns = rank->sent_ns, .end_ns = now_ns, .peers = {.items = peers}};
-    traffic.sizes[bytes ? JSI_MIN(64 - __builtin_clzll(bytes), JSI_SIZE_CLASSES - 1) : 0] = SIDES * steps;
-    for (unsigned side = 0; side < SIDES; side++) {
+    traffic.sizes[bytes ? JSI_MIN(64 - __builtin_clzll(bytes), JSI_SIZE_CLASSES - 1) : 0] = JSI_SIDES * steps;
+    for (unsigned side = 0; side < JSI_SIDES; side++) {
         int32_t peer = (int32_t)jsi_neighbour(rank->timeline, rank->number, side);
         size_t at = 0;
         while (at < traffic.peers.count && peers[at].peer != peer) at++;
@@ -294,8 +304,9 @@ static void save(player *rank, uint64_t now_ns) {
 
 static void play(player *rank) {
     const jsi_timeline *timeline = rank->timeline;
-    bool ever_selected = jsi_selection_rotates(&timeline->settings) ||
-                         jsi_rank_is_selected(&timeline->settings, rank->number, rank->job->rank_count, 0);
+    bool has_windows = jsi_selection_rotates(&timeline->settings) ||
+                       jsi_rank_is_selected(&timeline->settings, rank->number, rank->job->rank_count, 0) ||
+                       partner_sides(rank, 0);
     jsi_edge_sum edges[MOST_EDGES];
     enter_beat(rank, 0);
     for (uint64_t now_ns = 0; now_ns < timeline->end_ns; now_ns += JSI_EPOCH_NS) {
@@ -303,7 +314,7 @@ static void play(player *rank) {
             .begin_ns = now_ns, .end_ns = JSI_MIN(now_ns + JSI_EPOCH_NS, timeline->end_ns), .edges = {.items = edges}};
         uint64_t computing_ns = play_steps(rank, &epoch);
         observe_machine(rank, &epoch);
-        trace(rank, &epoch, ever_selected);
+        trace(rank, &epoch, has_windows);
         jsi_verdict verdict = jsi_watch_epoch(&rank->watch, &epoch, computing_ns);
         if (verdict.promote && timeline->settings.promote) {
             rank->promoted_until_ns = epoch.end_ns + JSI_PROMOTION_NS;
@@ -322,7 +333,7 @@ static void write_hung_state(player *rank) {
     uint64_t still_ns = timeline->end_ns - jsi_beat_end_ns(&timeline->beats.items[timeline->beats.count - 1]);
     jsi_state state = {.time_ns = timeline->end_ns,
                        .in_call = !culprit,
-                       .site = culprit ? WAIT : REDUCE,
+                       .site = culprit ? JSI_AT_WAIT : JSI_AT_REDUCE,
                        .path = culprit ? rank->paths[STALLED_WRITE] : JSI_PATH_WHOLE,
                        .for_ns = still_ns,
                        .idle_ns = still_ns,
