@@ -77,11 +77,10 @@ static int heaviest_first(const void *left, const void *right) {
     return a->source != b->source ? JSI_ORDER(a->source, b->source) : JSI_ORDER(a->target, b->target);
 }
 
-static json_t *pairs_json(jsi_table *pairs, size_t most) {
-    jsi_table_sort(pairs, heaviest_first);
+static json_t *pairs_json(const jsi_table *pairs, size_t most) {
+    jsi_table heaviest = jsi_table_first(pairs, most, heaviest_first);
     json_t *rows = json_array();
-    for (size_t i = 0; i < pairs->count && i < most; i++) {
-        const pair_row *pair = jsi_table_at(pairs, i);
+    JSI_EACH_ROW (pair_row, pair, heaviest) {
         json_t *row = json_object();
         jsi_set(row, "src", json_integer(pair->source));
         jsi_set(row, "dst", pair->target >= 0 ? json_integer(pair->target) : json_null());
@@ -89,6 +88,7 @@ static json_t *pairs_json(jsi_table *pairs, size_t most) {
         jsi_set(row, "bytes", jsi_json_count(pair->bytes));
         jsi_append(rows, row);
     }
+    jsi_table_free(&heaviest);
     return rows;
 }
 

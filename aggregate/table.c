@@ -39,10 +39,33 @@ void jsi_table_add(jsi_table *table, const void *rows, size_t count) {
     }
 }
 
+static bool is_sorted(const jsi_table *table, int (*compare)(const void *, const void *)) {
+    for (size_t i = 1; i < table->count; i++)
+        if (compare(jsi_table_at(table, i - 1), jsi_table_at(table, i)) > 0) return false;
+    return true;
+}
+
 void jsi_table_sort(jsi_table *table, int (*compare)(const void *, const void *)) {
-    if (table->count) qsort(table->items, table->count, table->row_bytes, compare);
+    if (is_sorted(table, compare)) return;
+    qsort(table->items, table->count, table->row_bytes, compare);
     for (size_t i = 0; table->merge && i < table->count; i++)
         jsi_need(jsi_map_put(&table->positions, key_of(jsi_table_at(table, i)), i + 1));
+}
+
+jsi_table jsi_table_first(const jsi_table *table, size_t most, int (*compare)(const void *, const void *)) {
+    jsi_table first = {.row_bytes = table->row_bytes};
+    bool was_cut = false;
+    for (size_t i = 0; most && i < table->count; i++) {
+        if (was_cut && compare(jsi_table_at(table, i), jsi_table_at(&first, most - 1)) >= 0) continue;
+        jsi_table_add(&first, jsi_table_at(table, i), 1);
+        if (first.count / 2 < most) continue;
+        jsi_table_sort(&first, compare);
+        first.count = most;
+        was_cut = true;
+    }
+    jsi_table_sort(&first, compare);
+    first.count = JSI_MIN(first.count, most);
+    return first;
 }
 
 void jsi_table_clear(jsi_table *table) {

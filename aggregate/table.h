@@ -36,8 +36,11 @@ void *jsi_table_find(const jsi_table *keyed, uint64_t key);
 /* Appends or merges `count` rows, which must be aligned for their type. */
 void jsi_table_add(jsi_table *table, const void *rows, size_t count);
 
-/* Keys can still be found afterwards. */
+/* Keys can still be found afterwards. Rows that are already in order cost one look each. */
 void jsi_table_sort(jsi_table *table, int (*compare)(const void *, const void *));
+
+/* A new list of the rows that would come first if it were sorted, in their order. Quick where they are few of many. */
+jsi_table jsi_table_first(const jsi_table *table, size_t most, int (*compare)(const void *, const void *));
 
 /* Both leave the table empty and usable. */
 void jsi_table_clear(jsi_table *table);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { SHOWN_SITES = 8, SHOWN_WAITS = 8, SHOWN_CULPRITS = 5, SHOWN_FUNCTIONS = 8 };
+enum { SHOWN_SITES = 8, SHOWN_WAITS = 8, SHOWN_CULPRITS = 5, SHOWN_FUNCTIONS = 8, MOST_UNLISTED_HOSTS = 2 };
 /* Less waiting than this share of the ranks' time is no finding, and a row under the second is not worth a line. */
 static const double NOTABLE_SHARE = 0.01, LEAST_ROW_SHARE = 0.005;
 
@@ -24,6 +24,13 @@ static const jsi_column culprit_columns[] = {
     {"time", "time_s", JSI_AS_TIME},
     {"rank", "rank", JSI_AS_NUMBER},
     {"ranks that wait for it", "waiting_ranks", JSI_AS_TEXT},
+};
+
+static const jsi_column host_columns[] = {
+    {"share", "share", JSI_AS_SHARE},
+    {"time", "time_s", JSI_AS_TIME},
+    {"host", "host", JSI_AS_TEXT},
+    {"its late ranks", "late_ranks", JSI_AS_TEXT},
 };
 
 static const jsi_column path_columns[] = {
@@ -68,10 +75,28 @@ static void print_cause(FILE *out, const json_t *wait) {
     fputc('\n', out);
 }
 
+static bool has_unlisted_waits(const json_t *result) { return jsi_number_at(result, "unlisted_waits") > 0; }
+
+/* Among a few hosts, the ranks say it all. */
+static bool shows_hosts(const json_t *result) { return jsi_number_at(result, "host_count") > MOST_UNLISTED_HOSTS; }
+
+static void print_worst_host(FILE *out, const json_t *result) {
+    const json_t *host = json_array_get(json_object_get(result, "culprit_hosts"), 0);
+    double share = jsi_number_at(host, "time_s") / jsi_number_at(result, "wait_s");
+    if (shows_hosts(result) && jsi_text_at(host, "host") && share >= 0.5)
+        fprintf(out, "Ranks on %s cause %s of it.\n", JSI_SHOW(host, "host", JSI_AS_TEXT), jsi_share_label(share).text);
+}
+
 static void print_finding(FILE *out, const json_t *result, const json_t *worst) {
     fprintf(out, "Ranks wait for each other for %s of their time (%s).\n", JSI_SHOW(result, "wait_share", JSI_AS_SHARE),
             jsi_text_at(result, "basis"));
     if (jsi_number_at(result, "wait_share") < NOTABLE_SHARE) return;
+    print_worst_host(out, result);
+    if (!json_object_get(worst, "rank")) {
+        fprintf(out, "The worst is %s, in %s, with %s of the time.\n", patterns[pattern_of(worst)].words,
+                jsi_site_phrase(worst).text, JSI_SHOW(worst, "share", JSI_AS_SHARE));
+        return;
+    }
     fprintf(out, "The worst is %s: rank %s waits %s", patterns[pattern_of(worst)].words,
             JSI_SHOW(worst, "rank", JSI_AS_NUMBER), JSI_SHOW(worst, "time_s", JSI_AS_TIME));
     if (!isnan(jsi_number_at(worst, "caused_by")))
@@ -101,6 +126,15 @@ static void print_list(FILE *out, const char *title, json_t *rows, const jsi_col
     json_decref(rows);
 }
 
+/* Where the result lists only the longest, the table's count of the rest would be too low. */
+static void print_waits(FILE *out, const json_t *result) {
+    json_t *rows = shown_rows(result, "waits");
+    bool some_unlisted = has_unlisted_waits(result);
+    while (some_unlisted && json_array_size(rows) > SHOWN_WAITS) json_array_remove(rows, json_array_size(rows) - 1);
+    print_list(out, some_unlisted ? "Who waits longest for whom" : "Who waits for whom", rows, wait_columns,
+               JSI_COUNT(wait_columns), SHOWN_WAITS);
+}
+
 static void print_matching(FILE *out, const json_t *counts) {
     fprintf(out,
             "\nMessages matched: %s. Collectives: %s. Traced without their other ends: %s sends, %s receives, %s "
@@ -121,7 +155,8 @@ static void print_advice(FILE *out, const json_t *worst, bool estimated) {
 }
 
 static void print_text(FILE *out, const json_t *result) {
-    const json_t *worst = json_array_get(json_object_get(result, "waits"), 0);
+    /* Among thousands of ranks, one rank's longest wait says less than the costliest site. */
+    const json_t *worst = json_array_get(json_object_get(result, has_unlisted_waits(result) ? "sites" : "waits"), 0);
     bool estimated = strcmp(jsi_text_at(result, "basis"), "traced") != 0;
     if (worst)
         print_finding(out, result, worst);
@@ -129,8 +164,10 @@ static void print_text(FILE *out, const json_t *result) {
         fputs("No rank was seen to wait for another.\n", out);
     print_list(out, "Waiting by call site, summed over ranks", shown_rows(result, "sites"), site_columns,
                JSI_COUNT(site_columns), SHOWN_SITES);
-    print_list(out, "Who waits for whom", shown_rows(result, "waits"), wait_columns, JSI_COUNT(wait_columns),
-               SHOWN_WAITS);
+    print_waits(out, result);
+    if (shows_hosts(result))
+        print_list(out, "Hosts that are waited for", shown_rows(result, "culprit_hosts"), host_columns,
+                   JSI_COUNT(host_columns), SHOWN_CULPRITS);
     if (json_array_size(json_object_get(result, "culprits")) > 2)
         print_list(out, "Who is waited for", shown_rows(result, "culprits"), culprit_columns,
                    JSI_COUNT(culprit_columns), SHOWN_CULPRITS);

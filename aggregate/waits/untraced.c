@@ -142,6 +142,7 @@ static void compare_with_members(const place *at) {
 static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     const estimating *work = context;
     const jsi_table *traced = &work->findings->waits;
+    jsi_table own = jsi_wait_table();
     jsi_ledger ledger;
     jsi_read_ledger(stream, &work->ranks.steps, &work->findings->collective_sites, &ledger);
     JSI_EACH_ROW (jsi_ledger_site, sums, ledger.sites) {
@@ -152,7 +153,7 @@ static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *contex
                     stream->rank->rank,
                     evidence_at(work->findings, key),
                     jsi_table_find(&work->pooled, sums->key),
-                    .out = out};
+                    .out = &own};
         size_t first = jsi_map_get(&work->first_waits, key);
         if (first) at.traced = jsi_table_at(traced, first - 1);
         while (first && first + at.traced_count <= traced->count && at.traced[at.traced_count].rank == at.rank &&
@@ -163,6 +164,8 @@ static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *contex
         else
             scale_traced_waits(&at);
     }
+    jsi_table_add(out, own.items, own.count);
+    jsi_table_free(&own);
     jsi_close_ledger(&ledger);
 }
 
@@ -216,7 +219,7 @@ void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
         ((evidence *)jsi_table_row(&work.pooled, wait->site))->pattern_ns[wait->pattern] += wait->time_ns;
         jsi_need(jsi_map_put(&work.first_waits, jsi_place_key(wait->rank, wait->site), i + 1));
     }
-    jsi_table waits = jsi_wait_table();
+    jsi_table waits = JSI_LIST(jsi_wait);
     jsi_run_pass(job, &(jsi_pass){"Estimating waits", JSI_WANT(EPOCH), estimate_rank, .context = &work}, &waits, 1);
     jsi_table_free(&findings->waits);
     findings->waits = waits;

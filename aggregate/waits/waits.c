@@ -93,12 +93,12 @@ static int longest_first(const void *left, const void *right) {
 }
 
 /* Joins the rows that differ only in the late site, and keeps the ranks in scope. */
-static jsi_table waits_in_scope(const jsi_job *job, const jsi_table *found) {
+static void keep_waits_in_scope(const jsi_job *job, jsi_table *found) {
     jsi_table waits = jsi_wait_table();
     JSI_EACH_ROW (jsi_wait, wait, *found)
         if (jsi_job_rank(job, wait->rank)->in_scope) jsi_add_wait(&waits, *wait, false);
-    jsi_table_sort(&waits, longest_first);
-    return waits;
+    jsi_table_free(found);
+    *found = waits;
 }
 
 typedef struct {
@@ -106,17 +106,31 @@ typedef struct {
     const jsi_wait *example;
     double time_ns;
     bool estimated;
-    jsi_rank_set ranks;
+    jsi_rank_set ranks, late_ranks;
 } wait_sum;
 
-typedef enum { BY_SITE, BY_PATTERN, BY_CULPRIT } grouping;
+typedef enum { BY_SITE, BY_PATTERN, BY_CULPRIT, BY_CULPRIT_HOST } grouping;
+
+static const jsi_rank *late_rank_of(const jsi_job *job, const jsi_wait *wait) {
+    return wait->late_rank >= 0 ? jsi_job_rank(job, (uint32_t)wait->late_rank) : NULL;
+}
+
+static uint64_t group_of(const jsi_job *job, const jsi_wait *wait, grouping by) {
+    if (by == BY_CULPRIT_HOST) return late_rank_of(job, wait) ? late_rank_of(job, wait)->host : UINT64_MAX;
+    return by == BY_CULPRIT ? (uint64_t)wait->late_rank : wait->pattern + (by == BY_SITE ? wait->site : 0);
+}
 
 static json_t *sum_json(const jsi_job *job, const wait_sum *sum, grouping by, double all_ns) {
     json_t *row = by == BY_SITE ? jsi_json_site(job, sum->example->site) : json_object();
-    if (by == BY_CULPRIT)
+    if (by == BY_CULPRIT) {
         jsi_set(row, "rank", rank_json(sum->example->late_rank));
-    else
+    } else if (by == BY_CULPRIT_HOST) {
+        const jsi_rank *late = late_rank_of(job, sum->example);
+        jsi_set(row, "host", jsi_json_text(late ? jsi_host_name(job, late) : NULL));
+        jsi_set(row, "late_ranks", jsi_json_text(late ? jsi_rank_set_label(&sum->late_ranks).text : NULL));
+    } else {
         jsi_set(row, "pattern", json_string(jsi_pattern_name(sum->example->pattern)));
+    }
     jsi_set(row, "time_s", jsi_json_seconds(sum->time_ns));
     jsi_set(row, "share", jsi_json_number(sum->time_ns / all_ns));
     jsi_set(row, "basis", basis_json(sum->estimated));
@@ -126,49 +140,50 @@ static json_t *sum_json(const jsi_job *job, const wait_sum *sum, grouping by, do
 
 static int by_rank(const void *left, const void *right) {
     const jsi_wait *a = left, *b = right;
-    return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->key, b->key);
+    return JSI_ORDER(a->rank, b->rank);
 }
 
 /* Sets of ranks are quick to build only if `waits` are in the order of their ranks. */
 static json_t *sums_json(const jsi_job *job, const jsi_table *waits, grouping by, double all_ns) {
     jsi_table sums = JSI_KEYED(wait_sum, jsi_keep_first);
     JSI_EACH_ROW (jsi_wait, wait, *waits) {
-        uint64_t key = by == BY_CULPRIT ? (uint64_t)wait->late_rank : wait->pattern + (by == BY_SITE ? wait->site : 0);
-        wait_sum *sum = jsi_table_row(&sums, key);
+        wait_sum *sum = jsi_table_row(&sums, group_of(job, wait, by));
         sum->example = wait;
         sum->time_ns += wait->time_ns;
         sum->estimated |= wait->estimated;
         jsi_need(jsi_rank_set_add(&sum->ranks, wait->rank, wait->rank));
+        if (by == BY_CULPRIT_HOST && wait->late_rank >= 0)
+            jsi_need(jsi_rank_set_add(&sum->late_ranks, (uint32_t)wait->late_rank, (uint32_t)wait->late_rank));
     }
     json_t *rows = json_array();
     JSI_EACH_ROW (wait_sum, sum, sums) {
         jsi_append(rows, sum_json(job, sum, by, all_ns));
         jsi_rank_set_free(&sum->ranks);
+        jsi_rank_set_free(&sum->late_ranks);
     }
     jsi_sort_worst_first(rows, "time_s");
     jsi_table_free(&sums);
     return rows;
 }
 
-static void describe_waits(json_t *result, const jsi_job *job, const jsi_wait_findings *findings, double all_ns) {
-    jsi_table waits = waits_in_scope(job, &findings->waits);
+static void describe_waits(json_t *result, const jsi_job *job, jsi_wait_findings *findings, double all_ns) {
+    jsi_table *waits = &findings->waits, longest = jsi_table_first(waits, MOST_WAITS, longest_first);
     code_profile late_code = profile_of(job, &findings->late_code);
     json_t *rows = json_array();
+    JSI_EACH_ROW (jsi_wait, wait, longest) jsi_append(rows, wait_json(job, wait, &late_code));
+    jsi_table_sort(waits, by_rank);
     double waited_ns = 0;
-    JSI_EACH_ROW (jsi_wait, wait, waits) {
-        waited_ns += wait->time_ns;
-        if (json_array_size(rows) < MOST_WAITS) jsi_append(rows, wait_json(job, wait, &late_code));
-    }
+    JSI_EACH_ROW (jsi_wait, wait, *waits) waited_ns += wait->time_ns;
     jsi_set(result, "wait_s", jsi_json_seconds(all_ns > 0 ? waited_ns : NAN));
     jsi_set(result, "wait_share", jsi_json_number(waited_ns / all_ns));
     jsi_set(result, "waits", rows);
-    jsi_set(result, "unlisted_waits", jsi_json_count(waits.count - json_array_size(rows)));
-    jsi_table_sort(&waits, by_rank);
-    jsi_set(result, "patterns", sums_json(job, &waits, BY_PATTERN, all_ns));
-    jsi_set(result, "sites", sums_json(job, &waits, BY_SITE, all_ns));
-    jsi_set(result, "culprits", sums_json(job, &waits, BY_CULPRIT, all_ns));
+    jsi_set(result, "unlisted_waits", jsi_json_count(waits->count - longest.count));
+    jsi_set(result, "patterns", sums_json(job, waits, BY_PATTERN, all_ns));
+    jsi_set(result, "sites", sums_json(job, waits, BY_SITE, all_ns));
+    jsi_set(result, "culprits", sums_json(job, waits, BY_CULPRIT, all_ns));
+    jsi_set(result, "culprit_hosts", sums_json(job, waits, BY_CULPRIT_HOST, all_ns));
     free_profile(&late_code);
-    jsi_table_free(&waits);
+    jsi_table_free(&longest);
 }
 
 /* ---- The critical path ---- */
@@ -245,15 +260,18 @@ json_t *jsi_waits(jsi_job *job, jsi_error *error) {
     jsi_wait_findings findings = jsi_wait_findings_new();
     json_t *result = NULL;
     if (jsi_find_traced_waits(job, &coverage, &findings, error)) {
-        if (!coverage.whole)
-            jsi_estimate_waits(job, &findings);
-        else
+        if (coverage.whole) {
+            keep_waits_in_scope(job, &findings.waits);
             drop_path_across_stops(job, &coverage, &findings);
+        } else {
+            jsi_estimate_waits(job, &findings);
+        }
         if (job->rank_count == 1) jsi_table_clear(&findings.waits);
         double all_ns = 0;
         JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks)
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;
         result = json_pack("{s:o}", "basis", basis_json(!coverage.whole));
+        jsi_set(result, "host_count", jsi_json_count(job->hosts.count));
         describe_waits(result, job, &findings, all_ns);
         describe_path(result, job, &findings, !coverage.whole);
         jsi_set(result, "matching", jsi_json_match_counts(&findings.matching.counts));

@@ -201,11 +201,31 @@ static void a_shuffle_without_a_temporary_folder_fails_on_all_processes(void **f
     free(before);
 }
 
+static int by_value(const void *a, const void *b) {
+    return JSI_ORDER(((const keyed_value *)a)->value, ((const keyed_value *)b)->value);
+}
+
+static void the_first_rows_of_a_table_are_those_that_sorting_gives(void **state) {
+    (void)state;
+    enum { ROWS = 1009, STRIDE = 389 };
+    jsi_table rows = JSI_LIST(keyed_value);
+    for (uint64_t i = 1; i <= ROWS; i++) jsi_table_add(&rows, &(keyed_value){i, i * STRIDE % ROWS}, 1);
+    static const size_t counts[] = {0, 1, 7, ROWS - 1, SIZE_MAX};
+    for (size_t i = 0; i < JSI_COUNT(counts); i++) {
+        jsi_table first = jsi_table_first(&rows, counts[i], by_value);
+        assert_int_equal(first.count, JSI_MIN(counts[i], ROWS));
+        for (size_t k = 0; k < first.count; k++) assert_int_equal(((keyed_value *)jsi_table_at(&first, k))->value, k);
+        jsi_table_free(&first);
+    }
+    jsi_table_free(&rows);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(reports_are_the_same_to_the_last_bit),
         IN_FOLDER(processes_without_files_get_the_result_too),
         IN_FOLDER(results_too_large_for_one_round_merge_in_order),
+        cmocka_unit_test(the_first_rows_of_a_table_are_those_that_sorting_gives),
         IN_FOLDER(a_shuffle_brings_each_key_together_once),
         IN_FOLDER(a_shuffle_without_a_temporary_folder_fails_on_all_processes),
     };

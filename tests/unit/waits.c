@@ -210,6 +210,23 @@ static void a_host_whose_clock_is_behind_is_moved(void **folder) {
     json_decref(result);
 }
 
+static void many_hosts_wait_for_the_slow_one_and_partners_match_their_messages(void **folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(216, 10);
+    job.ranks_per_host = 12;
+    job.traces_calls = true;
+    job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_SLOW_CORE, 60, 71, 2, 8, .strength = 0.5};
+    jsi_synthetic_truth truth;
+    write_job(&job, *folder, &truth);
+    json_t *result = report_of(*folder, jsi_waits);
+    const json_t *matching = json_object_get(result, "matching");
+    expect_json(row_at(result, "culprit_hosts", 0), "host", "\"node5\"");
+    expect_near(row_at(result, "culprit_hosts", 0), "time_s", 204 * truth.lost_s, 0.2 * 204 * truth.lost_s);
+    expect_near(matching, "early_receives", 0, 0);
+    /* Only the edges of windows leave an end alone. */
+    assert_true(jsi_number_at(matching, "unmatched_sends") < 0.05 * jsi_number_at(matching, "messages"));
+    json_decref(result);
+}
+
 static void the_sorter_orders_more_rows_than_it_holds(void **state) {
     (void)state;
     enum { ROWS = 700001, STRIDE = 7919 };
@@ -232,6 +249,7 @@ int main(void) {
         IN_FOLDER(a_window_stands_for_the_calls_outside_it),
         IN_FOLDER(no_receive_comes_before_its_send_where_clocks_drift),
         IN_FOLDER(a_host_whose_clock_is_behind_is_moved),
+        IN_FOLDER(many_hosts_wait_for_the_slow_one_and_partners_match_their_messages),
         cmocka_unit_test(the_sorter_orders_more_rows_than_it_holds),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
