@@ -1,8 +1,10 @@
 #!/usr/bin/python3
-"""Times jsireport on synthetic measurements of growing size. docs/scale.md has the figures and the method."""
+"""Shows how JSI scales, mostly on synthetic measurements. docs/scale.md has the figures and the method."""
 
 import argparse
 import json
+import os
+import re
 import shutil
 import statistics
 import struct
@@ -10,13 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 RANKS_PER_HOST = 100
 CHUNK_HEADER_BYTES = 56
 STORED_BYTES_AT = 40
+PROGRAM = Path(__file__).resolve().parents[1] / "tests/programs/delays.c"
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Timing:
     """Several runs of one command."""
 
     seconds: list[float]
+    cpu_s: float
     peak_mib: float
     output: bytes
 
@@ -36,10 +40,11 @@ def run_once(command: list[str]) -> Timing:
     """GNU time measures the memory, since a child of this process would start with this process' own."""
     with tempfile.NamedTemporaryFile("r") as usage, tempfile.TemporaryFile() as output:
         start = time.perf_counter()
-        subprocess.run(["time", "-f", "%M", "-o", usage.name, *command], stdout=output, check=True)
+        subprocess.run(["time", "-f", "%M %U %S", "-o", usage.name, *command], stdout=output, check=True)
         seconds = time.perf_counter() - start
         output.seek(0)
-        return Timing([seconds], int(usage.read()) / 1024, output.read())
+        peak_kib, user_s, system_s = map(float, usage.read().split())
+        return Timing([seconds], user_s + system_s, peak_kib / 1024, output.read())
 
 
 def take_turns(commands: list[list[str]], repeats: int) -> list[Timing]:
@@ -51,8 +56,28 @@ def take_turns(commands: list[list[str]], repeats: int) -> list[Timing]:
     return timings
 
 
-def ratio(a: Timing, b: Timing) -> float:
-    return statistics.median(x / y for x, y in zip(a.seconds, b.seconds))
+def spread(a: Timing, b: Timing, factor: float = 1) -> str:
+    ratios = [factor * x / y for x, y in zip(a.seconds, b.seconds)]
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def twice_at_once(command: list[str]) -> list[str]:
+    return ["sh", "-c", '"$@" >/dev/null & "$@" && wait $!', "sh", *command]
+
+
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.glob("*.jsi"))
+
+
+def writes_by_writers(pid: int) -> int:
+    """Calls of write by the threads that write for a host, in a process and its descendants."""
+    writes = 0
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError):
+            if (thread / "comm").read_text() == "jsi-writer\n":
+                writes += int(re.findall(r"syscw: (\d+)", (thread / "io").read_text())[0])
+            writes += sum(writes_by_writers(int(child)) for child in (thread / "children").read_text().split())
+    return writes
 
 
 def bytes_read_so_far() -> int:
@@ -77,7 +102,7 @@ class Bench:
             unfinished = self.data / "unfinished"
             shutil.rmtree(unfinished, ignore_errors=True)
             subprocess.run([self.build / "bench/synthesize", f"--ranks={ranks}", f"--ranks-per-host={RANKS_PER_HOST}",
-                            f"--length={length_s}s", *options,
+                            f"--length={length_s}s", "--calls", *options,
                             f"--fault=slow-core:{first}-{last}:{length_s / 2}-{length_s * 3 / 4}:0.5", unfinished],
                            stdout=subprocess.DEVNULL, check=True)
             unfinished.rename(folder)
@@ -88,12 +113,12 @@ class Bench:
 
     def show(self, title: str, command: list[str]) -> Timing:
         timing = take_turns([command], self.repeats)[0]
-        print(f"  {title:32} {timing}", flush=True)
+        print(f"  {title:32} {timing}, {len(timing.output.splitlines())} lines", flush=True)
         return timing
 
     def summary(self) -> None:
         folder = self.measurement(self.ranks)
-        print(f"  {sum(file.stat().st_size for file in folder.iterdir()) / 1e6:.0f} MB")
+        print(f"  {size_of(folder) / 1e6:.0f} MB")
         self.show("summary", self.report("summary", folder))
 
     def anomalies(self) -> None:
@@ -103,7 +128,7 @@ class Bench:
         print(f"  planted: slow cores on {planted}; found: {found}")
 
     def others(self) -> None:
-        for words in "hotspots", "comm", "status":
+        for words in "variance", "hotspots", "comm", "efficiency", "structure", "status":
             self.show(words, self.report(words, self.measurement(self.ranks)))
 
     def long_lists(self) -> None:
@@ -111,51 +136,54 @@ class Bench:
             self.show(f"{words} as JSON", self.report(words, self.measurement(self.ranks), "--format=json"))
 
     def narrow(self) -> None:
-        for option in "--ranks=0-99", "--from=55s":
-            self.show(f"summary {option}", self.report("summary", self.measurement(self.ranks), option))
-
-    def bytes_read(self) -> None:
-        for folder, options in ((self.measurement(self.ranks // 10), ("--ranks=0-99", "--from=55s")),
-                                (self.measurement(100, 600, "--full=on"), ("--ranks=7", "--from=590s"))):
-            size = sum(file.stat().st_size for file in folder.iterdir())
-            for option in options:
-                before = bytes_read_so_far()
-                run_once(self.report("summary", folder, option))
-                print(f"  {folder.name}, summary {option}: {(bytes_read_so_far() - before) / 1e6:.1f} MB read; "
-                      f"the files have {size / 1e6:.0f} MB")
+        """The first report on each measurement has no index, and leaves one."""
+        for folder, options in ((self.measurement(self.ranks), ("--ranks=0-99", "--from=55s", "--until=5s")),
+                                (self.measurement(10, 600, "--full=on"), ("--ranks=7", "--from=590s"))):
+            index = folder / "jsi.index"
+            index.unlink(missing_ok=True)
+            for option in options[0], *options:
+                state, before = "with" if index.exists() else "without", bytes_read_so_far()
+                timing = run_once(self.report("summary", folder, option))
+                read = bytes_read_so_far() - before
+                print(f"  summary {option:12} {state:7} the index: {timing}, {read / 1e6:.1f} MB read", flush=True)
+            print(f"  {folder.name} has {size_of(folder) / 1e6:.0f} MB, its index {index.stat().st_size / 1e6:.2f} MB")
 
     def growth(self) -> None:
         ranks = self.ranks // 100
         folders = [self.measurement(ranks), self.measurement(10 * ranks), self.measurement(ranks, 600)]
-        for words in "summary", "anomalies":
+        for words in "summary", "anomalies", "waits":
             base, wider, longer = take_turns([self.report(words, folder) for folder in folders], self.repeats)
-            print(f"  {words}, {ranks} ranks: {base}; ten times the ranks: {ratio(wider, base):.1f} times as long; "
-                  f"ten times the duration: {ratio(longer, base):.1f} times")
+            print(f"  {words}, {ranks} ranks: {base}\n"
+                  f"    ten times the ranks: {spread(wider, base)} times as long, {wider.peak_mib:.0f} MiB\n"
+                  f"    ten times the duration: {spread(longer, base)} times, {longer.peak_mib:.0f} MiB", flush=True)
 
     def memory(self) -> None:
-        for length_s in 60, 600:
-            self.show(f"hotspots, 100 ranks, --full, {length_s} s",
-                      self.report("hotspots", self.measurement(100, length_s, "--full=on")))
+        for words in "hotspots", "waits":
+            for length_s in 60, 600:
+                self.show(f"{words}, 10 ranks, --full, {length_s} s",
+                          self.report(words, self.measurement(10, length_s, "--full=on")))
 
-    def twice(self, command: Callable[[str, int], list[str]]) -> None:
-        for words in "summary", "anomalies":
-            one, two = take_turns([command(words, 1), command(words, 2)], self.repeats)
-            print(f"  {words}: one {one}; two {two}; {ratio(one, two):.2f} times as fast; "
-                  f"the reports {'are the same' if one.output == two.output else 'DIFFER'}", flush=True)
+    def compare_teams(self, words: str, folder: Path) -> None:
+        """Two copies that share nothing show what the machine allows."""
+        alone = self.report(words, folder, "--threads=1")
+        launched = [[self.launcher, "-np", count, *self.report(words, folder, "--mpi")] for count in "12"]
+        timings = take_turns([alone, self.report(words, folder, "--threads=2"), twice_at_once(alone), *launched],
+                             self.repeats)
+        one, threads, copies, process, processes = timings
+        same = all(timing.output == one.output for timing in timings)
+        print(f"  {words}, {folder.name}: one thread {one}; the reports {'are the same' if same else 'DIFFER'}\n"
+              f"    two threads {spread(one, threads)}, busy {threads.cpu_s / threads.seconds[0]:.2f} cores; "
+              f"two processes {spread(process, processes)}; two copies {spread(one, copies, 2)}", flush=True)
 
-    def threads(self) -> None:
-        folder = self.measurement(self.ranks)
-        self.twice(lambda words, count: self.report(words, folder, f"--threads={count}"))
-
-    def processes(self) -> None:
-        folder = self.measurement(self.ranks)
-        self.twice(lambda words, count: [self.launcher, "-np", str(count), *self.report(words, folder, "--mpi")])
+    def teams(self) -> None:
+        for words, ranks in ("summary", self.ranks), ("anomalies", self.ranks // 5), ("waits", self.ranks // 20):
+            self.compare_teams(words, self.measurement(ranks))
 
     def zstd(self) -> None:
         """zstd cannot step over the chunks' headers, so it gets their frames without them."""
         folder = self.measurement(self.ranks // 10)
         with tempfile.NamedTemporaryFile(suffix=".zst") as frames:
-            for file in folder.iterdir():
+            for file in folder.glob("*.jsi"):
                 data, at = file.read_bytes(), 0
                 while at < len(data):
                     start = at + CHUNK_HEADER_BYTES
@@ -165,15 +193,53 @@ class Bench:
             ours, theirs = take_turns([self.report("summary", folder, "--threads=1"),
                                        ["zstd", "-d", "-q", "-t", frames.name]], self.repeats)
             print(f"  {frames.tell() / 1e6:.0f} MB: summary on one thread {ours}; zstd -d {theirs}; "
-                  f"{ratio(ours, theirs):.1f} times as long")
+                  f"{spread(ours, theirs)} times as long")
 
     def small(self) -> None:
         for words in "summary", "hotspots", "anomalies":
             self.show(f"{words}, 16 ranks", self.report(words, self.measurement(16)))
 
+    def real_job(self, ranks: int, folder: Path, options: list[str], *arguments: str) -> list[str]:
+        program = self.data / "delays"
+        subprocess.run(["mpicc", "-O2", "-g", PROGRAM, "-o", program], check=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        return [self.launcher, "-np", str(ranks), str(self.build / "bin/jsirun"), f"--out={folder}", *options, "--",
+                str(program), *arguments]
 
-PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "bytes_read", "growth", "memory", "threads",
-         "processes", "zstd", "small"]
+    def events(self) -> None:
+        """A real trace: two ranks send every kind of message, with no computing."""
+        folder, trace = self.data / "traced", self.data / "exported"
+        subprocess.run(self.real_job(2, folder, ["--full"], "mixed", "10000"), check=True, capture_output=True)
+        shutil.rmtree(trace, ignore_errors=True)
+        wrote = run_once(self.report("export", folder, "--format=otf2", f"--output={trace}")).output.decode()
+        events = int(re.findall(r"([\d,]+) calls", wrote)[0].replace(",", ""))
+        commands = {f"waits --threads={count}": self.report("waits", folder, f"--threads={count}") for count in "12"}
+        commands["otf2-print --silent"] = ["otf2-print", "--silent", str(trace / "traces.otf2")]
+        timings = take_turns(list(commands.values()), self.repeats)
+        for title, timing in zip(commands, timings):
+            print(f"  {title:32} {timing}, {events / statistics.median(timing.seconds) / 1e6:.1f} million events/s")
+        print(f"  {events} events; two threads are {spread(timings[0], timings[1])} times as fast as one")
+
+    def writes(self) -> None:
+        """Real jobs on this host, which meet in a collective every 10 ms."""
+        settling_s, counted_s = 2, 4
+        for ranks, options in (2, []), (16, []), (64, []), (64, ["--full"]):
+            folder = self.data / "written"
+            with subprocess.Popen(self.real_job(ranks, folder, options, "allreduce", "900"),
+                                  stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
+                while job.poll() is None and not list(folder.glob("*/*.jsi")):
+                    time.sleep(0.1)
+                time.sleep(settling_s)
+                before = writes_by_writers(job.pid)
+                time.sleep(counted_s)
+                writes = writes_by_writers(job.pid) - before
+            if job.returncode:
+                sys.exit(f"the job of {ranks} ranks failed")
+            print(f"  {ranks} ranks {' '.join(options):6} {writes / counted_s:.1f} writes a second", flush=True)
+
+
+PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "growth", "memory", "teams", "zstd", "small",
+         "events", "writes"]
 
 
 def main() -> None:
@@ -187,16 +253,17 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.ranks <= 0 or arguments.ranks % 10_000 or arguments.repeats < 1:
         parser.error("--ranks must be a multiple of 10000, and --repeats at least 1")
-    for program in "time", "zstd", arguments.launcher, arguments.build / "bench/synthesize":
+    os.environ.setdefault("OMPI_MCA_rmaps_base_oversubscribe", "1")
+    for program in "time", "zstd", "otf2-print", "mpicc", arguments.launcher, arguments.build / "bench/synthesize":
         if not shutil.which(program):
             sys.exit(f"{program} is needed, and was not found")
     with tempfile.TemporaryDirectory() as scratch:
         data = arguments.data or Path(scratch)
         data.mkdir(parents=True, exist_ok=True)
-        bench = Bench(arguments.build, data, arguments.ranks, arguments.repeats, arguments.launcher)
-        print(f"Synthetic jobs, the largest of {arguments.ranks} ranks for 60 s; medians of {arguments.repeats}")
+        bench = Bench(arguments.build.resolve(), data.resolve(), arguments.ranks, arguments.repeats, arguments.launcher)
+        print(f"Synthetic jobs unless marked real, the largest of {arguments.ranks} ranks for 60 s; medians of {arguments.repeats}")
         for part in arguments.part or PARTS:
-            print(part, flush=True)
+            print(part, "(real)" if part in ("events", "writes") else "", flush=True)
             getattr(bench, part)()
 
 
