@@ -261,7 +261,8 @@ def main() -> None:
         data = arguments.data or Path(scratch)
         data.mkdir(parents=True, exist_ok=True)
         bench = Bench(arguments.build.resolve(), data.resolve(), arguments.ranks, arguments.repeats, arguments.launcher)
-        print(f"Synthetic jobs unless marked real, the largest of {arguments.ranks} ranks for 60 s; medians of {arguments.repeats}")
+        print(f"Synthetic jobs unless marked real, the largest of {arguments.ranks} ranks for 60 s; "
+              f"medians of {arguments.repeats}")
         for part in arguments.part or PARTS:
             print(part, "(real)" if part in ("events", "writes") else "", flush=True)
             getattr(bench, part)()

@@ -37,8 +37,7 @@ static double added_s(const jsi_synthetic_job *job, const jsi_fault *fault, doub
     return fault->strength * job->step_s;
 }
 
-/* `previous_ns` is when the beat before began. */
-static jsi_step_cost cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns) {
+jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns) {
     const double uniform_to_deviation = 3.4641; /* the square root of 12 */
     double jitter = (draw(job, FOR_JITTER, rank, begin_ns) - 0.5) * uniform_to_deviation * job->jitter;
     double usual_ns = 1e9 * job->step_s * (1 + job->unevenness * draw(job, FOR_UNEVENNESS, rank, 0));
@@ -60,7 +59,7 @@ static jsi_step_cost cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64
 
 jsi_step_cost jsi_cost_in_beat(const jsi_timeline *timeline, uint32_t rank, size_t beat) {
     const jsi_beat *beats = timeline->beats.items;
-    return cost_at(timeline->job, rank, beat ? beats[beat - 1].begin_ns : 0, beats[beat].begin_ns);
+    return jsi_step_cost_at(timeline->job, rank, beat ? beats[beat - 1].begin_ns : 0, beats[beat].begin_ns);
 }
 
 static void choose_grid(uint32_t rank_count, uint32_t grid[3]) {
@@ -86,7 +85,7 @@ static jsi_beat next_beat(jsi_timeline *timeline, uint64_t previous_ns, uint64_t
     jsi_beat beat = {.begin_ns = begin_ns, .first_step = (uint32_t)timeline->truth.steps};
     double longest_ns = 0, longest_unplanted_ns = 0;
     for (uint32_t rank = 0; rank < job->rank_count; rank++) {
-        jsi_step_cost cost = cost_at(job, rank, previous_ns, begin_ns);
+        jsi_step_cost cost = jsi_step_cost_at(job, rank, previous_ns, begin_ns);
         double busy_ns = cost.outside_ns + cost.added_ns[JSI_PLANT_NETWORK];
         double unplanted_ns = cost.work_ns + cost.asleep_ns + cost.crowded_ns - cost.added_ns[JSI_PLANT_SLOW_CORE];
         if (busy_ns > longest_ns) beat.slowest_rank = rank;

@@ -37,6 +37,8 @@ static inline uint64_t jsi_beat_end_ns(const jsi_beat *beat) { return beat->begi
 /* From 0 to 1, the same for the same arguments. */
 double jsi_chance(uint64_t seed, uint64_t first, uint64_t second);
 
+/* `previous_ns` is when the beat before began. */
+jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns);
 jsi_step_cost jsi_cost_in_beat(const jsi_timeline *timeline, uint32_t rank, size_t beat);
 
 /* A step's time before the exchange. */
