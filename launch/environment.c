@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define PRELOAD_NAME "libjsi-preload.so"
+#define OPENMP_NAME "libjsi-openmp-preload.so"
 /* The loader splits LD_PRELOAD at the first two, and expands the third. */
 #define LOADER_SPECIALS " :$"
 /* Unlike mca_base_env_list, it may be used together with mpirun's -x. */
@@ -25,6 +26,8 @@ bool jsi_find_libraries(char folder[PATH_MAX], jsi_error *error) {
     jsi_print(preload, sizeof preload, "%s/" PRELOAD_NAME, folder);
     return access(preload, R_OK) == 0 || jsi_fail(error, "cannot read %s: %m. Move bin and lib together", preload);
 }
+
+static bool cannot_set(jsi_error *error) { return jsi_fail(error, "cannot set the environment: %m"); }
 
 static bool append_to(const char *variable, const char *separator, const char *addition) {
     const char *present = getenv(variable);
@@ -54,35 +57,37 @@ static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
     return jsi_print(path, PATH_MAX, "%s", link);
 }
 
+static bool add_preload(const char *libraries, const char *name, jsi_error *error) {
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/%s", libraries, name);
+    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
+    return append_to("LD_PRELOAD", ":", path) || cannot_set(error);
+}
+
 static bool preload_openmp(const char *libraries, jsi_error *error) {
     char path[PATH_MAX];
-    jsi_print(path, sizeof path, "%s/libjsi-openmp-preload.so", libraries);
-    if (access(path, R_OK) != 0) {
-        uint32_t rank, rank_count;
-        jsi_launcher_rank(&rank, &rank_count);
-        if (rank == 0) fputs("jsirun: warning: --openmp does nothing: this JSI was built without libomp-dev\n", stderr);
-        return true;
-    }
-    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
-    return append_to("LD_PRELOAD", ":", path) || jsi_fail(error, "cannot set the environment: %m");
+    jsi_print(path, sizeof path, "%s/" OPENMP_NAME, libraries);
+    if (access(path, R_OK) == 0) return add_preload(libraries, OPENMP_NAME, error);
+    jsi_say_for_job("warning: --openmp does nothing: this JSI was built without libomp-dev");
+    return true;
 }
 
 /* First in the list, so that another preloaded tool still sees the calls, and without the copy from an outer jsirun. */
 static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
-    char path[PATH_MAX], allocations[PATH_MAX];
-    jsi_print(path, sizeof path, "%s/" PRELOAD_NAME, libraries);
-    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
-    jsi_print(allocations, sizeof allocations, "%s/libjsi-malloc.so", libraries);
-    if (memory && strpbrk(allocations, LOADER_SPECIALS) && !link_from_plain_path(allocations, error)) return false;
     const char *present = getenv("LD_PRELOAD");
     char *others = strdup(present ? present : ""), *rest = others;
-    bool set = others && hand_on("LD_PRELOAD", path) && (!memory || append_to("LD_PRELOAD", ":", allocations));
+    if (!others) return cannot_set(error);
+    unsetenv("LD_PRELOAD");
+    bool set =
+        add_preload(libraries, PRELOAD_NAME, error) && (!memory || add_preload(libraries, "libjsi-malloc.so", error));
     for (char *other; set && (other = strsep(&rest, " :"));)
-        if (other[0] && !jsi_starts_with(jsi_base_name(other), "libjsi-")) set = append_to("LD_PRELOAD", ":", other);
+        if (other[0] && !jsi_starts_with(jsi_base_name(other), "libjsi-"))
+            set = append_to("LD_PRELOAD", ":", other) || cannot_set(error);
     free(others);
+    if (!set) return false;
     /* AddressSanitizer refuses to start unless it is the first library. */
-    set = set && append_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0") && hand_on("ASAN_OPTIONS", NULL);
-    return set || jsi_fail(error, "cannot set the environment: %m");
+    set = append_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0") && hand_on("ASAN_OPTIONS", NULL);
+    return (set && hand_on("LD_PRELOAD", NULL)) || cannot_set(error);
 }
 
 /* Each runtime opens its back end itself. CUDA takes only one, and another tool's is left alone. */
@@ -96,7 +101,7 @@ static bool offer_device_back_ends(const char *libraries, jsi_error *error) {
         set = ((layers && strstr(layers, "libjsi-opencl.so")) || append_to("OPENCL_LAYERS", ":", opencl)) &&
               hand_on("OPENCL_LAYERS", NULL);
     if (set && cuda_is_free && access(cuda, R_OK) == 0) set = hand_on("CUDA_INJECTION64_PATH", cuda);
-    return set || jsi_fail(error, "cannot set the environment: %m");
+    return set || cannot_set(error);
 }
 
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
@@ -140,5 +145,5 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
                (!getenv(JSI_JOB_VARIABLE) || hand_on(JSI_JOB_VARIABLE, NULL));
     for (size_t i = 0; set && i < JSI_OPTION_COUNT; i++)
         if (i != JSI_OPTION_OUT && given[i].text) set = hand_on(jsi_options[i].variable, given[i].text);
-    return set || jsi_fail(error, "cannot set the environment: %m");
+    return set || cannot_set(error);
 }

@@ -16,8 +16,6 @@
 
 static const char *const policy_names[] = {"stride", "random", "rotate", "similar"};
 
-const char *jsi_policy_name(jsi_policy policy) { return policy_names[policy]; }
-
 /* Copies up to `end` without the white space around it. */
 static bool copy_trimmed(const char *text, const char *end, char *into, size_t size, jsi_error *error) {
     text = JSI_MIN(jsi_skip_space(text), end);
@@ -77,35 +75,11 @@ static bool parse_window(const char *text, jsi_settings *settings, jsi_error *er
            jsi_fail(error, "a window is at least 1ms, and its interval at least 10ms");
 }
 
-static bool parse_promote(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->promote, error);
-}
-
 static bool parse_budget(const char *text, jsi_settings *settings, jsi_error *error) {
     settings->budget = 0;
     if (jsi_is_word(text, "off") || jsi_is_word(text, "none")) return true;
     if (!jsi_parse_share(text, &settings->budget, error)) return false;
     return settings->budget > 0 || jsi_fail(error, "it is zero; `off` lifts the limit");
-}
-
-static bool parse_full(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->full, error);
-}
-
-static bool parse_backtrace(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->backtrace, error);
-}
-
-static bool parse_start_stopped(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->start_stopped, error);
-}
-
-static bool parse_critical_path(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->critical_path, error);
-}
-
-static bool parse_openmp(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->openmp, error);
 }
 
 static bool parse_events(const char *text, jsi_settings *settings, jsi_error *error) {
@@ -124,57 +98,56 @@ static bool parse_trigger(const char *text, jsi_settings *settings, jsi_error *e
            jsi_fail(error, "it needs an event and a count above zero");
 }
 
-static bool parse_memory(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->memory, error);
-}
-
-static bool parse_gpu(const char *text, jsi_settings *settings, jsi_error *error) {
-    return jsi_parse_switch(text, &settings->gpu, error);
-}
-
 static bool parse_max_size(const char *text, jsi_settings *settings, jsi_error *error) {
     return jsi_parse_size(text, &settings->max_size_bytes, error) &&
            (settings->max_size_bytes >= LEAST_SIZE_BYTES || jsi_fail(error, "it is under 32KB"));
 }
 
+#define SWITCH(member) .switch_offset = offsetof(jsi_settings, member)
+
 const jsi_option jsi_options[JSI_OPTION_COUNT] = {
     [JSI_OPTION_OUT] = {"--out", "JSI_MEASUREMENT_DIR", "DIR", "measurement", NULL, "measurement",
-                        "Where to write (also -o). Each run gets a sub-folder.", parse_out},
+                        "Where to write (also -o). Each run gets a sub-folder.", .parse = parse_out},
     [JSI_OPTION_RANKS] = {"--sample-ranks", "JSI_SAMPLE_RANKS", "SET", "5%", "all", "5%",
-                          "Ranks traced in detail: a share, a list such as 0,3,8-15, all or none.", parse_ranks},
+                          "Ranks traced in detail: a share, a list such as 0,3,8-15, all or none.",
+                          .parse = parse_ranks},
     [JSI_OPTION_SELECT] = {"--select", "JSI_SAMPLE_SELECT", "POLICY", "stride", NULL, "rotate",
-                           "How a share is drawn: stride, random, rotate or similar.", parse_select},
+                           "How a share is drawn: stride, random, rotate or similar.", .parse = parse_select},
     [JSI_OPTION_SEED] = {"--seed", "JSI_SAMPLE_SEED", "N", "1", NULL, "42",
-                         "The same seed gives the same ranks and windows.", parse_seed},
+                         "The same seed gives the same ranks and windows.", .parse = parse_seed},
     [JSI_OPTION_PERIOD] = {"--period", "JSI_SAMPLE_PERIOD", "TIME", "1ms", NULL, "1ms",
-                           "CPU time between stack samples inside a window.", parse_period},
+                           "CPU time between stack samples inside a window.", .parse = parse_period},
     [JSI_OPTION_WINDOW] = {"--window", "JSI_SAMPLE_WINDOW", "ON/EVERY", "100ms/1s", "all", "100ms/1s",
-                           "When selected ranks trace, or all. The first interval is traced whole.", parse_window},
+                           "When selected ranks trace, or all. The first interval is traced whole.",
+                           .parse = parse_window},
     [JSI_OPTION_PROMOTE] = {"--promote", "JSI_SAMPLE_PROMOTE", NULL, "on", NULL, "off",
-                            "A rank that turns slow traces itself for a while.", parse_promote},
+                            "A rank that turns slow traces itself for a while.", SWITCH(promote)},
     [JSI_OPTION_BUDGET] = {"--budget", "JSI_SAMPLE_BUDGET", "SHARE", "1%", "off", "1%",
                            "The most that timing, samples and events may cost a rank over any 10 s, or off.",
-                           parse_budget},
+                           .parse = parse_budget},
     [JSI_OPTION_FULL] = {"--full", "JSI_SAMPLE_FULL", NULL, "off", NULL, "on",
-                         "Every rank, all the time, no budget: the reference trace.", parse_full},
+                         "Every rank, all the time, no budget: the reference trace.", SWITCH(full)},
     [JSI_OPTION_BACKTRACE] = {"--backtrace", "JSI_SAMPLE_BACKTRACE", NULL, "off", NULL, "on",
-                              "Unwind at every traced call, not once per call site.", parse_backtrace},
+                              "Unwind at every traced call, not once per call site.", SWITCH(backtrace)},
     [JSI_OPTION_EVENTS] = {"--events", "JSI_SAMPLE_EVENTS", "LIST", "none", NULL, "PAPI_TOT_INS,perf::PAGE-FAULTS",
-                           "PAPI events, read each epoch on every rank, and per edge inside windows.", parse_events},
+                           "PAPI events, read each epoch on every rank, and per edge inside windows.",
+                           .parse = parse_events},
     [JSI_OPTION_TRIGGER] = {"--trigger", "JSI_SAMPLE_TRIGGER", "EVENT@COUNT", "clock", NULL, "perf::PAGE-FAULTS@100",
-                            "Sample each time a PAPI event has counted so far.", parse_trigger},
+                            "Sample each time a PAPI event has counted so far.", .parse = parse_trigger},
     [JSI_OPTION_MEMORY] = {"--memory", "JSI_SAMPLE_MEMORY", NULL, "off", NULL, "on",
-                           "Sample allocations with their stacks, on every rank.", parse_memory},
+                           "Sample allocations with their stacks, on every rank.", SWITCH(memory)},
     [JSI_OPTION_START_STOPPED] = {"--start-stopped", "JSI_SAMPLE_START_STOPPED", NULL, "off", NULL, "on",
-                                  "Measure only from MPI_Pcontrol(1) or omp_control_tool start.", parse_start_stopped},
+                                  "Measure only from MPI_Pcontrol(1) or omp_control_tool start.",
+                                  SWITCH(start_stopped)},
     [JSI_OPTION_CRITICAL_PATH] = {"--critical-path", "JSI_SAMPLE_CRITICAL_PATH", NULL, "off", NULL, "on",
-                                  "Follow the critical path on the fly, over the whole run.", parse_critical_path},
+                                  "Follow the critical path on the fly, over the whole run.", SWITCH(critical_path)},
     [JSI_OPTION_OPENMP] = {"--openmp", "JSI_SAMPLE_OPENMP", NULL, "off", NULL, "on",
-                           "Record OpenMP constructs, thread by thread.", parse_openmp},
+                           "Record OpenMP constructs, thread by thread.", SWITCH(openmp)},
     [JSI_OPTION_GPU] = {"--gpu", "JSI_SAMPLE_GPU", NULL, "off", NULL, "on",
-                        "Record kernels, transfers and waits for OpenCL and CUDA devices.", parse_gpu},
+                        "Record kernels, transfers and waits for OpenCL and CUDA devices.", SWITCH(gpu)},
     [JSI_OPTION_MAX_SIZE] = {"--max-size", "JSI_SAMPLE_MAX_SIZE", "SIZE", "1GB", NULL, "100MB",
-                             "Per rank. Near it detail stops, and summaries grow coarser to fit.", parse_max_size},
+                             "Per rank. Near it detail stops, and summaries grow coarser to fit.",
+                             .parse = parse_max_size},
 };
 
 void jsi_given_from_variables(jsi_given given[JSI_OPTION_COUNT]) {
@@ -194,7 +167,10 @@ static bool parse_one(const jsi_given all[JSI_OPTION_COUNT], jsi_option_id id, j
     const jsi_option *option = &jsi_options[id];
     jsi_given given = all[id];
     jsi_error why;
-    if (option->parse(jsi_option_text(all, id, settings->full), settings, &why)) return true;
+    const char *text = jsi_option_text(all, id, settings->full);
+    if (option->parse ? option->parse(text, settings, &why)
+                      : jsi_parse_switch(text, (bool *)((char *)settings + option->switch_offset), &why))
+        return true;
     const char *name = strcmp(given.name, option->variable) == 0 ? option->variable : option->flag;
     jsi_fail(error, "%s cannot be '%.100s': %s. Example: %s=%s", given.name, given.text, why.text, name,
              option->example);

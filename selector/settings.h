@@ -53,7 +53,8 @@ typedef struct {
     const char *fallback;   /* the default */
     const char *under_full; /* the default with --full, where that differs */
     const char *example, *help;
-    bool (*parse)(const char *text, jsi_settings *settings, jsi_error *error);
+    bool (*parse)(const char *text, jsi_settings *settings, jsi_error *error); /* null for a switch */
+    size_t switch_offset;                                                      /* in jsi_settings */
 } jsi_option;
 
 extern const jsi_option jsi_options[JSI_OPTION_COUNT];
@@ -72,5 +73,3 @@ const char *jsi_option_text(const jsi_given given[JSI_OPTION_COUNT], jsi_option_
 /* On success the caller owns the settings. The error names the option and shows a correct example. */
 bool jsi_settings_parse(const jsi_given given[JSI_OPTION_COUNT], jsi_settings *settings, jsi_error *error);
 void jsi_settings_free(jsi_settings *settings);
-
-const char *jsi_policy_name(jsi_policy policy);
