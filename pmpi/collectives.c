@@ -1,5 +1,7 @@
 #include "pmpi/collectives.h"
 
+#include "sampler/calls/marks.h"
+
 uint64_t jsi_total_bytes(jsi_mpi_thread *own, int length, jsi_counts counts, const MPI_Datatype *types,
                          bool type_each) {
     uint64_t bytes = 0;

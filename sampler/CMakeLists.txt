@@ -4,7 +4,7 @@ jsi_layer(jsi_handover SOURCES output/launcher.c system/perf_event.c USES jsi_se
 pkg_check_modules(UNWIND REQUIRED IMPORTED_TARGET libunwind-generic)
 add_library(jsi_sampler OBJECT
     attributes.c detail.c extension.c groups.c helper.c notes.c path_clock.c process.c recorder.c regions.c state.c
-    calls/crowd.c calls/edges.c calls/peers.c calls/tally.c calls/timing.c calls/trace.c
+    calls/crowd.c calls/edges.c calls/marks.c calls/peers.c calls/tally.c calls/timing.c calls/trace.c
     output/courier.c output/host_files.c output/host_writer.c output/journal.c output/outbox.c
     python/callers.c python/interpreter.c
     stacks/cpu_timer.c stacks/perf_ring.c stacks/sampling.c

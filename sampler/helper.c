@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "format/writer.h"
+#include "sampler/calls/marks.h"
 #include "sampler/calls/peers.h"
 #include "sampler/detail.h"
 #include "sampler/extension.h"

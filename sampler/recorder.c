@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "sampler/calls/edges.h"
-#include "sampler/calls/peers.h"
+#include "sampler/calls/marks.h"
 #include "sampler/calls/trace.h"
 #include "sampler/extension.h"
 #include "sampler/helper.h"

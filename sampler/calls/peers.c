@@ -6,7 +6,7 @@
 #include "sampler/process.h"
 #include "selector/ranks.h"
 
-enum { MOST_WAITING_MARKS = 256, MOST_PEERS_PER_RECORD = 4096 };
+enum { MOST_PEERS_PER_RECORD = 4096 };
 
 static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
 static jsi_peer *peers = &unknown;
@@ -16,9 +16,6 @@ static uint64_t present_interval = UINT64_MAX;
 static pthread_mutex_t traffic_lock = PTHREAD_MUTEX_INITIALIZER;
 static jsi_message_sizes written_sizes, stopped_sizes;
 static bool stopped;
-
-static jsi_mark marks[MOST_WAITING_MARKS];
-static uint32_t marks_set, marks_collected;
 
 static bool is_selected(int32_t rank) {
     const jsi_settings *settings = &jsi_self.settings;
@@ -116,16 +113,4 @@ void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, 
         memset(part.sizes, 0, sizeof part.sizes);
     }
     free(traffic.peers.items);
-}
-
-void jsi_set_mark(uint64_t number) {
-    if (marks_set - JSI_ACQUIRE(marks_collected) == MOST_WAITING_MARKS) return;
-    marks[marks_set % MOST_WAITING_MARKS] = (jsi_mark){number, jsi_now_ns() - jsi_self.origin_ns};
-    JSI_RELEASE(marks_set, marks_set + 1);
-}
-
-void jsi_collect_marks(jsi_buffer *out) {
-    for (uint32_t end = JSI_ACQUIRE(marks_set); marks_collected != end;
-         JSI_RELEASE(marks_collected, marks_collected + 1))
-        jsi_write_mark(out, &marks[marks_collected % MOST_WAITING_MARKS]);
 }

@@ -27,9 +27,6 @@ JSI_INLINE void jsi_count_size(jsi_message_sizes *sizes, uint64_t bytes) {
 /* Takes a lock, and never fails: where memory is short, the answer is the peer JSI_UNKNOWN_PEER. */
 JSI_EXPORT jsi_peer *jsi_peer_of(int32_t world_rank);
 
-/* Notes that the rank is leaving a collective that all ranks leave together. From one thread at a time. */
-JSI_EXPORT void jsi_set_mark(uint64_t number);
-
 /* Leaves what is sent from now on out of the summaries, or counts it again. */
 void jsi_count_traffic(bool on);
 
@@ -40,5 +37,3 @@ bool jsi_select_peers(uint64_t interval);
 
 /* Appends records of what was sent since the last time that `consume` was set. */
 void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume);
-
-void jsi_collect_marks(jsi_buffer *out);

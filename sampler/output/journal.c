@@ -5,7 +5,6 @@
 enum {
     /* A chunk's header is then 2% of it, and the tail, which is written again every second, stays small. */
     WORTH_A_CHUNK_BYTES = 4096,
-
     FLUSH_BYTES = JSI_MOST_PAYLOAD_BYTES / 4,
 };
 /* The rest of --max-size is for the two tails and the last chunk. */

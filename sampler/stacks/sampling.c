@@ -13,7 +13,8 @@
 
 enum {
     LARGEST_RING_BYTES = 512 << 10,
-    /* Shared out among the other threads, until each has the least. The main thread's ring shrinks as they grow many. */
+    /* Shared out among the other threads, until each has the least. The main thread's ring shrinks as they grow many.
+     */
     OTHER_RINGS_BYTES = 768 << 10,
     MAIN_RING_SHARES = 8,
 };
@@ -21,7 +22,7 @@ enum {
 static const uint64_t LONGEST_PAUSE_NS = 12 * JSI_MS, SHORTEST_PAUSE_NS = 500 * JSI_US;
 /* A signal and a copy of the stack, as measured in a virtual machine. */
 static const double TIMER_SAMPLE_COST_NS = 8000;
-/* Samples of user mode alone misplace about this share of the time, once the kernel has this share of it. */
+/* Samples of user mode alone misplace the time in the kernel, which is too much above this share. */
 static const double KERNEL_SHARE = 0.15;
 
 static bool uses_timers(const jsi_sampling *sampling) { return sampling->source == JSI_SOURCE_CPU_TIMER; }

@@ -42,7 +42,7 @@ void jsi_sampling_free(jsi_sampling *sampling);
 
 uint64_t jsi_sampling_period_ns(const jsi_sampling *sampling);
 
-/* Changes to a source that sees the kernel, if the present one does not and the program spends its time there. */
+/* Notes whether the program spends its time in the kernel, for which the next preparing finds a source that sees it. */
 void jsi_sampling_review(jsi_sampling *sampling, const jsi_epoch *epoch);
 
 /* Where the main thread sleeps, or JSI_PATH_WHOLE if it is running. */
