@@ -62,6 +62,13 @@ def test_reused_handles_leave_nothing_stale(lab, mpi):
     assert pairs(lab) == {(0, 1): (5, 4 * (2 + 4 + 6 + 8 + 10)), (0, 2): (5, 4 * (1 + 3 + 5 + 7 + 9))}
 
 
+def test_small_sends_that_share_a_request_keep_their_peers_and_finish_once(lab, mpi):
+    play(lab, "shared_requests", mpi)
+    assert pairs(lab) == {(sender, peer): (1, 4 + 4 * peer) for sender in range(3) for peer in range(3)}
+    finished = re.findall(r"send_finished peer=(\d+) .*?bytes=(\d+)", lab.records(0))
+    assert len(set(finished)) == len(finished) > 0 and set(finished) <= {("0", "4"), ("1", "8"), ("2", "12")}
+
+
 def test_each_start_is_a_message_and_a_matched_probe_a_receive(lab, mpi):
     play(lab, "persistent_and_matched", mpi)
     assert pairs(lab) == {(0, 1): (5, 500), (1, 2): (5, 500), (2, 0): (5, 500)}

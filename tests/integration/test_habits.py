@@ -33,6 +33,10 @@ def test_a_habit_goes_as_it_would_and_is_sampled(lab, host, habit):
     assert len(lab.runs()) == 1 and summary["complete"] and summary["per_rank"][0]["samples"] > 0
 
 
+def test_counting_events_leaves_papi_and_its_signals_to_the_program(lab):
+    lab.run(["jsirun", "--full", "--events=perf::PAGE-FAULTS", habits(lab), "own_signals"])
+
+
 def test_a_rank_may_have_children_too(lab, mpi):
     lab.profile(2, "--full", lab.build("habits.c", "-DWITH_MPI", mpi=mpi), "children", mpi=mpi)
     assert len(lab.runs()) == 1 and lab.report("summary")["complete"]
@@ -48,6 +52,12 @@ def test_exceptions_and_pthread_exit_run_their_destructors(lab, host):
 def test_generated_code_gives_partial_stacks_that_say_so(lab, host):
     lab.run([*host, *OFTEN, habits(lab), "generated_code"])
     assert len(re.findall("outer frames are missing", lab.records(0, "--backtrace"))) > 20
+
+
+def test_stripped_code_without_frames_or_tables_keeps_its_samples(lab):
+    bare = lab.build("habits.c", "-s", "-fomit-frame-pointer", "-fno-asynchronous-unwind-tables", "-g0", compiler="cc")
+    lab.run([*OFTEN, bare, "worker_thread"])
+    assert shares(lab)["[habits]"] > 0.8 and "outer frames are missing" in lab.records(0, "--backtrace")
 
 
 def test_signal_frames_and_realigned_stacks_unwind_to_main(lab, host):

@@ -42,6 +42,14 @@ def test_a_serial_program_is_the_rank_and_keeps_its_status(lab):
     assert lab.report("summary", of="killed")["per_rank"][0]["ended"] == "signalled"
 
 
+@pytest.mark.parametrize("place", [
+    "OMPI_COMM_WORLD_RANK=2 OMPI_COMM_WORLD_SIZE=3", "PMI_RANK=2 PMI_SIZE=3", "PMIX_RANK=2", "PALS_RANKID=2",
+    "SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=3", "FLUX_TASK_RANK=2 FLUX_JOB_SIZE=3"])
+def test_each_launcher_names_a_serial_programs_rank_in_its_own_way(lab, place):
+    lab.run(["env", *place.split(), "jsirun", "true"])
+    assert [rank["ended"] for rank in lab.report("summary")["per_rank"]] == ["missing", "missing", "exited"]
+
+
 def test_jobs_that_share_a_folder_get_a_run_each(lab, mpi):
     program = lab.build("steps.c", mpi=mpi)
     first = lab.start(job(2, "", program, 20, 5, mpi=mpi))

@@ -76,3 +76,8 @@ def test_functions_that_share_a_name_with_the_c_librarys_are_not_called(lab):
 def test_a_file_that_has_taken_the_place_of_stderr_gets_no_byte(lab):
     lab.run(["jsirun", program(lab), "reused_stderr"])
     assert (lab.folder / "results").read_text() == "" and barriers(lab) == 20
+
+
+def test_a_file_that_has_taken_the_place_of_a_counter_is_neither_read_nor_closed(lab):
+    lab.profile(1, "--full --events=perf::PAGE-FAULTS", program(lab), "replaced_descriptors")
+    assert barriers(lab) == 40

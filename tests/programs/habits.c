@@ -43,7 +43,8 @@ static void own_signals(void) {
     errno = EDOM;
     compute(0.3);
     CHECK(ticks == 1 && errno == EDOM && rand() == first);
-    static const int numbers[] = {SIGURG, SIGTERM, SIGUSR2, SIGXCPU};
+    CHECK(!dlopen("libpapi.so", RTLD_LAZY | RTLD_NOLOAD));
+    const int numbers[] = {SIGURG, SIGTERM, SIGUSR2, SIGXCPU, SIGRTMIN + 2 /* PAPI's */};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         struct sigaction action;
         CHECK(sigaction(numbers[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL);

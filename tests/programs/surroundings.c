@@ -118,6 +118,16 @@ static void reused_stderr(void) {
     plain();
 }
 
+/* From above MPI's own descriptors to beyond those of --events. */
+static void replaced_descriptors(void) {
+    enum { FIRST = 200, END = 700 };
+    plain();
+    int own = open("/proc/self/exe", O_RDONLY);
+    for (int file = FIRST; file < END; file++) CHECK(dup2(own, file) == file);
+    take_steps(0.3);
+    for (int file = FIRST; file < END; file++) CHECK(lseek(file, 0, SEEK_CUR) == 0);
+}
+
 /* Linked with a library that has only these two functions. */
 static void stand_in(void) {
     MPI_Comm copy = MPI_COMM_WORLD;
@@ -134,7 +144,8 @@ int main(int count, char **arguments) {
                                    SCENE(forks_in_a_handler),
                                    SCENE(suspended),
                                    SCENE(stand_in),
-                                   SCENE(reused_stderr)};
+                                   SCENE(reused_stderr),
+                                   SCENE(replaced_descriptors)};
     play(scenes, sizeof scenes, count, arguments);
     MPI_Finalize();
     return 0;

@@ -66,6 +66,14 @@ static void reused_handles(void) {
     }
 }
 
+/* Both MPIs give small sends that are already complete one shared request. */
+static void shared_requests(void) {
+    MPI_Request requests[RANKS];
+    for (int peer = 0; peer < RANKS; peer++) MPI_Isend(out, 1 + peer, MPI_INT, peer, 0, WORLD, &requests[peer]);
+    for (int peer = 0; peer < RANKS; peer++) MPI_Recv(in, RANKS, MPI_INT, peer, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Waitall(RANKS, requests, MPI_STATUSES_IGNORE);
+}
+
 static void persistent_and_matched(void) {
     MPI_Request requests[2];
     MPI_Message message;
@@ -329,6 +337,7 @@ int main(int count, char **arguments) {
                                    SCENE(no_messages),
                                    SCENE(communicators),
                                    SCENE(reused_handles),
+                                   SCENE(shared_requests),
                                    SCENE(persistent_and_matched),
                                    SCENE(collectives),
                                    SCENE(windows_and_files),
