@@ -5,3 +5,4 @@ jsi_layer(jsi_format SOURCES chunk.c critical_path.c devices.c epochs.c event_wr
           USES jsi_base ${ZSTD_LIBRARY})
 target_include_directories(jsi_format SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})
 target_link_options(jsi_format INTERFACE LINKER:--exclude-libs,libzstd.a)
+set_source_files_properties(chunk.c PROPERTIES COMPILE_OPTIONS -ffunction-sections)

@@ -12,8 +12,13 @@ enum {
     WINDOW_BITS = 15, /* the compressor's memory is about five times its window */
 };
 
-void jsi_codec_free(jsi_codec *codec) {
+void jsi_codec_free_compressor(jsi_codec *codec) {
     ZSTD_freeCCtx(codec->compressor);
+    codec->compressor = NULL;
+}
+
+void jsi_codec_free(jsi_codec *codec) {
+    jsi_codec_free_compressor(codec);
     ZSTD_freeDCtx(codec->decompressor);
     *codec = (jsi_codec){0};
 }

@@ -42,6 +42,8 @@ typedef struct {
 } jsi_codec;
 
 void jsi_codec_free(jsi_codec *codec);
+/* Enough for one that has only packed. The recorder can then be linked without the decompressor. */
+void jsi_codec_free_compressor(jsi_codec *codec);
 
 /* Appends a chunk to `into`. The header's version, sizes and checksum are filled in here. */
 bool jsi_chunk_pack(jsi_codec *codec, jsi_chunk_header header, const jsi_buffer *payload, jsi_buffer *into);

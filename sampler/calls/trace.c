@@ -7,10 +7,10 @@
 #include <errno.h>
 
 enum {
-    /* The first threads get rings of the largest size, and later ones share what is left of the total. */
+    /* The first thread gets the largest ring, and later ones share what is left of the total. */
     LARGEST_RING = 8192,
     SMALLEST_RING = 128,
-    ALL_RINGS = 16384,
+    ALL_RINGS = 12288,
 };
 /* A helper that takes longer is stuck, and the job must not be. */
 #define LONGEST_WAIT_NS (2 * JSI_S)

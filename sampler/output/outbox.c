@@ -38,7 +38,7 @@ void jsi_outbox_remove(jsi_outbox *outbox, size_t size) {
 }
 
 void jsi_outbox_free(jsi_outbox *outbox) {
-    jsi_codec_free(&outbox->codec);
+    jsi_codec_free_compressor(&outbox->codec);
     free(outbox->chunks.items);
     outbox->chunks = (jsi_buffer){0};
 }
