@@ -141,7 +141,7 @@ static void list_hosts(jsi_job *job) {
 
 bool jsi_survey(jsi_job *job, jsi_error *error) {
     jsi_table tables[TABLES] = {JSI_LIST(jsi_rank), JSI_LIST(ailing_file)};
-    jsi_team_run(job->team, &(jsi_tasks){"Indexing", job->sources.count, NULL, survey_source, job}, tables, TABLES);
+    jsi_team_run(job->team, &(jsi_tasks){"Scanning", job->sources.count, NULL, survey_source, job}, tables, TABLES);
     jsi_catalog_share(job->catalog, job->team);
     JSI_EACH_ROW (ailing_file, file, tables[AILING_FILES]) warn_of_file(job, file);
     choose_ranks(job, &tables[RANKS]);

@@ -53,8 +53,7 @@ void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch) {
 }
 
 void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *stretch) {
-    stretch->begin_ns = jsi_get_time(in, JSI_US);
-    stretch->end_ns = stretch->begin_ns + jsi_get_time(in, JSI_US);
+    jsi_get_span(in, &stretch->begin_ns, &stretch->end_ns);
     stretch->device_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_DEVICES);
     for (uint32_t i = 0; i < stretch->device_count; i++) stretch->busy_ns[i] = jsi_get_time(in, 1);
     size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MOST_OPERATIONS, jsi_cursor_left(in) / LEAST_SUM_BYTES));

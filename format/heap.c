@@ -40,8 +40,7 @@ static jsi_estimated_bytes get_estimate(jsi_cursor *in) {
 }
 
 void jsi_read_heap(jsi_cursor *in, jsi_heap_record *heap) {
-    heap->begin_ns = jsi_get_time(in, JSI_US);
-    heap->end_ns = heap->begin_ns + jsi_get_time(in, JSI_US);
+    jsi_get_span(in, &heap->begin_ns, &heap->end_ns);
     heap->peak_ns = jsi_get_time(in, JSI_US);
     heap->level = (uint32_t)jsi_get_at_most(in, HIGHEST_LEVEL);
     size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MOST_HEAP_SITES, jsi_cursor_left(in) / LEAST_SITE_BYTES));

@@ -65,6 +65,13 @@ static inline uint64_t jsi_get_time(jsi_cursor *in, uint64_t unit) {
     return jsi_get_at_most(in, JSI_LONGEST_NS / unit) * unit;
 }
 
+static inline void jsi_get_span(jsi_cursor *in, uint64_t *begin_ns, uint64_t *end_ns) {
+    *begin_ns = jsi_get_time(in, JSI_US);
+    *end_ns = *begin_ns + jsi_get_time(in, JSI_US);
+}
+
+JSI_INLINE uint32_t jsi_get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
+
 static inline int32_t jsi_get_rank(jsi_cursor *in, int64_t base) {
     int64_t rank = (int64_t)((uint64_t)jsi_get_signed(in) + (uint64_t)base);
     return (int32_t)(rank >= JSI_UNKNOWN_PEER && rank < JSI_MOST_RANKS ? rank : (int64_t)jsi_cursor_fail(in));

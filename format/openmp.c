@@ -28,7 +28,6 @@ void jsi_write_omp_events(jsi_buffer *out, const jsi_omp_events *batch) {
     jsi_record_end(out, start);
 }
 
-static uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
 static jsi_omp_kind known_kind(uint64_t kind) { return (jsi_omp_kind)JSI_MIN(kind, JSI_OMP_KINDS); }
 
 void jsi_read_omp_events(jsi_cursor *in, jsi_omp_events *batch) {
@@ -38,7 +37,7 @@ void jsi_read_omp_events(jsi_cursor *in, jsi_omp_events *batch) {
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_event_bytes);
     batch->events.count = JSI_RESERVE(batch->events, count) ? count : jsi_cursor_fail(in);
     JSI_EACH (event, batch->events) {
-        event->site = get_site(in);
+        event->site = jsi_get_site(in);
         uint64_t kind = jsi_get_varint(in);
         event->kind = known_kind(kind / 2);
         event->waiting = kind % 2;
@@ -62,10 +61,10 @@ void jsi_write_omp_counters(jsi_buffer *out, const jsi_omp_counters *counters) {
 }
 
 void jsi_read_omp_counters(jsi_cursor *in, jsi_omp_counters *counters) {
-    *counters = (jsi_omp_counters){.begin_ns = jsi_get_time(in, JSI_US)};
-    counters->end_ns = counters->begin_ns + jsi_get_time(in, JSI_US);
+    *counters = (jsi_omp_counters){0};
+    jsi_get_span(in, &counters->begin_ns, &counters->end_ns);
     counters->thread = (uint32_t)jsi_get_at_most(in, JSI_MOST_OMP_THREADS - 1);
-    counters->site = get_site(in);
+    counters->site = jsi_get_site(in);
     counters->kind = known_kind(jsi_get_varint(in));
     counters->metered_ns = jsi_get_time(in, 1);
     counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);

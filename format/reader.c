@@ -14,17 +14,11 @@ static const char *get_text(jsi_reader *reader, jsi_cursor *in, int which) {
     return reader->texts[which];
 }
 
-JSI_INLINE uint32_t get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
 static uint32_t get_module(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_MODULES - 1); }
 JSI_INLINE double get_short(jsi_cursor *in) { return jsi_lengthen((uint16_t)jsi_get_fixed(in, 2)); }
 
 JSI_INLINE double get_ratio(jsi_cursor *in, double mean, double largest) {
     return jsi_lengthen_ratio((uint8_t)jsi_get_fixed(in, 1), mean, largest);
-}
-
-static void get_span(jsi_cursor *in, uint64_t *begin_ns, uint64_t *end_ns) {
-    *begin_ns = jsi_get_time(in, JSI_US);
-    *end_ns = *begin_ns + jsi_get_time(in, JSI_US);
 }
 
 static void read_attribute(jsi_reader *reader, jsi_cursor *in) {
@@ -52,7 +46,7 @@ static void read_path(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_site(jsi_reader *reader, jsi_cursor *in) {
     jsi_site *site = &reader->record.site;
-    site->id = get_site(in);
+    site->id = jsi_get_site(in);
     site->path = jsi_get_u32(in);
     site->flags = jsi_get_u32(in);
     uint64_t kind = jsi_get_varint(in);
@@ -61,7 +55,7 @@ static void read_site(jsi_reader *reader, jsi_cursor *in) {
 }
 
 JSI_INLINE void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
-    edge->from = get_site(in);
+    edge->from = jsi_get_site(in);
     uint64_t site = (uint64_t)jsi_get_signed(in) + edge->from;
     edge->site = (uint32_t)(site < JSI_MOST_SITES ? site : jsi_cursor_fail(in));
     uint32_t flags = jsi_get_u32(in);
@@ -90,7 +84,7 @@ JSI_INLINE void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
 
 static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
     jsi_epoch *epoch = &reader->record.epoch;
-    get_span(in, &epoch->begin_ns, &epoch->end_ns);
+    jsi_get_span(in, &epoch->begin_ns, &epoch->end_ns);
     epoch->flags = jsi_get_u32(in);
     epoch->unobserved = (uint32_t)jsi_get_varint(in);
     memset(epoch->figures, 0, sizeof epoch->figures);
@@ -110,7 +104,7 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_traffic(jsi_reader *reader, jsi_cursor *in) {
     jsi_traffic *traffic = &reader->record.traffic;
-    get_span(in, &traffic->begin_ns, &traffic->end_ns);
+    jsi_get_span(in, &traffic->begin_ns, &traffic->end_ns);
     uint64_t present = jsi_get_at_most(in, (UINT64_C(1) << JSI_SIZE_CLASSES) - 1);
     for (unsigned i = 0; i < JSI_SIZE_CLASSES; i++) traffic->sizes[i] = present >> i & 1 ? jsi_get_varint(in) : 0;
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / 3);
@@ -144,7 +138,7 @@ static void read_state(jsi_reader *reader, jsi_cursor *in) {
     uint64_t flags = jsi_get_varint(in);
     state->in_call = flags & 1;
     state->stopped = flags & 2;
-    state->site = get_site(in);
+    state->site = jsi_get_site(in);
     state->path = jsi_get_u32(in);
     state->for_ns = jsi_get_time(in, JSI_MS);
     state->idle_ns = jsi_get_time(in, JSI_MS);
@@ -169,7 +163,7 @@ static void read_note(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_window(jsi_reader *reader, jsi_cursor *in) {
     jsi_window_record *window = &reader->record.window;
-    get_span(in, &window->begin_ns, &window->end_ns);
+    jsi_get_span(in, &window->begin_ns, &window->end_ns);
     window->events_end_ns = jsi_minus_or_zero(window->end_ns, jsi_get_time(in, JSI_US));
     window->number = jsi_get_varint(in);
     window->reason = (jsi_window_reason)jsi_get_at_most(in, JSI_WINDOW_REASONS - 1);
@@ -197,8 +191,8 @@ static void read_events(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
     jsi_edge_counters *counters = &reader->record.edge_counters;
-    *counters = (jsi_edge_counters){.from = get_site(in)};
-    counters->site = get_site(in);
+    *counters = (jsi_edge_counters){.from = jsi_get_site(in)};
+    counters->site = jsi_get_site(in);
     counters->passes = jsi_get_varint(in);
     counters->compute_ns = jsi_get_time(in, 1);
     counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);

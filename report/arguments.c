@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* A word further than this from every option is not a slip of the hand. */
-enum { MOST_TYPING_ERRORS = 3 };
-
 const jsi_report_option jsi_scope_options[JSI_SCOPE_OPTIONS] = {
     [JSI_SCOPE_RANKS] = {"--ranks", JSI_TAKES_TEXT, "SET", "0,3,8-15", .help = "Only these ranks."},
     [JSI_SCOPE_FROM] = {"--from", JSI_TAKES_TIME, "TIME", "2:10", .help = "Only from this time after the job's start."},
@@ -59,7 +56,7 @@ static bool read_option(char *const **at, const jsi_option_list *lists, size_t l
     char flag[64];
     jsi_print(flag, sizeof flag, "%.*s", (int)strcspn(argument, "="), argument);
     match found = nearest_option(flag, lists, list_count);
-    if (!found.option || found.distance > MOST_TYPING_ERRORS) return jsi_fail(error, "there is no option %s", flag);
+    if (!found.option || found.distance > JSI_MOST_TYPING_ERRORS) return jsi_fail(error, "there is no option %s", flag);
     if (found.distance) return jsi_fail(error, "there is no option %s. Did you mean %s?", flag, found.option->flag);
     const char *text = equals ? equals + 1 : found.option->takes == JSI_TAKES_NOTHING ? "on" : *++*at;
     if (!text) return jsi_fail(error, "%s needs a value. Example: %s %s", flag, flag, found.option->example);

@@ -143,7 +143,7 @@ static void list_window(const listing *to, const jsi_window_record *window) {
 static void list_sample(const listing *to, const jsi_sample *sample) {
     fprintf(to->out, "  sample %.6f thread=%u weight_ns=%" PRIu64, seconds(sample->time_ns), sample->thread,
             sample->weight_ns);
-    end_with_flags(to, sample->flags, (const char *const[]){"main", "in_mpi", "blocked", "kernel", NULL});
+    end_with_flags(to, sample->flags, (const char *const[]){"main", "in_mpi", "blocked", "kernel", "idle", NULL});
     list_stack(to, sample->path, to->backtrace ? SIZE_MAX : 1);
 }
 

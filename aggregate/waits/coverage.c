@@ -5,8 +5,8 @@
 /* Tracing stops a little before the last summary is closed. */
 static const double WHOLE_SHARE = 0.99;
 
-bool jsi_is_wholly_traced(const jsi_rank_coverage *rank) {
-    return rank && rank->all_ns && (double)rank->all_ns >= WHOLE_SHARE * (double)rank->wall_ns;
+static bool is_wholly_traced(const jsi_rank_coverage *rank) {
+    return rank->all_ns && (double)rank->all_ns >= WHOLE_SHARE * (double)rank->wall_ns;
 }
 
 static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context) {
@@ -40,8 +40,8 @@ jsi_coverage jsi_find_coverage(jsi_job *job, bool all_ranks) {
     jsi_run_pass(job, &pass, &coverage.ranks, 1);
     coverage.whole = coverage.unbroken = coverage.every_rank = coverage.ranks.count == job->rank_count;
     JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks) {
-        coverage.whole &= jsi_is_wholly_traced(rank);
-        coverage.unbroken &= jsi_is_wholly_traced(rank) && rank->unbroken;
+        coverage.whole &= is_wholly_traced(rank);
+        coverage.unbroken &= is_wholly_traced(rank) && rank->unbroken;
         coverage.every_rank &= rank->all_ns > 0;
     }
     return coverage;

@@ -21,6 +21,3 @@ typedef struct {
 
 /* Looks at all ranks if `all_ranks`, and otherwise at those in scope. The caller frees `ranks`. */
 jsi_coverage jsi_find_coverage(jsi_job *job, bool all_ranks);
-
-/* Whether the trace has all of a rank's calls. False for null. */
-bool jsi_is_wholly_traced(const jsi_rank_coverage *rank);

@@ -48,7 +48,7 @@ static void add_weights(void *into, const void *from) {
     ((jsi_code_weight *)into)->weight_ns += ((const jsi_code_weight *)from)->weight_ns;
 }
 
-jsi_table jsi_code_table(void) { return JSI_KEYED(jsi_code_weight, add_weights); }
+static jsi_table code_table(void) { return JSI_KEYED(jsi_code_weight, add_weights); }
 
 void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_ns) {
     jsi_table_add(code, &(jsi_code_weight){jsi_hash_pair(owner, path), owner, path, weight_ns}, 1);
@@ -56,11 +56,11 @@ void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_
 
 jsi_wait_findings jsi_wait_findings_new(void) {
     return (jsi_wait_findings){.waits = jsi_wait_table(),
-                               .late_code = jsi_code_table(),
+                               .late_code = code_table(),
                                .verdicts = JSI_KEYED(jsi_site_verdict, jsi_keep_first),
                                .collective_sites = JSI_KEYED(jsi_collective_site, jsi_keep_first),
                                .path = JSI_KEYED(jsi_path_part, jsi_keep_first),
-                               .path_code = jsi_code_table()};
+                               .path_code = code_table()};
 }
 
 void jsi_wait_findings_free(jsi_wait_findings *findings) {

@@ -41,7 +41,6 @@ typedef struct {
     double weight_ns;
 } jsi_code_weight;
 
-jsi_table jsi_code_table(void);
 void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_ns);
 
 /* A rank's part of the critical path. */

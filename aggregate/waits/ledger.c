@@ -6,7 +6,7 @@
 /* What is compared, beside the steps. */
 enum { QUICKEST_CALL = JSI_MOST_STEPS, LONGEST_STAY };
 
-jsi_steps jsi_steps_of(const jsi_job *job) {
+static jsi_steps steps_of(const jsi_job *job) {
     uint64_t span_ns = JSI_MAX(job->until_ns - job->from_ns, 1);
     size_t count = JSI_MIN(JSI_MAX(span_ns / SHORTEST_STEP_NS, 1), JSI_MOST_STEPS);
     return (jsi_steps){job->from_ns, (double)span_ns / (double)count, count};
@@ -124,7 +124,7 @@ static void enter_rank(jsi_stream *stream, jsi_table *out, const void *context) 
 }
 
 jsi_comparison jsi_compare_ranks(jsi_job *job, const jsi_table *collective_sites) {
-    comparing work = {jsi_steps_of(job), collective_sites};
+    comparing work = {steps_of(job), collective_sites};
     jsi_comparison ranks = {work.steps, JSI_KEYED(jsi_standing, keep_least), job->ranks.count,
                             job->rank_count == 2 && job->ranks.count == 2};
     jsi_span span = jsi_scope_span(job);

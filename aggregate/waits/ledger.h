@@ -11,7 +11,6 @@ typedef struct {
     size_t count;
 } jsi_steps;
 
-jsi_steps jsi_steps_of(const jsi_job *job);
 size_t jsi_step_at(const jsi_steps *steps, uint64_t time_ns);
 
 typedef struct {
