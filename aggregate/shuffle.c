@@ -44,9 +44,8 @@ jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes) {
     return shuffle;
 }
 
-static void add_row(jsi_shuffle *shuffle, unsigned thread, size_t bucket, const void *row) {
-    pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
-    jsi_put_bytes(&rows->held, row, shuffle->row_bytes);
+static void add_rows(jsi_shuffle *shuffle, unsigned thread, pile *rows, const void *added, size_t size_bytes) {
+    jsi_put_bytes(&rows->held, added, size_bytes);
     bool full = rows->held.count >= shuffle->block_bytes;
     if (full) jsi_put_bytes(&rows->held, &rows->last, sizeof rows->last);
     jsi_need(!rows->held.failed);
@@ -58,7 +57,9 @@ static void add_row(jsi_shuffle *shuffle, unsigned thread, size_t bucket, const 
 static uint64_t key_of(const void *row) { return *(const uint64_t *)row; }
 
 void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row) {
-    add_row(shuffle, stream->thread, jsi_slot(key_of(row), 32) % shuffle->bucket_count, row);
+    pile *piles = &shuffle->piles[stream->thread * shuffle->bucket_count];
+    add_rows(shuffle, stream->thread, &piles[jsi_slot(key_of(row), 32) % shuffle->bucket_count], row,
+             shuffle->row_bytes);
 }
 
 /* Empties this process' part of a bucket into `all`. */
@@ -79,12 +80,25 @@ static void take_bucket(jsi_shuffle *shuffle, size_t bucket, jsi_buffer *all) {
     jsi_need(!all->failed);
 }
 
-static void send_bucket_home(jsi_shuffle *shuffle, size_t bucket) {
-    jsi_buffer rows = {0};
-    take_bucket(shuffle, bucket, &rows);
-    jsi_team_gather_at(shuffle->team, &rows, (int)(bucket % shuffle->team->processes));
-    for (size_t at = 0; at < rows.count; at += shuffle->row_bytes) add_row(shuffle, 0, bucket, rows.items + at);
-    free(rows.items);
+/* Moves a bucket for each process. All read before any is sent, and write afterwards, so that none waits for another's
+ * file. */
+static void send_buckets_home(jsi_shuffle *shuffle, size_t first) {
+    const jsi_team *team = shuffle->team;
+    size_t count = JSI_MIN(team->processes, shuffle->bucket_count - first);
+    jsi_buffer *rows = JSI_NEW(jsi_buffer, count);
+    for (size_t home = 0; home < count; home++)
+        if (home != team->process) take_bucket(shuffle, first + home, &rows[home]);
+    for (size_t home = 0; home < count; home++) jsi_team_gather_at(team, &rows[home], (int)home);
+    if (team->process < count) {
+        pile *own = &shuffle->piles[first + team->process];
+        add_rows(shuffle, 0, own, rows[team->process].items, rows[team->process].count);
+        if (!own->held.count) {
+            free(own->held.items);
+            own->held = (jsi_buffer){0};
+        }
+    }
+    for (size_t home = 0; home < count; home++) free(rows[home].items);
+    free(rows);
 }
 
 static int by_key_then_bytes(const void *a, const void *b, void *row_bytes) {
@@ -129,8 +143,9 @@ static void reduce_bucket(size_t bucket, unsigned thread, jsi_table *out, const 
 
 bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, jsi_table *results, size_t result_count,
                         jsi_error *error) {
-    for (size_t bucket = 0; shuffle->team->processes > 1 && bucket < shuffle->bucket_count; bucket++)
-        send_bucket_home(shuffle, bucket);
+    unsigned processes = shuffle->team->processes;
+    for (size_t first = 0; processes > 1 && first < shuffle->bucket_count; first += processes)
+        send_buckets_home(shuffle, first);
     shuffle->reduction = reduction;
     jsi_tasks tasks = {reduction->title, shuffle->bucket_count, NULL, reduce_bucket, shuffle};
     jsi_team_run(shuffle->team, &tasks, results, result_count);

@@ -151,15 +151,18 @@ static const void *least_row(jsi_sorter *sorter) {
     return sorter->top_is_read ? sorter->runs.items[0]->piece.items + sorter->runs.items[0]->at : NULL;
 }
 
+/* Rows are merged before they are asked for, while the first process reads the previous ones. */
 static void serve_first_process(jsi_sorter *sorter) {
-    for (unsigned called; (called = call_on(sorter->team, 0));) {
-        jsi_buffer rows = {0};
-        const void *row;
-        while (called == sorter->team->process && rows.count < MESSAGE_BYTES && (row = least_row(sorter)))
-            jsi_put_bytes(&rows, row, sorter->row_bytes);
-        jsi_team_gather_at(sorter->team, &rows, 0);
-        free(rows.items);
+    jsi_buffer ready = {0}, none = {0};
+    for (;;) {
+        for (const void *row; ready.count < MESSAGE_BYTES && (row = least_row(sorter));)
+            jsi_put_bytes(&ready, row, sorter->row_bytes);
+        unsigned called = call_on(sorter->team, 0);
+        if (!called) break;
+        jsi_team_gather_at(sorter->team, called == sorter->team->process ? &ready : &none, 0);
     }
+    free(ready.items);
+    free(none.items);
 }
 
 const void *jsi_sorter_next(jsi_sorter *sorter) {

@@ -5,6 +5,7 @@
 #include "aggregate/shuffle.h"
 #include "aggregate/status.h"
 #include "aggregate/summary.h"
+#include "aggregate/waits/waits.h"
 #include "reporting.h"
 
 #include <pthread.h>
@@ -101,6 +102,19 @@ static void reports_are_the_same_to_the_last_bit(void **folder) {
     job.skew_s = 1;
     write_job(&job, *folder, NULL);
     json_decref(same_for_any_team(*folder, several_reports, RANKS / 2));
+}
+
+static json_t *waits_of(jsi_job *job) { return jsi_waits(job, NULL); }
+
+static void waits_are_the_same_where_messages_cross_processes(void **folder) {
+    jsi_synthetic_job job = jsi_synthetic_usual(24, 3);
+    job.traces_calls = true;
+    job.options[JSI_OPTION_FULL] = (jsi_given){"on", "--full"};
+    jsi_synthetic_truth truth;
+    write_job(&job, *folder, &truth);
+    json_t *result = same_for_any_team(*folder, waits_of, 6);
+    expect_near(json_object_get(result, "matching"), "messages", 24 * 6 * (double)truth.steps, 0);
+    json_decref(result);
 }
 
 static void processes_without_files_get_the_result_too(void **folder) {
@@ -223,6 +237,7 @@ static void the_first_rows_of_a_table_are_those_that_sorting_gives(void **state)
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(reports_are_the_same_to_the_last_bit),
+        IN_FOLDER(waits_are_the_same_where_messages_cross_processes),
         IN_FOLDER(processes_without_files_get_the_result_too),
         IN_FOLDER(results_too_large_for_one_round_merge_in_order),
         cmocka_unit_test(the_first_rows_of_a_table_are_those_that_sorting_gives),
