@@ -57,10 +57,6 @@ bool jsi_rank_is_selected(const jsi_settings *settings, uint32_t rank, uint32_t 
     return (shuffled(settings->seed, rank, rank_count) + turn * count) % rank_count < count;
 }
 
-double jsi_selected_time_share(const jsi_settings *settings, uint32_t rank_count) {
-    return jsi_selection_rotates(settings) ? (double)jsi_selected_count(settings, rank_count) / rank_count : 1;
-}
-
 bool jsi_first_selected_ranks(const jsi_settings *settings, uint32_t rank_count, size_t most_ranges,
                               jsi_rank_set *set) {
     for (uint32_t rank = 0; rank < rank_count && set->count < most_ranges; rank++)

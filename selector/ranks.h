@@ -9,9 +9,6 @@ uint32_t jsi_selected_count(const jsi_settings *settings, uint32_t rank_count);
 /* `interval` numbers the window intervals, and matters only to `rotate`. */
 bool jsi_rank_is_selected(const jsi_settings *settings, uint32_t rank, uint32_t rank_count, uint64_t interval);
 
-/* The share of intervals in which a rank that is ever selected is selected. */
-double jsi_selected_time_share(const jsi_settings *settings, uint32_t rank_count);
-
 /* Whether the policy draws anew in each interval. A list of ranks never does. */
 bool jsi_selection_rotates(const jsi_settings *settings);
 
