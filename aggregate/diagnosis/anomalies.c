@@ -11,6 +11,8 @@
 
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
 static const double LEAST_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
+/* A rank slept in company when the mean rank slept this share of that time. */
+static const double COMPANY_SHARE = 0.7;
 
 enum { LARGE_JOB_RANKS = 256 };
 
@@ -69,14 +71,20 @@ static int costliest_first(const void *left, const void *right) {
                                         : JSI_ORDER(a->lead.begin_ns, b->lead.begin_ns);
 }
 
+static void note_the_others(const jsi_peers *peers, jsi_episode *episode) {
+    double own_ns = episode->excess.by_sign[JSI_SIGN_SLEEP];
+    episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
+    episode->in_company = episode->sign == JSI_SIGN_SLEEP &&
+                          jsi_peers_asleep_ns(peers, episode->begin_ns, episode->end_ns) > COMPANY_SHARE * own_ns;
+}
+
 static jsi_findings find(jsi_job *job, jsi_peers *peers, jsi_examined *work, double least_ns) {
     jsi_norms norms = jsi_norms_find(peers);
     jsi_table episodes = JSI_LIST(jsi_episode);
     jsi_pass pass = {"Looking for slow ranks", JSI_HISTORY_RECORDS, map_rank, &(pass_context){&norms, work, least_ns},
                      .takes = is_suspect};
     jsi_run_pass(job, &pass, &episodes, 1);
-    JSI_EACH_ROW (jsi_episode, episode, episodes)
-        episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
+    JSI_EACH_ROW (jsi_episode, episode, episodes) note_the_others(peers, episode);
     jsi_blame_devices(job, least_ns, &episodes);
     jsi_findings findings = jsi_findings_of(job, &episodes, peers->rank_count);
     jsi_settle_doubts(job, peers, &findings);

@@ -192,44 +192,64 @@ static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
     return JSI_MIN(lead->own_loss_ns, JSI_MAX(finding->others_waited_ns, capacity_ns));
 }
 
-static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
-
 static bool goes_on_at(const jsi_finding *finding, double moment_ns) {
     return !finding->lead.standing && finding->lead.begin_ns <= moment_ns && moment_ns < finding->lead.end_ns;
 }
 
 static double rate_of(const jsi_finding *finding) { return finding->lost_ns / jsi_episode_ns(&finding->lead); }
 
-/* Faults at one moment cost the job only what the worst of them does. Each step of that rate is shared among those
- * that reach it. */
-static double shared_rate(const jsi_findings *findings, const jsi_finding *own, double moment_ns, double *rates) {
-    size_t count = 0;
+/* Faults on one rank add up. */
+static double ranks_rate(const jsi_findings *findings, uint32_t rank, double moment_ns) {
+    double rate = 0;
     JSI_EACH (finding, findings->faults)
-        if (goes_on_at(finding, moment_ns)) rates[count++] = JSI_MIN(rate_of(finding), rate_of(own));
-    qsort(rates, count, sizeof *rates, rising);
-    double share = 0;
-    for (size_t i = 0; i < count; i++) share += (rates[i] - (i ? rates[i - 1] : 0)) / (double)(count - i);
-    return share;
+        if (finding->lead.rank == rank && goes_on_at(finding, moment_ns)) rate += rate_of(finding);
+    return rate;
 }
+
+typedef struct {
+    size_t finding;
+    double rate, part; /* of its rank's faults together, and its own part of that */
+} claim;
+
+static int mildest_first(const void *a, const void *b) {
+    return JSI_ORDER(((const claim *)a)->rate, ((const claim *)b)->rate);
+}
+
+/* Ranks that are slow at one moment cost the job only what the worst of them does. Each step of that rate is shared
+ * among those that reach it. */
+static void share_span(const jsi_findings *findings, double begin_ns, double end_ns, double *shares_ns) {
+    JSI_ARRAY(claim) claims = {0};
+    double ranks = 0, reached = 0, share = 0;
+    JSI_EACH (finding, findings->faults) {
+        if (!goes_on_at(finding, begin_ns)) continue;
+        double rate = ranks_rate(findings, finding->lead.rank, begin_ns);
+        JSI_PUSH(claims, (claim){(size_t)(finding - findings->faults.items), rate, rate_of(finding) / rate});
+        ranks += rate_of(finding) / rate;
+    }
+    JSI_SORT(claims, mildest_first);
+    JSI_EACH (each, claims) {
+        share += (each->rate - reached) / JSI_MAX(round(ranks), 1);
+        shares_ns[each->finding] += (end_ns - begin_ns) * share * each->part;
+        reached = each->rate;
+        ranks -= each->part;
+    }
+    free(claims.items);
+}
+
+static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
 
 static void share_losses(jsi_findings *findings) {
     size_t count = findings->faults.count;
-    double *cuts = JSI_NEW(double, 2 * count), *rates = JSI_NEW(double, count), *shares_ns = JSI_NEW(double, count);
+    double *cuts = JSI_NEW(double, 2 * count), *shares_ns = JSI_NEW(double, count);
     for (size_t i = 0; i < count; i++) {
         cuts[2 * i] = findings->faults.items[i].lead.begin_ns;
         cuts[2 * i + 1] = findings->faults.items[i].lead.end_ns;
     }
     qsort(cuts, 2 * count, sizeof *cuts, rising);
-    for (size_t i = 0; i < count; i++) {
-        const jsi_finding *finding = &findings->faults.items[i];
-        for (size_t cut = 0; cut + 1 < 2 * count; cut++)
-            if (goes_on_at(finding, cuts[cut]))
-                shares_ns[i] += (cuts[cut + 1] - cuts[cut]) * shared_rate(findings, finding, cuts[cut], rates);
-    }
+    for (size_t cut = 0; cut + 1 < 2 * count; cut++) share_span(findings, cuts[cut], cuts[cut + 1], shares_ns);
     for (size_t i = 0; i < count; i++)
         if (!findings->faults.items[i].lead.standing) findings->faults.items[i].lost_ns = shares_ns[i];
     free(cuts);
-    free(rates);
     free(shares_ns);
 }
 

@@ -14,12 +14,24 @@ static const double LEAST_SAMPLES = 30, SHORTEST_DOUBTFUL_NS = 0.5e9;
 static const double LEAST_UNNAMED_DELAY_NS = 0.2e9;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
+/* Another sign is a fault of its own from this share of the leading one. */
+static const double SECOND_FAULT_SHARE = 0.2;
 
 static bool is_counted(jsi_sign sign) { return sign != JSI_SIGN_WORK && sign != JSI_SIGN_SLOW_CORE; }
+
+/* A taken core brings a little of the other signs with it, and they of it. More than that is a second fault. */
+static bool is_second_fault(const jsi_episode *episode, jsi_sign other) {
+    jsi_sign beside_delay = episode->sign == JSI_SIGN_DELAY ? other
+                            : other == JSI_SIGN_DELAY       ? episode->sign
+                                                            : JSI_SIGNS;
+    return (beside_delay == JSI_SIGN_SLEEP || beside_delay == JSI_SIGN_PAGES) &&
+           episode->excess.by_sign[other] > SECOND_FAULT_SHARE * episode->excess.by_sign[episode->sign];
+}
 
 /* A slow core goes on beside any other fault, and so does what may be its work. */
 static bool takes_in(const jsi_episode *episode, jsi_sign other) {
     if (other == JSI_SIGN_SLOW_CORE) return episode->sign == other;
+    if (is_second_fault(episode, other)) return false;
     return other != JSI_SIGN_WORK || !is_counted(episode->sign) || jsi_probe_slowdown(episode) <= FLAT_PROBE;
 }
 

@@ -16,11 +16,12 @@ typedef struct {
     uint32_t omp_view; /* 0, or 1 more than the OpenMP thread that it is about */
     uint64_t group;
     jsi_sign sign;
-    bool standing;  /* from start to end, and measured against its peers */
-    bool by_design; /* it slept, and usually does */
-    bool lopsided;  /* most like ranks were slow too, and the rest waited for them */
-    bool doubtful;  /* a slow core or chance may explain it, so it stands only if its samples show new code */
-    bool borrowed;  /* the usual time of its edge is its peers' */
+    bool standing;   /* from start to end, and measured against its peers */
+    bool by_design;  /* it slept, and usually does */
+    bool lopsided;   /* most like ranks were slow too, and the rest waited for them */
+    bool doubtful;   /* a slow core or chance may explain it, so it stands only if its samples show new code */
+    bool borrowed;   /* the usual time of its edge is its peers' */
+    bool in_company; /* it slept, and so did most ranks */
     bool in_file_calls;
     uint32_t bursts;
     double begin_ns, end_ns;

@@ -120,8 +120,9 @@ static void place_episode(const jsi_job *job, const jsi_episode *episode, jsi_fi
 
 static int rising(const void *a, const void *b) { return JSI_ORDER(*(const uint32_t *)a, *(const uint32_t *)b); }
 
+/* Noise can cut the ranks' checkpoints into different episodes, which are then not one finding. */
 static bool is_on_most(const jsi_finding *finding, uint32_t rank_count) {
-    return jsi_rank_set_size(&finding->ranks) > rank_count / 2;
+    return finding->lead.in_company || jsi_rank_set_size(&finding->ranks) > rank_count / 2;
 }
 
 static bool is_pause(const jsi_episode *episode) {
@@ -144,26 +145,22 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     }
 }
 
-typedef struct {
-    const jsi_findings *findings;
-    uint32_t pauses;
-} routine_context;
-
-/* Noise can cut one rank's checkpoints into other episodes than the rest's. */
-static bool is_no_part_of_a_routine(const jsi_finding *finding, const void *argument) {
-    const routine_context *context = argument;
-    const jsi_episode *lead = &finding->lead;
-    if (!is_pause(lead) || !is_routine(finding, context->pauses)) return true;
-    JSI_EACH (routine, context->findings->routines)
-        if (routine->lead.sign == lead->sign && shared_ns(&routine->lead, lead) > 0) return false;
-    return true;
+/* Counts the times that most ranks paused. Findings that overlap are the same pauses on different ranks. */
+static uint32_t count_pauses(const jsi_findings *findings, uint32_t rank_count) {
+    uint32_t pauses = 0;
+    JSI_EACH (finding, findings->faults) {
+        bool counts = is_on_most(finding, rank_count) && is_pause(&finding->lead);
+        for (const jsi_finding *other = findings->faults.items; counts && other < finding; other++)
+            counts = !is_on_most(other, rank_count) || !is_pause(&other->lead) ||
+                     shared_ns(&other->lead, &finding->lead) == 0;
+        if (counts) pauses += finding->lead.bursts;
+    }
+    return pauses;
 }
 
 static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
-    uint32_t pauses = 0;
+    uint32_t pauses = count_pauses(findings, rank_count);
     size_t kept = 0;
-    JSI_EACH (finding, findings->faults)
-        if (is_on_most(finding, rank_count) && is_pause(&finding->lead)) pauses += finding->lead.bursts;
     JSI_EACH (finding, findings->faults) {
         if (is_on_most(finding, rank_count) && is_routine(finding, pauses))
             JSI_PUSH(findings->routines, *finding);
@@ -171,7 +168,6 @@ static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
             findings->faults.items[kept++] = *finding;
     }
     findings->faults.count = kept;
-    jsi_keep_findings(findings, is_no_part_of_a_routine, &(routine_context){findings, pauses});
 }
 
 jsi_findings jsi_findings_of(const jsi_job *job, jsi_table *episodes, uint32_t rank_count) {

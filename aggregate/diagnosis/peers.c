@@ -26,7 +26,8 @@ typedef struct {
     uint32_t ranks_at[LEVELS];
     uint32_t ranks, spared;
     jsi_lateness lateness;
-    double slowdown; /* of the slowest core */
+    double slowdown;  /* of the slowest core */
+    double asleep_ns; /* longer than usual, over all ranks */
 } moment_row;
 
 typedef struct {
@@ -47,7 +48,7 @@ typedef struct {
 /* One rank's part in one bin. */
 typedef struct {
     size_t bin;
-    double usual_ns, unexplained_ns, slow_core_ns;
+    double usual_ns, unexplained_ns, slow_core_ns, asleep_ns;
     bool spared;
     jsi_lateness lateness;
 } bin_sum;
@@ -63,6 +64,7 @@ static void merge_moments(void *into, const void *from) {
     for (unsigned i = 0; i < LEVELS; i++) sum->ranks_at[i] += more->ranks_at[i];
     sum->ranks += more->ranks;
     sum->spared += more->spared;
+    sum->asleep_ns += more->asleep_ns;
     sum->lateness = later_of(sum->lateness, more->lateness);
     sum->slowdown = JSI_MAX(sum->slowdown, more->slowdown);
 }
@@ -88,6 +90,7 @@ static bin_range bins_of(const jsi_peers *peers, double begin_ns, double end_ns)
 static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
     moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MOST_BINS + sum->bin);
     row->lateness = later_of(row->lateness, sum->lateness);
+    row->asleep_ns += sum->asleep_ns;
     if (sum->usual_ns <= 0) return;
     row->ranks++;
     row->spared += sum->spared;
@@ -136,6 +139,7 @@ static void add_moments(const jsi_examined *rank, const jsi_peers *peers, jsi_ta
                 open.unexplained_ns += part * unexplained_ns;
                 open.lateness = later_of(open.lateness, lateness);
                 open.slow_core_ns += part * all.by_sign[JSI_SIGN_SLOW_CORE];
+                open.asleep_ns += rank->excess.items[i].by_sign[JSI_SIGN_SLEEP] / (double)(bins.last - bins.first + 1);
                 open.spared |= was_spared(&all);
             }
         }
@@ -235,6 +239,7 @@ static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin)
     for (size_t group = 0; group <= JSI_GROUPS; group++)
         if (isnan(peers->common[group * peers->bins + bin]))
             peers->common[group * peers->bins + bin] = isnan(among_all) ? 0 : among_all;
+    peers->asleep_share[bin] = all.asleep_ns / JSI_MAX(peers->rank_count, 1) / peers->bin_ns;
     /* A rank that was not seen may have been late. */
     peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
     double beyond = peers->lateness[bin].transfer - peers->lateness[bin].anywhere;
@@ -263,6 +268,7 @@ static jsi_peers empty_peers(const jsi_job *job) {
     peers.bin_ns = ceil(length_ns / MOST_BINS / JSI_EPOCH_NS) * JSI_EPOCH_NS;
     peers.bins = (size_t)ceil(length_ns / peers.bin_ns);
     peers.common = JSI_NEW(double, (JSI_GROUPS + 1) * peers.bins);
+    peers.asleep_share = JSI_NEW(double, peers.bins);
     peers.lopsided = JSI_NEW(bool, peers.bins);
     peers.lateness = JSI_NEW(jsi_lateness, peers.bins);
     return peers;
@@ -295,6 +301,7 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
 
 void jsi_peers_free(jsi_peers *peers) {
     free(peers->common);
+    free(peers->asleep_share);
     free(peers->lopsided);
     free(peers->lateness);
     jsi_table_free(&peers->profiles);
@@ -323,6 +330,13 @@ bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end
     size_t count = 0;
     for (size_t bin = bins.first; bin <= bins.last; bin++) count += peers->lopsided[bin];
     return 2 * count > bins.last - bins.first + 1;
+}
+
+double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_ns) {
+    bin_range bins = bins_of(peers, begin_ns, end_ns);
+    double sum = 0;
+    for (size_t bin = bins.first; bin <= bins.last; bin++) sum += peers->asleep_share[bin];
+    return sum / (double)(bins.last - bins.first + 1) * (end_ns - begin_ns);
 }
 
 bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns) {

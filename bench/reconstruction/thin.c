@@ -1,6 +1,6 @@
-/* thin: copies a run made with --full, keeping only the samples that jsirun's defaults would have taken.
+/* thin: copies a run made with --full, keeping only the samples that jsirun would have taken with these options.
  *
- *     thin SEED LOG NEW_LOG
+ *     thin SEED RANKS WINDOW LOG NEW_LOG
  */
 #include "base/map.h"
 #include "format/reader.h"
@@ -103,16 +103,20 @@ static bool thin_log(thinner *self, jsi_scan *scan, FILE *out) {
 int main(int argc, char **argv) {
     static thinner self;
     static jsi_scan scan;
-    jsi_error error = {"usage: thin SEED LOG NEW_LOG"};
-    self.given[JSI_OPTION_SEED] = (jsi_given){argv[argc > 1], "SEED"};
-    if (argc != 4 || !jsi_settings_parse(self.given, &self.settings, &error)) {
+    jsi_error error = {"usage: thin SEED RANKS WINDOW LOG NEW_LOG"};
+    if (argc == 6) {
+        self.given[JSI_OPTION_SEED] = (jsi_given){argv[1], "SEED"};
+        self.given[JSI_OPTION_RANKS] = (jsi_given){argv[2], "RANKS"};
+        self.given[JSI_OPTION_WINDOW] = (jsi_given){argv[3], "WINDOW"};
+    }
+    if (argc != 6 || !jsi_settings_parse(self.given, &self.settings, &error)) {
         fprintf(stderr, "%s\n", error.text);
         return 2;
     }
-    scan.file = open(argv[2], O_RDONLY);
+    scan.file = open(argv[4], O_RDONLY);
     scan.size_bytes = (uint64_t)lseek(scan.file, 0, SEEK_END);
-    FILE *out = scan.file >= 0 ? fopen(argv[3], "wbe") : NULL;
+    FILE *out = scan.file >= 0 ? fopen(argv[5], "wbe") : NULL;
     if (out && thin_log(&self, &scan, out) && fclose(out) == 0) return 0;
-    fprintf(stderr, "thin: cannot copy %s to %s\n", argv[2], argv[3]);
+    fprintf(stderr, "thin: cannot copy %s to %s\n", argv[4], argv[5]);
     return 1;
 }

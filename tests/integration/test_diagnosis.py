@@ -55,5 +55,5 @@ def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
 def test_thinning_a_full_run_leaves_estimates_near_the_truth(lab):
     synthesize(lab, "--ranks=40", "--full")
     table = lab.run([ROOT / "bench/reconstruction/score.py", BUILD, "measurement", "--seeds=3"]).stdout
-    cells = next(line for line in table.splitlines() if line.startswith("| all |")).split("|")
+    cells = next(line for line in table.splitlines() if line.startswith("| ranks and time |")).split("|")
     assert float(cells[5]) < 3

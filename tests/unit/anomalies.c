@@ -95,6 +95,14 @@ static void two_faults_at_once_share_what_the_job_lost(void **state) {
     }
 }
 
+static void a_taken_core_does_not_hide_sleeps_on_the_same_rank(void **state) {
+    lab *in = *state;
+    jsi_fault rival = fault_of(JSI_PLANT_CONTENTION, 1, 1, 2, 10, 1), sleep = fault_of(JSI_PLANT_SLEEP, 1, 1, 4, 7, 1);
+    assert_finds(diagnose_job(in, with(with(jsi_synthetic_usual(4, 12), rival), sleep), 2), rival, "cpu_contention");
+    assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), sleep, "blocked");
+    assert_costs_the_truth(in);
+}
+
 static void more_work_on_both_ranks_at_overlapping_times_is_two_faults(void **state) {
     lab *in = *state;
     jsi_fault longer = fault_of(JSI_PLANT_WORK, 0, 0, 2, 7, 1), shorter = fault_of(JSI_PLANT_WORK, 1, 1, 5, 9, 1);
@@ -273,6 +281,7 @@ int main(void) {
         TEST(a_fault_with_evidence_may_hit_every_rank),
         TEST(short_periodic_noise_is_one_finding),
         TEST(two_faults_at_once_share_what_the_job_lost),
+        TEST(a_taken_core_does_not_hide_sleeps_on_the_same_rank),
         TEST(one_long_stall_spans_its_epochs),
         TEST(steps_may_be_longer_than_epochs),
         TEST(ranks_that_poll_are_victims),

@@ -304,6 +304,21 @@ static void a_culprits_later_waiting_does_not_undo_what_it_cost(void **state) {
     assert_float_equal(jsi_number_at(finding, "lost_s"), 0.4, 0.1);
 }
 
+/* Both ranks pause three times. On rank 0 short naps come between, so that its pauses do not seem to recur. */
+static hand_pass checkpoints_and_naps(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    double pause_s = number % 20 == 15 ? 0.2 : 0, nap_s = number % 20 == 5 ? 0.008 : 0;
+    hand_pass pass = in_step(rank, 0.1 + pause_s, 0.1 + pause_s + nap_s, LOOP);
+    pass.asleep_s = pause_s + (rank == 0 ? nap_s : 0);
+    return pass;
+}
+
+static void checkpoints_that_the_ranks_see_differently_are_no_anomaly(void **state) {
+    write_script(*state, 2, 7, checkpoints_and_naps, 0);
+    diagnose(*state, 0);
+    assert_true(has_observed(*state, "checkpoint"));
+}
+
 /* The quickest calls of rank 0 grow, and rank 1 is last without having changed. */
 static hand_pass waits_more_for_a_busy_rank(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
@@ -339,6 +354,7 @@ int main(void) {
         TEST(a_rank_with_a_job_of_its_own_is_no_anomaly),
         TEST(a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly),
         TEST(a_culprits_later_waiting_does_not_undo_what_it_cost),
+        TEST(checkpoints_that_the_ranks_see_differently_are_no_anomaly),
         TEST(longer_calls_are_no_slow_network_while_a_rank_never_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
