@@ -11,7 +11,7 @@
 
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
 static const double LEAST_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
-/* A rank slept in company when the mean rank slept this share of that time. */
+/* A rank slept in company when the others on average slept this share of that time. */
 static const double COMPANY_SHARE = 0.7;
 
 enum { LARGE_JOB_RANKS = 256 };
@@ -74,8 +74,9 @@ static int costliest_first(const void *left, const void *right) {
 static void note_the_others(const jsi_peers *peers, jsi_episode *episode) {
     double own_ns = episode->excess.by_sign[JSI_SIGN_SLEEP];
     episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
-    episode->in_company = episode->sign == JSI_SIGN_SLEEP &&
-                          jsi_peers_asleep_ns(peers, episode->begin_ns, episode->end_ns) > COMPANY_SHARE * own_ns;
+    if (episode->sign != JSI_SIGN_SLEEP) return;
+    double others_ns = jsi_peers_asleep_ns(peers, episode->begin_ns, episode->end_ns) - own_ns;
+    episode->in_company = others_ns > COMPANY_SHARE * own_ns * (peers->rank_count - 1);
 }
 
 static jsi_findings find(jsi_job *job, jsi_peers *peers, jsi_examined *work, double least_ns) {

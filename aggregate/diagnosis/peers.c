@@ -239,7 +239,7 @@ static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin)
     for (size_t group = 0; group <= JSI_GROUPS; group++)
         if (isnan(peers->common[group * peers->bins + bin]))
             peers->common[group * peers->bins + bin] = isnan(among_all) ? 0 : among_all;
-    peers->asleep_share[bin] = all.asleep_ns / JSI_MAX(peers->rank_count, 1) / peers->bin_ns;
+    peers->asleep_share[bin] = all.asleep_ns / peers->bin_ns;
     /* A rank that was not seen may have been late. */
     peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
     double beyond = peers->lateness[bin].transfer - peers->lateness[bin].anywhere;
@@ -336,7 +336,9 @@ double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_n
     bin_range bins = bins_of(peers, begin_ns, end_ns);
     double sum = 0;
     for (size_t bin = bins.first; bin <= bins.last; bin++) sum += peers->asleep_share[bin];
-    return sum / (double)(bins.last - bins.first + 1) * (end_ns - begin_ns);
+    /* The others' epochs may reach beyond the span on either side, but a long bin holds other times too. */
+    double count = (double)(bins.last - bins.first + 1);
+    return sum * JSI_MIN(peers->bin_ns, (end_ns - begin_ns + 2 * JSI_EPOCH_NS) / count);
 }
 
 bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns) {

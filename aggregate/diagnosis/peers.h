@@ -18,7 +18,7 @@ typedef struct {
     double begin_ns, bin_ns;
     size_t bins;
     double *common;          /* by group and bin; the last group stands for all ranks */
-    double *asleep_share;    /* by bin: the mean over ranks of sleeps beyond the usual */
+    double *asleep_share;    /* by bin: the sum over ranks of sleeps beyond the usual */
     bool *lopsided;          /* by bin */
     jsi_lateness *lateness;  /* by bin */
     jsi_table profiles;      /* in the order of their ranks */
@@ -49,7 +49,7 @@ double jsi_all_peers_common(const jsi_peers *peers, size_t bin);
 /* Whether, for most of a span, most ranks of a group did more work while the rest of it waited for them. */
 bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end_ns);
 
-/* How much longer than usual the ranks slept outside calls in a span, on average. */
+/* How much longer than usual the ranks slept outside calls in a span, in all. */
 double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_ns);
 
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);

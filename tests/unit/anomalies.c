@@ -153,13 +153,6 @@ static void mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out(voi
     assert_finds(diagnose_job(in, job, 1), core, "slow_cpu");
 }
 
-static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
-    jsi_synthetic_job job = jsi_synthetic_usual(2, 4);
-    job.jitter = 0.04;
-    job.options[JSI_OPTION_RANKS] = (jsi_given){"all", "--sample-ranks"};
-    assert_found_alone(*state, job, fault_of(JSI_PLANT_WORK, 1, 1, 1.2, 3.6, 0.13), "slow_code");
-}
-
 static void imbalance_says_what_sharing_the_work_would_save(void **state) {
     const json_t *finding =
         assert_found_alone(*state, jsi_synthetic_usual(2, 10), fault_of(JSI_PLANT_WORK, 1, 1, 0, 10.1, 1), "imbalance");
@@ -287,7 +280,6 @@ int main(void) {
         TEST(ranks_that_poll_are_victims),
         TEST(a_fault_is_found_inside_a_phase),
         TEST(mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out),
-        TEST(a_mild_fault_in_noise_does_not_become_the_usual),
         TEST(imbalance_says_what_sharing_the_work_would_save),
         TEST(a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design),
         TEST(instructions_tell_more_work_from_a_slow_core),

@@ -48,6 +48,12 @@ static void write_script(lab *in, uint32_t rank_count, double length_s, script n
     }
 }
 
+/* Rank 1 computes for `own_s` where the rest do for `others_s`, and all wait for the slowest. */
+static hand_pass in_step(uint32_t rank, double own_s, double others_s, uint32_t site) {
+    double compute_s = rank == 1 ? own_s : others_s;
+    return (hand_pass){compute_s, 0.001 + fmax(own_s, others_s) - compute_s, .site = site};
+}
+
 static hand_pass reads_input_first(uint32_t rank, double now_s, uint64_t number) {
     (void)now_s;
     if (number > 0) return (hand_pass){0.095, 0.005, .site = LOOP};
@@ -128,8 +134,7 @@ static void larger_messages_are_no_slow_network(void **state) {
 
 static hand_pass one_is_slow(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
-    double extra_s = now_s > 3 && now_s < 6 ? 0.05 : 0;
-    return (hand_pass){0.05 + (rank == 1) * extra_s, 0.001 + (rank != 1) * extra_s, .site = LOOP};
+    return in_step(rank, now_s > 3 && now_s < 6 ? 0.1 : 0.05, 0.05, LOOP);
 }
 
 static void without_evidence_the_cause_is_unknown(void **state) {
@@ -197,6 +202,20 @@ static void ranks_that_wait_asleep_are_victims(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
 }
 
+/* Steps differ by up to 10%, and rank 1 does 13% more in over half of them. */
+static hand_pass is_a_little_slow_in_noise(uint32_t rank, double now_s, uint64_t number) {
+    double own_s = 0.09 * (0.9 + 0.2 * jsi_chance(1, 1, number)) * (now_s > 1 && now_s < 3.4 ? 1.13 : 1);
+    return in_step(rank, own_s, 0.09, LOOP);
+}
+
+static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
+    write_script(*state, 2, 4.4, is_a_little_slow_in_noise, 0);
+    analyse(*state, whole_variance);
+    double sum = 0;
+    for (int step = 12; step < 32; step++) sum += speed_at(*state, 1, 0.1 * step);
+    assert_float_equal((sum / 20), (1 / 1.13), 0.03);
+}
+
 static hand_pass dozes_throughout(uint32_t rank, double now_s, uint64_t number) {
     (void)now_s;
     (void)number;
@@ -221,12 +240,6 @@ static hand_pass sleeps_outside_then_inside(uint32_t rank, double now_s, uint64_
 static void sleeps_outside_and_then_inside_calls_are_one_finding(void **state) {
     write_script(*state, 2, 10, sleeps_outside_then_inside, 0);
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
-}
-
-/* Rank 1 computes for `own_s` where the rest do for `others_s`, and all wait for the slowest. */
-static hand_pass in_step(uint32_t rank, double own_s, double others_s, uint32_t site) {
-    double compute_s = rank == 1 ? own_s : others_s;
-    return (hand_pass){compute_s, 0.001 + fmax(own_s, others_s) - compute_s, .site = site};
 }
 
 static hand_pass is_slow_for_a_whole_phase(uint32_t rank, double now_s, uint64_t number) {
@@ -287,18 +300,18 @@ static void a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly(void **st
     diagnose(*state, 0);
 }
 
-/* From 3 to 7 s something takes a fifth of rank 1's core. For the second half of that, rank 0 works alone. */
-static hand_pass is_delayed_and_then_idle(uint32_t rank, double now_s, uint64_t number) {
+/* From 3 to 7 s something takes a fifth of rank 1's core. For the second half of that, rank 0 has a longer loop. */
+static hand_pass is_delayed_and_then_waits(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
     double delay_s = now_s > 3 && now_s < 7 ? 0.025 : 0;
-    hand_pass pass = now_s > 5 && now_s < 7 ? in_step(rank, 0.0001, 0.125, rank ? ONCE : OTHER_LOOP)
-                                            : in_step(rank, 0.1 + delay_s, 0.1, LOOP);
+    bool longer = now_s > 5 && now_s < 7;
+    hand_pass pass = in_step(rank, 0.1 + delay_s, longer ? 0.2 : 0.1, longer && rank == 0 ? LOOP : ONCE);
     pass.delay_s = rank == 1 ? delay_s : 0;
     return pass;
 }
 
 static void a_culprits_later_waiting_does_not_undo_what_it_cost(void **state) {
-    write_script(*state, 2, 10, is_delayed_and_then_idle, 0);
+    write_script(*state, 2, 10, is_delayed_and_then_waits, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_string_equal(jsi_text_at(finding, "cause"), "cpu_contention");
     assert_float_equal(jsi_number_at(finding, "lost_s"), 0.4, 0.1);
@@ -319,15 +332,17 @@ static void checkpoints_that_the_ranks_see_differently_are_no_anomaly(void **sta
     assert_true(has_observed(*state, "checkpoint"));
 }
 
-/* The quickest calls of rank 0 grow, and rank 1 is last without having changed. */
-static hand_pass waits_more_for_a_busy_rank(uint32_t rank, double now_s, uint64_t number) {
+/* For a while rank 1 runs a longer loop, at that loop's usual speed. */
+static hand_pass waits_for_a_rank_that_is_always_busy(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
-    if (rank == 1) return (hand_pass){0.099, 0.001, .site = LOOP};
-    return now_s > 3 && now_s < 6 ? (hand_pass){0.08, 0.02, .site = LOOP} : (hand_pass){0.099, 0.001, .site = LOOP};
+    bool later = now_s > 3 && now_s < 6;
+    if (rank == 1)
+        return later ? (hand_pass){0.099, 0.001, .site = OTHER_LOOP} : (hand_pass){0.079, 0.001, .site = LOOP};
+    return (hand_pass){0.079, later ? 0.021 : 0.001, .site = LOOP};
 }
 
 static void longer_calls_are_no_slow_network_while_a_rank_never_waits(void **state) {
-    write_script(*state, 2, 10, waits_more_for_a_busy_rank, 0);
+    write_script(*state, 2, 10, waits_for_a_rank_that_is_always_busy, 0);
     assert_never_finds(*state, "network");
 }
 
@@ -355,6 +370,7 @@ int main(void) {
         TEST(a_core_taken_for_a_moment_by_nobody_in_sight_is_no_anomaly),
         TEST(a_culprits_later_waiting_does_not_undo_what_it_cost),
         TEST(checkpoints_that_the_ranks_see_differently_are_no_anomaly),
+        TEST(a_mild_fault_in_noise_does_not_become_the_usual),
         TEST(longer_calls_are_no_slow_network_while_a_rank_never_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
