@@ -31,7 +31,7 @@ HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 INSIDE = ("work", "sleep", "pages", "network")
 HELD_OUT = ("peptide", "spectral", "adaptive", "clusters")
 ON_HOST = ("work", "contention", "sleep", "pages", "stall")
-KINDS = {
+KINDS: dict[str, tuple[str, ...]] = {
     **{program: (*ON_HOST, "network") for program in ("stencil", "lammps", "solver", "peptide", "adaptive")},
     **{program: ON_HOST
        for program in ("particles", "hpcc", "wavefront", "multigrid", "tally", "spectral", "clusters")},
