@@ -12,7 +12,7 @@ typedef enum { JSI_AFTER_CALL, JSI_AFTER_FAILED_POLL, JSI_IN_CALL, JSI_PLACES } 
 
 /* Where a thread is. Inside a call nothing is likely, so a nested call takes the slow path. */
 typedef struct {
-    jsi_edge *likely_next;
+    jsi_edge *likely_next[2]; /* the last two that followed, the later first. The end of a loop has two */
     uint32_t site;
     jsi_place_kind kind;
 } jsi_place;
@@ -114,11 +114,14 @@ JSI_INLINE uintptr_t jsi_caller(uintptr_t return_address) {
     return fortran_caller;
 }
 
-/* Whether the call is the one that came next last time. */
+/* Whether the call is a likely one. */
 JSI_INLINE bool jsi_is_expected(jsi_call *call, unsigned function, uintptr_t return_address, uintptr_t frame) {
     jsi_thread *thread = jsi_locals.thread;
-    *call = (jsi_call){.thread = thread, .edge = JSI_LOAD(thread->place->likely_next)};
-    return call->edge->key == jsi_call_key(function, return_address, frame);
+    uint64_t key = jsi_call_key(function, return_address, frame);
+    *call = (jsi_call){.thread = thread, .edge = JSI_LOAD(thread->place->likely_next[0])};
+    if (JSI_LIKELY(call->edge->key == key)) return true;
+    call->edge = JSI_LOAD(thread->place->likely_next[1]);
+    return call->edge->key == key;
 }
 
 /* The two quick ways into a call whose edge is known. Each does nothing if it returns false. `polls` is a constant. */
@@ -167,7 +170,7 @@ JSI_INLINE void jsi_poll_succeeded(jsi_call *call) {
     jsi_thread *thread = call->thread;
     call->tracing = JSI_LOAD(thread->tracing);
     if (!call->edge->polls_again || thread->stamp || JSI_LOAD(thread->summons)) return;
-    if (!JSI_LOAD(call->edge->places[JSI_AFTER_CALL].likely_next->stride)) JSI_STORE(thread->summons, jsi_ticks());
+    if (!JSI_LOAD(call->edge->places[JSI_AFTER_CALL].likely_next[0]->stride)) JSI_STORE(thread->summons, jsi_ticks());
 }
 
 /* Whether to prepare for the call being traced. A window may open during one that tends to be long. */

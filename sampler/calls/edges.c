@@ -24,7 +24,7 @@ enum {
 static const double LONG_STRETCH_NS = 100e3;
 
 static jsi_edge no_edge;
-static jsi_place nowhere = {.likely_next = &no_edge};
+static jsi_place nowhere = {.likely_next = {&no_edge, &no_edge}};
 static jsi_thread no_thread = {.place = &nowhere};
 
 __thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec"))) = {.thread = &no_thread};
@@ -69,7 +69,7 @@ void jsi_edges_start(const jsi_wrappers *given) {
 
 static void set_places(jsi_edge *edge, uint32_t site) {
     for (int kind = 0; kind < JSI_PLACES; kind++)
-        edge->places[kind] = (jsi_place){&no_edge, site, (jsi_place_kind)kind};
+        edge->places[kind] = (jsi_place){{&no_edge, &no_edge}, site, (jsi_place_kind)kind};
 }
 
 static jsi_thread *unused_thread(void) {
@@ -79,7 +79,7 @@ static jsi_thread *unused_thread(void) {
     void *memory = NULL;
     if (posix_memalign(&memory, _Alignof(jsi_thread), size) != 0) return NULL;
     jsi_thread *thread = memset(memory, 0, size);
-    thread->start.likely_next = &no_edge;
+    thread->start = nowhere;
     thread->place = &thread->start;
     thread->long_ticks = long_ticks;
     thread->short_cycles = jsi_ticks_are_cycles ? long_ticks : 0;
@@ -247,10 +247,15 @@ static jsi_edge *new_edge(jsi_thread *thread, unsigned function, uintptr_t retur
     return edge;
 }
 
+static void set_likely(jsi_place *place, jsi_edge *first, jsi_edge *second) {
+    JSI_STORE(place->likely_next[0], first);
+    JSI_STORE(place->likely_next[1], second);
+}
+
 void jsi_forget_likely_edges(void) {
-    JSI_EACH_THREAD(thread) JSI_STORE(thread->start.likely_next, &no_edge);
+    JSI_EACH_THREAD(thread) set_likely(&thread->start, &no_edge, &no_edge);
     for (size_t i = 0, count = jsi_edge_count(); i < count; i++)
-        for (int kind = 0; kind < JSI_IN_CALL; kind++) JSI_STORE(edges[i].places[kind].likely_next, &no_edge);
+        for (int kind = 0; kind < JSI_IN_CALL; kind++) set_likely(&edges[i].places[kind], &no_edge, &no_edge);
 }
 
 /* Takes the time for which measuring was stopped out of the stretch that the thread is in. */
@@ -307,6 +312,7 @@ jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t f
     if (!edge || edge == &thread->spill) return edge;
     edge->frame = frame;
     /* The stand-in's places change their site from call to call, so nothing is likely after them. */
-    if (jsi_edge_of(thread->place) != &thread->spill) JSI_STORE(thread->place->likely_next, edge);
+    if (jsi_edge_of(thread->place) != &thread->spill)
+        set_likely(thread->place, edge, JSI_LOAD(thread->place->likely_next[0]));
     return edge;
 }
