@@ -183,7 +183,7 @@ static uint64_t do_round(helper *self) {
         post_detail(self, jsi_read_time_ns());
     }
     deliver(self);
-    jsi_summon_threads();
+    jsi_summon_threads(&self->tally);
     if (self->tally.thinning || (self->destination == OPEN && jsi_courier_is_behind(&self->courier)))
         wake_ns = JSI_MIN(wake_ns, now_ns + SUMMON_EVERY_NS);
     return JSI_MIN(wake_ns, self->next_epoch_ns);

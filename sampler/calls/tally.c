@@ -5,9 +5,7 @@
 #include <math.h>
 
 /* What a wrapper costs, in readings of the clock. bench/percall.c measures it. */
-static const double COUNTING_READS = 0.75, TIMING_READS = 2;
-/* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
-static const double MOST_TIMED_POLLS = 500;
+static const double COUNTING_READS = 0.75, POLLING_READS = 0.4, TIMING_READS = 2;
 /* A thread that sleeps between its polls uses less of a core than this. */
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
@@ -103,7 +101,7 @@ static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspac
     expect_untimed(thread, &seen->compute, count - sum.timed);
     thread->passes += count;
     thread->progressed |= !edge->polls_again;
-    work->counting_reads += COUNTING_READS * (double)count;
+    work->counting_reads += (edge->polls_again ? POLLING_READS : COUNTING_READS) * (double)count;
     work->cost_reads += TIMING_READS * (double)JSI_MAX(call.timed, compute.timed);
 }
 
@@ -177,7 +175,7 @@ static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_ep
     tally->thinning = false;
     for (size_t i = 0; i < tally->active.count; i++) {
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
-        double most = edge->polls_again ? fmin(share, MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
+        double most = edge->polls_again ? fmin(share, JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
         uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
         if (stride < edge->stride / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
         if (stride) JSI_STORE(edge->timed_until, 0);
@@ -273,8 +271,9 @@ void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoc
     epoch->figures[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
 }
 
-void jsi_summon_threads(void) {
+void jsi_summon_threads(jsi_tally *tally) {
     JSI_EACH_THREAD(thread) {
+        if (JSI_LOAD(thread->began_thinning)) tally->thinning |= JSI_TAKE(thread->began_thinning);
         bool needed = !JSI_LOAD(thread->stamp) || JSI_LOAD(thread->probe_wanted);
         if (needed && !JSI_LOAD(thread->summons)) JSI_STORE(thread->summons, jsi_ticks());
     }

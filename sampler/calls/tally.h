@@ -41,7 +41,7 @@ typedef struct {
 void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoch);
 
 /* Asks each thread in an untimed stretch to read the clock when that ends. */
-void jsi_summon_threads(void);
+void jsi_summon_threads(jsi_tally *tally);
 
 /* When the stretch that a thread is in began, as far as is known. */
 uint64_t jsi_stretch_began_ns(const jsi_thread *thread, uint64_t now_ns);

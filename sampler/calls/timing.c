@@ -1,6 +1,7 @@
 /* The slow halves of entering and leaving a call: changes between timed and untimed stretches, and chores. */
 #include "sampler/calls/edges.h"
 #include "sampler/calls/trace.h"
+#include "sampler/process.h"
 #include "sampler/system/probe.h"
 
 #include <errno.h>
@@ -67,6 +68,16 @@ static void probe_if_due(jsi_thread *thread, jsi_edge *edge) {
     if (JSI_TAKE(thread->probe_wanted) || due) jsi_probe_run();
 }
 
+/* A new, tight loop of polls is not timed whole until the helper's next epoch. */
+static void thin_new_polls(jsi_thread *thread, jsi_edge *edge) {
+    const uint32_t first_stride = 256;
+    if (!edge->polls_again || edge->count < JSI_MOST_TIMED_POLLS || JSI_LOAD(edge->stride)) return;
+    if ((double)edge->compute.ticks * jsi_ns_per_tick() > (double)edge->compute.count * JSI_IDLE_GAP_NS) return;
+    JSI_STORE(edge->stride, first_stride);
+    JSI_STORE(thread->began_thinning, true);
+    jsi_ring_helper();
+}
+
 /* Returns the time afterwards, so that the chores count as neither computing nor call. */
 static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     int saved_errno = errno;
@@ -76,6 +87,7 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
         edge->check_at = 3 * edge->count + 1 + draw_skip(thread, 1);
         jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
+        thin_new_polls(thread, edge);
     }
     bool probes = JSI_MAX(edge->count, edge->probe_at) < JSI_LOAD(edge->probe_until);
     JSI_STORE(edge->chores_at, probes ? JSI_MIN(edge->check_at, edge->probe_at) : edge->check_at);
