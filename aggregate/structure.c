@@ -2,6 +2,7 @@
 
 #include "aggregate/engine.h"
 #include "aggregate/flow.h"
+#include "aggregate/waits/calls.h"
 
 #include <math.h>
 
@@ -41,16 +42,21 @@ static void merge_nodes(void *into, const void *from) {
 }
 
 /* A partner's window holds only some of its calls. */
-static const jsi_record *next_traced(jsi_stream *stream) {
-    const jsi_record *record = jsi_stream_next(stream);
-    while (record && record->window.reason == JSI_WINDOW_PARTNER) record = jsi_stream_next(stream);
-    return record;
-}
+static bool is_whole(const jsi_record *record) { return record->window.reason != JSI_WINDOW_PARTNER; }
 
-static bool find_busiest_thread(jsi_stream *stream, uint32_t *thread) {
+/* Also finds the time for which calls were traced. False if there are none. */
+static bool find_busiest_thread(jsi_stream *stream, uint32_t *thread, double *traced_ns) {
     jsi_table threads = JSI_KEYED(thread_row, jsi_keep_first);
     thread_row busiest = {0};
-    for (const jsi_record *record; (record = next_traced(stream));) {
+    uint64_t until_ns = 0;
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        const jsi_window_record *window = &record->window;
+        if (!is_whole(record)) continue;
+        if (record->type == JSI_RECORD_WINDOW) {
+            *traced_ns += (double)jsi_minus_or_zero(window->events_end_ns, JSI_MAX(window->begin_ns, until_ns));
+            until_ns = JSI_MAX(until_ns, window->events_end_ns);
+            continue;
+        }
         thread_row *row = jsi_table_row(&threads, record->events.thread);
         row->events += record->events.events.count;
         if (row->events > busiest.events) busiest = *row;
@@ -61,41 +67,34 @@ static bool find_busiest_thread(jsi_stream *stream, uint32_t *thread) {
     return busiest.events > 0;
 }
 
-/* Gives the thread's calls to the flow, and returns the time for which calls were traced. */
-static double feed(jsi_stream *stream, uint32_t thread, jsi_flow *flow, bool measure) {
-    uint64_t traced_until_ns = 0, last_call_ns = 0, traced_ns = 0;
-    jsi_stream_rewind(stream, JSI_WANT(WINDOW) | JSI_WANT(EVENTS));
-    for (const jsi_record *record; (record = next_traced(stream));) {
-        const jsi_window_record *window = &record->window;
-        if (record->type == JSI_RECORD_WINDOW) {
-            if (window->begin_ns > traced_until_ns + SEAM_NS) jsi_flow_break(flow);
-            traced_ns += jsi_minus_or_zero(window->events_end_ns, JSI_MAX(window->begin_ns, traced_until_ns));
-            traced_until_ns = JSI_MAX(traced_until_ns, window->events_end_ns);
-            continue;
-        }
-        if (record->events.thread != thread) continue;
-        JSI_EACH (event, record->events.events) {
-            uint64_t site = jsi_stream_site_key(stream, event->site);
-            uint64_t compute_ns = flow->previous ? jsi_minus_or_zero(event->begin_ns, last_call_ns) : 0;
-            if (measure)
-                jsi_flow_measure(flow, site, (double)compute_ns,
-                                 (double)jsi_minus_or_zero(event->end_ns, event->begin_ns));
-            else
-                jsi_flow_learn(flow, site);
-            last_call_ns = event->end_ns;
-        }
+/* Gives the thread's calls to the flow. */
+static void feed(jsi_stream *stream, uint32_t thread, jsi_flow *flow, bool measure) {
+    uint64_t untraced_ns = 0, last_end_ns = 0;
+    jsi_calls calls;
+    for (jsi_calls_open(&calls, stream); jsi_calls_next(&calls);) {
+        const jsi_traced_call *call = &calls.call;
+        if (calls.untraced_ns > untraced_ns + SEAM_NS || !is_whole(calls.batch)) jsi_flow_break(flow);
+        untraced_ns = calls.untraced_ns;
+        if (call->thread != thread || !is_whole(calls.batch)) continue;
+        uint64_t compute_ns = flow->previous ? call->begin_ns - last_end_ns : 0;
+        if (measure)
+            jsi_flow_measure(flow, call->site, (double)compute_ns, (double)(call->end_ns - call->begin_ns));
+        else
+            jsi_flow_learn(flow, call->site);
+        last_end_ns = call->end_ns;
     }
-    return (double)traced_ns;
+    jsi_calls_close(&calls);
 }
 
 static void find_tree(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
     uint32_t thread;
-    if (!find_busiest_thread(stream, &thread)) return;
+    member_row member = {.rank = stream->rank->rank};
+    if (!find_busiest_thread(stream, &thread, &member.traced_ns)) return;
     jsi_flow flow = jsi_flow_new();
     feed(stream, thread, &flow, false);
     jsi_flow_build(&flow);
-    member_row member = {0, stream->rank->rank, feed(stream, thread, &flow, true)};
+    feed(stream, thread, &flow, true);
     JSI_EACH (node, flow.nodes)
         member.shape = jsi_hash_pair(member.shape + node->site, (uint64_t)node->depth << 32 | node->kind);
     jsi_table_add(&out[MEMBERS], &member, 1);
@@ -159,8 +158,9 @@ static int commonest_first(const void *left, const void *right) {
 
 json_t *jsi_structure(jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_LIST(member_row), JSI_KEYED(node_row, merge_nodes)};
-    jsi_run_pass(job, &(jsi_pass){"Finding loops", JSI_WANT(EVENTS), find_tree, .takes = jsi_has_detail}, tables,
-                 TABLES);
+    jsi_run_pass(job,
+                 &(jsi_pass){"Finding loops", JSI_WANT(WINDOW) | JSI_WANT(EVENTS), find_tree, .takes = jsi_has_detail},
+                 tables, TABLES);
     jsi_table_sort(&tables[MEMBERS], by_rank);
     jsi_table shapes = JSI_KEYED(shape_row, jsi_keep_first);
     JSI_EACH_ROW (member_row, member, tables[MEMBERS]) {

@@ -5,18 +5,21 @@
 #include "format/event_writer.h"
 #include "reporting.h"
 
-/* A space ends a window. */
+#include <ctype.h>
+
+/* A space ends a window. P is a poll, and p the same poll when it fails. */
 static void write_calls(const char *folder, uint32_t number, uint32_t count, const char *calls) {
     jsi_hand_rank rank;
     jsi_hand_open(&rank, folder, "a", number, count);
-    for (char name[] = "A"; name[0] <= 'Z'; name[0]++) jsi_hand_site(&rank, name, JSI_CALL_OTHER, JSI_PATH_WHOLE);
+    for (char name[] = "A"; name[0] <= 'Z'; name[0]++)
+        jsi_hand_site(&rank, name, name[0] == 'P' ? JSI_CALL_POLL : JSI_CALL_OTHER, JSI_PATH_WHOLE);
     uint64_t now_ns = 0;
     for (const char *at = calls; *at; at += *at == ' ') {
         jsi_window_record window = {.begin_ns = now_ns += JSI_S, .chance = 1};
         jsi_events batch = {0};
         for (; *at && *at != ' '; at++, now_ns += 2 * JSI_MS)
-            JSI_PUSH(batch.events,
-                     (jsi_event){now_ns + JSI_MS, now_ns + 2 * JSI_MS, .site = (uint32_t)(*at - 'A' + 1)});
+            JSI_PUSH(batch.events, (jsi_event){now_ns + JSI_MS, now_ns + 2 * JSI_MS,
+                                               .site = (uint32_t)(toupper(*at) - 'A' + 1), .failed_poll = *at == 'p'});
         window.end_ns = window.events_end_ns = now_ns;
         jsi_write_window(&rank.detail, &window);
         jsi_write_events(&rank.detail, &batch, number);
@@ -123,8 +126,18 @@ static void random_calls_give_a_bounded_tree_that_counts_them_all(void **state) 
     }
 }
 
+static void a_loop_of_polls_is_time_in_mpi_and_not_computing(void **folder) {
+    write_calls(*folder, 0, 1, "ApPB");
+    json_t *result = structure_in(*folder);
+    const json_t *root = json_object_get(row_at(result, "trees", 0), "tree");
+    expect_near(root, "time_s", 0.005, 1e-9);    /* four calls, and the gap between the polls */
+    expect_near(root, "compute_s", 0.002, 1e-9); /* before the first poll and after the last */
+    json_decref(result);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        IN_FOLDER(a_loop_of_polls_is_time_in_mpi_and_not_computing),
         IN_FOLDER(loops_are_found_and_nested),
         IN_FOLDER(calls_that_some_passes_skip_are_branches),
         IN_FOLDER(windows_that_open_inside_a_loop_add_to_it),
