@@ -7,7 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { JSI_ROUTE_BITS = 6, JSI_TYPE_BITS = 5, JSI_FEW_REQUESTS = 16 };
+enum { JSI_ROUTE_BITS = 6, JSI_TYPE_BITS = 5, JSI_FEWEST_REQUESTS = 4, JSI_FEW_REQUESTS = 16 };
 
 typedef struct __attribute__((aligned(32))) {
     MPI_Datatype handle;
@@ -30,6 +30,7 @@ typedef struct {
     jsi_route routes[1 << JSI_ROUTE_BITS];
     jsi_comm stand_in;
     /* Requests as they were before a wait, and statuses where the program wants none. */
+    MPI_Request handles[JSI_FEWEST_REQUESTS];
     jsi_request few_requests[JSI_FEW_REQUESTS];
     MPI_Status few_statuses[JSI_FEW_REQUESTS];
     JSI_ARRAY(jsi_request) many_requests;
@@ -41,10 +42,10 @@ typedef struct {
     jsi_mpi_thread *own;
     uint64_t bytes;
     bool polls;
-    jsi_comm *comm;     /* of a collective */
-    uint32_t number;    /* the collective's */
-    jsi_request *saved; /* null where the outcome of a wait does not matter */
-    int saved_count;
+    jsi_comm *comm;  /* of a collective */
+    uint32_t number; /* the collective's */
+    jsi_request *saved;
+    int saved_count; /* 0 where the outcome of a wait does not matter */
 } jsi_mpi_call;
 
 extern uint32_t jsi_type_generation;

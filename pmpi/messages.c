@@ -14,30 +14,37 @@ uint64_t jsi_arrived_bytes(const MPI_Status *status) {
 #endif
 }
 
-jsi_request *jsi_room_for_many(jsi_mpi_thread *own, int count) {
+jsi_request *jsi_room_for_requests(jsi_mpi_thread *own, int count) {
+    if (count <= JSI_FEW_REQUESTS) return own->few_requests;
     int saved_errno = errno;
-    bool room = count > 0 && JSI_RESERVE(own->many_requests, (size_t)count);
+    bool room = JSI_RESERVE(own->many_requests, (size_t)count);
     errno = saved_errno;
     return room ? own->many_requests.items : NULL;
 }
 
-jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
-                           MPI_Status **statuses) {
+static MPI_Status *room_for_statuses(jsi_mpi_thread *own, int count) {
+    if (count <= JSI_FEW_REQUESTS) return own->few_statuses;
     int saved_errno = errno;
-    bool ignored = *statuses == MPI_STATUSES_IGNORE;
-    bool room = jsi_room_for_many(own, count) && (!ignored || JSI_RESERVE(own->many_statuses, (size_t)status_count));
+    bool room = JSI_RESERVE(own->many_statuses, (size_t)count);
     errno = saved_errno;
-    if (!room) return NULL;
+    return room ? own->many_statuses.items : NULL;
+}
+
+jsi_request *jsi_save_requests(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
+                               MPI_Status **statuses) {
+    jsi_request *saved = jsi_room_for_requests(own, count);
+    MPI_Status *room = *statuses == MPI_STATUSES_IGNORE ? room_for_statuses(own, status_count) : *statuses;
+    if (!saved || !room) return NULL;
+    *statuses = room;
     /* Once a request is complete, another thread may get its handle and its entry. */
     for (int i = 0; i < count; i++) {
         uint64_t key = jsi_request_key(requests[i]);
         if (jsi_threads_call_at_once)
-            own->many_requests.items[i] = jsi_peek_request(key);
+            saved[i] = jsi_peek_request(key);
         else
-            own->many_requests.items[i].key = key;
+            saved[i].key = key;
     }
-    if (ignored) *statuses = own->many_statuses.items;
-    return own->many_requests.items;
+    return saved;
 }
 
 /* Settles what a wildcard or a cancellation left open. False if there was no message. */
@@ -76,12 +83,13 @@ JSI_INLINE void finish(jsi_thread *thread, jsi_tracing tracing, jsi_request *req
 
 void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *saved, int saved_count, int count,
                          const int *which, const MPI_Status *statuses) {
+    const MPI_Request *handles = ((const jsi_mpi_thread *)thread->wrappers_state)->handles;
     for (int i = 0; i < count; i++) {
         int position = which ? which[i] : i;
         if (position < 0 || position >= saved_count) continue;
-        jsi_request *request = jsi_threads_call_at_once ? &saved[position] : jsi_find_request(saved[position].key);
+        uint64_t key = saved ? saved[position].key : jsi_request_key(handles[position]);
+        jsi_request *request = saved && jsi_threads_call_at_once ? &saved[position] : jsi_find_request(key);
         if (!request) continue;
-
         finish(thread, tracing, request, &statuses[i]);
         /* Another thread may have the entry by now, so where threads call at once it is only ever overwritten. */
         if (!jsi_threads_call_at_once) jsi_settle_request(request);

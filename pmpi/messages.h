@@ -7,9 +7,10 @@
 
 /* The slow halves. They take the call's parts, so that the call itself can stay in registers. */
 uint64_t jsi_arrived_bytes(const MPI_Status *status);
-jsi_request *jsi_room_for_many(jsi_mpi_thread *own, int count);
-jsi_request *jsi_save_many(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
-                           MPI_Status **statuses);
+jsi_request *jsi_room_for_requests(jsi_mpi_thread *own, int count);
+jsi_request *jsi_save_requests(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
+                               MPI_Status **statuses);
+/* Where `saved` is null, the thread's `handles` say what the requests were. */
 void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *saved, int saved_count, int count,
                          const int *which, const MPI_Status *statuses);
 uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int count,
@@ -124,7 +125,7 @@ JSI_INLINE void jsi_need_status(jsi_mpi_call *call, int source, int tag, MPI_Sta
 JSI_INLINE void jsi_received(jsi_mpi_call *call, jsi_direction direction, int source, int tag, MPI_Comm comm,
                              const MPI_Status *status) {
     jsi_tracing tracing = call->record.tracing;
-    if (call->record.failed_poll || source == MPI_PROC_NULL || (direction == JSI_PROBED && !tracing)) return;
+    if (source == MPI_PROC_NULL || (direction == JSI_PROBED && !tracing)) return;
     if (source == MPI_ANY_SOURCE) source = status->MPI_SOURCE;
     jsi_request receive = jsi_receive_request(call, source, tag == MPI_ANY_TAG ? status->MPI_TAG : tag, comm);
     if (!receive.peer) return;
@@ -136,7 +137,7 @@ JSI_INLINE void jsi_received(jsi_mpi_call *call, jsi_direction direction, int so
 }
 
 JSI_INLINE void jsi_matched(jsi_mpi_call *call, MPI_Comm comm, const MPI_Message *message, const MPI_Status *status) {
-    if (call->record.failed_poll || *message == MPI_MESSAGE_NO_PROC) return;
+    if (*message == MPI_MESSAGE_NO_PROC) return;
     jsi_request receive = jsi_receive_request(call, status->MPI_SOURCE, status->MPI_TAG, comm);
     jsi_post_receive(call->record.thread, JSI_TRACE_NOTHING, &receive);
     receive.bytes = jsi_arrived_bytes(status);
@@ -172,7 +173,7 @@ JSI_INLINE void jsi_keep_receive(jsi_mpi_call *call, int source, int tag, MPI_Co
 /* Open MPI gives a persistent send a new handle when its last message is still in a buffer. */
 JSI_INLINE void jsi_starting(jsi_mpi_call *call, int count, const MPI_Request *requests) {
     if (!requests) return;
-    call->saved = JSI_LIKELY(count <= JSI_FEW_REQUESTS) ? call->own->few_requests : jsi_room_for_many(call->own, count);
+    call->saved = jsi_room_for_requests(call->own, count);
     for (int i = 0; call->saved && i < count; i++) call->saved[i].key = jsi_request_key(requests[i]);
 }
 
@@ -184,24 +185,30 @@ JSI_INLINE void jsi_started(jsi_mpi_call *call, int count, const MPI_Request *re
 JSI_INLINE void jsi_await_requests(jsi_mpi_call *call, int count, const MPI_Request *requests, int status_count,
                                    MPI_Status **statuses) {
     jsi_mpi_thread *own = call->own;
-    JSI_STORE(own->awaiting.requests, requests);
-    JSI_STORE(own->awaiting.request_count, count);
-    if (!(jsi_may_be_traced(&call->record, call->polls) || JSI_LOAD(jsi_requests_in_doubt)) || !requests) return;
+    if (!(call->polls && call->record.lean)) { /* as in jsi_poll_peer */
+        JSI_STORE(own->awaiting.requests, requests);
+        JSI_STORE(own->awaiting.request_count, count);
+    }
+    if (!(JSI_LOAD(jsi_requests_in_doubt) || jsi_may_be_traced(&call->record, call->polls)) || !requests) return;
     call->saved_count = count;
-    if (JSI_UNLIKELY(count > JSI_FEW_REQUESTS || jsi_threads_call_at_once)) {
+    if (JSI_UNLIKELY(count < 1 || count > JSI_FEWEST_REQUESTS || jsi_threads_call_at_once)) {
         MPI_Status *replaced = *statuses;
-        call->saved = jsi_save_many(own, count, requests, status_count, &replaced);
+        call->saved = jsi_save_requests(own, count, requests, status_count, &replaced);
+        if (!call->saved) call->saved_count = 0;
         *statuses = replaced;
         return;
     }
-    call->saved = own->few_requests;
-    for (int i = 0; i < count; i++) own->few_requests[i].key = jsi_request_key(requests[i]);
+    /* From both ends, which needs no loop. */
+    size_t last = (size_t)count - 1;
+    own->handles[0] = requests[0];
+    own->handles[last] = requests[last];
+    if (last > 1) memcpy(&own->handles[1], &requests[1], 2 * sizeof(MPI_Request));
     jsi_own_status(call, statuses);
 }
 
 /* `which` gives the positions of the `count` that finished, or is null for the first `count`. */
 JSI_INLINE void jsi_finished(jsi_mpi_call *call, int count, const int *which, const MPI_Status *statuses) {
-    if (call->saved && !call->record.failed_poll && (call->record.tracing || JSI_LOAD(jsi_requests_in_doubt)))
+    if (call->saved_count > 0 && (call->record.tracing || JSI_LOAD(jsi_requests_in_doubt)))
         jsi_finish_requests(call->record.thread, call->record.tracing, call->saved, call->saved_count, count, which,
                             statuses);
 }

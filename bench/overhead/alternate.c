@@ -1,6 +1,6 @@
 /* Preloaded ahead of a tool, this lets the polls and requests of HPCC's MPIRandomAccess go through the tool for a few
  * milliseconds and then straight to MPI, in turns that all ranks take together. The bytes sent measure the progress,
- * so the two speeds come from one run. They are printed when the first MPI_Cancel ends the section. */
+ * so the two speeds come from one run. Their ratio so far is printed at each MPI_Cancel, which ends a loop. */
 #include "base/clock.h"
 
 #include <dlfcn.h>
@@ -61,6 +61,5 @@ JSI_EXPORT int MPI_Cancel(MPI_Request *request) {
         printf("speed=%.4f\n", through_tool.bytes / through_tool.ns / (straight.bytes / straight.ns));
         fflush(stdout);
     }
-    through_tool.ns = through_tool.bytes = straight.ns = straight.bytes = 0;
     return PMPI_Cancel(request);
 }

@@ -76,7 +76,7 @@ struct jsi_thread {
 
 typedef struct {
     jsi_thread *thread;
-    uintptr_t fortran_caller; /* left by a Fortran entry, whose binding hides the program's return address */
+    uintptr_t fortran_caller;        /* left by a Fortran entry, whose binding hides the program's return address */
     uintptr_t return_address, frame; /* of a call that a wrapper passes on to its general form */
 } jsi_thread_locals;
 
