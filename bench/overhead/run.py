@@ -5,10 +5,11 @@
 import argparse
 import re
 import shutil
+import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from intervals import interval, print_table
@@ -48,10 +49,14 @@ def run_percall(bench: Bench, ranks: int) -> Results:
 
 def calls(bench: Bench) -> None:
     """What a call and a failed poll cost more. F is two readings of the cycle counter."""
-    print_columns(run_percall(bench, 1), {
+    results = run_percall(bench, 1)
+    columns: dict[str, Callable[[Figures, Figures], float]] = {
         "call, F": added_floors("call"), "call, ns": lambda run, _: run["call_ns"] - run["call_bare_ns"],
         "failed poll, F": added_floors("poll"), "F, ns": lambda run, _: run["call_floor_ns"],
-        "bare call, ns": lambda run, _: run["call_bare_ns"]})
+        "bare call, ns": lambda run, _: run["call_bare_ns"]}
+    print_columns(results, columns)
+    print("  The round of each in which the machine was slowest")
+    print_columns({tool: [max(runs, key=lambda run: run["call_bare_ns"])] for tool, runs in results.items()}, columns)
 
 
 def latency(bench: Bench) -> None:
@@ -132,24 +137,33 @@ def stacks(bench: Bench) -> None:
 
 
 def hpcc(bench: Bench) -> None:
-    """HPCC's MPIRandomAccess on two ranks, which polls all the time."""
+    """HPCC's MPIRandomAccess on two ranks, which polls all the time: whole runs, and turns within one run."""
     text = re.sub(r"(?m)^\d+(\s+Ps)$", r"1\1", need("hpcc", HPCC_INPUT))
     text = re.sub(r"(?m)^\d+(\s+Ns)$", r"1100\1" if bench.quick else r"1500\1", text)
+    in_turns = ["sh", "-c", 'LD_PRELOAD="$0:$LD_PRELOAD" exec hpcc', bench.program("libalternate.so")]
 
-    def measure(tool: Tool) -> Figures:
-        """It is the first of HPCC's sections, and the job is ended after it."""
+    def run_section(tool: Tool, command: Sequence[object]) -> tuple[float, str]:
+        """Returns the rate and the job's output. The section is HPCC's first, and the job is ended after it."""
         output = bench.folder / "hpccoutf.txt"
-        with bench.job(tool, 2, ["hpcc"], {"hpccinf.txt": text}) as process:
+        with bench.job(tool, 2, command, {"hpccinf.txt": text}) as process:
             while process.poll() is None:
                 time.sleep(0.1)
                 section = output.read_text().partition("Begin of MPIRandomAccess section")[2] if output.exists() else ""
                 if found := re.search(r"(\S+) Billion\(10\^9\) Updates +per second", section):
-                    return {"updates": 1000 * float(found[1])}
+                    process.terminate()
+                    return 1000 * float(found[1]), process.communicate()[0]
         raise Failed("HPCC did not print its rate")
+
+    def measure(tool: Tool) -> Figures:
+        speeds = re.findall(r"speed=(\S+)", run_section(tool, in_turns)[1])[-2:]
+        if not speeds:
+            raise Failed("no speed was printed")
+        return {"updates": run_section(tool, ["hpcc"])[0], "speed": statistics.fmean(map(float, speeds))}
 
     print_columns(bench.take_turns([PLAIN, *usual_tools(bench)], measure),
                   {"million updates/s": lambda run, _: run["updates"],
-                   "of plain speed": lambda run, plain: run["updates"] / plain["updates"]})
+                   "of plain speed": lambda run, plain: run["updates"] / plain["updates"],
+                   "the same, in turns": lambda run, _: run["speed"]}, 3)
 
 
 def startup(bench: Bench) -> None:

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-/* What a wrapper costs, in readings of the clock. bench/percall.c measures it. */
+/* What a wrapper costs, in readings of the clock. bench/overhead/percall.c measures it. */
 static const double COUNTING_READS = 0.75, POLLING_READS = 0.4, TIMING_READS = 2;
 /* A thread that sleeps between its polls uses less of a core than this. */
 static const double ASLEEP_SHARE = 0.2;
