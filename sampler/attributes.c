@@ -13,8 +13,9 @@
 void jsi_describe_options(const jsi_given given[JSI_OPTION_COUNT], jsi_buffer *out) {
     for (jsi_option_id option = 0; option < JSI_OPTION_COUNT; option++) {
         char text[JSI_MOST_TEXT_BYTES];
-        jsi_print(text, sizeof text, "%s", jsi_option_text(given, option, jsi_self.settings.full));
+        jsi_print(text, sizeof text, "%s", jsi_skip_space(jsi_option_text(given, option, jsi_self.settings.full)));
         for (char *at = text; (at = strpbrk(at, "\t\r\n"));) *at = ' ';
+        for (size_t length = strlen(text); length && text[length - 1] == ' ';) text[--length] = '\0';
         if (option != JSI_OPTION_OUT) jsi_write_attribute(out, jsi_options[option].flag, text);
     }
 }

@@ -139,6 +139,7 @@ def settings(lab, *options, **variables):
 def test_a_flag_beats_its_variable_and_an_empty_variable_is_unset(lab):
     assert settings(lab, "--period", "5 MS", JSI_SAMPLE_PERIOD="9ms")["period_s"] == 0.005
     assert settings(lab, JSI_SAMPLE_PERIOD=" 9000µs\r")["period_s"] == 0.009
+    assert settings(lab, JSI_SAMPLE_RANKS=" 0, 3\r")["sample_ranks"] == "0, 3"
     assert settings(lab, JSI_SAMPLE_PERIOD="")["period_s"] == 0.001
     assert settings(lab, "--no-backtrace", JSI_SAMPLE_BACKTRACE="yes")["backtrace"] is False
     assert settings(lab, "--promote", "off")["promote"] is False
