@@ -223,7 +223,8 @@ class Bench:
     def writes(self) -> None:
         """Real jobs on this host, which meet in a collective every 10 ms."""
         settling_s, counted_s = 2, 4
-        for ranks, options in (2, []), (16, []), (64, []), (64, ["--full"]):
+        jobs: list[tuple[int, list[str]]] = [(2, []), (16, []), (64, []), (64, ["--full"])]
+        for ranks, options in jobs:
             folder = self.data / "written"
             with subprocess.Popen(self.real_job(ranks, folder, options, "allreduce", "900"),
                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as job:
