@@ -67,6 +67,21 @@ def latency(bench: Bench) -> None:
         "bare, ns": lambda run, _: run["ping_pong_bare_ns"]})
 
 
+def thinning(bench: Bench) -> None:
+    """The recorded computing before each of three calls, over the program's own sum."""
+    def measure(tool: Tool) -> Figures:
+        truth = figures_in(bench.run(tool, 1, bench.program("stretches"), 1 if bench.quick else 2))
+        bench.output_of(bench.build / "bin/jsiread", "-i", "measurement", "-o", "readable")
+        edges = re.findall(r"edge \S+ MPI_(\w+) .*? compute_ns=(\d+)", next(bench.folder.glob("*/rank*")).read_text())
+        return {name: sum(int(ns) for call, ns in edges if call.lower() == name) / truth[name] for name in truth}
+
+    tools = [bench.ours(f"--budget={budget}", "--sample-ranks=none", "--promote=off", f"--budget={budget}")
+             for budget in ("off", "1%", "0.1%")]
+    print_columns(bench.take_turns(tools, measure), {
+        "1 us": lambda run, _: run["barrier"], "3 us": lambda run, _: run["bcast"],
+        "1 us, rarely 20 ms": lambda run, _: run["reduce"]}, 3)
+
+
 def need(program: str, example: Path) -> str:
     if not shutil.which(program) or not example.exists():
         raise Failed(f"{program} or {example} is not installed")
@@ -239,7 +254,8 @@ def day(bench: Bench) -> None:
         print(f"  found: {finding['headline']}")
 
 
-PARTS = {part.__name__: part for part in (calls, latency, lammps, share, stacks, hpcc, startup, size, memory, day)}
+PARTS = {part.__name__: part
+         for part in (calls, latency, thinning, lammps, share, stacks, hpcc, startup, size, memory, day)}
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -146,6 +146,11 @@ def test_backtrace_tells_the_callers_apart(lab):
     assert events.count("first_caller") >= 500 and events.count("second_caller") >= 500
 
 
+def test_a_long_trace_gives_back_order_tags_and_sizes_exactly(lab, mpi):
+    printed = lab.profile(1, "--full", lab.build("sequence.c", "-w", mpi=mpi), mpi=mpi).stdout
+    assert received(lab, 0) == [(0, *map(int, line.split())) for line in printed.splitlines()]
+
+
 def test_a_long_call_among_untimed_ones_is_not_missed(lab):
     play(lab, "long_call_among_quick_ones", options="--sample-ranks=none --promote=off --budget=0.01%", ranks=2)
     summary = lab.report("summary", "--ranks=0")
