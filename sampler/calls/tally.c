@@ -128,7 +128,7 @@ static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, c
     sum->compute_ns += untimed_ns(thread, &seen->compute, sum->count - sum->timed);
     if (!work->timed_calls[position]) sum->least_call_ns = sum->call_ns / (double)sum->count;
     /* A pass that ends while its edge is being read has its time in one epoch and its count in the next. */
-    if (untimed_calls && edge->stride && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
+    if (untimed_calls && JSI_LOAD(edge->stride) && !edge->polls_again) epoch->flags |= JSI_EPOCH_TIMING_THINNED;
     bool waiting = is_waiting(edge, seen, sum, epoch);
     JSI_STORE(edge->waits, waiting);
     if (waiting) sum->flags |= JSI_EDGE_WAITING;
@@ -177,7 +177,7 @@ static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_ep
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
         double most = edge->polls_again ? fmin(share, JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
         uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
-        if (stride < edge->stride / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
+        if (stride < JSI_LOAD(edge->stride) / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
         if (stride) JSI_STORE(edge->timed_until, 0);
         JSI_STORE(edge->stride, stride);
         tally->thinning |= stride > 0;
