@@ -55,8 +55,8 @@ static void closed(void) {
 /* For calls that are counted but not timed: time starts when the first returns, and MPI_Abort never does. */
 #define COUNT_CALL(name)                                                                                               \
     do {                                                                                                               \
-        jsi_call call;                                                                                             \
-        if (JSI_ENTER(&call, name)) jsi_leave(&call);                                              \
+        jsi_call call;                                                                                                 \
+        if (JSI_ENTER(&call, name)) jsi_leave(&call);                                                                  \
     } while (0)
 
 int jsi_Init(int *argc, char ***argv) {
