@@ -19,11 +19,13 @@ static const double FRINGE_STRENGTH = 0.42, FRINGE_SHARE = 0.3;
 static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 /* Chance does not make an excess of this many deviations. Work of random length has a long tail, so on top of that
  * it takes this many times a pass' variance over its mean. */
-static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15, LEAST_RUNNING_SHARE = 0.4;
+static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15;
 /* Work that its samples must bear out needs only this many. */
 static const double LIKELY_DEVIATIONS = 2;
 /* More work is not sure where a slow core may account for this share of it. */
 static const double MOST_DOUBT = 0.6;
+/* However much a program sleeps, this share of its passes' noise is taken to lie in their running. */
+static const double LEAST_RUNNING_SHARE = 0.4;
 
 /* Whether the sign rests on comparing passes alone, and so shares their noise. */
 static bool is_inferred(const jsi_examined *rank, jsi_sign sign) {

@@ -52,6 +52,12 @@ def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
     assert ([1], "blocked", "stall") in blamed
 
 
+def test_similar_traces_a_rank_that_is_like_no_selected_one(lab):
+    """By stride, a quarter of four ranks is rank 0 with this seed."""
+    lab.profile(4, "--sample-ranks=25% --select=similar --promote=off", lab.build("odd_rank.c"), 2)
+    assert {0, 2} <= set(lab.report("summary")["selected_ranks"])
+
+
 def test_thinning_a_full_run_leaves_estimates_near_the_truth(lab):
     synthesize(lab, "--ranks=40", "--full")
     table = lab.run([ROOT / "bench/reconstruction/score.py", BUILD, "measurement", "--seeds=3"]).stdout

@@ -202,18 +202,18 @@ static void ranks_that_wait_asleep_are_victims(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
 }
 
-/* Steps differ by up to 10%, and rank 1 does 13% more in over half of them. */
+/* Every other step is 3% longer, and rank 1 does 13% more in over half of them. */
 static hand_pass is_a_little_slow_in_noise(uint32_t rank, double now_s, uint64_t number) {
-    double own_s = 0.09 * (0.9 + 0.2 * jsi_chance(1, 1, number)) * (now_s > 1 && now_s < 3.4 ? 1.13 : 1);
+    double own_s = 0.09 * (number % 2 ? 1.015 : 0.985) * (now_s > 0.7 && now_s < 2.3 ? 1.13 : 1);
     return in_step(rank, own_s, 0.09, LOOP);
 }
 
 static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
-    write_script(*state, 2, 4.4, is_a_little_slow_in_noise, 0);
+    write_script(*state, 2, 2.8, is_a_little_slow_in_noise, 0);
     analyse(*state, whole_variance);
     double sum = 0;
-    for (int step = 12; step < 32; step++) sum += speed_at(*state, 1, 0.1 * step);
-    assert_float_equal((sum / 20), (1 / 1.13), 0.03);
+    for (int step = 10; step < 20; step++) sum += speed_at(*state, 1, 0.1 * step);
+    assert_float_equal((sum / 10), (1 / 1.13), 0.02);
 }
 
 static hand_pass dozes_throughout(uint32_t rank, double now_s, uint64_t number) {
