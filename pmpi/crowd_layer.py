@@ -18,12 +18,15 @@ def wrapper(function: Function) -> list[str]:
     before, after = recorded_steps(function)
     real = f"below.{function.name}({', '.join(name for _, name in function.parameters)})"
     needs_status = any(step.startswith(("own_status", "need_status")) for step in before)
+    steps = [with_call(step) for step in [*before, *after] if "&" not in step]
+    if function.kind == "poll" and after[1:]:  # Its first step says whether it found anything.
+        steps[1 - len(after):] = block("if (!call.record.failed_poll)", steps[1 - len(after):])
     body = [f"if (!jsi_crowd_enter((uintptr_t)__builtin_dwarf_cfa())) return {real};",
             *(["MPI_Status own;", "if (status == MPI_STATUS_IGNORE) status = &own;"] if needs_status else []),
             f"int result = {real};",
             "jsi_mpi_call call = {.record = jsi_crowd_returned()};",
             "call.own = (jsi_mpi_thread *)call.record.thread->wrappers_state;",
-            *on_success([with_call(step) for step in [*before, *after] if "&" not in step]),
+            *on_success(steps),
             f"jsi_crowd_leave(JSI_FUNCTION_{function.name}, call.bytes);", "return result;"]
     return [*block("static __attribute__((cold)) " + signature(function).replace("jsi_", "crowd_", 1), body), ""]
 

@@ -113,8 +113,14 @@ def test_threads_beyond_the_table_are_still_counted(lab, mpi):
     seen = calls(lab)
     assert [seen[f"MPI_{name}"] for name in ("Send", "Isend", "Recv", "Mrecv", "Wait")] == [
         (200, 1600), (200, 800), (100, 0), (100, 0), (200, 0)]
-    assert pairs(lab) == {(0, 0): (200, 800)}
+    assert pairs(lab) == {(0, 0): (201, 804)}
     assert any("live threads" in warning for warning in lab.report("summary")["warnings"])
+
+
+def test_a_failed_probe_beyond_the_table_takes_no_message(lab, mpi):
+    play(lab, "many_threads", mpi, ranks=1)
+    sent, got = re.findall(r"(?:sent|received) peer=0 tag=200 .*?number=(\d+)", lab.records(0))
+    assert sent == got
 
 
 def test_a_type_and_a_communicator_may_be_freed_during_another_threads_call(lab, mpi):

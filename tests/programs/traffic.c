@@ -203,6 +203,7 @@ static void *pass_along(void *argument) {
     MPI_Request request;
     MPI_Message message;
     MPI_Send(out, 2, MPI_INT, MPI_PROC_NULL, 0, WORLD);
+    MPI_Improbe(0, CROWD, WORLD, &found, &message, &(MPI_Status){.MPI_TAG = CROWD}); /* finds nothing */
     pthread_barrier_wait(&crowd);
     MPI_Isend(&tag, 1, MPI_INT, 0, (tag + 1) % CROWD, WORLD, &request);
     if (tag % 2) MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, MPI_STATUS_IGNORE);
@@ -219,6 +220,7 @@ static void many_threads(void) {
     pthread_barrier_init(&crowd, NULL, CROWD);
     for (size_t i = 0; i < CROWD; i++) CHECK(pthread_create(&started[i], NULL, pass_along, (void *)i) == 0);
     for (size_t i = 0; i < CROWD; i++) pthread_join(started[i], NULL);
+    MPI_Sendrecv(out, 1, MPI_INT, 0, CROWD, in, 1, MPI_INT, 0, CROWD, WORLD, MPI_STATUS_IGNORE);
 }
 
 static MPI_Datatype doomed_type;
