@@ -154,6 +154,8 @@ static void add_variances(jsi_self_time *self, const tally *part, const tally *w
     double expected = pow(fmax(group->spread, LEAST_SPREAD), 2) * mixing / sampled;
     double unsampled_share = 1 - sampled / (double)jsi_rank_set_size(&group->ranks);
     add_variance(self, scale * unsampled_share * fmax(measured, expected), fmax(ranks.count - 1, LEAST_RANK_FREEDOM));
+    /* What only other ranks do may be code that no sample saw, and then every share is too high by that much. */
+    add_variance(self, scale * pow(share * group->surplus, 2) / 2, INFINITY);
 }
 
 double jsi_margin_ns(const jsi_self_time *self) {

@@ -94,9 +94,18 @@ static size_t assign_groups(const jsi_table *members) {
     return all.count;
 }
 
+static double surplus_of(const jsi_behaviour *mean, const double *sampled_sum, double sampled_count) {
+    double total = 0, surplus = 0;
+    for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) {
+        total += mean->part[i];
+        surplus += fmax(mean->part[i] - sampled_sum[i] / fmax(sampled_count, 1), 0);
+    }
+    return total > 0 ? surplus / total : 0;
+}
+
 static void describe_group(jsi_group *group, uint32_t number, const jsi_table *members) {
     jsi_member all = {.begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
-    double count = 0, sum[JSI_BEHAVIOUR_PARTS] = {0}, squares = 0;
+    double count = 0, sum[JSI_BEHAVIOUR_PARTS] = {0}, sampled_sum[JSI_BEHAVIOUR_PARTS] = {0}, squares = 0;
     JSI_EACH_ROW (jsi_member, member, *members) {
         if (member->group != number) continue;
         count++;
@@ -105,6 +114,7 @@ static void describe_group(jsi_group *group, uint32_t number, const jsi_table *m
         for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sum[i] += member->behaviour.part[i];
         if (!member->sampled) continue;
         jsi_need(jsi_rank_set_add(&group->sampled, member->rank, member->rank));
+        for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sampled_sum[i] += member->behaviour.part[i];
         member->ordinal = all.ordinal++;
         all.begin_ns = JSI_MIN(all.begin_ns, member->begin_ns);
         all.end_ns = JSI_MAX(all.end_ns, member->end_ns);
@@ -115,6 +125,7 @@ static void describe_group(jsi_group *group, uint32_t number, const jsi_table *m
     JSI_EACH_ROW (jsi_member, member, *members)
         if (member->group == number) squares += pow(jsi_behaviour_distance(&all.behaviour, &member->behaviour), 2);
     group->spread = sqrt(squares / fmax(count, 1));
+    group->surplus = surplus_of(&all.behaviour, sampled_sum, all.ordinal);
     if (all.end_ns > all.begin_ns)
         group->coverage =
             jsi_overlap((double)all.begin_ns, (double)all.end_ns, (double)all.seen_from_ns, (double)all.seen_until_ns) /

@@ -25,6 +25,7 @@ typedef struct {
     jsi_rank_set ranks, sampled;
     double busy_ns[JSI_THREAD_KINDS];
     double spread;   /* the root mean square distance of its ranks from their mean behaviour */
+    double surplus;  /* the share of its computing that its sampled ranks do not show, by their mean behaviour */
     double coverage; /* the share of the span between its first window and its last */
 } jsi_group;
 

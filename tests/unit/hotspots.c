@@ -69,6 +69,25 @@ static void samples_weigh_by_chance_and_scale_to_the_exact_time_of_all_ranks(voi
     json_decref(result);
 }
 
+static void extra_work_on_an_unsampled_rank_widens_the_interval(void **folder) {
+    player rank;
+    start(&rank, *folder, 0, 2, "MPI_Barrier", 10);
+    for (uint64_t second = 0; second < 10; second++)
+        add_window(&rank, second, JSI_WINDOW_PLANNED, 0.1, 100, JSI_SAMPLE_MAIN);
+    end(&rank, 10);
+    /* The other rank spends 2 s more, in code of its own, in place of waiting. */
+    jsi_hand_open(&rank.out, *folder, "a", 1, 2);
+    uint32_t root = jsi_hand_frame(&rank.out, JSI_PATH_WHOLE, top);
+    uint32_t site = jsi_hand_site(&rank.out, "MPI_Barrier", JSI_CALL_BARRIER, root);
+    jsi_edge_sum edge = jsi_hand_edge(site, site, 1, 10e9, 0);
+    write_epoch(&rank.out, 0, 10 * JSI_S, &edge, 1);
+    end(&rank, 10);
+    json_t *result = hotspots_of(*folder);
+    assert_true(jsi_number_at(function(result, "first_kernel"), "self_low_s") <= 16);
+    assert_true(jsi_number_at(function(result, "first_kernel"), "self_low_s") > 14);
+    json_decref(result);
+}
+
 static void a_group_that_nobody_traced_is_not_guessed(void **folder) {
     for (uint32_t number = 0; number < 5; number++) {
         player rank;
@@ -164,6 +183,7 @@ static void intervals_are_narrow_where_nothing_differs(void **folder) { expect_c
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(samples_weigh_by_chance_and_scale_to_the_exact_time_of_all_ranks),
+        IN_FOLDER(extra_work_on_an_unsampled_rank_widens_the_interval),
         IN_FOLDER(a_group_that_nobody_traced_is_not_guessed),
         IN_FOLDER(without_samples_functions_have_no_times),
         IN_FOLDER(other_threads_scale_to_their_cpu_time),
