@@ -10,7 +10,7 @@ enum { SHOWN_SITES = 10, SHOWN_SIZES = 6, SHOWN_PAIRS = 6 };
 enum { PICTURE_CELLS = 32, LEAST_PICTURED_RANKS = 4 };
 
 static const jsi_column site_columns[] = {
-    {"share", "share", JSI_AS_SHARE}, {"time", "time_s", JSI_AS_TIME}, {"waiting", "wait_s", JSI_AS_TIME},
+    {"share", "share", JSI_AS_SHARE}, {"time", "time_s", JSI_AS_TIME}, {"least wait", "wait_s", JSI_AS_TIME},
     {"calls", "count", JSI_AS_COUNT}, {"bytes", "bytes", JSI_AS_SIZE}, {"site", "site", JSI_AS_TEXT},
 };
 
