@@ -148,6 +148,17 @@ static void book_delay_earlier(jsi_history *history, jsi_stretch *latest) {
     }
 }
 
+/* A process that is stopped in an untimed call does not know where it slept, until the call ends with all that time. */
+static void book_calls_earlier(jsi_history *history, const jsi_stretch *latest) {
+    if (!history->stretches.count) return;
+    jsi_stretch *stopped = &history->stretches.items[history->stretches.count - 1];
+    if (stopped->first_passes < stopped->end_passes || stopped->asleep_ns < 2 * JSI_EPOCH_NS) return;
+    double unbooked_ns = -latest->mpi_ns - stopped->mpi_ns;
+    for (uint32_t at = latest->first_passes; at < latest->end_passes; at++)
+        unbooked_ns += history->passes.items[at].call_ns;
+    if (unbooked_ns > stopped->asleep_ns / 2) stopped->mpi_ns += JSI_MIN(unbooked_ns, jsi_outside_ns(stopped));
+}
+
 /* A stopped process stops its recorder too, which leaves one long epoch with a pass still open. That part becomes a
  * stretch of its own, and so joins the lap in which the pass ends. */
 static void add_stretch(jsi_history *history, jsi_stretch stretch) {
@@ -230,6 +241,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
         resident_bytes = (uint64_t)JSI_MIN(amount(epoch, JSI_RESIDENT_BYTES), 0x1p62);
         add_edges(history, stream, epoch, &stretch);
         book_delay_earlier(history, &stretch);
+        book_calls_earlier(history, &stretch);
         add_stretch(history, stretch);
         history->observed |= ~epoch->unobserved;
         reached_ns = epoch->end_ns;

@@ -7,13 +7,14 @@ typedef struct {
     uint32_t site;
     uint64_t bytes;
     double probe_slowdown;
+    double unseen_s; /* of the call: an epoch before, asleep and not known to be in it */
 } hand_pass;
 
 enum { LOOP = 1, OTHER_LOOP, ONCE, LAST };
 typedef hand_pass (*script)(uint32_t rank, double now_s, uint64_t number);
 
 static void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
-    jsi_edge_sum one = jsi_hand_edge(from, pass.site, 1, 1e9 * pass.compute_s, 1e9 * pass.call_s);
+    jsi_edge_sum one = jsi_hand_edge(from, pass.site, 1, 1e9 * pass.compute_s, 1e9 * (pass.call_s + pass.unseen_s));
     one.bytes = pass.bytes;
     JSI_PUSH(epoch->edges, one);
     epoch->figures[JSI_MPI_NS] = (uint64_t)(1e9 * pass.call_s);
@@ -36,6 +37,10 @@ static void write_script(lab *in, uint32_t rank_count, double length_s, script n
         uint64_t now_ns = 0;
         for (uint32_t from = 0, count = 0; from != LAST && now_ns < (uint64_t)(1e9 * length_s); count++) {
             hand_pass pass = next(number, jsi_seconds((double)now_ns), count);
+            uint64_t unseen_ns = (uint64_t)(1e9 * pass.unseen_s);
+            if (unseen_ns)
+                jsi_write_epoch(&rank.summary, &(jsi_epoch){.begin_ns = now_ns, .end_ns = now_ns + unseen_ns});
+            now_ns += unseen_ns;
             jsi_epoch epoch = {now_ns, now_ns + (uint64_t)(1e9 * (pass.compute_s + pass.call_s)),
                                .unobserved = unobserved};
             add_pass(&epoch, pass, from);
@@ -188,6 +193,16 @@ static hand_pass is_stopped_in_a_call(uint32_t rank, double now_s, uint64_t numb
 
 static void a_rank_stopped_inside_a_call_is_the_culprit(void **state) {
     write_script(*state, 4, 10, is_stopped_in_a_call, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_STALL, 2, 2, 4, 6.1, 0), "blocked");
+}
+
+static hand_pass is_stopped_in_an_untimed_call(uint32_t rank, double now_s, uint64_t number) {
+    if (rank == 2 && number == 40) return (hand_pass){0.09, 0.01, .site = LOOP, .unseen_s = 2};
+    return is_stopped_in_a_call(rank, now_s, number);
+}
+
+static void a_stop_counts_though_its_call_was_not_being_timed(void **state) {
+    write_script(*state, 4, 10, is_stopped_in_an_untimed_call, 0);
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_STALL, 2, 2, 4, 6.1, 0), "blocked");
 }
 
@@ -359,6 +374,7 @@ int main(void) {
         TEST(a_core_that_flickers_is_a_slow_core),
         TEST(two_faults_on_one_rank_are_told_apart),
         TEST(a_rank_stopped_inside_a_call_is_the_culprit),
+        TEST(a_stop_counts_though_its_call_was_not_being_timed),
         TEST(ranks_that_wait_asleep_are_victims),
         TEST(a_lone_worker_is_not_set_against_its_manager),
         TEST(short_sleeps_from_start_to_end_are_found),
