@@ -141,10 +141,11 @@ def fortran_names(name: str) -> list[str]:
 
 
 def entries(headers: list[Path]) -> list[str]:
-    names = sorted({function.name for header in headers for function in read_functions(TABLE, header)})
-    listed = [("C", f"MPI_{name}") for name in names]
-    listed += [("FORTRAN", spelling) for name in names for spelling in fortran_names(name)]
-    return [f"{language}_ENTRY({index}, {name})" for index, (language, name) in enumerate(listed)]
+    kinds = {function.name: function.kind for header in headers for function in read_functions(TABLE, header)}
+    listed = [("C", f"MPI_{name}") for name in sorted(kinds)]
+    listed += [("FORTRAN", f"{spelling}, {int(kinds[name] != 'unrecorded')}")
+               for name in sorted(kinds) for spelling in fortran_names(name)]
+    return [f"{language}_ENTRY({index}, {rest})" for index, (language, rest) in enumerate(listed)]
 
 
 def write(path: str, lines: list[str]) -> None:

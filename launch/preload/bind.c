@@ -18,7 +18,7 @@ static const struct {
     bool is_fortran;
 } entries[] = {
 #define C_ENTRY(index, name) {#name, false},
-#define FORTRAN_ENTRY(index, name) {#name, true},
+#define FORTRAN_ENTRY(index, name, recorded) {#name, true},
 #include "entries.h"
 };
 

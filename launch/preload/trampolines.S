@@ -1,9 +1,9 @@
 /* The exported MPI functions. Each jumps through its slot in jsi_targets without touching the arguments or the stack,
  * so one library serves every MPI. A slot that is still 0 is filled by jsi_bind(index, return address). A Fortran entry
- * also leaves its return address at the offset jsi_fortran_caller_offset in the thread's storage. */
+ * of a recorded function also leaves its return address at jsi_fortran_caller_offset in the thread's storage. */
 
 #define C_ENTRY(index, name) entry index, name, 0;
-#define FORTRAN_ENTRY(index, name) entry index, name, 1;
+#define FORTRAN_ENTRY(index, name, recorded) entry index, name, recorded;
 
     .text
     .hidden jsi_targets, jsi_bind, jsi_fortran_caller_offset

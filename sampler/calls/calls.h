@@ -63,7 +63,8 @@ struct jsi_thread {
     jsi_ring ring;
 
     uint64_t untimed_since, untimed_ticks, spilled_ticks, tool_ticks, random;
-    bool probe_wanted, began_thinning, in_use;
+    bool probe_wanted, in_use;
+    bool wants_summons; /* it leaves stretches untimed, and the helper has been told */
     uint32_t number;
     uint32_t id; /* the kernel's */
     uintptr_t stack_low, stack_high;

@@ -196,6 +196,7 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     uint64_t tool_ticks = JSI_LOAD(thread->tool_ticks);
     epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)(tool_ticks - seen->tool_ticks) * jsi_ns_per_tick());
     seen->tool_ticks = tool_ticks;
+    if (!tally->thinning) JSI_STORE(thread->wants_summons, false);
     if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
     tally->progressed |= seen->progressed;
 
@@ -273,7 +274,7 @@ void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoc
 
 void jsi_summon_threads(jsi_tally *tally) {
     JSI_EACH_THREAD(thread) {
-        if (JSI_LOAD(thread->began_thinning)) tally->thinning |= JSI_TAKE(thread->began_thinning);
+        tally->thinning |= JSI_LOAD(thread->wants_summons);
         bool needed = !JSI_LOAD(thread->stamp) || JSI_LOAD(thread->probe_wanted);
         if (needed && !JSI_LOAD(thread->summons)) JSI_STORE(thread->summons, jsi_ticks());
     }

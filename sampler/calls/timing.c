@@ -69,13 +69,11 @@ static void probe_if_due(jsi_thread *thread, jsi_edge *edge) {
 }
 
 /* A new, tight loop of polls is not timed whole until the helper's next epoch. */
-static void thin_new_polls(jsi_thread *thread, jsi_edge *edge) {
+static void thin_new_polls(jsi_edge *edge) {
     const uint32_t first_stride = 256;
     if (!edge->polls_again || edge->count < JSI_MOST_TIMED_POLLS || JSI_LOAD(edge->stride)) return;
     if ((double)edge->compute.ticks * jsi_ns_per_tick() > (double)edge->compute.count * JSI_IDLE_GAP_NS) return;
     JSI_STORE(edge->stride, first_stride);
-    JSI_STORE(thread->began_thinning, true);
-    jsi_ring_helper();
 }
 
 /* Returns the time afterwards, so that the chores count as neither computing nor call. */
@@ -87,7 +85,7 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
         edge->check_at = 3 * edge->count + 1 + draw_skip(thread, 1);
         jsi_check_site(edge->places[JSI_IN_CALL].site, jsi_frames_of_call(thread, edge->return_address));
         jsi_names_unlock();
-        thin_new_polls(thread, edge);
+        thin_new_polls(edge);
     }
     bool probes = JSI_MAX(edge->count, edge->probe_at) < JSI_LOAD(edge->probe_until);
     JSI_STORE(edge->chores_at, probes ? JSI_MIN(edge->check_at, edge->probe_at) : edge->check_at);
@@ -95,6 +93,13 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     uint64_t now = jsi_ticks();
     JSI_ADD(thread->tool_ticks, jsi_minus_or_zero(now, began));
     return now;
+}
+
+static void ask_for_summons(jsi_thread *thread) {
+    int saved_errno = errno;
+    JSI_STORE(thread->wants_summons, true);
+    jsi_ring_helper();
+    errno = saved_errno;
 }
 
 void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
@@ -118,6 +123,7 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
         if (compute != JSI_NOT_TIMED) add_computing(thread, edge, compute);
         JSI_STORE(thread->untimed_since, now);
         JSI_STORE(thread->stamp, 0);
+        if (JSI_UNLIKELY(!JSI_LOAD(thread->wants_summons))) ask_for_summons(thread);
     }
     if (traced) jsi_trace_entry(thread, edge, compute);
     if (edge == &thread->spill) JSI_STORE(thread->summons, now); /* so that it also leaves slowly */

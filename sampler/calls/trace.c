@@ -11,6 +11,7 @@ enum {
     LARGEST_RING = 8192,
     SMALLEST_RING = 128,
     ALL_RINGS = 12288,
+    ALL_RINGS_WITHOUT_BUDGET = 1 << 17,
 };
 /* A helper that takes longer is stuck, and the job must not be. */
 #define LONGEST_WAIT_NS (2 * JSI_S)
@@ -30,8 +31,8 @@ static uint32_t slots_given;
 static bool has_slow_work(void) { return jsi_self.settings.backtrace || jsi_self.settings.events[0]; }
 
 static void give_ring(jsi_thread *thread) {
-    uint32_t size = LARGEST_RING;
-    while (slots_given && size > SMALLEST_RING && size > jsi_minus_or_zero(ALL_RINGS, slots_given) / 4) size /= 2;
+    uint32_t size = LARGEST_RING, total = jsi_self.settings.budget == 0 ? ALL_RINGS_WITHOUT_BUDGET : ALL_RINGS;
+    while (slots_given && size > SMALLEST_RING && size > jsi_minus_or_zero(total, slots_given) / 4) size /= 2;
     jsi_trace *trace = aligned_alloc(_Alignof(jsi_trace), sizeof *trace);
     thread->ring = (jsi_ring){.slots = malloc(size * sizeof(jsi_ring_slot)),
                               .mask = size - 1,

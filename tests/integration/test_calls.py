@@ -108,6 +108,11 @@ def test_threads_that_call_at_once_lose_no_count(lab, mpi):
     assert len(received(lab, 0)) == 2000
 
 
+def test_a_full_trace_keeps_a_large_wait_of_a_second_thread(lab):
+    play(lab, "large_wait_among_threads", ranks=1)
+    assert len(received(lab, 0)) > 2500  # The table of requests loses a few of the 3,000.
+
+
 def test_threads_beyond_the_table_are_still_counted(lab, mpi):
     play(lab, "many_threads", mpi, ranks=1)
     seen = calls(lab)
@@ -196,6 +201,8 @@ def test_fortran_calls_count_once_at_their_own_lines(lab, mpi, binding):
                           "MPI_Barrier": (80, 0), "MPI_Allgather": (40, 320), "MPI_Finalize": (2, 0)}
     lines = {site["location"]["line"] for site in lab.report("comm")["sites"] if site["call"] == "MPI_Barrier"}
     assert lines == {line_of("bindings.F90", "one barrier"), line_of("bindings.F90", "another barrier")}
+    lines = [site["location"]["line"] for site in lab.report("comm")["sites"] if site["call"] == "MPI_Finalize"]
+    assert lines == [line_of("bindings.F90", "from C")]
 
 
 def test_python_loads_mpi_late_and_is_counted_all_the_same(lab):

@@ -11,9 +11,14 @@ program bindings
 #endif
 #if defined(F08)
   type(MPI_Request) :: requests(2)
+  type(MPI_Datatype) :: copy
 #else
-  integer :: requests(2)
+  integer :: requests(2), copy
 #endif
+  interface
+    integer function c_finalize() bind(C, name='MPI_Finalize')
+    end function c_finalize
+  end interface
   integer :: rank, round, error
   double precision, asynchronous :: outgoing(5), incoming(5), sums(3)
 
@@ -30,5 +35,7 @@ program bindings
     call MPI_Barrier(MPI_COMM_WORLD, error) ! another barrier
     if (any(incoming /= 1 - rank)) stop 9
   end do
-  call MPI_Finalize(error)
+  call MPI_Type_dup(MPI_INTEGER, copy, error)
+  call MPI_Type_free(copy, error)
+  error = c_finalize() ! from C, after calls that are wrapped but not counted
 end program bindings

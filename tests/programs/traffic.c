@@ -194,6 +194,21 @@ static void threads(void) {
     }
 }
 
+static void *wait_for_many(void *unused) {
+    enum { MANY = 3000 };
+    static MPI_Request requests[MANY];
+    for (int i = 0; i < MANY; i++) MPI_Irecv(NULL, 0, MPI_INT, rank, 0, WORLD, &requests[i]);
+    for (int i = 0; i < MANY; i++) MPI_Send(NULL, 0, MPI_INT, rank, 0, WORLD);
+    MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+    return unused;
+}
+
+static void large_wait_among_threads(void) {
+    pthread_t second;
+    pthread_create(&second, NULL, wait_for_many, NULL);
+    pthread_join(second, NULL);
+}
+
 enum { CROWD = 200 };
 static pthread_barrier_t crowd;
 
@@ -346,6 +361,7 @@ int main(int count, char **arguments) {
                                    SCENE(huge_type),
                                    SCENE(wrong_arguments),
                                    SCENE(threads),
+                                   SCENE(large_wait_among_threads),
                                    SCENE(threads_that_free),
                                    SCENE(many_threads),
                                    SCENE(many_sites),
