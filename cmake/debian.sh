@@ -7,7 +7,8 @@ BUILD_PACKAGES="gcc libc6-dev cmake ninja-build pkg-config python3 openmpi-bin l
 OPTIONAL_PACKAGES="mpich libmpich-dev libopen-trace-format2-dev libomp-dev ocl-icd-opencl-dev"
 TEST_PACKAGES="g++ gfortran clang libcmocka-dev python3-pytest python3-mpi4py lammps lammps-examples otf2-tools
     python3-otf2 eztrace pocl-opencl-icd libjemalloc2 graphviz chromium chromium-driver python3-selenium man-db"
-LINT_PACKAGES="git clang-format clang-tidy flake8 mypy shellcheck"
+# mypy reads NumPy's types for bench/accuracy.
+LINT_PACKAGES="git clang-format clang-tidy flake8 mypy python3-numpy shellcheck"
 
 # Installs those of the named packages that are missing, through sudo unless run by root.
 install_packages() {
