@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("JSI_BUILD", ROOT / "build")).resolve()
 MPIS = [name for name in ("openmpi", "mpich") if (BUILD / f"lib/jsi/libjsi-{name}.so").exists()]
+PYTHON = "/usr/bin/python3"  # the one that has Debian's mpi4py
 LIMIT_S = 180
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("JSI_")},
@@ -38,6 +39,16 @@ def job(ranks, options, *program, mpi=MPIS[0]):
 
 def by(key, rows):
     return {row[key]: row for row in rows}
+
+
+def counted(summary):
+    """The count and the bytes sent of each MPI function."""
+    return {call["name"]: (call["count"], call["bytes_sent"]) for call in summary["calls"]}
+
+
+def line_of(source, words):
+    """The first line of a file in tests/programs that holds the words."""
+    return next(number for number, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if words in line)
 
 
 def json_lines(text):
@@ -128,12 +139,15 @@ class Lab:
     def profile(self, ranks, options, *program, mpi=MPIS[0], status=0, **variables):
         return self.run(job(ranks, options, *program, mpi=mpi), status=status, **variables)
 
+    def synthesize(self, *options):
+        self.run([BUILD / "bench/synthesize", *options, "measurement"])
+
     def report(self, command, *arguments, of="measurement"):
         return json.loads(self.run(["jsireport", command, "--format=json", *arguments, of]).stdout)
 
-    def report_so_far(self, command, of="measurement"):
+    def report_so_far(self, command, *arguments, of="measurement"):
         """None while there is nothing to read yet."""
-        done = self.run(["jsireport", command, "--format=json", of], status=None)
+        done = self.run(["jsireport", command, "--format=json", *arguments, of], status=None)
         return json.loads(done.stdout) if done.returncode == 0 else None
 
     def runs(self, of="measurement"):

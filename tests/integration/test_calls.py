@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from lab import MPIS, PROGRAMS, by, json_lines, needs, tool
+from lab import MPIS, PROGRAMS, PYTHON, by, counted, json_lines, line_of, needs, tool
 
 
-def calls(lab, *options):
-    return {call["name"]: (call["count"], call["bytes_sent"]) for call in lab.report("summary", *options)["calls"]}
+def calls(lab):
+    return counted(lab.report("summary"))
 
 
 def pairs(lab):
@@ -22,10 +22,6 @@ def received(lab, rank):
 
 def play(lab, scene, mpi=MPIS[0], options="--full", ranks=3):
     return lab.profile(ranks, options, lab.build("traffic.c", "-w", mpi=mpi), scene, mpi=mpi)
-
-
-def line_of(source, words):
-    return next(number for number, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if words in line)
 
 
 def test_ranks_that_are_not_traced_count_exactly(lab, mpi):
@@ -206,8 +202,8 @@ def test_fortran_calls_count_once_at_their_own_lines(lab, mpi, binding):
 
 
 def test_python_loads_mpi_late_and_is_counted_all_the_same(lab):
-    needs("/usr/bin/python3", "-c", "import mpi4py")
-    lab.profile(2, "", "/usr/bin/python3", PROGRAMS / "objects.py")
+    needs(PYTHON, "-c", "import mpi4py")
+    lab.profile(2, "", PYTHON, PROGRAMS / "objects.py")
     seen = calls(lab)
     assert [seen[f"MPI_{name}"][0] for name in ("Send", "Mprobe", "Mrecv", "Barrier")] == [10, 10, 10, 20]
     assert len(lab.runs()) == 1

@@ -2,10 +2,6 @@
 from lab import BUILD, ROOT
 
 
-def synthesize(lab, *options):
-    lab.run([BUILD / "bench/synthesize", *options, "measurement"])
-
-
 def text(lab, command):
     return lab.run(["jsireport", command, "measurement"]).stdout.splitlines()
 
@@ -15,7 +11,7 @@ def row(lines, rank):
 
 
 def test_the_finding_comes_first_then_evidence_picture_and_advice(lab):
-    synthesize(lab, "--ranks=8", "--length=12s", "--fault=contention:5-5:4-8:1")
+    lab.synthesize("--ranks=8", "--length=12s", "--fault=contention:5-5:4-8:1")
     lines = text(lab, "anomalies")
     assert lines[0].startswith("rank 5 on node1 cost the job ") and lines[0].endswith("updatedb, took its core")
     headings = [line.split()[0] for line in lines[1:] if line and not line.startswith(" ")]
@@ -24,7 +20,7 @@ def test_the_finding_comes_first_then_evidence_picture_and_advice(lab):
 
 
 def test_a_healthy_run_is_called_so_with_what_was_observed(lab):
-    synthesize(lab)
+    lab.synthesize()
     lines = text(lab, "anomalies")
     assert lines[0].startswith("No anomaly") and "What was observed" in lines
     lab.run(["jsireport", "anomalies", "--fail-on=0%", "measurement"])
@@ -32,14 +28,14 @@ def test_a_healthy_run_is_called_so_with_what_was_observed(lab):
 
 def test_fail_on_compares_the_loss_with_the_wall_time(lab):
     """Steps take twice as long for 3 s of 10."""
-    synthesize(lab, "--fault=work:1-1:3-6:1")
+    lab.synthesize("--fault=work:1-1:3-6:1")
     lab.run(["jsireport", "anomalies", "--fail-on=10%", "measurement"], status=3)
     lab.run(["jsireport", "anomalies", "--fail-on=20%", "measurement"])
     lab.run(["jsireport", "anomalies", "--fail-on=10%", "--from=7s", "measurement"])
 
 
 def test_variance_draws_the_slow_rank(lab):
-    synthesize(lab, "--ranks=4", "--length=11s", "--jitter=0%", "--fault=work:2-2:3-7:0.8")
+    lab.synthesize("--ranks=4", "--length=11s", "--jitter=0%", "--fault=work:2-2:3-7:0.8")
     lines = text(lab, "variance")
     assert lines[0].startswith("The slowest rank, 2 on node0")
     assert (set(row(lines, 2)[17:33]), set(row(lines, 1))) == ({"5"}, {"."})
@@ -59,7 +55,7 @@ def test_similar_traces_a_rank_that_is_like_no_selected_one(lab):
 
 
 def test_thinning_a_full_run_leaves_estimates_near_the_truth(lab):
-    synthesize(lab, "--ranks=40", "--full")
+    lab.synthesize("--ranks=40", "--full")
     table = lab.run([ROOT / "bench/reconstruction/score.py", BUILD, "measurement", "--seeds=3"]).stdout
     cells = next(line for line in table.splitlines() if line.startswith("| ranks and time |")).split("|")
     assert float(cells[5]) < 3

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from lab import PROGRAMS, by, eventually, job, json_lines, kill_job, needs
+from lab import by, counted, eventually, job, json_lines, kill_job, line_of, needs
 
 
 def size_of(folder):
@@ -11,9 +11,8 @@ def size_of(folder):
 
 
 def sums_so_far(lab, rank):
-    done = lab.run(["jsireport", "summary", "--format=json", f"--ranks={rank}", "measurement"], status=None)
-    calls = by("name", json_lines(done.stdout.replace("\n", ""))[0]["calls"]) if done.returncode == 0 else {}
-    return calls.get("MPI_Allreduce", {"count": 0})["count"]
+    summary = lab.report_so_far("summary", f"--ranks={rank}") or {"calls": []}
+    return counted(summary).get("MPI_Allreduce", (0, 0))[0]
 
 
 @pytest.mark.parametrize("scene, ending", [("aborts", "aborted"), ("crashes", "signalled"), ("exits", "exited"),
@@ -94,8 +93,7 @@ def test_hangs_are_explained_and_a_long_computation_is_none(lab):
     chain, outside = when_hung("sleeps_in_turn"), when_hung("waits_for_input")
     assert [(rank["in_call"], rank["peer"], rank["tag"]) for rank in chain["per_rank"]] == [
         (None, None, None), ("MPI_Wait", 0, 17), ("MPI_Test", 1, 17)]
-    source = (PROGRAMS / "endings.c").read_text().splitlines()
-    assert chain["suspects"] == [0] and "the wait" in source[chain["per_rank"][1]["location"]["line"] - 1]
+    assert chain["suspects"] == [0] and chain["per_rank"][1]["location"]["line"] == line_of("endings.c", "the wait")
     assert outside["suspects"] == [1] and outside["per_rank"][1]["function"] == "waits_for_input"
     eventually(lambda: lab.report("summary", of="computes_for_long")["wall_s"] > 11)
     assert lab.report("status", of="computes_for_long")["state"] == "running"

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from lab import BUILD, LIMIT_S, MPIS, PROGRAMS, by, eventually, job, json_lines, kill_job, needs, tool
+from lab import BUILD, LIMIT_S, MPIS, PYTHON, by, eventually, job, json_lines, kill_job, line_of, needs, tool
 
 pytestmark = pytest.mark.skipif(not (BUILD / "lib/jsi/libjsi-openmp.so").exists(), reason="built without OMPT")
 MOVED = "running on LLVM's OpenMP runtime"
@@ -41,13 +41,9 @@ def record(lab, mode, *options, compiler="gcc", **variables):
     return lab.run(["jsirun", "--openmp", *options, "--", teams(lab, compiler), mode], **variables)
 
 
-def line_of(mark):
-    lines = (PROGRAMS / "teams.c").read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if line.endswith(f"/* {mark} */"))
-
-
 def at(rows, kind, mark):
-    return [row for row in rows if row["kind"] == kind and row["location"]["line"] == line_of(mark)]
+    line = line_of("teams.c", f"/* {mark} */")
+    return [row for row in rows if row["kind"] == kind and row["location"]["line"] == line]
 
 
 def count_of(rows, kind):
@@ -68,8 +64,8 @@ def test_every_construct_is_counted(lab, compiler):
     assert count_of(report["per_thread"], "loop") == count_of(report["per_thread"], "single") == 20
     assert at(report["regions"], "critical", "critical")[0]["function"] == "constructs"
     table = list(csv.DictReader(lab.run(["jsireport", "regions", "--format=csv", "measurement"]).stdout.splitlines()))
-    assert {"kind": "parallel", "location.line": str(line_of("parallel")), "count": "10"}.items() <= next(
-        row for row in table if row["kind"] == "parallel").items()
+    row = by("kind", table)["parallel"]
+    assert (row["location.line"], row["count"]) == (str(line_of("teams.c", "/* parallel */")), "10")
 
 
 def test_gfortran_runs_on_llvms_runtime(lab):
@@ -239,7 +235,7 @@ def test_a_program_that_llvms_runtime_cannot_run_stays_on_gccs(lab, flag, functi
 
 
 def test_a_runtime_that_is_loaded_late_gets_a_warning(lab):
-    done = lab.run(["jsirun", "--openmp", "--", "/usr/bin/python3", "-c", "import ctypes; ctypes.CDLL('libgomp.so.1')"])
+    done = lab.run(["jsirun", "--openmp", "--", PYTHON, "-c", "import ctypes; ctypes.CDLL('libgomp.so.1')"])
     assert "loaded gcc's OpenMP runtime after it had started" in done.stderr
 
 

@@ -40,7 +40,7 @@ class Page:
         self.browser.get(self.file.as_uri())
 
     def open_synthetic(self, *options):
-        self.lab.run([BUILD / "bench/synthesize", *options, "measurement"])
+        self.lab.synthesize(*options)
         self.open()
 
     def all(self, selector):
@@ -138,7 +138,7 @@ def test_a_drag_shows_that_spans_stacks_or_that_there_are_none(page):
 
 
 def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
-    lab.run([BUILD / "bench/synthesize", "--ranks=12", "--length=3s", "measurement"])
+    lab.synthesize("--ranks=12", "--length=3s")
     for file in (lab.folder / "measurement").glob("node1.*"):
         file.unlink()
     page.open()
@@ -147,7 +147,7 @@ def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
 
 
 def test_a_part_of_a_run_has_its_own_page(page, lab):
-    lab.run([BUILD / "bench/synthesize", *FAULTS, "measurement"])
+    lab.synthesize(*FAULTS)
     page.open("--ranks=8-15", "--from=7.5s")
     assert page.texts(".finding code") == ["cpu_contention"]
 
@@ -220,7 +220,7 @@ def test_several_processes_write_the_page_that_one_does(page, lab, mpi):
 
 
 def test_a_file_that_cannot_be_written_is_an_error(lab):
-    lab.run([BUILD / "bench/synthesize", "--ranks=2", "--length=1s", "measurement"])
+    lab.synthesize("--ranks=2", "--length=1s")
     for path in "no/such/folder.html", "/dev/full":
         error = lab.run(["jsireport", "html", "-o", path, "measurement"], status=1).stderr
         assert f"cannot write {path}" in error or "D3 was missing" in error

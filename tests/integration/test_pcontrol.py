@@ -1,9 +1,7 @@
 """--start-stopped and MPI_Pcontrol."""
 import pytest
 
-from lab import by, eventually, job, json_lines, needs
-
-PYTHON = "/usr/bin/python3"
+from lab import PYTHON, by, eventually, job, json_lines, needs
 
 
 def counts(summary):

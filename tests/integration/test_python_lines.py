@@ -4,19 +4,14 @@ import shutil
 
 import pytest
 
-from lab import PROGRAMS, eventually, job, needs
+from lab import PROGRAMS, PYTHON, eventually, job, line_of, needs
 
-PYTHON = "/usr/bin/python3"
 SCRIPT = PROGRAMS / "callers.py"
 
 
 @pytest.fixture(autouse=True)
 def mpi4py():
     needs(PYTHON, "-c", "import mpi4py")
-
-
-def line_of(comment):
-    return next(number for number, line in enumerate(SCRIPT.read_text().splitlines(), 1) if line.endswith(comment))
 
 
 def test_sites_are_python_lines_even_where_the_script_is_gone(lab):
@@ -27,7 +22,7 @@ def test_sites_are_python_lines_even_where_the_script_is_gone(lab):
     assert not [warning for warning in report["warnings"] if "no names" in warning]
 
     def calls_at(comment):
-        location = {"file": str(script), "line": line_of(comment)}
+        location = {"file": str(script), "line": line_of(SCRIPT, comment)}
         sites = [site for site in report["sites"] if site["location"] == location]
         return {site["function"].split(".")[-1] for site in sites}, sum(site["count"] for site in sites)
 
@@ -37,7 +32,7 @@ def test_sites_are_python_lines_even_where_the_script_is_gone(lab):
     assert calls_at("# threaded") == ({"chatter"}, 200)
     assert calls_at("# method")[0] == {"swap"}
     callers = re.findall(r"joined .*\n +meet at .*\n +<module> at .*:(\d+) ", lab.records(0, "--backtrace"))
-    assert list(map(int, callers)) == [line_of("# first caller"), line_of("# second caller")]
+    assert list(map(int, callers)) == [line_of(SCRIPT, "# first caller"), line_of(SCRIPT, "# second caller")]
 
 
 def test_status_shows_the_line_of_a_call_that_has_not_returned(lab):
@@ -47,4 +42,4 @@ def test_status_shows_the_line_of_a_call_that_has_not_returned(lab):
         status = lab.report_so_far("status") or {"per_rank": []}
         return [(rank["location"] or {}).get("line") for rank in status["per_rank"]]
 
-    eventually(lambda: lines() == [line_of("# stalled")] * 2)
+    eventually(lambda: lines() == [line_of(SCRIPT, "# stalled")] * 2)

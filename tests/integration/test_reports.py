@@ -5,18 +5,10 @@ import shutil
 
 import pytest
 
-from lab import BUILD, PROGRAMS, ROOT, by, eventually, job, kill_job, tool
+from lab import BUILD, ROOT, by, eventually, job, kill_job, line_of, tool
 
 STEPS = 200
 REPORTS = ["summary", "anomalies", "variance", "hotspots", "comm", "structure", "status"]
-
-
-def line_of(source, words):
-    return next(number for number, line in enumerate((PROGRAMS / source).read_text().splitlines(), 1) if words in line)
-
-
-def synthesize(lab, *options):
-    lab.run([BUILD / "bench/synthesize", *options, "measurement"])
 
 
 def test_a_real_run_has_its_functions_messages_and_loop(lab):
@@ -91,7 +83,7 @@ def test_a_long_computation_is_no_hang(lab):
 
 
 def test_processes_under_a_launcher_print_one_copy_of_the_same_report(lab, mpi):
-    synthesize(lab, "--ranks=24", "--length=6s", "--skew=1s", "--fault=work:5-5:2-4:0.5")
+    lab.synthesize("--ranks=24", "--length=6s", "--skew=1s", "--fault=work:5-5:2-4:0.5")
     for command in REPORTS:
         words = ["jsireport", command, "--format=json", "measurement"]
         assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == lab.run(words).stdout, command
@@ -100,7 +92,7 @@ def test_processes_under_a_launcher_print_one_copy_of_the_same_report(lab, mpi):
 
 
 def test_jsireport_works_without_mpi_and_says_what_the_option_lacks(lab):
-    synthesize(lab, "--length=1s")
+    lab.synthesize("--length=1s")
     (lab.folder / "bin").mkdir()
     alone = shutil.copy(BUILD / "bin/jsireport", lab.folder / "bin")
     assert "libmpi" not in lab.run(["ldd", alone]).stdout
@@ -110,12 +102,12 @@ def test_jsireport_works_without_mpi_and_says_what_the_option_lacks(lab):
 
 @pytest.mark.parametrize("command", REPORTS)
 def test_text_stays_short_for_thousands_of_ranks(lab, command):
-    synthesize(lab, "--ranks=3000", "--ranks-per-host=10", "--length=2s")
+    lab.synthesize("--ranks=3000", "--ranks-per-host=10", "--length=2s")
     assert len(lab.run(["jsireport", command, "measurement"]).stdout.splitlines()) < 100
 
 
 def test_csv_shows_the_chosen_list(lab):
-    synthesize(lab, "--length=1s")
+    lab.synthesize("--length=1s")
     words = ["jsireport", "summary", "--format=csv", "measurement"]
     rows = list(csv.DictReader(io.StringIO(lab.run([*words, "--ranks", "2, 5"]).stdout)))
     assert [(row["rank"], row["host"]) for row in rows] == [("2", "node0"), ("5", "node1")]
@@ -130,14 +122,14 @@ def test_status_of_a_past_moment_says_when_no_state_was_kept(lab):
 
 
 def test_a_narrow_report_agrees_with_the_whole_on_hosts_with_skewed_clocks(lab):
-    synthesize(lab, "--ranks=24", "--length=6s", "--skew=1s")
+    lab.synthesize("--ranks=24", "--length=6s", "--skew=1s")
     whole, narrow = lab.report("summary"), lab.report("summary", "--ranks=13")
     assert narrow["per_rank"] == whole["per_rank"][13:14]
     assert all(narrow[key] == whole[key] for key in ("start_unix_s", "wall_s", "host_count", "complete"))
 
 
 def test_processes_write_an_index_that_serves_them_and_threads(lab, mpi):
-    synthesize(lab, "--ranks=600", "--ranks-per-host=50", "--length=60s", "--skew=1s")
+    lab.synthesize("--ranks=600", "--ranks-per-host=50", "--length=60s", "--skew=1s")
     index = lab.folder / "measurement/jsi.index"
     words = ["jsireport", "summary", "--ranks=90-210", "--from=20s", "--format=json", "measurement"]
     expected = lab.run(words).stdout
@@ -155,7 +147,7 @@ def test_exit_statuses_tell_wrong_usage_from_unreadable_data(lab):
     assert "empty" in lab.run(["jsiread", "-i", "empty", "-o", "out"], status=1).stderr
     assert "--output" in lab.run(["jsiread", "-i", "empty"], status=2).stderr
     lab.run(["jsireport"], status=2)
-    synthesize(lab, "--length=1s")
+    lab.synthesize("--length=1s")
     assert "cannot write" in lab.run(["sh", "-c", "jsireport summary measurement >/dev/full"], status=1).stderr
     for program in "jsireport", "jsiread":
         assert lab.run([program, "--version"]).stdout.startswith(program)
@@ -163,7 +155,7 @@ def test_exit_statuses_tell_wrong_usage_from_unreadable_data(lab):
 
 
 def test_jsiread_does_not_write_through_a_link(lab):
-    synthesize(lab, "--ranks=1", "--length=1s")
+    lab.synthesize("--ranks=1", "--length=1s")
     (lab.folder / "out").mkdir()
     (lab.folder / "precious").write_text("kept")
     (lab.folder / "out/rank-0.txt").symlink_to(lab.folder / "precious")

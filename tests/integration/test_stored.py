@@ -4,13 +4,9 @@ import re
 
 import pytest
 
-from lab import ROOT, by
+from lab import ROOT, by, counted
 
 STORED = ROOT / "tests/measurements/v1"
-
-
-def counts(report):
-    return {call["name"]: (call["count"], call["bytes_sent"]) for call in report["calls"]}
 
 
 @pytest.mark.parametrize("run", sorted(path.name for path in STORED.iterdir()))
@@ -24,8 +20,8 @@ def test_every_report_reads_it_without_damage(lab, run):
 def test_the_ring(lab):
     """steps 30 10, on two ranks, with --full --critical-path --memory --events=perf::PAGE-FAULTS."""
     summary = lab.report("summary", of=STORED / "ring")
-    assert counts(summary) == {"MPI_Init": (2, 0), "MPI_Sendrecv": (60, 48000), "MPI_Allreduce": (60, 240),
-                               "MPI_Finalize": (2, 0)}
+    assert counted(summary) == {"MPI_Init": (2, 0), "MPI_Sendrecv": (60, 48000), "MPI_Allreduce": (60, 240),
+                                "MPI_Finalize": (2, 0)}
     for rank in summary["per_rank"]:
         assert rank["host"] == "node0" and rank["compute_s"] >= 0.3 and rank["samples"] >= 5 and rank["events"] >= 60
         assert rank["counters"]["perf::PAGE-FAULTS"] > 0
@@ -53,6 +49,6 @@ def test_opencl_kernels(lab):
 
 
 def test_a_hang_that_ended_in_a_kill(lab):
-    assert counts(lab.report("summary", of=STORED / "killed"))["MPI_Barrier"] == (60, 0)
+    assert counted(lab.report("summary", of=STORED / "killed"))["MPI_Barrier"] == (60, 0)
     status = lab.report("status", of=STORED / "killed")
     assert (status["state"], status["suspects"]) == ("hung", [1])

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from lab import MPIS, PROGRAMS, by, json_lines, needs, tool
+from lab import MPIS, PROGRAMS, PYTHON, by, json_lines, needs, tool
 
 SPARSE = "--sample-ranks=0 --window=50ms/200ms --promote=off"
 MIXED_MESSAGES = 42
@@ -91,8 +91,8 @@ def test_exports_hold_the_calls_and_are_the_same_under_a_launcher(lab):
 
 
 def test_a_matched_probe_in_mpi4py_has_its_late_sender(lab):
-    needs("/usr/bin/python3", "-c", "import mpi4py")
-    lab.profile(2, "--full", "/usr/bin/python3", PROGRAMS / "late_sender.py")
+    needs(PYTHON, "-c", "import mpi4py")
+    lab.profile(2, "--full", PYTHON, PROGRAMS / "late_sender.py")
     report = lab.report("waits")
     assert (report["matching"]["messages"], report["matching"]["unmatched_sends"]) == (100, 0)
     assert {(wait["pattern"], wait["call"], wait["rank"]) for wait in report["waits"][:2]} == {

@@ -1,20 +1,12 @@
 /* `delays SHAPE STEPS`: the last rank sleeps before each step, and the others wait for it as the shape says. Each rank
  * prints how long it waited, by the host's clock. The shape `mixed` sends every kind of message, with no delay. */
+#include "common.h"
+
 #include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 enum { DELAY_NS = 10000000, TAGS = 40, MOST_STEPS = 1000 };
 
 static int rank, last, out, in;
-
-static double now_s(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void receive_by(const char *shape) {
     MPI_Request request;

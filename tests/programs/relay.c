@@ -1,13 +1,10 @@
 /* relay ROUNDS MILLISECONDS WAY...: the ranks work in turn, and hand a token on in each of the named ways, or in all.
  * No two ever work at once, so the critical path holds all the work. Each rank checks what it receives, and prints
  * the time that it worked. With the way `apart` they all work at once, and with `threads` they also chatter. */
+#include "common.h"
+
 #include <mpi.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "wrong: %s\n", #condition), exit(3)))
 
 enum { TAG = 7, LARGE = 50000, MANY = 20, CHATTERS = 2 };
 
@@ -165,9 +162,9 @@ static const struct {
             {"barrier", by_barrier}};
 
 static double work(double length_s) {
-    double began_s = MPI_Wtime(), now_s = began_s;
-    while (now_s < began_s + length_s) now_s = MPI_Wtime();
-    return now_s - began_s;
+    double began_s = MPI_Wtime(), end_s = began_s;
+    while (end_s < began_s + length_s) end_s = MPI_Wtime();
+    return end_s - began_s;
 }
 
 static void *chatter(void *tag) {

@@ -1,5 +1,5 @@
 /* steps COUNT [MILLISECONDS]: each step computes, three parts in heavy() to one in light(), passes 800 bytes round a
- * ring and ends in a sum. With a COUNT of 0 it goes on for ever, and rank 0 prints each step's number and time. */
+ * ring and ends in a sum. With a COUNT of 0 it goes on for ever, and rank 0 prints each step's number. */
 #include "common.h"
 
 #include <mpi.h>
@@ -19,9 +19,9 @@ int main(int count, char **arguments) {
         MPI_Sendrecv(out, 100, MPI_DOUBLE, (rank + 1) % size, 0, in, 100, MPI_DOUBLE, (rank + size - 1) % size, 0,
                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         int ones = 1;
-        MPI_Allreduce(MPI_IN_PLACE, &ones, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); /* the sum */
+        MPI_Allreduce(MPI_IN_PLACE, &ones, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
         CHECK(ones == size);
-        if (!steps && rank == 0) dprintf(1, "{\"step\": %d, \"unix_s\": %.3f}\n", step, seconds_on(CLOCK_REALTIME));
+        if (!steps && rank == 0) dprintf(1, "{\"step\": %d}\n", step);
     }
     MPI_Finalize();
     return 0;

@@ -151,20 +151,6 @@ static void callers(void) {
     for (int step = 0; step < 30; step++) long_caller(), short_caller();
 }
 
-APART static void detour(void) { spin(2e-3); }
-
-/* From 1.5 s to 3 s, thread 1 of the last rank has three times the work. */
-static void slow(int last_rank) {
-    double begin = omp_get_wtime();
-    for (double now = 0; now < 4; now = omp_get_wtime() - begin) {
-#pragma omp parallel num_threads(2) /* slowed */
-        {
-            worker_part(1e-3);
-            if (omp_get_thread_num() == 1 && rank == last_rank && now > 1.5 && now < 3) detour();
-        }
-    }
-}
-
 static void faults(void) {
     const size_t pages = 2000, page_bytes = (size_t)getpagesize();
     char *memory = mmap(NULL, pages * page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -252,13 +238,11 @@ static void awkward(int count) {
 
 int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
-    int ranks = 1;
 #ifdef WITH_MPI
     int provided;
     kernel(1e-3); /* before the rank's start */
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 #endif
 #ifdef WITH_SCAN
     scan();
@@ -278,7 +262,6 @@ int main(int argc, char **argv) {
     if (!strcmp(mode, "turns")) turns();
     if (!strcmp(mode, "two_loops")) two_loops();
     if (!strcmp(mode, "callers")) callers();
-    if (!strcmp(mode, "slow")) slow(ranks - 1);
     if (!strcmp(mode, "faults")) faults();
     if (!strcmp(mode, "endless")) endless();
     if (!strcmp(mode, "forks")) forks();

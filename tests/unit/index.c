@@ -2,7 +2,6 @@
 #include "aggregate/index.h"
 
 #include "aggregate/diagnosis/anomalies.h"
-#include "aggregate/summary.h"
 #include "base/clock.h"
 #include "reporting.h"
 
@@ -36,11 +35,6 @@ static double write_run(const char *folder) {
     double size_bytes = 0;
     for (unsigned host = 0; host < HOSTS; host++) size_bytes += size_of(log_of(folder, host));
     return size_bytes;
-}
-
-static json_t *summary_of(const char *folder, const jsi_scope *scope) {
-    jsi_job *job = open_job(folder, scope);
-    return finish(job, jsi_summary(job, JSI_WHOLE));
 }
 
 static bool has_index(const char *folder) { return size_of(path_in(folder, JSI_INDEX_NAME)) > 0; }
@@ -166,6 +160,7 @@ static void a_head_changed_behind_a_sound_checksum_crashes_nothing(void **folder
     jsi_buffer bytes = read_file(path.text);
     jsi_cursor prefix = jsi_cursor_over(bytes.items, bytes.count);
     size_t head_bytes = jsi_get_fixed(&prefix, 8), file_bytes = bytes.count;
+    assert_true(head_bytes > 0);
     for (uint64_t trial = 0; head_bytes && trial < trials; trial++) {
         uint8_t *byte = &bytes.items[PREFIX_BYTES + jsi_hash_pair(trial, 0) % head_bytes], was = *byte;
         *byte = (uint8_t)jsi_hash_pair(trial, 1);

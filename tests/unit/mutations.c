@@ -12,7 +12,7 @@ enum { TRIALS = 300, CHANGES = 3 };
 #define COMMAND_ADDRESS(name) &jsi_##name##_command,
 static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL};
 
-/* A synthetic job has no events, so its last rank is replaced by one that does. */
+/* Replaces the job's last rank by one that has events and waits in a call. */
 static void write_traced_rank(const char *folder, uint32_t number, uint32_t count) {
     remove(path_in(folder, "node1.jsi").text);
     jsi_hand_rank rank;

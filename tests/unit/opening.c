@@ -1,16 +1,10 @@
 /* Opening a measurement: damage, tails, repeats, scopes and clocks. */
-#include "aggregate/summary.h"
 #include "reporting.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { SECONDS = 4, SENDS_PER_SECOND = 10 };
-
-static json_t *summary_of(const char *folder, const jsi_scope *scope) {
-    jsi_job *job = open_job(folder, scope);
-    return finish(job, jsi_summary(job, JSI_WHOLE));
-}
 
 static double sends_in(const json_t *summary) {
     return fmax(jsi_number_at(row_with(summary, "calls", "name", "MPI_Send"), "count"), 0);

@@ -1,7 +1,6 @@
 /* The whole recorder, with threads that make calls as wrappers do and no MPI. tests/races runs it under
  * ThreadSanitizer. */
 #include "sampler/recorder.h"
-#include "aggregate/summary.h"
 #include "reporting.h"
 #include "sampler/calls/crowd.h"
 #include "sampler/calls/peers.h"
@@ -72,8 +71,7 @@ static void threads_that_come_and_go_across_windows_lose_no_count(void **folder)
     jsi_stop_recording(JSI_ENDED_FINALIZED, 0);
 
     const double sends = THREADS * GENERATIONS * ROUNDS + CROWD * CROWD_ROUNDS;
-    jsi_job *job = open_job(*folder, NULL);
-    json_t *summary = finish(job, jsi_summary(job, JSI_WHOLE));
+    json_t *summary = summary_of(*folder, NULL);
     expect_near(row_with(summary, "calls", "name", "MPI_Send"), "count", sends, 0);
     expect_near(row_with(summary, "calls", "name", "MPI_Send"), "bytes_sent", sends * BYTES, 0);
     expect_near(row_with(summary, "calls", "name", "MPI_Test"), "count", sends * POLLS, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/result.h"
+#include "aggregate/summary.h"
 #include "aggregate/warnings.h"
 #include "base/text.h"
 #include "synthetic/by_hand.h"
@@ -52,6 +53,11 @@ static inline json_t *finish(jsi_job *job, json_t *result) {
     jsi_set(result, "warnings", jsi_job_warnings(job));
     jsi_job_close(job);
     return result;
+}
+
+static inline json_t *summary_of(const char *folder, const jsi_scope *scope) {
+    jsi_job *job = open_job(folder, scope);
+    return finish(job, jsi_summary(job, JSI_WHOLE));
 }
 
 static inline json_t *row_at(const json_t *result, const char *list, size_t position) {
