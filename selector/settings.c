@@ -121,7 +121,7 @@ const jsi_option jsi_options[JSI_OPTION_COUNT] = {
                            "When selected ranks trace, or all. The first interval is traced whole.",
                            .parse = parse_window},
     [JSI_OPTION_PROMOTE] = {"--promote", "JSI_SAMPLE_PROMOTE", NULL, "on", NULL, "off",
-                            "A rank that turns slow traces itself for a while.", SWITCH(promote)},
+                            "A rank that turns slow, or is always last, traces itself for a while.", SWITCH(promote)},
     [JSI_OPTION_BUDGET] = {"--budget", "JSI_SAMPLE_BUDGET", "SHARE", "1%", "off", "1%",
                            "The most that timing, samples and events may cost a rank over any 10 s, or off.",
                            .parse = parse_budget},
