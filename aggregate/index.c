@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -16,7 +17,7 @@ enum { LEAST_RUN_BYTES = 4 << 20 };
 /* A log shows a change in its size, but a tail only in its time, which some file systems keep to two seconds. */
 static const uint64_t STILL_TAIL_NS = 10 * JSI_S;
 
-enum { LAYOUT = 1, WORD_BYTES = 8, PREFIX_BYTES = 2 * WORD_BYTES };
+enum { LAYOUT = 2, WORD_BYTES = 8, PREFIX_BYTES = 3 * WORD_BYTES };
 enum { CLOSED = 1, HAS_DETAIL = 2, NAMES_ITS_HOST = 4 };
 
 /* ---- The stamp ---- */
@@ -47,21 +48,25 @@ static void stamp_source(size_t source, unsigned thread, jsi_table *out, const v
 
 /* ---- Reading ---- */
 
+/* Another user who sees the run can work out its stamp, and could forge an index. Theirs reads as empty. */
 static jsi_scan open_file(const jsi_job *job) {
     char *path = jsi_new_text("%s/" JSI_INDEX_NAME, job->folder);
     jsi_scan scan = {.never_reads_ahead = true};
     scan.file = jsi_open_regular(path, &scan.size_bytes);
     free(path);
+    struct stat about;
+    if (scan.file >= 0 && (fstat(scan.file, &about) != 0 || about.st_uid != geteuid())) scan.size_bytes = 0;
     return scan;
 }
 
-/* The stamp is the checksum's seed, so the head of a stale index is no sounder than a damaged one. */
+/* The stamp is compared first, so that an index that came with a copy of the run cannot ask for memory. */
 static void read_head(const jsi_job *job, jsi_index *index) {
     jsi_scan scan = open_file(job);
     const uint8_t *bytes = jsi_scan_bytes(&scan, 0, PREFIX_BYTES);
     jsi_cursor prefix = jsi_cursor_over(bytes, bytes ? PREFIX_BYTES : 0);
+    bool is_current = jsi_get_fixed(&prefix, WORD_BYTES) == index->stamp;
     uint64_t size = jsi_get_fixed(&prefix, WORD_BYTES), checksum = jsi_get_fixed(&prefix, WORD_BYTES);
-    bytes = size < index->run_bytes ? jsi_scan_bytes(&scan, PREFIX_BYTES, size) : NULL;
+    bytes = is_current && size < index->run_bytes ? jsi_scan_bytes(&scan, PREFIX_BYTES, size) : NULL;
     if (bytes && jsi_hash_bytes(bytes, size, index->stamp) == checksum) jsi_put_bytes(&index->head, bytes, size);
     jsi_scan_close(&scan);
 }
@@ -287,22 +292,33 @@ static bool put_head(jsi_buffer *out, const jsi_index *index, const jsi_job *job
     return !out->failed;
 }
 
+/* Closes the file. */
+static bool write_parts(int descriptor, const jsi_buffer *parts, size_t count) {
+    FILE *file = fdopen(descriptor, "w");
+    if (!file) {
+        close(descriptor);
+        return false;
+    }
+    bool written = true;
+    for (size_t i = 0; i < count; i++) written &= fwrite(parts[i].items, parts[i].count, 1, file) == 1;
+    return fclose(file) == 0 && written;
+}
+
 /* Under another name at first, so that a report running beside this one sees all of it or none. */
 static void write_file(const jsi_job *job, const jsi_buffer *parts, size_t count) {
     size_t size_bytes = 0;
     for (size_t i = 0; i < count; i++) size_bytes += parts[i].count;
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size_bytes > limit.rlim_cur) return; /* it would raise SIGXFSZ */
-    char *path = jsi_new_text("%s/" JSI_INDEX_NAME, job->folder);
-    char *draft = jsi_new_text("%s.%" PRIx64, path, job->opened_unix_ns);
-    FILE *file = fopen(draft, "wxe");
-    if (file) {
-        bool written = true;
-        for (size_t i = 0; i < count; i++) written &= fwrite(parts[i].items, parts[i].count, 1, file) == 1;
-        if (fclose(file) != 0 || !written || rename(draft, path) != 0) unlink(draft);
-    }
+    /* A link inside the measurement could lead anywhere. */
+    int folder = open(job->folder, O_PATH | O_DIRECTORY | O_CLOEXEC | (job->folder_was_named ? 0 : O_NOFOLLOW));
+    if (folder < 0) return;
+    char *draft = jsi_new_text(JSI_INDEX_NAME ".%" PRIx64, job->opened_unix_ns);
+    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0 && (!write_parts(file, parts, count) || renameat(folder, draft, folder, JSI_INDEX_NAME) != 0))
+        unlinkat(folder, draft, 0);
     free(draft);
-    free(path);
+    close(folder);
 }
 
 void jsi_index_keep(const jsi_index *index, const jsi_job *job) {
@@ -310,6 +326,7 @@ void jsi_index_keep(const jsi_index *index, const jsi_job *job) {
     jsi_buffer prefix = {0}, head = {0}, sections = own_sections(job);
     jsi_team_gather_at(job->team, &sections, 0);
     if (job->team->process == 0 && put_head(&head, index, job, &sections)) {
+        jsi_put_fixed(&prefix, index->stamp, WORD_BYTES);
         jsi_put_fixed(&prefix, head.count, WORD_BYTES);
         jsi_put_fixed(&prefix, jsi_hash_bytes(head.items, head.count, index->stamp), WORD_BYTES);
         const jsi_buffer parts[] = {prefix, head, sections};

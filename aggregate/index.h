@@ -2,8 +2,8 @@
  * part. It is a cache, and counts only while the files are as they were: nothing that goes wrong with it is an error,
  * or changes a report.
  *
- * The file is the head's size and checksum, the head with the ranks and hosts, and for each source a section with the
- * places of its chunks. */
+ * The file is the stamp, the head's size and checksum, the head with the ranks and hosts, and for each source a section
+ * with the places of its chunks. */
 #pragma once
 
 #include "aggregate/job.h"

@@ -47,6 +47,7 @@ static bool find_sources(jsi_job *job, const char *measurement, jsi_error *error
     jsi_cursor in = jsi_cursor_over(list.items, list.count);
     job->opened_unix_ns = jsi_get_varint(&in);
     job->folder = jsi_copy_text(next_text(&in));
+    job->folder_was_named = strcmp(job->folder, measurement) == 0;
     bool found = *job->folder || jsi_fail(error, "%s", next_text(&in));
     for (const char *previous = NULL; found && jsi_cursor_left(&in);) {
         const char *name = next_text(&in);

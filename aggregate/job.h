@@ -52,6 +52,7 @@ typedef struct jsi_job {
     jsi_table attributes, remarks;
     jsi_texts warnings;
     bool damaged, summaries_read;
+    bool folder_was_named; /* by the user, and not found inside the measurement */
 } jsi_job;
 
 /* Null where nothing can be read, or nothing is in scope. The scope and the team must outlive the job. */

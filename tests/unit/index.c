@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { HOSTS = 40, RANKS_PER_HOST = 5, LENGTH_S = 600, PREFIX_BYTES = 16 };
+enum { HOSTS = 40, RANKS_PER_HOST = 5, LENGTH_S = 600, SIZE_AT = 8, CHECKSUM_AT = 16, PREFIX_BYTES = 24 };
 
 static const jsi_scope one_host = {.ranks = {&(jsi_rank_range){100, 104}, 1, 1}};
 static const jsi_scope the_start = {.until_ns = 3 * JSI_S}, the_end = {.from_ns = (LENGTH_S - 10) * JSI_S};
@@ -143,6 +143,52 @@ static void a_damaged_cut_or_blocked_index_changes_nothing(void **folder) {
     free(bytes.items);
 }
 
+static void an_index_that_came_with_the_run_is_not_read_past_its_start(void **folder) {
+    double size_bytes = write_run(*folder);
+    double without_index = bytes_read_by(*folder, &one_host, summarise);
+    uint64_t claimed_bytes = (uint64_t)size_bytes / 2;
+    jsi_buffer bytes = {0};
+    while (bytes.count < PREFIX_BYTES) jsi_put_fixed(&bytes, claimed_bytes, 8);
+    path_name path = path_in(*folder, JSI_INDEX_NAME);
+    write_file(path.text, bytes.items, bytes.count);
+    assert_int_equal(truncate(path.text, (off_t)size_bytes), 0);
+    assert_true(bytes_read_by(*folder, &one_host, summarise) < without_index + size_bytes / 10);
+    free(bytes.items);
+}
+
+static void an_index_of_another_user_is_replaced(void **folder) {
+    write_run(*folder);
+    json_decref(summary_of(*folder, &one_host));
+    path_name path = path_in(*folder, JSI_INDEX_NAME);
+    if (chown(path.text, geteuid() + 1, (gid_t)-1) != 0) skip();
+    json_decref(summary_of(*folder, &one_host));
+    struct stat about;
+    assert_int_equal(stat(path.text, &about), 0);
+    assert_int_equal(about.st_uid, geteuid());
+}
+
+static void the_index_respects_the_umask_and_follows_no_link_in_the_measurement(void **folder) {
+    path_name run = path_in(*folder, "elsewhere"), measurement = path_in(*folder, "measurement");
+    path_name link = path_in(measurement.text, "run-1"), precious = path_in(*folder, "precious");
+    assert_int_equal(mkdir(run.text, 0777), 0);
+    assert_int_equal(mkdir(measurement.text, 0777), 0);
+    assert_int_equal(symlink(run.text, link.text), 0);
+    write_run(run.text);
+    json_decref(summary_of(measurement.text, &one_host));
+    assert_false(has_index(run.text));
+
+    path_name index = path_in(run.text, JSI_INDEX_NAME);
+    write_file(precious.text, (const uint8_t *)"kept", 4);
+    assert_int_equal(symlink(precious.text, index.text), 0);
+    mode_t mask = umask(027);
+    json_decref(summary_of(link.text, &one_host));
+    umask(mask);
+    assert_int_equal(size_of(precious), 4);
+    struct stat about;
+    assert_int_equal(lstat(index.text, &about), 0);
+    assert_int_equal(about.st_mode, S_IFREG | 0640);
+}
+
 static uint64_t stamp_of(const char *folder) {
     jsi_job *job = open_job(folder, &one_host);
     jsi_index index = jsi_index_open(job);
@@ -158,13 +204,13 @@ static void a_head_changed_behind_a_sound_checksum_crashes_nothing(void **folder
     uint64_t stamp = stamp_of(*folder);
     path_name path = path_in(*folder, JSI_INDEX_NAME);
     jsi_buffer bytes = read_file(path.text);
-    jsi_cursor prefix = jsi_cursor_over(bytes.items, bytes.count);
+    jsi_cursor prefix = jsi_cursor_over(bytes.items + SIZE_AT, 8);
     size_t head_bytes = jsi_get_fixed(&prefix, 8), file_bytes = bytes.count;
     assert_true(head_bytes > 0);
     for (uint64_t trial = 0; head_bytes && trial < trials; trial++) {
         uint8_t *byte = &bytes.items[PREFIX_BYTES + jsi_hash_pair(trial, 0) % head_bytes], was = *byte;
         *byte = (uint8_t)jsi_hash_pair(trial, 1);
-        bytes.count = 8;
+        bytes.count = CHECKSUM_AT;
         jsi_put_fixed(&bytes, jsi_hash_bytes(bytes.items + PREFIX_BYTES, head_bytes, stamp), 8);
         write_file(path.text, bytes.items, file_bytes);
         *byte = was;
@@ -215,6 +261,9 @@ int main(void) {
         IN_FOLDER(an_index_from_a_whole_or_a_narrow_report_changes_nothing),
         IN_FOLDER(a_stale_index_hides_no_change_to_the_files),
         IN_FOLDER(a_damaged_cut_or_blocked_index_changes_nothing),
+        IN_FOLDER(an_index_that_came_with_the_run_is_not_read_past_its_start),
+        IN_FOLDER(an_index_of_another_user_is_replaced),
+        IN_FOLDER(the_index_respects_the_umask_and_follows_no_link_in_the_measurement),
         IN_FOLDER(a_head_changed_behind_a_sound_checksum_crashes_nothing),
         IN_FOLDER(a_run_with_tails_is_indexed_only_once_they_lie_still),
         IN_FOLDER(a_small_run_is_left_as_it_was_written),
