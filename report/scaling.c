@@ -25,21 +25,27 @@ static const jsi_column loss_columns[] = {
 static void print_text(FILE *out, const json_t *result) {
     const json_t *runs = json_object_get(result, "runs");
     const json_t *first = json_array_get(runs, 0), *last = json_array_get(runs, json_array_size(runs) - 1);
-    json_t *losses = json_array(), *loss;
+    json_t *losses = json_array(), *untold = json_array(), *loss;
     size_t i;
-    json_array_foreach (json_object_get(result, "losses"), i, loss)
-        if (json_is_false(json_object_get(loss, "within_noise"))) json_array_append(losses, loss);
+    json_array_foreach (json_object_get(result, "losses"), i, loss) {
+        const json_t *within_noise = json_object_get(loss, "within_noise");
+        if (!json_is_true(within_noise)) json_array_append(json_is_false(within_noise) ? losses : untold, loss);
+    }
     fprintf(out, "From %s to %s ranks, the efficiency of %s scaling is %s. ",
             JSI_SHOW(first, "rank_count", JSI_AS_COUNT), JSI_SHOW(last, "rank_count", JSI_AS_COUNT),
             jsi_text_at(result, "kind"), JSI_SHOW(last, "efficiency", JSI_AS_SHARE));
     if (json_array_size(losses))
         fprintf(out, "Most is lost in %s.\n\n", JSI_SHOW(json_array_get(losses, 0), "name", JSI_AS_FUNCTION));
     else
-        fputs("Nothing that was observed loses more than the noise.\n\n", out);
+        fputs("No loss can be told from the noise.\n\n", out);
     JSI_PRINT_TABLE(out, runs, run_columns, SIZE_MAX);
     if (json_array_size(losses)) fputs("\nWhat stops scaling, in the time of a mean rank of the largest run\n", out);
     JSI_PRINT_TABLE(out, losses, loss_columns, SHOWN_LOSSES);
+    if (json_array_size(untold))
+        fputs("\nPerhaps only moved to or from ranks without samples; jsirun --sample-ranks=all would tell\n", out);
+    JSI_PRINT_TABLE(out, untold, loss_columns, SHOWN_LOSSES);
     json_decref(losses);
+    json_decref(untold);
     if (json_is_true(json_object_get(result, "kind_guessed")))
         fprintf(out, "\nThe ranks' computing times suggest %s scaling. Give --strong or --weak to be sure.\n",
                 jsi_text_at(result, "kind"));
