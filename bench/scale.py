@@ -151,6 +151,7 @@ class Bench:
     def growth(self) -> None:
         ranks = self.ranks // 100
         folders = [self.measurement(ranks), self.measurement(10 * ranks), self.measurement(ranks, 600)]
+        print(f"  {size_of(folders[2]) / ranks / 1e3:.0f} KB a rank after 600 s")
         for words in "summary", "anomalies", "waits":
             base, wider, longer = take_turns([self.report(words, folder) for folder in folders], self.repeats)
             print(f"  {words}, {ranks} ranks: {base}\n"
