@@ -17,6 +17,9 @@ static inline bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t
     return false;
 }
 
+/* False only if the module itself exports no such name. */
+bool jsi_module_may_define(const struct dl_phdr_info *module, const char *name);
+
 /* Points each function that the module imports at what `target_for` gives for its name, unless that is null. */
 void jsi_redirect_imports(const struct dl_phdr_info *module, void *(*target_for)(const char *name, const void *context),
                           const void *context);
