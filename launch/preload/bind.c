@@ -32,7 +32,7 @@ void *jsi_bind(unsigned index, void *return_address);
 static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static const jsi_wrapping *wrappings;
 static void *scope = RTLD_NEXT; /* where MPI's own definitions are found */
-static bool found_mpi;
+static bool found_mpi, mpi_came_with_program;
 static const char *mpi; /* its name, if it is a known one */
 /* What calls that have no slot came to, by entry and caller, since the loader last changed anything. */
 static jsi_map local_targets;
@@ -70,6 +70,7 @@ static void find_mpi(const void *caller) {
     void *init = jsi_find_definition("PMPI_Init", caller, NULL, &scope);
     if (!init) return; /* a stand-in, as serial builds have */
     found_mpi = true;
+    mpi_came_with_program = scope == RTLD_NEXT && jsi_came_with_program(init);
     const jsi_recorder_entries *recorder = jsi_open_recorder();
     for (size_t i = 0; i < JSI_COUNT(known_mpis); i++)
         if (jsi_find_through(known_mpis[i].soname, "PMPI_Init", NULL) == init) mpi = known_mpis[i].name;
@@ -106,29 +107,24 @@ static void *direct_target_for(const char *name, void *definition) {
     return NULL;
 }
 
-/* Returns whether the loader has changed anything since the last time. */
-static bool prepare_to_bind(unsigned index, const void *caller) {
+static void prepare_to_bind(unsigned index, const void *caller) {
     static __thread uintptr_t unread_caller __attribute__((tls_model("initial-exec")));
     pthread_mutex_lock(&lock);
     if (!wrappings) point_fortran_entries_at(&unread_caller);
     if (!found_mpi) find_mpi(caller);
     if (wrappings && entries[index].is_fortran) jsi_redirect_fortran(mpi, wrappings);
-    pthread_mutex_unlock(&lock);
     uint64_t changes = jsi_loader_changes();
-    if (changes == JSI_ACQUIRE(changes_seen)) return false;
-    /* Outside our lock, since the holder of the loader's may be a constructor that is about to call MPI. */
-    jsi_bind_local_scopes(direct_target_for);
-    pthread_mutex_lock(&lock);
-    jsi_map_clear(&local_targets);
-    JSI_RELEASE(changes_seen, changes);
+    if (changes != changes_seen) jsi_map_clear(&local_targets);
+    changes_seen = changes;
     pthread_mutex_unlock(&lock);
-    return true;
 }
 
 static void *bind_anew(unsigned index, const void *caller, uint64_t key) {
     const char *name = entries[index].name;
-    /* Of libraries that are not new, only those that use real Fortran bindings still come here. */
-    bool may_be_new = prepare_to_bind(index, caller);
+    prepare_to_bind(index, caller);
+    /* Outside our lock, since the holder of the loader's may be a constructor that is about to call MPI. */
+    bool may_be_new = jsi_bind_local_scopes(name, caller, direct_target_for);
+    /* Of libraries that have been bound, only those that use real Fortran bindings still come here. */
     void *definition = jsi_find_definition(name, caller, may_be_new ? NULL : jsi_is_fortran_binding, NULL);
     void *target = target_for(name, definition);
     if (definition == dlsym(RTLD_NEXT, name)) {
@@ -142,7 +138,17 @@ static void *bind_anew(unsigned index, const void *caller, uint64_t key) {
     return target ? target : (void *)missing_function;
 }
 
+/* The usual program needs nothing of the loader, whose lock may be held by a thread that waits for this call. */
+static void *bind_for_all(unsigned index) {
+    const jsi_wrapping *table = entries[index].is_fortran ? NULL : JSI_ACQUIRE(wrappings);
+    void *wrapper = table && mpi_came_with_program ? jsi_wrapper_named(table, entries[index].name) : NULL;
+    if (wrapper) JSI_RELEASE(jsi_targets[index], wrapper);
+    return wrapper;
+}
+
 void *jsi_bind(unsigned index, void *return_address) {
+    void *wrapper = bind_for_all(index);
+    if (wrapper) return wrapper;
     int saved_errno = errno;
     uint64_t key = (uintptr_t)return_address * JSI_COUNT(entries) + index, changes = jsi_loader_changes();
     pthread_mutex_lock(&lock);

@@ -1,3 +1,5 @@
+/* A constructor may call MPI while other libraries still wait for theirs, and opening one of those would run it out of
+ * turn. So wherever a name has just one definition, only the caller and the library that defines it are opened. */
 #include "launch/preload/scopes.h"
 
 #include "base/array.h"
@@ -6,8 +8,14 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 typedef JSI_ARRAY(char *) path_list;
+
+typedef struct {
+    const char *defined; /* null for all modules */
+    path_list paths;
+} listing;
 
 /* A module, and how many were loaded before it. */
 typedef struct {
@@ -55,23 +63,32 @@ uint64_t jsi_loader_changes(void) {
     return changes;
 }
 
-static int list_module(struct dl_phdr_info *module, size_t size, void *paths) {
-    char *path = strdup(module->dlpi_name);
+static int list_module(struct dl_phdr_info *module, size_t size, void *argument) {
+    listing *list = argument;
     (void)size;
-    if (!JSI_TRY_PUSH(*(path_list *)paths, path)) free(path);
+    bool is_other_library = strchr(module->dlpi_name, '/') && !jsi_module_holds(module, (uintptr_t)&first_modules, 1);
+    if (list->defined && !(is_other_library && jsi_module_may_define(module, list->defined))) return 0;
+    char *path = strdup(module->dlpi_name);
+    if (!JSI_TRY_PUSH(list->paths, path)) free(path);
     return 0;
 }
 
 /* Copies, since dlsym takes the loader's locks in the other order and so cannot be called during the iteration. */
-static path_list list_modules(void) {
-    path_list paths = {0};
-    dl_iterate_phdr(list_module, &paths);
-    return paths;
+static path_list list_modules(const char *defined) {
+    listing list = {.defined = defined};
+    dl_iterate_phdr(list_module, &list);
+    return list.paths;
 }
 
 static void free_paths(path_list *paths) {
     JSI_EACH (path, *paths) free(*path);
     free(paths->items);
+}
+
+static bool is_ambiguous(const char *name) {
+    path_list paths = list_modules(name);
+    free_paths(&paths);
+    return paths.count > 1;
 }
 
 static void *open_loaded(const char *path) { return path && path[0] ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL; }
@@ -93,8 +110,10 @@ static bool is_bound_globally(const void *global, size_t position) {
     return global && module_at(global).position < JSI_MAX(JSI_LOAD(first_modules), position + 1);
 }
 
+bool jsi_came_with_program(const void *definition) { return is_bound_globally(definition, 0); }
+
 static void *find_anywhere(const char *name, bool (*is_likely)(const void *definition), void **found_in) {
-    path_list paths = list_modules();
+    path_list paths = list_modules(is_ambiguous(name) ? NULL : name);
     void *best = NULL;
     for (size_t i = paths.count; i-- > 0 && (!best || (is_likely && !is_likely(best)));) {
         void *library = NULL, *address = jsi_find_through(paths.items[i], name, &library);
@@ -128,16 +147,47 @@ static void *target_in_scope(const char *name, const void *context) {
     return own ? scope->target_for(name, own) : NULL;
 }
 
-void jsi_bind_local_scopes(void *(*target_for)(const char *name, void *definition)) {
-    if (is_bound_globally(dlsym(RTLD_NEXT, "MPI_Init"), 0)) return;
-    path_list paths = list_modules();
-    for (size_t position = JSI_LOAD(first_modules); position < paths.count; position++) {
-        local_scope scope = {open_loaded(paths.items[position]), position, target_for};
+/* False if the call came from another library, by a tail call. The loader's are those of constructors. */
+static bool bind_caller(const char *name, const void *caller, local_scope scope, uint64_t changes) {
+    static uint64_t last_bound; /* a library that uses Fortran bindings comes back with each of its sites */
+    search calling = module_at(caller);
+    if (calling.module.dlpi_name && calling.module.dlpi_addr == getauxval(AT_BASE)) return true;
+    scope.library = open_loaded(calling.module.dlpi_name);
+    scope.position = calling.position;
+    if (!scope.library) return false;
+    uint64_t key = changes << 32 | calling.position;
+    bool knows_name = definition_in(scope.library, name);
+    if (knows_name && key != JSI_ACQUIRE(last_bound)) {
+        redirect(calling.module.dlpi_name, target_in_scope, &scope);
+        JSI_RELEASE(last_bound, key);
+    }
+    dlclose(scope.library);
+    return knows_name;
+}
+
+static void bind_all(local_scope scope) {
+    path_list paths = list_modules(NULL);
+    for (scope.position = JSI_LOAD(first_modules); scope.position < paths.count; scope.position++) {
+        scope.library = open_loaded(paths.items[scope.position]);
         if (!scope.library) continue;
-        redirect(paths.items[position], target_in_scope, &scope);
+        redirect(paths.items[scope.position], target_in_scope, &scope);
         dlclose(scope.library);
     }
     free_paths(&paths);
+}
+
+bool jsi_bind_local_scopes(const char *name, const void *caller,
+                           void *(*target_for)(const char *name, void *definition)) {
+    static uint64_t all_bound_at;
+    uint64_t changes = jsi_loader_changes();
+    local_scope scope = {.target_for = target_for};
+    if (changes == JSI_ACQUIRE(all_bound_at) || jsi_came_with_program(dlsym(RTLD_NEXT, "MPI_Init"))) return false;
+    /* An MPI may join the global scope as it starts, and a stand-in's callers must have been bound by then. */
+    bool has_one_mpi = !is_ambiguous(name) && !is_ambiguous("MPI_Init");
+    if (has_one_mpi && (dlsym(RTLD_NEXT, name) || bind_caller(name, caller, scope, changes))) return false;
+    bind_all(scope);
+    JSI_RELEASE(all_bound_at, changes);
+    return true;
 }
 
 /* A C program may have a `connect` or a `write` of its own that means something else. Not so the allocator, which a

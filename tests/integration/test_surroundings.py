@@ -68,6 +68,21 @@ def test_libraries_in_scopes_of_their_own_keep_their_own_mpi(lab, mpi, order):
     assert barriers(lab) == 20 and lab.report("summary")["per_rank"][0]["ended"] == "exited"
 
 
+@pytest.mark.parametrize("ending, count", [("-UTAIL_CALL", 2), ("-DTAIL_CALL", 1)])
+def test_constructors_keep_their_order_when_one_starts_mpi(lab, mpi, ending, count):
+    library = lab.build("constructors.c", "-DFIRST", ending, "-shared", "-fPIC", mpi=mpi)
+    for name in "-DSECOND", "-DOUTER":
+        library = lab.build("constructors.c", name, "-shared", "-fPIC", "-Wl,--no-as-needed", str(library), mpi=mpi)
+    lab.run(["jsirun", lab.build("extension.c", compiler="cc"), library])
+    assert barriers(lab) == count
+
+
+def test_a_constructor_may_wait_for_another_threads_first_call(lab):
+    library = lab.build("constructors.c", "-DWAITING", "-shared", "-fPIC")
+    lab.profile(1, "", lab.build("constructors.c", "-rdynamic"), library)
+    assert barriers(lab) == 1
+
+
 def test_functions_that_share_a_name_with_the_c_librarys_are_not_called(lab):
     lab.run(["jsirun", lab.build("namesakes.c", compiler="cc")])
     assert lab.report("summary")["complete"]
