@@ -19,7 +19,7 @@ int jsi_neighbours(MPI_Comm comm) {
     return count;
 }
 
-jsi_steps jsi_world_steps = {.next_mark = 1};
+jsi_step_marks jsi_world_steps = {.next_mark = 1};
 
 /* All ranks must mark the same ones, so the choice follows from the count alone: eight in each doubling. */
 void jsi_mark_step(void) {

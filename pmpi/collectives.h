@@ -26,9 +26,9 @@ int jsi_neighbours(MPI_Comm comm);
 /* The world-wide collectives that all ranks leave together. Now and then one is marked, to align the clocks. */
 typedef struct {
     uint64_t count, next_mark;
-} jsi_steps;
+} jsi_step_marks;
 
-extern jsi_steps jsi_world_steps;
+extern jsi_step_marks jsi_world_steps;
 void jsi_mark_step(void);
 
 JSI_INLINE jsi_request jsi_collective_request(MPI_Comm handle, const jsi_comm *comm, int root, uint32_t number,

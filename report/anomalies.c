@@ -66,13 +66,13 @@ static void print_text(FILE *out, const json_t *result) {
     jsi_print_bullets(out, "What was observed", json_object_get(result, "observations"));
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    json_t *result = jsi_anomalies(request->jobs[0]);
-    const jsi_value *limit = &request->values[FAIL_ON];
+    json_t *result = jsi_anomalies(query->jobs[0]);
+    const jsi_value *limit = &query->values[FAIL_ON];
     double lost_s = jsi_number_at(result, "lost_s");
     if (limit->text && lost_s > 0 && lost_s >= limit->share * jsi_number_at(result, "wall_s"))
-        request->exit_status = JSI_EXIT_FINDINGS;
+        query->exit_status = JSI_EXIT_FINDINGS;
     return result;
 }
 

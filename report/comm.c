@@ -124,9 +124,9 @@ static void print_text(FILE *out, const json_t *result) {
                 jsi_text_at(advice, "text"));
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_comm(request->jobs[0], request->extent);
+    return jsi_comm(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_comm_command = {

@@ -55,13 +55,13 @@ typedef struct {
     jsi_extent extent;
     jsi_value values[JSI_MOST_OWN_OPTIONS]; /* in the order of the command's options */
     int exit_status;                        /* `run` may change it */
-} jsi_request;
+} jsi_query;
 
 typedef struct {
     const char *name, *help;
     /* The result, to which `schema` and `warnings` are then added, or null with an error. With --mpi every process
      * calls it, so a command that writes files looks at its job's `team->process`. */
-    json_t *(*run)(jsi_request *request, jsi_error *error);
+    json_t *(*run)(jsi_query *query, jsi_error *error);
     /* The finding first, then the evidence, then what to try. The warnings are printed after it. */
     void (*print_text)(FILE *out, const json_t *result);
     const char *csv_list; /* the key of the list that CSV shows unless --list names another */

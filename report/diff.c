@@ -74,9 +74,9 @@ static void print_text(FILE *out, const json_t *result) {
     json_decref(all.untold);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_diff(request->jobs[0], request->jobs[1]);
+    return jsi_diff(query->jobs[0], query->jobs[1]);
 }
 
 const jsi_command jsi_diff_command = {

@@ -47,7 +47,7 @@ static void print_text(FILE *out, const json_t *result) {
     jsi_print_bullets(out, "What to try", json_object_get(result, "advice"));
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) { return jsi_efficiency(request->jobs[0], error); }
+static json_t *run(jsi_query *query, jsi_error *error) { return jsi_efficiency(query->jobs[0], error); }
 
 const jsi_command jsi_efficiency_command = {
     .name = "efficiency",

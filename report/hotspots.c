@@ -79,9 +79,9 @@ static void print_text(FILE *out, const json_t *result) {
         fputs("\nTo see the rest, run with --select=similar, or name some of those ranks in --sample-ranks.\n", out);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_hotspots(request->jobs[0]);
+    return jsi_hotspots(query->jobs[0]);
 }
 
 const jsi_command jsi_hotspots_command = {

@@ -28,14 +28,14 @@ static bool write_page(const char *path, const json_t *contents, jsi_error *erro
     return written || jsi_fail(error, "cannot write %s: %s", path, strerror(errno));
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     if (!jsi_page_head[0]) {
         jsi_fail(error, "this build has no page, because D3 was missing. Install it (node-d3 on Debian), or name its "
                         "d3.min.js with -DJSI_D3=FILE, and build again");
         return NULL;
     }
-    jsi_job *job = request->jobs[0];
-    const char *path = request->values[OUTPUT].text;
+    jsi_job *job = query->jobs[0];
+    const char *path = query->values[OUTPUT].text;
     json_t *contents = jsi_page_contents(job);
     bool written = job->team->process != 0 || write_page(path, contents, error);
     json_decref(contents);

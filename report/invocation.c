@@ -51,8 +51,8 @@ static bool read_format(jsi_invocation *invocation, const char *given, jsi_error
     char known[256] = "choose from";
     for (const char *const *format = formats; *format; format++) {
         if (!given || jsi_is_word(given, *format)) {
-            invocation->request.format = *format;
-            invocation->request.extent = strcmp(*format, "text") == 0 ? JSI_BRIEF : JSI_WHOLE;
+            invocation->query.format = *format;
+            invocation->query.extent = strcmp(*format, "text") == 0 ? JSI_BRIEF : JSI_WHOLE;
             return true;
         }
         size_t used = strlen(known);
@@ -71,7 +71,7 @@ static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi
     invocation->mpi = values[MPI].on;
     invocation->csv_list = values[LIST].text ? values[LIST].text : invocation->command->csv_list;
     if (!read_format(invocation, values[FORMAT].text, error)) return false;
-    if (values[LIST].text && (invocation->command->formats || strcmp(invocation->request.format, "csv") != 0))
+    if (values[LIST].text && (invocation->command->formats || strcmp(invocation->query.format, "csv") != 0))
         return jsi_fail(error, "--list chooses what a report shows with --format=csv, and has no other use");
     return true;
 }
@@ -102,7 +102,7 @@ bool jsi_read_invocation(char *const *arguments, jsi_invocation *invocation, jsi
     *invocation = (jsi_invocation){.command = command};
     if (!command) return refuse_command(arguments[0], error);
     jsi_value scope[JSI_SCOPE_OPTIONS] = {0}, common[COMMON_OPTIONS] = {0};
-    const jsi_option_list lists[] = {{command->options, JSI_MOST_OWN_OPTIONS, invocation->request.values},
+    const jsi_option_list lists[] = {{command->options, JSI_MOST_OWN_OPTIONS, invocation->query.values},
                                      {jsi_scope_options, JSI_SCOPE_OPTIONS, scope},
                                      {common_options, COMMON_OPTIONS, common}};
     if (!jsi_read_arguments(arguments + 1, lists, JSI_COUNT(lists), &invocation->measurements, error))

@@ -7,7 +7,7 @@ typedef struct {
     const jsi_command *command;
     jsi_operands measurements;
     jsi_scope scope;
-    jsi_request request; /* without its jobs */
+    jsi_query query; /* without its jobs */
     const char *csv_list;
     unsigned threads;
     bool mpi;

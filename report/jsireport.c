@@ -33,14 +33,14 @@ static int complain(const jsi_team *team, jsi_error *error, int status) {
     return status;
 }
 
-static json_t *all_warnings(const jsi_request *request) {
-    if (request->job_count == 1) return jsi_job_warnings(request->jobs[0]);
+static json_t *all_warnings(const jsi_query *query) {
+    if (query->job_count == 1) return jsi_job_warnings(query->jobs[0]);
     json_t *all = json_array();
-    for (size_t i = 0; i < request->job_count; i++) {
-        json_t *warnings = jsi_job_warnings(request->jobs[i]);
+    for (size_t i = 0; i < query->job_count; i++) {
+        json_t *warnings = jsi_job_warnings(query->jobs[i]);
         for (size_t k = 0; k < json_array_size(warnings); k++)
-            jsi_append(all, jsi_json_printf("%s: %s", request->jobs[i]->folder,
-                                            json_string_value(json_array_get(warnings, k))));
+            jsi_append(
+                all, jsi_json_printf("%s: %s", query->jobs[i]->folder, json_string_value(json_array_get(warnings, k))));
         json_decref(warnings);
     }
     return all;
@@ -69,7 +69,7 @@ static bool print_as_csv(json_t *report, const char *list, jsi_error *error) {
 }
 
 static bool print(const jsi_invocation *invocation, json_t *report, jsi_error *error) {
-    const char *format = invocation->command->formats ? "text" : invocation->request.format;
+    const char *format = invocation->command->formats ? "text" : invocation->query.format;
     if (strcmp(format, "csv") == 0) return print_as_csv(report, invocation->csv_list, error);
     if (strcmp(format, "json") == 0) {
         jsi_print_json(stdout, report);
@@ -81,36 +81,36 @@ static bool print(const jsi_invocation *invocation, json_t *report, jsi_error *e
 }
 
 static int make_report(jsi_invocation *invocation, const jsi_team *team) {
-    jsi_request *request = &invocation->request;
+    jsi_query *query = &invocation->query;
     jsi_error error;
     /* The other processes have no use for long lists. */
-    if (team->process != 0) request->extent = JSI_BRIEF;
-    json_t *result = invocation->command->run(request, &error);
-    if (!result) return complain(team, &error, request->exit_status ? request->exit_status : JSI_EXIT_UNREADABLE);
-    json_t *report = json_pack("{s:i, s:o}", "schema", SCHEMA, "warnings", all_warnings(request));
+    if (team->process != 0) query->extent = JSI_BRIEF;
+    json_t *result = invocation->command->run(query, &error);
+    if (!result) return complain(team, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
+    json_t *report = json_pack("{s:i, s:o}", "schema", SCHEMA, "warnings", all_warnings(query));
     json_object_update_new(report, result);
     jsi_progress_bar_stop();
     bool printed = team->process != 0 || print(invocation, report, &error);
     json_decref(report);
     if (!printed) return complain(team, &error, JSI_EXIT_USAGE);
-    if (fflush(stdout) == 0 && !ferror(stdout)) return request->exit_status;
+    if (fflush(stdout) == 0 && !ferror(stdout)) return query->exit_status;
     jsi_fail(&error, "cannot write the report: %s", strerror(errno));
     return complain(team, &error, JSI_EXIT_UNREADABLE);
 }
 
 static int open_and_report(jsi_invocation *invocation, const jsi_team *team) {
-    jsi_request *request = &invocation->request;
-    request->jobs = JSI_NEW(jsi_job *, invocation->measurements.count);
+    jsi_query *query = &invocation->query;
+    query->jobs = JSI_NEW(jsi_job *, invocation->measurements.count);
     jsi_error error;
     JSI_EACH (measurement, invocation->measurements) {
         jsi_job *job = jsi_job_open(*measurement, &invocation->scope, team, &error);
         if (!job) break;
-        request->jobs[request->job_count++] = job;
+        query->jobs[query->job_count++] = job;
     }
-    bool opened = request->job_count == invocation->measurements.count;
+    bool opened = query->job_count == invocation->measurements.count;
     int status = opened ? make_report(invocation, team) : complain(team, &error, JSI_EXIT_UNREADABLE);
-    for (size_t i = 0; i < request->job_count; i++) jsi_job_close(request->jobs[i]);
-    free(request->jobs);
+    for (size_t i = 0; i < query->job_count; i++) jsi_job_close(query->jobs[i]);
+    free(query->jobs);
     return status;
 }
 

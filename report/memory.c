@@ -123,11 +123,11 @@ static void print_text(FILE *out, const json_t *result) {
         fputs("\nTo see which code holds the memory, run with `jsirun --memory`.\n", out);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     json_t *result = json_object();
     (void)error;
-    jsi_add_resident_sizes(request->jobs[0], request->extent, result);
-    jsi_add_allocations(request->jobs[0], result);
+    jsi_add_resident_sizes(query->jobs[0], query->extent, result);
+    jsi_add_allocations(query->jobs[0], result);
     return result;
 }
 

@@ -51,15 +51,15 @@ static void print_text(FILE *out, const json_t *result) {
                 jsi_text_at(result, "kind"));
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
-    bool strong = request->values[STRONG].on, weak = request->values[WEAK].on;
+static json_t *run(jsi_query *query, jsi_error *error) {
+    bool strong = query->values[STRONG].on, weak = query->values[WEAK].on;
     jsi_scaling_kind kind = strong ? JSI_SCALING_STRONG : weak ? JSI_SCALING_WEAK : JSI_SCALING_GUESSED;
     json_t *result = NULL;
     if (strong && weak)
         jsi_fail(error, "give --strong or --weak, not both");
     else
-        result = jsi_scaling(request->jobs, request->job_count, kind, error);
-    if (!result) request->exit_status = JSI_EXIT_USAGE;
+        result = jsi_scaling(query->jobs, query->job_count, kind, error);
+    if (!result) query->exit_status = JSI_EXIT_USAGE;
     return result;
 }
 

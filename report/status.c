@@ -133,9 +133,9 @@ static void print_text(FILE *out, const json_t *result) {
           out);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_status(request->jobs[0], request->extent);
+    return jsi_status(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_status_command = {

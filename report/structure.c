@@ -98,9 +98,9 @@ static void print_text(FILE *out, const json_t *result) {
     if (count > SHOWN_TREES) fprintf(out, "\nFor the other %zu, use --ranks or --format=json.\n", count - SHOWN_TREES);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_structure(request->jobs[0]);
+    return jsi_structure(query->jobs[0]);
 }
 
 const jsi_command jsi_structure_command = {

@@ -69,9 +69,9 @@ static void print_text(FILE *out, const json_t *result) {
           out);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_summary(request->jobs[0], request->extent);
+    return jsi_summary(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_summary_command = {

@@ -85,9 +85,9 @@ static void print_text(FILE *out, const json_t *result) {
     fputs("\nNext: `jsireport anomalies` says why ranks were slow, and what that cost.\n", out);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_variance(request->jobs[0], request->extent);
+    return jsi_variance(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_variance_command = {

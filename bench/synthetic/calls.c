@@ -7,7 +7,7 @@
 enum { BATCH_EVENTS = JSI_MOST_BATCH_EVENTS / 4 };
 
 typedef struct {
-    const jsi_timeline *timeline;
+    const jsi_schedule *timeline;
     const jsi_window_record *window;
     uint32_t rank;
     unsigned sides;
@@ -22,7 +22,7 @@ typedef struct {
     double posting_ns, halo_done_ns, reducing_ns;
 } moments;
 
-unsigned jsi_selected_sides(const jsi_timeline *timeline, uint32_t rank, uint64_t interval) {
+unsigned jsi_selected_sides(const jsi_schedule *timeline, uint32_t rank, uint64_t interval) {
     unsigned sides = 0;
     for (unsigned side = 0; side < JSI_SIDES; side++)
         if (jsi_rank_is_selected(&timeline->settings, jsi_neighbour(timeline, rank, side), timeline->job->rank_count,
@@ -74,7 +74,7 @@ static void add_step(tracer *trace, const jsi_beat *beat, const moments *at, uin
 
 /* The exchange lasts until the slowest neighbour has sent, which the summaries only approximate. */
 static moments moments_in(const tracer *trace, size_t beat) {
-    const jsi_timeline *timeline = trace->timeline;
+    const jsi_schedule *timeline = trace->timeline;
     jsi_step_cost own = jsi_cost_in_beat(timeline, trace->rank, beat);
     double latest_ns = jsi_update_ns(&own);
     for (unsigned side = 0; side < JSI_SIDES; side++) {
@@ -95,7 +95,7 @@ static uint64_t write_batch(tracer *trace, jsi_buffer *out) {
     return count;
 }
 
-uint64_t jsi_write_calls(jsi_buffer *out, const jsi_timeline *timeline, uint32_t rank, const jsi_window_record *window,
+uint64_t jsi_write_calls(jsi_buffer *out, const jsi_schedule *timeline, uint32_t rank, const jsi_window_record *window,
                          unsigned sides) {
     tracer trace = {timeline, window, rank, .sides = window->reason == JSI_WINDOW_PARTNER ? sides : ~0U};
     uint64_t count = 0;

@@ -6,7 +6,7 @@
 enum { MOST_THREADS = 64 };
 
 typedef struct {
-    const jsi_timeline *timeline;
+    const jsi_schedule *timeline;
     const char *folder;
     uint32_t next_host;
     bool failed;
@@ -36,7 +36,7 @@ static void *write_hosts(void *context) {
     }
 }
 
-static bool write_on_threads(const jsi_timeline *timeline, const char *folder) {
+static bool write_on_threads(const jsi_schedule *timeline, const char *folder) {
     host_queue queue = {.timeline = timeline, .folder = folder};
     pthread_t threads[MOST_THREADS];
     long processors = sysconf(_SC_NPROCESSORS_ONLN), started = 0;
@@ -50,7 +50,7 @@ static bool write_on_threads(const jsi_timeline *timeline, const char *folder) {
 
 bool jsi_synthetic_write(const jsi_synthetic_job *job, const char *folder, jsi_synthetic_truth *truth,
                          jsi_error *error) {
-    jsi_timeline timeline;
+    jsi_schedule timeline;
     bool written = jsi_timeline_make(job, &timeline, error) &&
                    (write_on_threads(&timeline, folder) || jsi_fail(error, "cannot write to %s", folder));
     if (truth) *truth = timeline.truth;

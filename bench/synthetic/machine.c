@@ -57,7 +57,7 @@ jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint
     return cost;
 }
 
-jsi_step_cost jsi_cost_in_beat(const jsi_timeline *timeline, uint32_t rank, size_t beat) {
+jsi_step_cost jsi_cost_in_beat(const jsi_schedule *timeline, uint32_t rank, size_t beat) {
     const jsi_beat *beats = timeline->beats.items;
     return jsi_step_cost_at(timeline->job, rank, beat ? beats[beat - 1].begin_ns : 0, beats[beat].begin_ns);
 }
@@ -71,7 +71,7 @@ static void choose_grid(uint32_t rank_count, uint32_t grid[3]) {
     }
 }
 
-uint32_t jsi_neighbour(const jsi_timeline *timeline, uint32_t rank, unsigned side) {
+uint32_t jsi_neighbour(const jsi_schedule *timeline, uint32_t rank, unsigned side) {
     uint32_t stride = 1, length = timeline->grid[side / 2];
     for (unsigned axis = 0; axis < side / 2; axis++) stride *= timeline->grid[axis];
     uint32_t place = rank / stride % length, next = (place + (side % 2 ? 1 : length - 1)) % length;
@@ -80,7 +80,7 @@ uint32_t jsi_neighbour(const jsi_timeline *timeline, uint32_t rank, unsigned sid
 
 static uint64_t end_of_epoch(uint64_t ns) { return (ns + JSI_EPOCH_NS - 1) / JSI_EPOCH_NS * JSI_EPOCH_NS; }
 
-static jsi_beat next_beat(jsi_timeline *timeline, uint64_t previous_ns, uint64_t begin_ns) {
+static jsi_beat next_beat(jsi_schedule *timeline, uint64_t previous_ns, uint64_t begin_ns) {
     const jsi_synthetic_job *job = timeline->job;
     jsi_beat beat = {.begin_ns = begin_ns, .first_step = (uint32_t)timeline->truth.steps};
     double longest_ns = 0, longest_unplanted_ns = 0;
@@ -101,8 +101,8 @@ static jsi_beat next_beat(jsi_timeline *timeline, uint64_t previous_ns, uint64_t
     return beat;
 }
 
-bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_timeline *timeline, jsi_error *error) {
-    *timeline = (jsi_timeline){.job = job};
+bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_schedule *timeline, jsi_error *error) {
+    *timeline = (jsi_schedule){.job = job};
     if (!job->rank_count || job->rank_count > JSI_MOST_RANKS || !job->ranks_per_host)
         return jsi_fail(error, "a job needs 1 to %d ranks, and at least one on each host", JSI_MOST_RANKS);
     if (job->step_s < 1e-6 || job->length_s < job->step_s) return jsi_fail(error, "a job needs a step of 1us or more");
@@ -122,7 +122,7 @@ bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_timeline *timeline, jsi
     return true;
 }
 
-void jsi_timeline_free(jsi_timeline *timeline) {
+void jsi_timeline_free(jsi_schedule *timeline) {
     jsi_settings_free(&timeline->settings);
     free(timeline->beats.items);
 }

@@ -30,7 +30,7 @@ typedef struct {
     const jsi_fault *hang;
     uint64_t end_ns;
     jsi_synthetic_truth truth;
-} jsi_timeline;
+} jsi_schedule;
 
 static inline uint64_t jsi_beat_end_ns(const jsi_beat *beat) { return beat->begin_ns + beat->steps * beat->step_ns; }
 
@@ -39,7 +39,7 @@ double jsi_chance(uint64_t seed, uint64_t first, uint64_t second);
 
 /* `previous_ns` is when the beat before began. */
 jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns);
-jsi_step_cost jsi_cost_in_beat(const jsi_timeline *timeline, uint32_t rank, size_t beat);
+jsi_step_cost jsi_cost_in_beat(const jsi_schedule *timeline, uint32_t rank, size_t beat);
 
 /* A step's time before the exchange. */
 static inline double jsi_update_ns(const jsi_step_cost *cost) {
@@ -53,10 +53,10 @@ static inline double jsi_post_ns(const jsi_synthetic_job *job) {
 }
 
 /* `side` is from 0 to 5. */
-uint32_t jsi_neighbour(const jsi_timeline *timeline, uint32_t rank, unsigned side);
+uint32_t jsi_neighbour(const jsi_schedule *timeline, uint32_t rank, unsigned side);
 
 /* Works out when each step ends. The caller frees the timeline either way. */
-bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_timeline *timeline, jsi_error *error);
-void jsi_timeline_free(jsi_timeline *timeline);
+bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_schedule *timeline, jsi_error *error);
+void jsi_timeline_free(jsi_schedule *timeline);
 
-bool jsi_synthetic_write_rank(const jsi_timeline *timeline, const char *folder, uint32_t rank);
+bool jsi_synthetic_write_rank(const jsi_schedule *timeline, const char *folder, uint32_t rank);

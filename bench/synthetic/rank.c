@@ -36,7 +36,7 @@ static const double TOOL_SHARE = 0.001, INSTRUCTIONS_PER_NS = 4, RESIDENT_BYTES 
 static const uint64_t MARK_EVERY_NS = 5 * JSI_S;
 
 typedef struct {
-    const jsi_timeline *timeline;
+    const jsi_schedule *timeline;
     const jsi_synthetic_job *job;
     uint32_t number, paths[PLACES];
     jsi_hand_rank out;
@@ -158,7 +158,7 @@ static void add_hung_figures(player *rank, double length_ns, jsi_epoch *epoch) {
 
 /* Returns how long the rank has been outside calls at the epoch's end. */
 static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
-    const jsi_timeline *timeline = rank->timeline;
+    const jsi_schedule *timeline = rank->timeline;
     uint64_t now_ns = epoch->begin_ns;
     if (now_ns == 0) add_edge(epoch, jsi_hand_edge(0, JSI_AT_INIT, 1, 0, 0));
     while (rank->beat < timeline->beats.count) {
@@ -303,7 +303,7 @@ static void save(player *rank, uint64_t now_ns) {
 }
 
 static void play(player *rank) {
-    const jsi_timeline *timeline = rank->timeline;
+    const jsi_schedule *timeline = rank->timeline;
     bool has_windows = jsi_selection_rotates(&timeline->settings) ||
                        jsi_rank_is_selected(&timeline->settings, rank->number, rank->job->rank_count, 0) ||
                        partner_sides(rank, 0);
@@ -328,7 +328,7 @@ static void play(player *rank) {
 }
 
 static void write_hung_state(player *rank) {
-    const jsi_timeline *timeline = rank->timeline;
+    const jsi_schedule *timeline = rank->timeline;
     bool culprit = rank->number == timeline->hang->first_rank;
     uint64_t still_ns = timeline->end_ns - jsi_beat_end_ns(&timeline->beats.items[timeline->beats.count - 1]);
     jsi_state state = {.time_ns = timeline->end_ns,
@@ -342,7 +342,7 @@ static void write_hung_state(player *rank) {
     jsi_write_state(&rank->out.summary, &state);
 }
 
-bool jsi_synthetic_write_rank(const jsi_timeline *timeline, const char *folder, uint32_t number) {
+bool jsi_synthetic_write_rank(const jsi_schedule *timeline, const char *folder, uint32_t number) {
     const jsi_synthetic_job *job = timeline->job;
     player rank = {.timeline = timeline, .job = job, .number = number};
     uint32_t host = number / job->ranks_per_host;

@@ -55,7 +55,7 @@ static int source_count(MPI_Comm comm) {
     return sources;
 }
 
-static void start_exchange(const jsi_exchange *with, jsi_flow flow, int root, MPI_Comm comm) {
+static void start_exchange(const jsi_exchange *with, jsi_data_flow flow, int root, MPI_Comm comm) {
     const int count = JSI_MEASURES;
     MPI_Datatype type = MPI_UINT64_T;
     switch (flow) {
@@ -74,7 +74,7 @@ static void start_exchange(const jsi_exchange *with, jsi_flow flow, int root, MP
     }
 }
 
-void jsi_step_collective(jsi_step *call, jsi_flow flow, int root, MPI_Comm comm, const MPI_Request *request) {
+void jsi_step_collective(jsi_step *call, jsi_data_flow flow, int root, MPI_Comm comm, const MPI_Request *request) {
     jsi_ticket *ticket = NULL;
     if (is_followed(comm)) {
         jsi_exchange exchange;

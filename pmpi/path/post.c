@@ -193,14 +193,15 @@ static void collect(void) {
     }
 }
 
-jsi_lengths jsi_post_clock(void) {
+/* The rank's clock, with all late ones that have come by now. */
+static jsi_lengths present_clock(void) {
     if (overdue) collect();
     return jsi_path_length();
 }
 
 void jsi_post_letter(jsi_channel to, bool asks) {
     if (to.peer < 0) return;
-    jsi_lengths clock = jsi_post_clock();
+    jsi_lengths clock = present_clock();
     send_letter(to, &clock, asks);
 }
 
@@ -277,7 +278,7 @@ void jsi_drop_ticket(jsi_ticket *ticket) {
 jsi_ticket *jsi_claim_exchange(MPI_Comm comm, int gathered_count, jsi_exchange *exchange) {
     static jsi_lengths nothing, nowhere[JSI_MOST_MEMBERS];
     static MPI_Request forgotten;
-    jsi_lengths clock = jsi_post_clock();
+    jsi_lengths clock = present_clock();
     jsi_ticket *ticket = allocate_ticket(gathered_count);
     if (!ticket) {
         *exchange = (jsi_exchange){&nothing, gathered_count <= JSI_MOST_MEMBERS ? nowhere : NULL, &forgotten};

@@ -28,9 +28,6 @@ void jsi_post_close(void);
 void jsi_post_lock(void);
 void jsi_post_unlock(void);
 
-/* The rank's clock, with all late ones that have come by now. */
-jsi_lengths jsi_post_clock(void);
-
 /* With `asks`, the receiver is to answer with its clock. */
 void jsi_post_letter(jsi_channel to, bool asks);
 

@@ -53,12 +53,12 @@ void jsi_watch_ticket(jsi_step *call, const MPI_Request *request, jsi_ticket *ti
 
 /* ---- Collectives ---- */
 
-typedef enum { JSI_FLOW_ALL, JSI_FLOW_FROM_ROOT, JSI_FLOW_TO_ROOT, JSI_FLOW_UPWARD, JSI_FLOW_NEIGHBOURS } jsi_flow;
+typedef enum { JSI_FLOW_ALL, JSI_FLOW_FROM_ROOT, JSI_FLOW_TO_ROOT, JSI_FLOW_UPWARD, JSI_FLOW_NEIGHBOURS } jsi_data_flow;
 
 void jsi_learn_members(void);
 void jsi_forget_members(void);
 /* `request` is null for a blocking one. */
-void jsi_step_collective(jsi_step *call, jsi_flow flow, int root, MPI_Comm comm, const MPI_Request *request);
+void jsi_step_collective(jsi_step *call, jsi_data_flow flow, int root, MPI_Comm comm, const MPI_Request *request);
 void jsi_step_copy_begun(jsi_step *call, MPI_Comm comm);
 void jsi_step_free_comm(jsi_step *call, const MPI_Comm *gone);
 void jsi_step_unfollowed(jsi_step *call);

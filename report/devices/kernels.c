@@ -67,9 +67,9 @@ static void print_text(FILE *out, const json_t *result) {
     print_advice(out, result);
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_kernels(request->jobs[0], request->extent);
+    return jsi_kernels(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_kernels_command = {

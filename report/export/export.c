@@ -52,16 +52,16 @@ static json_t *describe(const jsi_export *export, bool is_folder) {
     return result;
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     size_t format = 0;
-    while (strcmp(format_names[format], request->format) != 0) format++;
-    const jsi_value *slice = &request->values[SLICE];
+    while (strcmp(format_names[format], query->format) != 0) format++;
+    const jsi_value *slice = &query->values[SLICE];
     if (slice->text && (!slice->ns || !formats[format].takes_slices)) {
-        request->exit_status = JSI_EXIT_USAGE;
+        query->exit_status = JSI_EXIT_USAGE;
         jsi_fail(error, "--slice needs a time above 0, and graphml or csv. Example: --format=graphml --slice=1s");
         return NULL;
     }
-    jsi_export export = {request->jobs[0], request->values[OUTPUT].text, .slice_ns = slice->ns};
+    jsi_export export = {query->jobs[0], query->values[OUTPUT].text, .slice_ns = slice->ns};
     *error = (jsi_error){"another process failed"};
     bool sound = formats[format].writes_folder ? formats[format].write(&export, error)
                                                : write_file(&export, formats[format].write, error);

@@ -56,9 +56,9 @@ static void print_text(FILE *out, const json_t *result) {
     }
 }
 
-static json_t *run(jsi_request *request, jsi_error *error) {
+static json_t *run(jsi_query *query, jsi_error *error) {
     (void)error;
-    return jsi_regions(request->jobs[0], request->extent);
+    return jsi_regions(query->jobs[0], query->extent);
 }
 
 const jsi_command jsi_regions_command = {

@@ -64,7 +64,7 @@ json_t *jsi_page_contents(jsi_job *job) {
         const jsi_command *command = jsi_find_command(sections[i].command);
         if (sections[i].flag && !jsi_job_ran_with(job, sections[i].flag)) continue;
         jsi_error error;
-        json_t *result = command->run(&(jsi_request){&job, 1, "text", .extent = JSI_BRIEF}, &error);
+        json_t *result = command->run(&(jsi_query){&job, 1, "text", .extent = JSI_BRIEF}, &error);
         if (!result) {
             jsi_warn(job, "the page lacks %s: %s", command->name, error.text);
             continue;

@@ -6,7 +6,7 @@ static const jsi_frames *frames_of(const jsi_omp_tally *region) {
     return region && jsi_omp_site(region) ? region->origin->frames : NULL;
 }
 
-static void append(jsi_frames *frames, const jsi_frame *more, uint32_t count, bool whole) {
+static void append(jsi_frames *frames, const jsi_raw_frame *more, uint32_t count, bool whole) {
     uint32_t kept = JSI_MIN(count, JSI_MOST_DEPTH - frames->depth);
     memmove(frames->frames + frames->depth, more, kept * sizeof *more);
     frames->depth += kept;
@@ -86,7 +86,7 @@ void jsi_omp_revise_sample(pid_t id, jsi_sample *sample, jsi_frames *frames) {
     bool between_regions = !region && thread->number;
     if ((waiting || between_regions) && may_be_waiting(frames, start)) {
         sample->flags |= JSI_SAMPLE_IDLE;
-        frames->frames[0] = (jsi_frame){.offset = JSI_OMP_IDLE_OFFSET};
+        frames->frames[0] = (jsi_raw_frame){.offset = JSI_OMP_IDLE_OFFSET};
         frames->depth = 1;
         frames->whole = true;
         if (start) append(frames, start->frames, start->depth, start->whole);

@@ -3,7 +3,7 @@
 
 #include "sampler/openmp/threads.h"
 
-static inline bool jsi_omp_is_runtime(const jsi_frame *frame) {
+static inline bool jsi_omp_is_runtime(const jsi_raw_frame *frame) {
     return frame->module.id && frame->module.name_key == jsi_omp.runtime_key;
 }
 

@@ -27,7 +27,7 @@ uint32_t jsi_omp_site(const jsi_omp_tally *tally) {
 }
 
 /* Modules are loaded at whole pages. */
-static bool returns_to(uintptr_t word, const jsi_frame *frame) {
+static bool returns_to(uintptr_t word, const jsi_raw_frame *frame) {
     const uintptr_t page_bytes = 4096, highest_address = (uintptr_t)1 << 48;
     return word > frame->offset && word < highest_address && (word - 1 - frame->offset) % page_bytes == 0;
 }

@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct {
-    jsi_frame *frames;
+    jsi_raw_frame *frames;
     uint32_t depth;
     bool whole;
 } stack;
@@ -47,7 +47,7 @@ static const stack *add_stack(uint64_t key, uint32_t depth) {
         jsi_take_note(0, "the table of Python call stacks filled up; calls from further ones have no Python line");
         return NULL;
     }
-    stack made = {.frames = calloc(depth, sizeof(jsi_frame))}, *kept = NULL;
+    stack made = {.frames = calloc(depth, sizeof(jsi_raw_frame))}, *kept = NULL;
     if (made.frames) made.depth = jsi_name_python_stack(depth, made.frames, &made.whole);
     pthread_mutex_lock(&lock);
     if (made.depth && stack_count < MOST_STACKS && jsi_map_put(&by_key, key, (uintptr_t)&stacks[stack_count])) {

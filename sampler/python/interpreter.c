@@ -90,12 +90,12 @@ static object *text_of(object *code, const char *attribute) {
 }
 
 /* The reference to the code is kept: its address is part of a key, and so must never be another function's. */
-static jsi_frame name_frame(object *frame) {
+static jsi_raw_frame name_frame(object *frame) {
     object *code = python.PyFrame_GetCode(frame), *file = text_of(code, "co_filename");
     object *function = text_of(code, "co_qualname");
     if (!function) function = text_of(code, "co_name");
     int line = python.PyFrame_GetLineNumber(frame);
-    jsi_frame named = {.offset = (uint64_t)JSI_MAX(line, 0)};
+    jsi_raw_frame named = {.offset = (uint64_t)JSI_MAX(line, 0)};
     if (file && function && jsi_names_lock_for_program()) {
         const char *file_text = python.PyBytes_AsString(file), *function_text = python.PyBytes_AsString(function);
         named.module = jsi_name_script_function(file_text, function_text);
@@ -106,7 +106,7 @@ static jsi_frame name_frame(object *frame) {
     return named;
 }
 
-uint32_t jsi_name_python_stack(uint32_t depth, jsi_frame *frames, bool *whole) {
+uint32_t jsi_name_python_stack(uint32_t depth, jsi_raw_frame *frames, bool *whole) {
     uint32_t count = 0;
     object *frame = innermost_frame();
     for (; frame && count < depth; frame = step_outward(frame)) frames[count++] = name_frame(frame);

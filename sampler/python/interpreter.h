@@ -14,4 +14,4 @@ bool jsi_python_is_held(void);
 uint64_t jsi_python_stack_key(uint32_t depth);
 
 /* Names those calls, and keeps their code alive so that no other gets their key. Returns how many it named. */
-uint32_t jsi_name_python_stack(uint32_t depth, jsi_frame *frames, bool *whole);
+uint32_t jsi_name_python_stack(uint32_t depth, jsi_raw_frame *frames, bool *whole);

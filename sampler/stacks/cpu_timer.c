@@ -29,13 +29,14 @@ uint64_t jsi_cpu_timer_period_ns(void) {
     return JSI_MAX(jsi_self.settings.period_ns, (uint64_t)tick.tv_nsec);
 }
 
-static jsi_stack registers_of(const mcontext_t *machine) {
+static jsi_thread_moment registers_of(const mcontext_t *machine) {
 #if defined(__x86_64__)
-    return (jsi_stack){.ip = (uintptr_t)machine->gregs[REG_RIP],
-                       .sp = (uintptr_t)machine->gregs[REG_RSP],
-                       .fp = (uintptr_t)machine->gregs[REG_RBP]};
+    return (jsi_thread_moment){.ip = (uintptr_t)machine->gregs[REG_RIP],
+                               .sp = (uintptr_t)machine->gregs[REG_RSP],
+                               .fp = (uintptr_t)machine->gregs[REG_RBP]};
 #else
-    return (jsi_stack){.ip = machine->pc, .sp = machine->sp, .fp = machine->regs[29], .link = machine->regs[30]};
+    return (jsi_thread_moment){
+        .ip = machine->pc, .sp = machine->sp, .fp = machine->regs[29], .link = machine->regs[30]};
 #endif
 }
 

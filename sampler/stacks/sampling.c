@@ -174,7 +174,7 @@ static uint32_t thread_number(pid_t id) {
     return id == jsi_self.main_thread ? 0 : first_without_calls + (uint32_t)(id - jsi_self.pid) % (1 << 22);
 }
 
-static uint32_t name_stack(const jsi_stack *stack, pid_t id, jsi_sample *sample) {
+static uint32_t name_stack(const jsi_thread_moment *stack, pid_t id, jsi_sample *sample) {
     static jsi_frames frames;
     jsi_names_lock();
     jsi_unwind_copy(stack, &frames);
@@ -196,20 +196,20 @@ static void add_sample(const jsi_raw_sample *raw, void *context) {
 }
 
 /* The kernel shows a sleeping thread's stack pointer and program counter without waking it. */
-static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_stack *stack) {
+static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_thread_moment *stack) {
     static _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
     char text[256], again[256];
     if (!sampling->main_syscall) sampling->main_syscall = jsi_open_thread_file(jsi_self.main_thread, "syscall");
     char *last = jsi_reread(sampling->main_syscall, text, sizeof text) ? strrchr(text, ' ') : NULL;
     char *before_last = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
     if (!before_last) return false;
-    *stack = (jsi_stack){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
+    *stack = (jsi_thread_moment){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
     stack->size = jsi_copy_memory(bytes, stack->sp, sizeof bytes);
     return stack->ip && jsi_reread(sampling->main_syscall, again, sizeof again) && strcmp(text, again) == 0;
 }
 
 uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
-    jsi_stack stack;
+    jsi_thread_moment stack;
     return copy_sleeping_stack(sampling, &stack) ? name_stack(&stack, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     pid_t thread;
     uint64_t time_ns, weight_ns;
     uint32_t flags;
-    jsi_stack stack;
+    jsi_thread_moment stack;
 } jsi_raw_sample;
 
 typedef void jsi_sample_sink(const jsi_raw_sample *sample, void *context);

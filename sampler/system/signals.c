@@ -19,7 +19,7 @@ static struct sigaction stand_in(int number) {
                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
 }
 
-bool jsi_signal_is_borrowed(int number) {
+static bool is_borrowed(int number) {
     struct sigaction present;
     return __sigaction(number, NULL, &present) == 0 && is_ours(number, &present);
 }
@@ -29,7 +29,7 @@ bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*give_back
     JSI_STORE(stand_ins[number], handler);
     struct sigaction present, ours = stand_in(number);
     if (__sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL) __sigaction(number, &ours, NULL);
-    return jsi_signal_is_borrowed(number);
+    return is_borrowed(number);
 }
 
 int jsi_signal_action(__typeof__(sigaction) *next, int number, const struct sigaction *action,
@@ -58,7 +58,7 @@ static void end_by_signal(int number, siginfo_t *about, void *context) {
     int saved_errno = errno;
     (void)context;
     /* A handler that found this one some other way may call it as "the previous handler". */
-    if (jsi_signal_is_borrowed(number)) {
+    if (is_borrowed(number)) {
         say_last_words(number);
         __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         /* A bad access happens again on return, which gives the core dump the true cause. */

@@ -11,7 +11,6 @@ typedef void jsi_signal_handler(int number, siginfo_t *about, void *context);
 /* Has `handler` stand in whenever the signal's action is the default, and says whether it stands now. `give_back`, if
  * given, is called just before the program sets an action of its own, and must be safe in a signal handler. */
 bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*give_back)(void));
-bool jsi_signal_is_borrowed(int number);
 
 /* Has `last_words` called before any signal ends the process in the default way. It must be safe in a handler. */
 void jsi_signals_watch_endings(void (*last_words)(int number));

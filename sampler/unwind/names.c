@@ -142,7 +142,7 @@ uint32_t jsi_name_path(const jsi_frames *frames) {
     uint32_t path = frames->whole && frames->depth ? JSI_PATH_WHOLE : JSI_PATH_PARTIAL;
     if (paths.count > MOST_REMEMBERED_PATHS) forget_paths();
     for (uint32_t i = frames->depth; i-- > 0;) {
-        const jsi_frame *frame = &frames->frames[i];
+        const jsi_raw_frame *frame = &frames->frames[i];
         uint64_t key = jsi_hash_pair((uint64_t)path << 32 | frame->module.id, frame->offset);
         size_t at = jsi_slot(key, PATH_BITS);
         while (paths.ids[at] && paths.keys[at] != key) at = (at + 1) % JSI_COUNT(paths.ids);
@@ -158,7 +158,8 @@ uint32_t jsi_name_path(const jsi_frames *frames) {
     return path;
 }
 
-uint64_t jsi_path_key(const jsi_frames *frames) {
+/* The same on all ranks for the same code. */
+static uint64_t path_key(const jsi_frames *frames) {
     uint64_t key = 0;
     for (uint32_t i = 0; i < frames->depth; i++)
         key = jsi_hash_pair(key + frames->frames[i].module.name_key, frames->frames[i].offset);
@@ -166,7 +167,7 @@ uint64_t jsi_path_key(const jsi_frames *frames) {
 }
 
 uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames) {
-    uint64_t key = jsi_hash_text(site->function, jsi_path_key(frames) + site->flags);
+    uint64_t key = jsi_hash_text(site->function, path_key(frames) + site->flags);
     uint32_t id = (uint32_t)jsi_map_get(&known.sites, key);
     if (id) return id;
     id = known.site_count + 1;
@@ -182,7 +183,7 @@ uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames) {
 void jsi_check_site(uint32_t site, const jsi_frames *frames) {
     jsi_site *record = &sites[site].record;
     if (record->flags & (JSI_SITE_SHARED | JSI_SITE_SPILLED) ||
-        jsi_hash_text(record->function, jsi_path_key(frames) + record->flags) == sites[site].key)
+        jsi_hash_text(record->function, path_key(frames) + record->flags) == sites[site].key)
         return;
     record->flags |= JSI_SITE_SHARED;
     jsi_write_site(&known.records, record);

@@ -33,11 +33,11 @@ jsi_module_name jsi_name_script_function(const char *file, const char *function)
 typedef struct {
     jsi_module_name module;
     uint64_t offset;
-} jsi_frame;
+} jsi_raw_frame;
 
 /* Innermost frame first. */
 typedef struct {
-    jsi_frame frames[JSI_MOST_DEPTH];
+    jsi_raw_frame frames[JSI_MOST_DEPTH];
     uint32_t depth;
     bool whole;
 } jsi_frames;
@@ -49,9 +49,6 @@ static inline bool jsi_has_wrapper_frame(const jsi_frames *frames) {
 }
 
 uint32_t jsi_name_path(const jsi_frames *frames);
-
-/* The same on all ranks for the same code. */
-uint64_t jsi_path_key(const jsi_frames *frames);
 
 /* The site that has `site->function` and these frames, made from `site` if it is new. 0 when there is no room, but
  * spilled sites always find room. `site->function` must stay valid. */

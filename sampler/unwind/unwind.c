@@ -8,7 +8,7 @@ enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384 };
 
 typedef struct {
     uintptr_t address;
-    jsi_frame frame;
+    jsi_raw_frame frame;
     jsi_rule rule;
 } known_address;
 
@@ -83,7 +83,7 @@ static known_address look_up(uintptr_t address, bool trusts_new_modules) {
 
 /* 0 where the recipe needs what is not known. The stack is the program's, in whose frames sanitizers have no say. */
 __attribute__((no_sanitize("address", "thread"))) static uintptr_t
-follow(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_stack *stack) {
+follow(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_thread_moment *stack) {
     if (!registers[recipe.base]) return 0;
     uintptr_t value = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset, offset = value - stack->sp;
     if (!recipe.loads) return value;
@@ -91,7 +91,8 @@ follow(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_stack 
     return *(const uintptr_t *)(const void *)(stack->bytes + offset);
 }
 
-static uintptr_t follow_frame_pointer(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_stack *stack) {
+static uintptr_t follow_frame_pointer(jsi_recipe recipe, const uintptr_t registers[JSI_BASES],
+                                      const jsi_thread_moment *stack) {
     /* After an epilogue's pop the tables still point at the saved value, which is back in its register. */
     uintptr_t saved_at = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
     bool popped = recipe.loads && recipe.base == JSI_BASE_SP && saved_at < stack->sp;
@@ -99,7 +100,7 @@ static uintptr_t follow_frame_pointer(jsi_recipe recipe, const uintptr_t registe
 }
 
 /* Frames before the one that returns to `first` are left out, if there is such a frame. */
-static void walk(const jsi_stack *stack, bool trusts_new_modules, uintptr_t first, jsi_frames *frames) {
+static void walk(const jsi_thread_moment *stack, bool trusts_new_modules, uintptr_t first, jsi_frames *frames) {
     uintptr_t registers[JSI_BASES] = {
         [JSI_BASE_SP] = stack->sp, [JSI_BASE_FP] = stack->fp, [JSI_BASE_LINK] = stack->link};
     uintptr_t address = stack->ip;
@@ -122,7 +123,7 @@ static void walk(const jsi_stack *stack, bool trusts_new_modules, uintptr_t firs
     }
 }
 
-void jsi_unwind_copy(const jsi_stack *stack, jsi_frames *frames) { walk(stack, lot_is_settled, 0, frames); }
+void jsi_unwind_copy(const jsi_thread_moment *stack, jsi_frames *frames) { walk(stack, lot_is_settled, 0, frames); }
 
 static void drop_tool_frames(jsi_frames *frames) {
     uint32_t count = 0;
@@ -134,7 +135,7 @@ static void drop_tool_frames(jsi_frames *frames) {
 static __attribute__((noinline)) void walk_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high,
                                                 jsi_frames *frames) {
     static _Alignas(uintptr_t) uint8_t copy[FOREIGN_STACK_BYTES];
-    jsi_stack stack = {0};
+    jsi_thread_moment stack = {0};
 #if defined(__x86_64__)
     __asm__ volatile("mov %%rbp, %2; lea 0(%%rip), %0; mov %%rsp, %1" : "=r"(stack.ip), "=r"(stack.sp), "=r"(stack.fp));
 #else
@@ -151,7 +152,7 @@ static __attribute__((noinline)) void walk_here(uintptr_t return_address, uintpt
 void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high, jsi_frames *frames) {
     walk_here(return_address, stack_low, stack_high, frames);
     drop_tool_frames(frames);
-    if (!frames->depth && return_address) walk(&(jsi_stack){.ip = return_address - 1}, true, 0, frames);
+    if (!frames->depth && return_address) walk(&(jsi_thread_moment){.ip = return_address - 1}, true, 0, frames);
 }
 
 bool jsi_may_be_under_wrapper(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high) {

@@ -8,12 +8,12 @@ typedef struct {
     uintptr_t ip, sp, fp, link;
     const uint8_t *bytes; /* what the stack held from `sp` up */
     size_t size;
-} jsi_stack;
+} jsi_thread_moment;
 
 /* Call it before each lot of stacks that were copied since the previous lot. If a library was unloaded meanwhile,
  * another may now have its addresses, so frames in libraries that are new to us stay nameless in this lot. */
 void jsi_unwind_begin_lot(void);
-void jsi_unwind_copy(const jsi_stack *stack, jsi_frames *frames);
+void jsi_unwind_copy(const jsi_thread_moment *stack, jsi_frames *frames);
 
 /* The calling thread's frames from the one that `return_address` is in, or else from below the tool's. The thread's
  * stack lies between `stack_low` and `stack_high`, as far as the caller knows. */

@@ -72,11 +72,11 @@ static void list_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     jsi_list_rank(nowhere, stream, true);
 }
 
-static void show(const jsi_command *command, jsi_request *request) {
+static void show(const jsi_command *command, jsi_query *query) {
     jsi_error error;
-    json_t *result = command->run(request, &error);
+    json_t *result = command->run(query, &error);
     if (!result) return;
-    json_object_set_new(result, "warnings", jsi_job_warnings(request->jobs[0]));
+    json_object_set_new(result, "warnings", jsi_job_warnings(query->jobs[0]));
     command->print_text(nowhere, result);
     jsi_print_json(nowhere, result);
     if (command->csv_list) jsi_print_csv(nowhere, json_object_get(result, command->csv_list));
@@ -99,9 +99,9 @@ static void run_command(const jsi_command *command, unsigned variant, jsi_job *j
     jsi_error error;
     if (!jsi_read_invocation(words, &invocation, &error)) abort();
     jsi_job *jobs[] = {job, job};
-    invocation.request.jobs = jobs;
-    invocation.request.job_count = invocation.measurements.count;
-    show(command, &invocation.request);
+    invocation.query.jobs = jobs;
+    invocation.query.job_count = invocation.measurements.count;
+    show(command, &invocation.query);
     jsi_invocation_free(&invocation);
 }
 

@@ -70,9 +70,8 @@ static void list_rank(jsi_stream *stream, jsi_table *out, const void *file) {
 static void show_everything(FILE *out, jsi_job *job) {
     for (const jsi_command *const *command = commands; *command; command++) {
         if ((*command)->formats) continue;
-        jsi_request request = {(jsi_job *[]){job, job}, JSI_MAX((*command)->least_runs, 1), "json",
-                               .extent = JSI_WHOLE};
-        json_t *result = (*command)->run(&request, NULL);
+        jsi_query query = {(jsi_job *[]){job, job}, JSI_MAX((*command)->least_runs, 1), "json", .extent = JSI_WHOLE};
+        json_t *result = (*command)->run(&query, NULL);
         if (!result) continue;
         jsi_set(result, "warnings", jsi_job_warnings(job));
         (*command)->print_text(out, result);

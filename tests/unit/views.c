@@ -64,7 +64,7 @@ static void options_are_read_as_people_type_them(void **state) {
     assert_true(jsi_read_invocation(
         WORDS("Summary", "--format", " JSON\r", "--RANKS=3, 1-2,", "--from", "1500 MS", "--until=2:10", "--", "-m"),
         &call, NULL));
-    assert_string_equal(call.request.format, "json");
+    assert_string_equal(call.query.format, "json");
     assert_string_equal(jsi_rank_set_label(&call.scope.ranks).text, "1-3");
     assert_int_equal(call.scope.from_ns, 1500 * JSI_MS);
     assert_int_equal(call.scope.until_ns, 130 * JSI_S);
