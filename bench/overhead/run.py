@@ -105,8 +105,8 @@ def lammps(bench: Bench) -> None:
                             "ratio": lambda run, plain: run["loop_s"] / plain["loop_s"]}, 3)
 
 
-def tool_percent(bench: Bench) -> list[float]:
-    return [100 * rank["tool_s"] / rank["wall_s"] for rank in bench.report("summary")["per_rank"]]
+def tool_percent(bench: Bench, *options: str) -> list[float]:
+    return [100 * rank["tool_s"] / rank["wall_s"] for rank in bench.report("summary", *options)["per_rank"]]
 
 
 def sampled_percent(bench: Bench, rank: int) -> float:
@@ -129,12 +129,14 @@ def share(bench: Bench) -> None:
     def measure(tool: Tool) -> Figures:
         run_melt(bench, tool, steps)
         figures = {f"tool_s {rank}": percent for rank, percent in enumerate(tool_percent(bench))}
+        figures |= {f"tool_s after 2 s {rank}": later for rank, later in enumerate(tool_percent(bench, "--from=2s"))}
         return figures | {f"perf {rank}": sampled_percent(bench, rank) for rank in (0, 1) if tool == watched}
 
     results = bench.take_turns([alone, watched] if shutil.which("perf") else [alone], measure)
     print_table(["", "by", "unselected", "selected"],
                 [[tool.name, judge, *(interval((run[f"{judge} {rank}"] for run in runs), 3) for rank in (1, 0))]
-                 for tool, runs in results.items() for judge in ("tool_s", "perf") if f"{judge} 0" in runs[0]])
+                 for tool, runs in results.items() for judge in ("tool_s", "tool_s after 2 s", "perf")
+                 if f"{judge} 0" in runs[0]])
 
 
 def stacks(bench: Bench) -> None:
@@ -250,7 +252,7 @@ def day(bench: Bench) -> None:
         rows.append([f"rank {rank}", *(f"{part / 1e6:.2f}" for part in [*parts, sum(parts)])])
     print_table(["", "summaries", f"most events, {event_bytes:.1f} B each", f"samples, {sample_bytes:.1f} B each",
                  "all"], rows)
-    for finding in bench.report("anomalies", "day")["anomalies"]:
+    for finding in bench.report("anomalies", of="day")["anomalies"]:
         print(f"  found: {finding['headline']}")
 
 

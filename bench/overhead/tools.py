@@ -101,8 +101,8 @@ class Bench:
             raise Failed(f"exit status {process.returncode}: {' '.join(output.split())[-200:]}")
         return output
 
-    def report(self, command: str, of: str = "measurement") -> Any:
-        return json.loads(self.output_of(self.build / "bin/jsireport", command, "--format=json", of))
+    def report(self, command: str, *options: str, of: str = "measurement") -> Any:
+        return json.loads(self.output_of(self.build / "bin/jsireport", command, "--format=json", *options, of))
 
     def output_of(self, *command: object) -> str:
         done = subprocess.run([*map(str, command)], cwd=self.folder, capture_output=True, text=True, errors="replace")
