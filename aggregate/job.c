@@ -68,7 +68,7 @@ static bool find_ranks(jsi_job *job, jsi_error *error) {
     if (!found && jsi_survey(job, error)) {
         found = true;
         index.base_unix_ns = jsi_compare_clocks(job);
-        jsi_index_keep(&index, job);
+        if (!job->scope->leaves_no_index) jsi_index_keep(&index, job);
     }
     /* Marks come from ranks in and out of scope. The passes that follow remark on those in it. */
     if (narrow) jsi_table_clear(&job->remarks);

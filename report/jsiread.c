@@ -110,7 +110,7 @@ int main(int count, char **arguments) {
         return JSI_EXIT_REPORTED;
     }
     jsi_value values[OPTIONS] = {0};
-    jsi_scope scope = {0};
+    jsi_scope scope = {.leaves_no_index = true};
     jsi_error error;
     int status = JSI_EXIT_USAGE;
     if (read_command_line(arguments, values, &scope, &error))

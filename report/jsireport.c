@@ -101,6 +101,7 @@ static int make_report(jsi_invocation *invocation, const jsi_team *team) {
 static int open_and_report(jsi_invocation *invocation, const jsi_team *team) {
     jsi_query *query = &invocation->query;
     query->jobs = JSI_NEW(jsi_job *, invocation->measurements.count);
+    invocation->scope.leaves_no_index = invocation->command->formats != NULL;
     jsi_error error;
     JSI_EACH (measurement, invocation->measurements) {
         jsi_job *job = jsi_job_open(*measurement, &invocation->scope, team, &error);

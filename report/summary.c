@@ -46,7 +46,7 @@ static void print_finding(FILE *out, const json_t *result) {
     fprintf(out, "\n  command   %s\n  run       %s\n  traced    %s", JSI_SHOW(result, "command", JSI_AS_TEXT),
             JSI_SHOW(result, "run", JSI_AS_TEXT), jsi_ranks_phrase(json_object_get(result, "selected_ranks")).text);
     const json_t *promoted = json_object_get(result, "promoted_ranks");
-    if (json_array_size(promoted)) fprintf(out, "; on turning slow, %s", jsi_ranks_phrase(promoted).text);
+    if (json_array_size(promoted)) fprintf(out, "; for being slow, %s", jsi_ranks_phrase(promoted).text);
     double tool_share = jsi_number_at(mean, "tool_s") / wall_s;
     if (isfinite(tool_share)) fprintf(out, "\n  overhead  %s of the time", jsi_share_label(tool_share).text);
     fputc('\n', out);

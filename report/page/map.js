@@ -179,7 +179,7 @@ function addMapLegend(place) {
     addKey(legend, "unobserved", "not observed");
     addKey(legend, "outline", "finding");
     addKey(legend, "planned", "traced by plan", 4);
-    addKey(legend, "promoted", "traced on turning slow", 4);
+    addKey(legend, "promoted", "traced for being slow", 4);
 }
 
 /** Returns what marks a finding as the chosen one, or with -1 none.

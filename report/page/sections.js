@@ -165,7 +165,7 @@ function addRun({ summary, anomalies, map }) {
         command: summary.command, folder: summary.run, MPI: summary.mpi,
         start: start.toJSON()?.replace("T", " ").replace(/\..*/, " UTC"),
         "traced by plan": asRanks(String(summary.selected_ranks)) || "no rank",
-        "traced on turning slow": asRanks(String(summary.promoted_ranks)) || "no rank",
+        "traced for being slow": asRanks(String(summary.promoted_ranks)) || "no rank",
         settings: Object.entries(summary.settings).filter(([key, text]) => text && key !== "period_s")
             .map(([key, text]) => `--${key.replaceAll("_", "-")}${text === true ? "" : `=${text}`}`),
     });

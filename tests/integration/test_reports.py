@@ -134,6 +134,9 @@ def test_processes_write_an_index_that_serves_them_and_threads(lab, mpi):
     words = ["jsireport", "summary", "--ranks=90-210", "--from=20s", "--format=json", "measurement"]
     expected = lab.run(words).stdout
     index.unlink()
+    lab.run(["jsiread", "-i", "measurement", "-o", "readable", "--ranks=0"])
+    lab.run(["jsireport", "export", "--format=folded", "-o", "stacks", "--ranks=0", "measurement"])
+    assert not index.exists()
     for _ in "writing the index", "reading it":
         assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == expected
     written = index.stat().st_ino
