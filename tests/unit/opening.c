@@ -237,7 +237,7 @@ static void the_newest_run_is_the_one_that_started_last(void **folder) {
 static void a_scope_cuts_epochs_in_proportion(void **folder) {
     write_rank(*folder, "a", 0, 2);
     write_rank(*folder, "a", 1, 2);
-    jsi_scope scope = {{&(jsi_rank_range){1, 1}, 1, 1}, 1500 * JSI_MS, 3200 * JSI_MS, NULL};
+    jsi_scope scope = {{&(jsi_rank_range){1, 1}, 1, 1}, .from_ns = 1500 * JSI_MS, .until_ns = 3200 * JSI_MS};
     json_t *summary = summary_of(*folder, &scope);
     assert_int_equal(row_count(summary, "per_rank"), 1);
     assert_int_equal(sends_in(summary), 17);
