@@ -72,10 +72,11 @@ static bool write_ranks(jsi_job *job, const char *folder, bool backtrace, jsi_er
     return written;
 }
 
-static bool convert(const jsi_value *values, const jsi_scope *scope, jsi_error *error) {
+static bool convert(const jsi_value *values, jsi_scope *scope, jsi_error *error) {
     jsi_team team = jsi_team_of_threads(0);
     team.progress = jsi_show_progress;
     jsi_progress_bar_start();
+    scope->leaves_no_index = true;
     jsi_job *job = jsi_job_open(values[INPUT].text, scope, &team, error);
     bool written = job && write_ranks(job, values[OUTPUT].text, values[BACKTRACE].on, error);
     json_t *warnings = written ? jsi_job_warnings(job) : NULL;
@@ -110,7 +111,7 @@ int main(int count, char **arguments) {
         return JSI_EXIT_REPORTED;
     }
     jsi_value values[OPTIONS] = {0};
-    jsi_scope scope = {.leaves_no_index = true};
+    jsi_scope scope = {0};
     jsi_error error;
     int status = JSI_EXIT_USAGE;
     if (read_command_line(arguments, values, &scope, &error))
