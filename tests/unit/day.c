@@ -22,9 +22,8 @@ static void a_noisy_day_is_small_and_still_shows_a_short_fault_in_hour_20(void *
     }
     assert_true(ranks[1].promoted_in_fault_ns >= 50 * JSI_MS);
 
-    analyse(in, jsi_anomalies);
-    const json_t *worst = json_array_get(json_object_get(in->result, "anomalies"), 0);
-    assert_non_null(worst);
+    /* The day's slow spells are real too, and together may cost more than the fault. */
+    const json_t *worst = finding_of(in, "slow_code");
     assert_ranks(json_object_get(worst, "ranks"), 1, 1);
     assert_float_equal(jsi_number_at(worst, "start_s"), day.fault.begin_s, 0.4);
     assert_float_equal(jsi_number_at(worst, "end_s"), day.fault.end_s, 0.4);

@@ -108,6 +108,16 @@ static inline const json_t *assert_found_alone(lab *in, jsi_synthetic_job job, j
     return finding;
 }
 
+/* The worst finding with that cause. Ends the test if there is none. */
+static inline const json_t *finding_of(lab *in, const char *cause) {
+    analyse(in, jsi_anomalies);
+    const json_t *found = json_object_get(in->result, "anomalies");
+    for (size_t i = 0; i < json_array_size(found); i++)
+        if (jsi_is_word(jsi_text_at(json_array_get(found, i), "cause"), cause)) return json_array_get(found, i);
+    fail_msg("no finding of %s", cause);
+    return NULL;
+}
+
 static inline void assert_never_finds(lab *in, const char *cause) {
     analyse(in, jsi_anomalies);
     const json_t *found = json_object_get(in->result, "anomalies");
