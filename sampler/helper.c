@@ -29,6 +29,8 @@
 static const uint64_t SAVE_EVERY_NS = 8 * JSI_EPOCH_NS;
 /* While calls go untimed, none that lasts this long is missed. */
 static const uint64_t SUMMON_EVERY_NS = 10 * JSI_MS;
+/* Time enough for a running thread to answer a summons. */
+static const uint64_t ANSWER_NS = 2 * JSI_MS;
 /* With no budget the helper waits this long for the writer, and the program for the helper, before detail is lost. */
 static const uint64_t PATIENCE_NS = JSI_S;
 
@@ -169,8 +171,17 @@ static void follow_regions(helper *self, uint64_t now_ns) {
     jsi_regions_awake();
 }
 
+/* A process that was stopped in an untimed call has not booked that time yet, and it would land in later epochs. */
+static void catch_up_after_a_stop(helper *self) {
+    uint64_t now_ns = jsi_read_time_ns();
+    if (!self->tally.thinning || now_ns < self->next_epoch_ns + JSI_EPOCH_NS) return;
+    jsi_summon_threads(&self->tally);
+    jsi_sleep_until(now_ns + ANSWER_NS);
+}
+
 /* Returns when to come again, or 0 for never. */
 static uint64_t do_round(helper *self) {
+    catch_up_after_a_stop(self);
     jsi_extensions_welcome();
     follow_regions(self, jsi_read_time_ns());
     uint64_t now_ns = jsi_read_time_ns();
