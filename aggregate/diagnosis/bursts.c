@@ -22,8 +22,6 @@ static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
 static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15;
 /* Work that its samples must bear out needs only this many. */
 static const double LIKELY_DEVIATIONS = 2;
-/* More work is not sure where a slow core may account for this share of it. */
-static const double MOST_DOUBT = 0.6;
 /* However much a program sleeps, this share of its passes' noise is taken to lie in their running. */
 static const double LEAST_RUNNING_SHARE = 0.4;
 
@@ -166,6 +164,6 @@ bool jsi_is_beyond_chance(const jsi_search *in, const jsi_burst *first, size_t c
     }
     if (usual_ns <= 0) return false;
     if (in->doubtful) return sum_ns > LIKELY_DEVIATIONS * sqrt(variance);
-    return doubt_ns < MOST_DOUBT * sum_ns &&
+    return doubt_ns < JSI_MOST_DOUBT * sum_ns &&
            sum_ns - doubt_ns > SURE_DEVIATIONS * sqrt(variance) + TAIL_SCALES * variance / usual_ns;
 }

@@ -6,6 +6,9 @@
 /* What comes sooner after a burst than this goes on from it. */
 #define JSI_SHORTEST_GAP_NS 0.35e9
 
+/* More work is not sure where a slow core or the recorder may account for this share of it. */
+#define JSI_MOST_DOUBT 0.6
+
 typedef struct {
     size_t first, end; /* stretches */
     double sum_ns;

@@ -168,7 +168,7 @@ static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_
                              const jsi_frame *function) {
     jsi_table places = JSI_KEYED(place_row, jsi_keep_first);
     JSI_EACH_ROW (path_row, row, *paths) {
-        if (row->finding != finding || (row->role != IN_FAULT && row->role != of->usual)) continue;
+        if (row->finding != finding) continue;
         const jsi_frame *frame = jsi_program_frame(job, row->path);
         if (!frame || (function && frame->function_key != function->function_key)) continue;
         place_row *place = jsi_table_row(&places, function ? (uint64_t)frame->line : frame->function_key);
@@ -177,9 +177,20 @@ static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_
     }
     place_row worst = {0};
     JSI_EACH_ROW (place_row, place, places)
-        if (!worst.frame || extra_in(place, of, EXTRA_DOUBT) > extra_in(&worst, of, EXTRA_DOUBT)) worst = *place;
+        if (place->weight_ns[IN_FAULT] > 0 &&
+            (!worst.frame || extra_in(place, of, EXTRA_DOUBT) > extra_in(&worst, of, EXTRA_DOUBT)))
+            worst = *place;
     jsi_table_free(&places);
     return worst;
+}
+
+static double share_elsewhere(const place_row *place, const comparison *of) {
+    double own_ns = 0, all_ns = 0;
+    for (role each = IN_FAULT + 1; each < ROLES; each++) {
+        own_ns += place->weight_ns[each];
+        all_ns += of->weight_ns[each];
+    }
+    return all_ns > 0 ? own_ns / all_ns : NAN;
 }
 
 static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
@@ -195,16 +206,21 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
     double usual_share = of.usual == IN_FAULT ? NAN : worst.weight_ns[of.usual] / of.weight_ns[of.usual];
     double variance = share * (1 - share) / of.samples[IN_FAULT];
     if (of.usual != IN_FAULT) variance += usual_share * (1 - usual_share) / of.samples[of.usual];
-    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT], .share = share, .usual_share = usual_share};
+    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT],
+                                      .share = share,
+                                      .usual_share = usual_share,
+                                      .share_elsewhere = share_elsewhere(&worst, &of)};
     if (worst.frame &&
         extra_in(&worst, &of, 0) >= JSI_MAX(LEAST_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
         finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
 }
 
-/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. */
-static bool shows_new_code(const jsi_finding *finding) {
+/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. One that
+ * runs only every so many steps can be missing from a short window, so all the other samples have their say. */
+bool jsi_shows_new_code(const jsi_finding *finding) {
     const jsi_blamed_code *code = &finding->code;
-    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share && code->share > LEAST_NEW_CODE_SHARE;
+    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share &&
+           code->share > NEW_CODE_FACTOR * code->share_elsewhere && code->share > LEAST_NEW_CODE_SHARE;
 }
 
 static double hosts_calm_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
@@ -228,12 +244,26 @@ static void blame_a_core_that_was_never_fast(const jsi_job *job, const jsi_peers
     finding->cause = JSI_CAUSE_SLOW_CPU;
 }
 
+/* Whether the function belongs to another fault on the rank at the time, and so says nothing of the core. */
+static bool is_anothers_code(const jsi_findings *findings, const jsi_finding *finding) {
+    const jsi_episode *lead = &finding->lead;
+    JSI_EACH (other, findings->faults)
+        if (other->lead.sign != JSI_SIGN_SLOW_CORE && other->code.frame &&
+            other->code.frame->function_key == finding->code.frame->function_key &&
+            jsi_rank_set_has(&other->ranks, lead->rank) &&
+            jsi_overlap(lead->begin_ns, lead->end_ns, other->lead.begin_ns, other->lead.end_ns) > 0)
+            return true;
+    return false;
+}
+
 /* Counted instructions need no such help. */
-static void settle_cause(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
+static void settle_cause(const jsi_job *job, const jsi_peers *peers, const jsi_findings *findings,
+                         jsi_finding *finding) {
     bool open = finding->lead.usual_instructions == 0;
-    if (open && finding->cause == JSI_CAUSE_SLOW_CPU && shows_new_code(finding))
+    if (open && finding->cause == JSI_CAUSE_SLOW_CPU && jsi_shows_new_code(finding) &&
+        !is_anothers_code(findings, finding))
         finding->cause = finding->lead.standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
-    else if (open && finding->cause == JSI_CAUSE_SLOW_CODE && !shows_new_code(finding))
+    else if (open && finding->cause == JSI_CAUSE_SLOW_CODE && !jsi_shows_new_code(finding))
         blame_a_core_that_was_never_fast(job, peers, finding);
     if (finding->cause == JSI_CAUSE_SLOW_CPU) finding->code = (jsi_blamed_code){0};
 }
@@ -250,12 +280,12 @@ static void name_all_code(jsi_job *job, const jsi_peers *peers, jsi_findings *fi
 
 void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
     name_all_code(job, peers, findings);
-    JSI_EACH (finding, findings->faults) settle_cause(job, peers, finding);
+    JSI_EACH (finding, findings->faults) settle_cause(job, peers, findings, finding);
 }
 
 static bool is_borne_out(const jsi_finding *finding, const void *context) {
     (void)context;
-    return !finding->lead.doubtful || finding->cause == JSI_CAUSE_DEVICE || shows_new_code(finding);
+    return !finding->lead.doubtful || finding->cause == JSI_CAUSE_DEVICE || jsi_shows_new_code(finding);
 }
 
 void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {

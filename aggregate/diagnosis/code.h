@@ -10,5 +10,8 @@ void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings)
 /* Drops the doubtful findings that their samples do not bear out. */
 void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
 
+/* Whether the named function hardly ran outside the fault. */
+bool jsi_shows_new_code(const jsi_finding *finding);
+
 /* A slow or taken core slows whatever runs on it, and naming that code would blame the innocent. */
 bool jsi_cause_lies_in_code(const jsi_finding *finding);

@@ -28,11 +28,15 @@ static bool is_second_fault(const jsi_episode *episode, jsi_sign other) {
            episode->excess.by_sign[other] > SECOND_FAULT_SHARE * episode->excess.by_sign[episode->sign];
 }
 
-/* A slow core goes on beside any other fault, and so does what may be its work. */
+/* A slow core goes on beside any other fault, and so does what may be its work. The kernel's time is known only by
+ * ticks, so page faults leave some of theirs as work, which is theirs if the core cannot account for it. */
 static bool takes_in(const jsi_episode *episode, jsi_sign other) {
     if (other == JSI_SIGN_SLOW_CORE) return episode->sign == other;
     if (is_second_fault(episode, other)) return false;
-    return other != JSI_SIGN_WORK || !is_counted(episode->sign) || jsi_probe_slowdown(episode) <= FLAT_PROBE;
+    if (other != JSI_SIGN_WORK || !is_counted(episode->sign) || jsi_probe_slowdown(episode) <= FLAT_PROBE) return true;
+    double work_ns = episode->excess.by_sign[JSI_SIGN_WORK];
+    return episode->sign == JSI_SIGN_PAGES && episode->excess.doubt_ns < JSI_MOST_DOUBT * work_ns &&
+           work_ns < episode->excess.by_sign[JSI_SIGN_PAGES];
 }
 
 static jsi_episode episode_of(const jsi_search *in, const jsi_burst *first, size_t count) {
@@ -152,11 +156,18 @@ static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chose
     name_edge(rank, stream, &chosen->bursts, episode);
 }
 
+static void use_up_stretch(const jsi_episode *episode, jsi_excess *excess) {
+    double counted_ns = 0;
+    for (jsi_sign sign = 0; sign < JSI_SIGNS; sign++) {
+        if (takes_in(episode, sign)) excess->by_sign[sign] = 0;
+        if (is_counted(sign)) counted_ns += JSI_MAX(excess->by_sign[sign], 0);
+    }
+    excess->inside_ns = JSI_MIN(excess->inside_ns, counted_ns);
+}
+
 static void use_up(jsi_examined *rank, const choice *chosen) {
     JSI_EACH (each, chosen->bursts)
-        for (size_t at = each->first; at < each->end; at++)
-            for (jsi_sign sign = 0; sign < JSI_SIGNS; sign++)
-                if (takes_in(&chosen->episode, sign)) rank->excess.items[at].by_sign[sign] = 0;
+        for (size_t at = each->first; at < each->end; at++) use_up_stretch(&chosen->episode, &rank->excess.items[at]);
 }
 
 /* What the OS counted comes first. A slow core comes last, and takes in what little work is left beside it. */

@@ -9,6 +9,8 @@ static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
 /* Calls vary by this share of their usual time, and two ranks wait for each other this share of their steps' deviation.
  */
 static const double CALL_NOISE = 0.3, JITTER_WAITING = 0.6;
+/* This many sleeps in a lap are taken to be spread over it. */
+static const double MANY_SLEEPS = 10;
 
 /* What the OS counted above the usual. */
 typedef struct {
@@ -64,14 +66,33 @@ static double common_ns(const jsi_examined *rank, const jsi_peers *peers, const 
     return share > 0 ? jsi_clamp(own_ns - beyond_ns, 0, JSI_MAX(own_ns, share * now->work.usual_ns)) : 0;
 }
 
+/* Tracing comes and goes, and what it costs is not the program's work. */
+static double tracing_ns(const jsi_usual *usual, const lap *now) {
+    return JSI_MAX(now->sum.recorder_ns / jsi_stretch_ns(&now->sum) - usual->recorder_share, 0) *
+           jsi_outside_ns(&now->sum);
+}
+
+/* Sleep is counted exactly. Short sleeps that find no room in calls or in new code lay in the usual steps, even where
+ * the steps' noise hides them. A few long ones may all belong to a pass that has not ended. */
+static double take_sleep(const jsi_usual *usual, lap *now, double *left_ns) {
+    double ended_share = fmin(now->work.observed_ns / JSI_MAX(jsi_outside_ns(&now->sum), 1), 1);
+    double sure_ns = ended_share * (now->spare.asleep_ns - now->sum.mpi_ns - now->work.novel_ns);
+    bool dozes = now->sum.sleeps >= MANY_SLEEPS && sure_ns > JSI_INTERRUPTED_SHARE * jsi_stretch_ns(&now->sum);
+    if (!dozes || jsi_sleeps_by_design(usual) || sure_ns <= *left_ns) return take(left_ns, &now->spare.asleep_ns);
+    *left_ns -= sure_ns;
+    now->spare.asleep_ns -= sure_ns;
+    return sure_ns;
+}
+
 static void explain_computing(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
     double *sign = now->excess.by_sign, left_ns = now->excess.extra_ns;
-    sign[JSI_SIGN_SLEEP] = take(&left_ns, &now->spare.asleep_ns);
+    sign[JSI_SIGN_SLEEP] = take_sleep(&rank->usual, now, &left_ns);
     sign[JSI_SIGN_DELAY] = take(&left_ns, &now->spare.delay_ns);
     sign[JSI_SIGN_PAGES] = take(&left_ns, &now->spare.paging_ns);
     sign[JSI_SIGN_SLOW_CORE] = slow_core_ns(&rank->usual, now, left_ns);
     left_ns -= sign[JSI_SIGN_SLOW_CORE];
     sign[JSI_SIGN_WORK] = left_ns;
+    now->excess.doubt_ns += tracing_ns(&rank->usual, now);
 
     double designed_ns = jsi_sleeps_by_design(&rank->usual) ? sign[JSI_SIGN_SLEEP] : 0;
     now->excess.common_ns = common_ns(rank, peers, now, left_ns + designed_ns);
@@ -98,7 +119,7 @@ static void explain_novel(const jsi_examined *rank, lap *now) {
 
 /* A lap's calls against the usual. */
 typedef struct {
-    double usual_ns, extra_least_ns;
+    double usual_ns, held_up_ns, extra_least_ns;
     double jitter_ns; /* how far the passes' computing strayed from its mean, in all */
     double novel_ns;  /* in calls that have no usual, and in polling loops, which may hold any of the program's code */
 } call_sums;
@@ -120,6 +141,7 @@ static call_sums compare_calls(const jsi_examined *rank, lap *now) {
         double usual_ns = passes->count * usual->call_ns;
         if (!rank->history.edges.items[passes->edge].collective) now->excess.exchange_ns += passes->call_ns - usual_ns;
         sums.usual_ns += usual_ns;
+        sums.held_up_ns += passes->count * usual->held_up_ns;
         sums.extra_least_ns += passes->count * (passes->least_call_ns - usual->least_call_ns);
         observed_ns += passes->call_ns;
         usual_bytes += passes->call_ns * usual->bytes_per_call;
@@ -143,6 +165,13 @@ static double behind_ns(double lateness, const lap *now) {
     return fmax(lateness * jsi_stretch_ns(&now->sum) - fmax(now->excess.extra_ns + now->excess.novel_ns, 0), 0);
 }
 
+/* Two ranks that are off their cores at different moments each wait for all of the other's time. */
+static double most_behind_ns(double lateness, const lap *now) {
+    const double *sign = now->excess.by_sign;
+    double off_core_ns = fmax(sign[JSI_SIGN_DELAY], 0) + fmax(sign[JSI_SIGN_SLEEP], 0);
+    return fmin(behind_ns(lateness, now) + off_core_ns, lateness * jsi_stretch_ns(&now->sum));
+}
+
 /* Extra time in calls is waiting as far as another rank was late, whatever the waiting rank's core did meanwhile. */
 static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap *now) {
     call_sums calls = compare_calls(rank, now);
@@ -160,9 +189,12 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     sign[JSI_SIGN_PAGES] += paging_ns;
     /* Slow messages that hold the job up keep even its busiest rank in calls. */
     left_ns = JSI_MIN(left_ns, (1 - late.busy) * jsi_stretch_ns(&now->sum));
-    if (late.anywhere < 1) sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - behind_ns(late.anywhere, now), 0, left_ns);
+    if (late.anywhere < 1)
+        sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - most_behind_ns(late.anywhere, now), 0, left_ns);
     now->excess.inside_ns = delay_ns + paging_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
-    if (now->excess.inside_ns == 0) now->excess.harmless_ns = -now->excess.extra_call_ns;
+    /* What it usually waits for another rank's slow core is no time to spare. */
+    double saved_ns = -now->excess.extra_call_ns;
+    if (now->excess.inside_ns == 0) now->excess.harmless_ns = saved_ns - jsi_clamp(saved_ns, 0, calls.held_up_ns);
     if (peers && sign[JSI_SIGN_SLOW_CORE] > own_ns / 2)
         now->excess.background_ns = peers->usual_slowdown * now->work.usual_ns;
 }

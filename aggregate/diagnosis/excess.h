@@ -24,7 +24,7 @@ typedef struct {
     double usual_ns, extra_ns, variance; /* computing on edges whose usual time is known */
     double novel_ns;                     /* computing on the others */
     double common_ns;                    /* the part of extra_ns that like ranks had too, and that no sign holds */
-    double doubt_ns;                     /* how much more than its sign a slow core may account for */
+    double doubt_ns;                     /* how much of the work a slow core or the recorder may account for */
     double extra_call_ns;                /* negative where the rank waited less than usual */
     double harmless_ns;   /* the part of the signs that held nobody up; negative where it waited longer too */
     double background_ns; /* the part of a slow core's sign that some core of the job has at any time */

@@ -22,6 +22,7 @@ typedef struct {
     const jsi_frame *frame;    /* null where no sample shows it */
     double samples;            /* of the culprits during the fault */
     double share, usual_share; /* of the samples, in that function; NAN where no usual ones were taken */
+    double share_elsewhere;    /* of all samples outside the fault, and not only of those most like it */
 } jsi_blamed_code;
 
 typedef struct {

@@ -33,6 +33,7 @@ static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
                         .steal_ns = amount(epoch, JSI_STEAL_NS),
                         .system_ns = amount(epoch, JSI_SYSTEM_NS),
                         .helper_ns = amount(epoch, JSI_OTHER_CPU_NS),
+                        .recorder_ns = amount(epoch, JSI_TOOL_NS),
                         .faults = amount(epoch, JSI_MINOR_FAULTS) + amount(epoch, JSI_MAJOR_FAULTS),
                         .major_faults = amount(epoch, JSI_MAJOR_FAULTS),
                         .sleeps = amount(epoch, JSI_SLEEPS),
@@ -287,6 +288,7 @@ void jsi_stretch_add(jsi_stretch *sum, const jsi_stretch *later) {
     sum->asleep_ns += later->asleep_ns;
     sum->system_ns += later->system_ns;
     sum->helper_ns += later->helper_ns;
+    sum->recorder_ns += later->recorder_ns;
     sum->faults += later->faults;
     sum->major_faults += later->major_faults;
     sum->sleeps += later->sleeps;

@@ -35,6 +35,7 @@ typedef struct {
     double mpi_ns, cpu_ns, delay_ns, steal_ns, asleep_ns; /* the main thread's */
     double polling_ns;                                    /* the part of mpi_ns in loops of failed polls */
     double system_ns, helper_ns;                          /* in the kernel; on the other threads */
+    double recorder_ns;                                   /* what recording cost the rank at most */
     double faults, major_faults, sleeps, io_bytes, grown_bytes;
     double instructions;     /* outside calls */
     double probes, probe_ns; /* how many, and their mean */

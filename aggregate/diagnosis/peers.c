@@ -55,7 +55,7 @@ typedef struct {
 
 static jsi_lateness later_of(jsi_lateness a, jsi_lateness b) {
     return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere),
-                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.busy, b.busy)};
+                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.core, b.core), JSI_MAX(a.busy, b.busy)};
 }
 
 static void merge_moments(void *into, const void *from) {
@@ -105,6 +105,7 @@ static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *ex
         (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER] + excess->unsteady_ns) / jsi_stretch_ns(stretch);
     return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
                           excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch),
+                          JSI_MIN(excess->by_sign[JSI_SIGN_SLOW_CORE], excess->extra_ns) / jsi_stretch_ns(stretch),
                           jsi_outside_ns(stretch) / jsi_stretch_ns(stretch)};
 }
 
@@ -254,6 +255,8 @@ static void settle_bins(jsi_peers *peers, const jsi_table *moments) {
     peers->usual_slowdown = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
     for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = peers->lateness[bin].outside;
     peers->usual_lateness = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
+    for (size_t bin = 0; bin < peers->bins; bin++) values[bin] = peers->lateness[bin].core;
+    peers->usual_core_lateness = jsi_quantile(values, peers->bins, JSI_CALM_QUANTILE);
     free(values);
 }
 
@@ -339,6 +342,10 @@ double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_n
     /* The others' epochs may reach beyond the span on either side, but a long bin holds other times too. */
     double count = (double)(bins.last - bins.first + 1);
     return sum * JSI_MIN(peers->bin_ns, (end_ns - begin_ns + 2 * JSI_EPOCH_NS) / count);
+}
+
+double jsi_peers_core_lateness(const jsi_peers *peers, double begin_ns, double end_ns) {
+    return jsi_peers_lateness(peers, begin_ns, end_ns).core - peers->usual_core_lateness;
 }
 
 bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns) {

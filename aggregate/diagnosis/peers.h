@@ -11,23 +11,25 @@ typedef struct {
     double outside;  /* in its computing */
     double anywhere; /* also off its core in calls, or in single passes; 1 or more if it sent larger messages */
     double transfer; /* in its calls, which may be the others' doing */
+    double core;     /* in its computing, by a slow core */
     double busy;     /* outside calls: the most of any rank, late or not */
 } jsi_lateness;
 
 typedef struct {
     double begin_ns, bin_ns;
     size_t bins;
-    double *common;          /* by group and bin; the last group stands for all ranks */
-    double *asleep_share;    /* by bin: the sum over ranks of sleeps beyond the usual */
-    bool *lopsided;          /* by bin */
-    jsi_lateness *lateness;  /* by bin */
-    jsi_table profiles;      /* in the order of their ranks */
-    jsi_table phases;        /* see phases.h */
-    uint32_t rank_count;     /* with data and in scope */
-    bool all_ranks;          /* none is missing or out of scope */
-    double usual_slowdown;   /* the slowest core's, at the calmer times: in a large job some core is always slow */
-    double usual_lateness;   /* likewise */
-    double most_transfer_ns; /* what slow messages can have cost at most */
+    double *common;             /* by group and bin; the last group stands for all ranks */
+    double *asleep_share;       /* by bin: the sum over ranks of sleeps beyond the usual */
+    bool *lopsided;             /* by bin */
+    jsi_lateness *lateness;     /* by bin */
+    jsi_table profiles;         /* in the order of their ranks */
+    jsi_table phases;           /* see phases.h */
+    uint32_t rank_count;        /* with data and in scope */
+    bool all_ranks;             /* none is missing or out of scope */
+    double usual_slowdown;      /* the slowest core's, at the calmer times: in a large job some core is always slow */
+    double usual_lateness;      /* likewise */
+    double usual_core_lateness; /* likewise */
+    double most_transfer_ns;    /* what slow messages can have cost at most */
 
     /* What was there to see. */
     uint32_t observed;
@@ -53,6 +55,9 @@ bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end
 double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_ns);
 
 jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
+
+/* By what share of a span a slow core made some rank later than one usually does. */
+double jsi_peers_core_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
 
 /* Whether some rank was clearly later than the latest usually is. */
 bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns);

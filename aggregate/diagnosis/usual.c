@@ -14,10 +14,12 @@ static const double CALM_DEVIATIONS = 4;
 static const double SMALL_STEPS = 1.0 / 3, SMALL_STEP = 0.61;
 /* An edge with less of the run than this belongs to start-up, or is otherwise no sign of the main loop. */
 static const double MAIN_SHARE = 0.01;
+/* Work is shrinking where each quarter of an edge's life takes this many times as long as the next. A fault that ends
+ * makes at most two such steps, and the program's noise none. */
+enum { QUARTERS = 4 };
+static const double SHRINKING_STEP = 1.15;
 /* A rank whose computing is within this share, and two deviations, of the usual is not late. */
 static const double ON_TIME_SHARE = 0.05;
-/* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
-static const double INTERRUPTED_SHARE = 0.03;
 
 typedef struct {
     double amount, base; /* the block's value is their ratio */
@@ -104,6 +106,27 @@ static calm_level calm_of(const series *all) {
                         .variance = deviation * deviation * calm.base / (double)calm_count};
 }
 
+/* Work that shrinks from step to step, as in a factorisation, has no level to come back to: its calm times are merely
+ * its last. Returns the variance of a pass over the whole of such a series, and 0 for any other. */
+static double shrinking_variance(const series *all) {
+    if (all->count < QUARTERS) return 0;
+    double values[BLOCKS + 1], before = INFINITY, mean = 0, base = 0, squares = 0, count = (double)all->count;
+    values_of(all, values);
+    for (size_t quarter = 0; quarter < QUARTERS; quarter++) {
+        size_t first = quarter * all->count / QUARTERS, end = (quarter + 1) * all->count / QUARTERS;
+        double level = 0;
+        for (size_t i = first; i < end; i++) level += values[i] / (double)(end - first);
+        if (SHRINKING_STEP * level > before) return 0;
+        before = level;
+    }
+    for (size_t i = 0; i < all->count; i++) {
+        mean += values[i] / count;
+        squares += values[i] * values[i] / count;
+        base += all->blocks[i].base / count;
+    }
+    return (squares - mean * mean) * base;
+}
+
 /* Each time is first brought to the core's usual speed, whose changes would hide a mild fault. */
 static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_history_edge *edge,
                                       const jsi_usual *usual) {
@@ -122,8 +145,8 @@ static jsi_usual_edge usual_computing(const jsi_history *history, const jsi_hist
     double observed[BLOCKS + 1];
     values_of(&as_observed, observed);
     calm.value = JSI_MAX(calm.value, calm_quantile(observed, as_observed.count));
-    return (jsi_usual_edge){
-        .known = calm.known, .compute_ns = calm.value, .variance = JSI_MAX(calm.variance, calm.extra)};
+    double variance = fmax(JSI_MAX(calm.variance, calm.extra), shrinking_variance(&all));
+    return (jsi_usual_edge){.known = calm.known, .compute_ns = calm.value, .variance = variance};
 }
 
 /* A rank's shortest calls come when it is itself late, and its longest when another rank is. */
@@ -136,13 +159,15 @@ static void add_usual_call(const jsi_history *history, const jsi_history_edge *e
         const jsi_passes *passes = &history->passes.items[at];
         const jsi_stretch *stretch = &history->stretches.items[passes->stretch];
         if (usual->stretches.items[passes->stretch].late) continue;
-        add_to_series(&calls, passes->stretch_ns, (block){passes->call_ns, passes->count, 0});
+        double held_up_ns = passes->call_ns * usual->stretches.items[passes->stretch].held_up;
+        add_to_series(&calls, passes->stretch_ns, (block){passes->call_ns, passes->count, held_up_ns});
         add_to_series(
             &least, passes->stretch_ns,
             (block){passes->count * passes->least_call_ns, passes->count, passes->count * stretch->bytes_per_call});
     }
-    calm_level quickest = calm_of(&least);
-    into->call_ns = calm_of(&calls).value;
+    calm_level quickest = calm_of(&least), mean = calm_of(&calls);
+    into->call_ns = mean.value;
+    into->held_up_ns = mean.extra;
     into->least_call_ns = quickest.value;
     into->bytes_per_call = quickest.extra;
     into->call_known = quickest.known;
@@ -196,23 +221,35 @@ static jsi_usual_stretch usual_stretch(const jsi_history *history, const jsi_pee
     }
     sum.late = sum.observed_ns > (1 + ON_TIME_SHARE) * sum.usual_ns + 2 * sqrt(sum.variance) ||
                (peers && jsi_peers_were_late(peers, stretch->begin_ns, stretch->end_ns));
+    if (peers && stretch->mpi_ns > 0) {
+        double late_ns = jsi_peers_core_lateness(peers, stretch->begin_ns, stretch->end_ns) * jsi_stretch_ns(stretch);
+        sum.held_up = jsi_clamp((late_ns - JSI_MAX(sum.observed_ns - sum.usual_ns, 0)) / stretch->mpi_ns, 0, 1);
+    }
     return sum;
 }
 
-enum { DELAY, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, FIGURES };
+enum { DELAY, RECORDER, ASLEEP, PAGING, HELPERS, INSTRUCTIONS, IO, FIGURES };
 
 static double unless_slight(double amount_ns, double length_ns) {
-    return amount_ns > INTERRUPTED_SHARE * length_ns ? amount_ns : 0;
+    return amount_ns > JSI_INTERRUPTED_SHARE * length_ns ? amount_ns : 0;
 }
 
 static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double work_ns) {
     double length_ns = jsi_stretch_ns(sum);
     add_to_series(&figures[DELAY], length_ns, (block){sum->delay_ns + sum->steal_ns, length_ns, 0});
+    add_to_series(&figures[RECORDER], length_ns, (block){sum->recorder_ns, length_ns, 0});
     add_to_series(&figures[ASLEEP], length_ns, (block){unless_slight(sum->asleep_ns, length_ns), work_ns, 0});
     add_to_series(&figures[PAGING], length_ns, (block){unless_slight(jsi_paging_ns(sum), length_ns), work_ns, 0});
     add_to_series(&figures[HELPERS], length_ns, (block){sum->helper_ns, work_ns, 0});
     add_to_series(&figures[INSTRUCTIONS], length_ns, (block){sum->instructions, work_ns, 0});
     add_to_series(&figures[IO], length_ns, (block){sum->io_bytes, work_ns, 0});
+}
+
+/* Most figures are 0 throughout in most programs, which spares the search. */
+static double usual_figure(const series *all) {
+    for (size_t i = 0; i < all->count; i++)
+        if (all->blocks[i].amount != 0) return calm_of(all).value;
+    return 0;
 }
 
 static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
@@ -224,12 +261,13 @@ static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
         const jsi_usual_stretch *work = &usual->stretches.items[end - 1];
         add_figures(figures, &sum, work->usual_ns + work->novel_ns);
     }
-    usual->delay_share = calm_of(&figures[DELAY]).value;
-    usual->asleep_share = fmax(calm_of(&figures[ASLEEP]).value, 0);
-    usual->paging_share = calm_of(&figures[PAGING]).value;
-    usual->io_bytes_per_ns = calm_of(&figures[IO]).value;
-    usual->helper_share = calm_of(&figures[HELPERS]).value;
-    usual->instructions_per_ns = calm_of(&figures[INSTRUCTIONS]).value;
+    usual->delay_share = usual_figure(&figures[DELAY]);
+    usual->recorder_share = usual_figure(&figures[RECORDER]);
+    usual->asleep_share = fmax(usual_figure(&figures[ASLEEP]), 0);
+    usual->paging_share = usual_figure(&figures[PAGING]);
+    usual->io_bytes_per_ns = usual_figure(&figures[IO]);
+    usual->helper_share = usual_figure(&figures[HELPERS]);
+    usual->instructions_per_ns = usual_figure(&figures[INSTRUCTIONS]);
 }
 
 void jsi_usual_find(const jsi_history *history, const jsi_peers *peers, jsi_usual *usual) {

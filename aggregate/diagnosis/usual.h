@@ -4,6 +4,9 @@
 #include "aggregate/diagnosis/core.h"
 #include "aggregate/diagnosis/peers.h"
 
+/* Interrupts and the hypervisor keep a thread that never sleeps off its core for up to this share of the time. */
+#define JSI_INTERRUPTED_SHARE 0.03
+
 /* One edge, per pass. */
 typedef struct {
     bool known, call_known; /* it was passed often enough to have a usual time */
@@ -11,6 +14,7 @@ typedef struct {
     bool main;              /* it is part of the program's main loop */
     double compute_ns, variance;
     double call_ns, least_call_ns;
+    double held_up_ns;     /* the part of call_ns that it waited for another rank's slow core */
     double bytes_per_call; /* of all the rank's calls at the time */
 } jsi_usual_edge;
 
@@ -19,14 +23,16 @@ typedef struct {
     double usual_ns, observed_ns, variance; /* on edges whose usual time is known */
     double novel_ns;                        /* on the others */
     double slowdown;                        /* of the computing, by the core */
-    bool late;                              /* this rank, or another */
+    double held_up; /* the share of its time in calls that it waited for another rank's slow core */
+    bool late;      /* this rank, or another */
 } jsi_usual_stretch;
 
 /* A zeroed one is ready, and can be used for one rank after another. The arrays run parallel to the history's. */
 typedef struct {
     JSI_ARRAY(jsi_usual_edge) edges;
     JSI_ARRAY(jsi_usual_stretch) stretches;
-    double delay_share; /* of wall time */
+    double delay_share;    /* of wall time */
+    double recorder_share; /* likewise */
     jsi_core core;
     /* Per usual computing. */
     double asleep_share, paging_share, helper_share, instructions_per_ns, io_bytes_per_ns;

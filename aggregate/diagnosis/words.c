@@ -231,6 +231,10 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
     else
         add_sign(&finding->lead, lines);
     add_code(finding, lines);
+    if (finding->cause == JSI_CAUSE_SLOW_CODE && finding->lead.usual_instructions == 0 &&
+        finding->code.usual_share > 0 && !jsi_shows_new_code(finding))
+        jsi_append(lines,
+                   json_string("no new code shows, so a neighbour that took memory bandwidth would look the same"));
     if (finding->delayed.count && finding->others_waited_ns > 0)
         jsi_append(lines, jsi_json_printf("%s waited for it, typically %s", ranks_phrase(&finding->delayed).text,
                                           TIME(JSI_MIN(finding->others_waited_ns, finding->lead.own_loss_ns))));

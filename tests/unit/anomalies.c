@@ -33,7 +33,7 @@ static void each_cause_is_named_with_its_rank_time_cost_and_code(void **state) {
 
 static void the_headline_names_host_and_rival(void **state) {
     const json_t *finding =
-        diagnose_job(*state, with(jsi_synthetic_usual(8, 10), fault_of(JSI_PLANT_CONTENTION, 5, 5, 3, 6, 1)), 1);
+        diagnose_job(*state, with(jsi_synthetic_usual(8, 10), fault_of(JSI_PLANT_CONTENTION, 5, 5, 3, 5.9, 1)), 1);
     assert_true(jsi_starts_with(jsi_text_at(finding, "headline"), "rank 5 on node1 cost the job 1.4 s (14%) from 3."));
     assert_true(jsi_ends_with(jsi_text_at(finding, "headline"), ": another process, updatedb, took its core"));
 }
@@ -151,6 +151,15 @@ static void mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out(voi
     assert_costs_the_truth(in);
     job.options[JSI_OPTION_PROMOTE] = (jsi_given){"off", "--promote"};
     assert_finds(diagnose_job(in, job, 1), core, "slow_cpu");
+}
+
+static void a_slow_core_beside_new_code_is_still_a_slow_core(void **state) {
+    lab *in = *state;
+    jsi_fault core = fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 2, 9, 0.3), work = fault_of(JSI_PLANT_WORK, 1, 1, 4, 7, 1);
+    jsi_synthetic_job job = with(with(jsi_synthetic_usual(4, 12), core), work);
+    job.options[JSI_OPTION_RANKS] = (jsi_given){"all", "--sample-ranks"};
+    assert_finds(diagnose_job(in, job, 2), core, "slow_cpu");
+    assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), work, "slow_code");
 }
 
 static void imbalance_says_what_sharing_the_work_would_save(void **state) {
@@ -280,6 +289,7 @@ int main(void) {
         TEST(ranks_that_poll_are_victims),
         TEST(a_fault_is_found_inside_a_phase),
         TEST(mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out),
+        TEST(a_slow_core_beside_new_code_is_still_a_slow_core),
         TEST(imbalance_says_what_sharing_the_work_would_save),
         TEST(a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design),
         TEST(instructions_tell_more_work_from_a_slow_core),

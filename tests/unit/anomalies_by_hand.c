@@ -8,6 +8,9 @@ typedef struct {
     uint64_t bytes;
     double probe_slowdown;
     double unseen_s; /* of the call: an epoch before, asleep and not known to be in it */
+    double kernel_s, recorder_s;
+    uint64_t sleeps;
+    unsigned samples, rare_samples; /* all, and those of them in a second function */
 } hand_pass;
 
 enum { LOOP = 1, OTHER_LOOP, ONCE, LAST };
@@ -22,6 +25,34 @@ static void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
     epoch->figures[JSI_MAIN_CPU_NS] = (uint64_t)(1e9 * (pass.compute_s + pass.call_s - pass.asleep_s - pass.delay_s));
     epoch->figures[JSI_PROBE_NS] = (uint64_t)(8000 * (1 + pass.probe_slowdown));
     epoch->figures[JSI_PROBES] = 1;
+    epoch->figures[JSI_SLEEPS] = pass.sleeps;
+    epoch->figures[JSI_SYSTEM_NS] = (uint64_t)(1e9 * pass.kernel_s);
+    epoch->figures[JSI_MINOR_FAULTS] = (uint64_t)(1e6 * pass.kernel_s);
+    epoch->figures[JSI_TOOL_NS] = (uint64_t)(1e9 * pass.recorder_s);
+    epoch->figures[JSI_SAMPLES] = pass.samples;
+}
+
+static volatile int sink;
+static void usual_function(void) { sink = 1; }
+static void rare_function(void) { sink = 2; }
+
+static void add_samples(jsi_hand_rank *rank, const jsi_epoch *epoch, hand_pass pass, uint64_t number) {
+    if (!pass.samples) return;
+    uint32_t usual = jsi_hand_frame(rank, JSI_PATH_WHOLE, usual_function),
+             rare = jsi_hand_frame(rank, JSI_PATH_WHOLE, rare_function);
+    jsi_write_window(&rank->detail, &(jsi_window_record){.begin_ns = epoch->begin_ns,
+                                                         .end_ns = epoch->end_ns,
+                                                         .events_end_ns = epoch->begin_ns,
+                                                         .number = number,
+                                                         .reason = JSI_WINDOW_PLANNED,
+                                                         .source = JSI_SOURCE_PERF_USER,
+                                                         .chance = 1});
+    for (uint64_t i = 0, previous_ns = 0; i < pass.samples; i++) {
+        jsi_sample sample = {epoch->begin_ns + i * JSI_MS, JSI_MS, 0, i < pass.rare_samples ? rare : usual,
+                             JSI_SAMPLE_MAIN};
+        jsi_write_sample(&rank->detail, &sample, previous_ns);
+        previous_ns = sample.time_ns;
+    }
 }
 
 /* Each pass is an epoch of its own. */
@@ -45,6 +76,7 @@ static void write_script(lab *in, uint32_t rank_count, double length_s, script n
                                .unobserved = unobserved};
             add_pass(&epoch, pass, from);
             jsi_write_epoch(&rank.summary, &epoch);
+            add_samples(&rank, &epoch, pass, count);
             free(epoch.edges.items);
             now_ns = epoch.end_ns;
             from = pass.site;
@@ -361,6 +393,145 @@ static void longer_calls_are_no_slow_network_while_a_rank_never_waits(void **sta
     assert_never_finds(*state, "network");
 }
 
+/* Rank 0's core is slow for 1.5 s. From then on the steps grow, so that rank 1's calmest times are those in which it
+ * waited for that core. */
+static hand_pass sleeps_after_waiting_for_a_slow_core(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double work_s = now_s < 1.5 ? 0.06 : 0.072, slowdown = now_s < 1.5 ? 0.5 : 0;
+    double asleep_s = now_s > 3 && now_s < 6 ? 0.012 : 0;
+    hand_pass pass = in_step(rank, work_s + asleep_s, work_s * (1 + slowdown), LOOP);
+    pass.asleep_s = rank == 1 ? asleep_s : 0;
+    pass.probe_slowdown = rank == 0 ? slowdown : 0;
+    return pass;
+}
+
+static void waiting_for_a_slow_core_is_no_time_to_spare(void **state) {
+    write_script(*state, 2, 8, sleeps_after_waiting_for_a_slow_core, 0);
+    const json_t *finding = finding_of(*state, "blocked");
+    assert_finds(finding, fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 6, 0), "blocked");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.42, 0.08); /* 35 steps of 12 ms */
+}
+
+/* Rank 1 dozes from 3 to 7 s. For the first 0.8 s of that its steps happen to be shorter by as much. */
+static hand_pass dozes_in_short_steps(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double asleep_s = now_s > 3 && now_s < 7 ? 0.015 : 0, work_s = now_s > 3 && now_s < 3.8 ? 0.085 : 0.1;
+    hand_pass pass = in_step(rank, work_s + asleep_s, work_s, LOOP);
+    pass.asleep_s = rank == 1 ? asleep_s : 0;
+    pass.sleeps = pass.asleep_s > 0 ? 30 : 0;
+    return pass;
+}
+
+static void counted_sleeps_give_the_span_where_the_steps_hide_them(void **state) {
+    write_script(*state, 2, 12, dozes_in_short_steps, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
+}
+
+static hand_pass is_traced_for_a_while(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    double recorder_s = now_s > 3 && now_s < 6 ? 0.008 : 0;
+    hand_pass pass = in_step(rank, 0.09 + recorder_s, 0.09, LOOP);
+    pass.recorder_s = rank == 1 ? recorder_s : 0;
+    return pass;
+}
+
+static void the_cost_of_tracing_is_not_the_programs_work(void **state) {
+    write_script(*state, 2, 10, is_traced_for_a_while, 0);
+    diagnose(*state, 0);
+}
+
+static hand_pass is_slow_and_always_traced(uint32_t rank, double now_s, uint64_t number) {
+    hand_pass pass = is_traced_for_a_while(rank, now_s, number);
+    pass.recorder_s = 0.01;
+    pass.samples = 20;
+    return pass;
+}
+
+static void a_steady_cost_of_tracing_hides_no_work(void **state) {
+    write_script(*state, 2, 10, is_slow_and_always_traced, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 0), "slow_code");
+}
+
+static void more_of_the_same_code_is_said_to_be_ambiguous(void **state) {
+    write_script(*state, 2, 10, is_slow_and_always_traced, 0);
+    char *text = json_dumps(json_object_get(diagnose(*state, 1), "evidence"), 0);
+    assert_non_null(strstr(text, "memory bandwidth"));
+    free(text);
+}
+
+/* After a steady loop comes a factorisation of 24 steps. Rank 1's shrink to nothing, and rank 0's stay short. */
+static hand_pass factorises(uint32_t rank, double now_s, uint64_t number) {
+    (void)now_s;
+    if (number < 8 || number >= 32) return in_step(rank, 0.1, 0.1, LOOP);
+    double left = (double)(32 - number) / 24;
+    return in_step(rank, 0.02 + 0.2 * left * left, 0.02, OTHER_LOOP);
+}
+
+static void steps_that_shrink_steadily_are_no_fault(void **state) {
+    write_script(*state, 2, 10, factorises, 0);
+    assert_never_finds(*state, "slow_code");
+}
+
+/* The kernel's ticks catch two thirds of the page faults' time. The program does not feel the slow probe. */
+static hand_pass faults_beside_a_slow_probe(uint32_t rank, double now_s, uint64_t number) {
+    double paging_s = now_s > 3 && now_s < 6 ? 0.06 : 0;
+    hand_pass pass = in_step(rank, 0.05 + paging_s, 0.05, LOOP);
+    pass.kernel_s = rank == 1 ? paging_s * 2 / 3 : 0;
+    pass.probe_slowdown = number / 10 % 2 ? 0.5 : 0;
+    return pass;
+}
+
+static void page_faults_are_not_also_more_work(void **state) {
+    write_script(*state, 2, 10, faults_beside_a_slow_probe, 0);
+    const json_t *finding = diagnose(*state, 1);
+    assert_finds(finding, fault_of(JSI_PLANT_PAGES, 1, 1, 3, 6, 0), "memory");
+    assert_float_equal(jsi_number_at(finding, "lost_s"), 1.6, 0.2); /* 27 steps of 60 ms */
+}
+
+/* For a moment the ranks lose their cores in turn, and each waits while the other is off. */
+static hand_pass are_delayed_in_turn(uint32_t rank, double now_s, uint64_t number) {
+    (void)rank;
+    (void)number;
+    double delay_s = now_s > 2 && now_s < 2.3 ? 0.025 : 0;
+    return (hand_pass){0.05 + delay_s, 0.03 + delay_s, .delay_s = delay_s, .site = LOOP};
+}
+
+static void ranks_that_lose_their_cores_in_turn_are_no_slow_network(void **state) {
+    write_script(*state, 2, 4, are_delayed_in_turn, 0);
+    assert_never_finds(*state, "network");
+}
+
+/* A function takes 15% of most steps, but none of the few that rank 0 traced while rank 1's core was slow. */
+static hand_pass has_a_function_that_comes_and_goes(uint32_t rank, double now_s, uint64_t number) {
+    bool slow = now_s > 3 && now_s < 7;
+    hand_pass pass = in_step(rank, slow ? 0.09 : 0.06, 0.06, LOOP);
+    pass.probe_slowdown = rank == 1 && slow ? 0.5 : 0;
+    bool traced = rank == 1 ? slow : now_s < 2 || (number >= 60 && number < 63);
+    pass.samples = traced ? 20 : 0;
+    pass.rare_samples = rank == 0 && slow ? 0 : 3;
+    return pass;
+}
+
+static void a_function_that_a_short_window_missed_is_not_new(void **state) {
+    write_script(*state, 2, 10, has_a_function_that_comes_and_goes, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 3, 7, 0), "slow_cpu");
+}
+
+/* Calls are slow from 2 to 6 s. From 3 s rank 1 does more work too, while its probe is slow to no effect. */
+static hand_pass works_more_while_messages_are_slow(uint32_t rank, double now_s, uint64_t number) {
+    (void)number;
+    hand_pass pass = in_step(rank, now_s > 3 && now_s < 6 ? 0.07 : 0.05, 0.05, LOOP);
+    pass.call_s += now_s > 2 && now_s < 6 ? 0.05 : 0;
+    pass.probe_slowdown = now_s > 1 && now_s < 7 ? 0.3 : 0;
+    return pass;
+}
+
+static void work_beside_slow_messages_is_not_placed_in_a_call(void **state) {
+    write_script(*state, 2, 10, works_more_while_messages_are_slow, 0);
+    const json_t *evidence = json_object_get(finding_of(*state, "slow_code"), "evidence");
+    assert_true(jsi_starts_with(json_string_value(json_array_get(evidence, 1)), "most of the extra time lay after"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(start_up_on_one_rank_is_no_anomaly),
@@ -388,6 +559,16 @@ int main(void) {
         TEST(checkpoints_that_the_ranks_see_differently_are_no_anomaly),
         TEST(a_mild_fault_in_noise_does_not_become_the_usual),
         TEST(longer_calls_are_no_slow_network_while_a_rank_never_waits),
+        TEST(waiting_for_a_slow_core_is_no_time_to_spare),
+        TEST(counted_sleeps_give_the_span_where_the_steps_hide_them),
+        TEST(the_cost_of_tracing_is_not_the_programs_work),
+        TEST(a_steady_cost_of_tracing_hides_no_work),
+        TEST(more_of_the_same_code_is_said_to_be_ambiguous),
+        TEST(steps_that_shrink_steadily_are_no_fault),
+        TEST(page_faults_are_not_also_more_work),
+        TEST(ranks_that_lose_their_cores_in_turn_are_no_slow_network),
+        TEST(a_function_that_a_short_window_missed_is_not_new),
+        TEST(work_beside_slow_messages_is_not_placed_in_a_call),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
