@@ -174,10 +174,16 @@ static uint32_t thread_number(pid_t id) {
     return id == jsi_self.main_thread ? 0 : first_without_calls + (uint32_t)(id - jsi_self.pid) % (1 << 22);
 }
 
+/* The copy of a stack may end before it reaches the wrapper. */
+static bool is_cut_off_in_mpi(const jsi_frames *frames) {
+    return !frames->whole && frames->depth && frames->frames[frames->depth - 1].module.is_mpi;
+}
+
 static uint32_t name_stack(const jsi_thread_moment *stack, pid_t id, jsi_sample *sample) {
     static jsi_frames frames;
     jsi_names_lock();
     jsi_unwind_copy(stack, &frames);
+    if (is_cut_off_in_mpi(&frames)) sample->flags |= JSI_SAMPLE_IN_MPI;
     jsi_extensions_revise_sample(id, sample, &frames);
     uint32_t path = jsi_name_path(&frames);
     jsi_names_unlock();

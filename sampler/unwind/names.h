@@ -22,6 +22,7 @@ typedef struct {
     uint32_t name_key; /* the same on all ranks */
     bool is_tool;
     bool wraps_mpi; /* the tool's other libraries stand in front of malloc, OpenMP and devices */
+    bool is_mpi;    /* MPI itself, or one of its transports */
 } jsi_module_name;
 
 /* Call it from dl_iterate_phdr. A module that has not been seen gets a number only if `may_add`. */
