@@ -32,7 +32,7 @@ static void *wrapper_for(const char *name, const void *wrappings) {
 }
 
 static int redirect_module(struct dl_phdr_info *module, size_t size, void *argument) {
-    static uintptr_t done[8];
+    static uintptr_t done[8]; /* the loader lets one thread iterate at a time */
     static size_t done_count;
     const redirection *wanted = argument;
     (void)size;

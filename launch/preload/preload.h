@@ -8,7 +8,7 @@
 /* Opens libjsi-NAME.so from this library's folder. Null, after a warning, if that fails. */
 void *jsi_open_sibling(const char *name);
 
-/* Opens the recorder if it is not open yet. Null if it cannot be. */
+/* Opens the recorder if it is not open yet. Null if it cannot be. Several threads may do so at once. */
 const jsi_recorder_entries *jsi_open_recorder(void);
 
 /* Has the Fortran bindings of `mpi`, one of JSI_KNOWN_MPIS, call these wrappers where they would call PMPI. */

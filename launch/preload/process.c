@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static const jsi_recorder_entries *recorder;
-static char folder[PATH_MAX];
+static const char *folder = "";
 static __typeof__(sigaction) *next_sigaction;
 static __typeof__(signal) *next_signal;
 static __typeof__(_exit) *next_exit;
@@ -26,13 +26,16 @@ extern __typeof__(signal) bsd_signal;
 /* Once only, and early: the link through which this library was loaded may not last. */
 static void find_folder(void) {
     Dl_info self;
-    if (!folder[0] && dladdr(folder, &self) && realpath(self.dli_fname, folder)) *strrchr(folder, '/') = '\0';
+    char *path = !JSI_ACQUIRE(folder)[0] && dladdr(&folder, &self) ? realpath(self.dli_fname, NULL) : NULL;
+    if (!path) return;
+    *strrchr(path, '/') = '\0';
+    JSI_RELEASE(folder, path);
 }
 
 void *jsi_open_sibling(const char *name) {
     char path[PATH_MAX];
     find_folder();
-    jsi_print(path, sizeof path, "%s/libjsi-%s.so", folder, name);
+    jsi_print(path, sizeof path, "%s/libjsi-%s.so", JSI_ACQUIRE(folder), name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) jsi_say_for_job("warning: %s. The program goes on unmeasured", dlerror());
     if (library) jsi_bind_past_program(path);
@@ -41,12 +44,12 @@ void *jsi_open_sibling(const char *name) {
 
 const jsi_recorder_entries *jsi_open_recorder(void) {
     static bool tried;
-    void *library = tried ? NULL : jsi_open_sibling("sampler");
-    tried = true;
+    void *library = JSI_ACQUIRE(tried) ? NULL : jsi_open_sibling("sampler");
     if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
     if (library && &jsi_heap) jsi_open_sibling("memory");
     if (library && getenv("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
-    return recorder;
+    JSI_RELEASE(tried, true);
+    return JSI_ACQUIRE(recorder);
 }
 
 static void end_recording(int status, void *unused) {
@@ -59,7 +62,7 @@ static bool is_what_jsirun_became(void) {
     char identity[64];
     if (!root || !serial || strtol(root, NULL, 10) != getpid()) return false;
     Dl_info self;
-    if (dladdr(folder, &self)) jsi_bind_past_program(self.dli_fname); /* the identity is read from a file */
+    if (dladdr(&folder, &self)) jsi_bind_past_program(self.dli_fname); /* the identity is read from a file */
     jsi_process_identity(identity, sizeof identity);
     return strcmp(root, identity) == 0;
 }

@@ -105,6 +105,10 @@ void *jsi_find_through(const char *path, const char *name, void **found_in) {
     return address;
 }
 
+void *jsi_find_in_scope_of(const void *caller, const char *name) {
+    return jsi_find_through(module_at(caller).module.dlpi_name, name, NULL);
+}
+
 /* A library that joined the global scope after a module was bound means nothing to that module. */
 static bool is_bound_globally(const void *global, size_t position) {
     return global && module_at(global).position < JSI_MAX(JSI_LOAD(first_modules), position + 1);

@@ -14,6 +14,9 @@ bool jsi_came_with_program(const void *definition);
 /* What `name` means in the scope of a loaded library. `found_in`, if given, gets that library, which stays open. */
 void *jsi_find_through(const char *path, const char *name, void **found_in);
 
+/* The same for the library that holds `caller`. As that stays open, an answer other than null holds for good. */
+void *jsi_find_in_scope_of(const void *caller, const char *name);
+
 /* What `name` means to the code at `caller`. After a tail call that is not the code that chose the name, so the last
  * resort is any definition: one that `is_likely`, if that is given, or else the newest. */
 void *jsi_find_definition(const char *name, const void *caller, bool (*is_likely)(const void *definition),

@@ -1,4 +1,5 @@
 """The program's set-up and timing, however unusual, neither harm it nor spoil the counts."""
+import shutil
 import signal
 
 import pytest
@@ -81,6 +82,34 @@ def test_a_constructor_may_wait_for_another_threads_first_call(lab):
     library = lab.build("constructors.c", "-DWAITING", "-shared", "-fPIC")
     lab.profile(1, "", lab.build("constructors.c", "-rdynamic"), library)
     assert barriers(lab) == 1
+
+
+def test_the_first_call_may_race_with_a_constructors(lab, mpi):
+    library = lab.build("constructors.c", "-DRACING", "-shared", "-fPIC", mpi=mpi)
+    lab.profile(1, "", lab.build("constructors.c", "-DRACED", "-rdynamic", mpi=mpi), library, mpi=mpi)
+
+
+def test_repeated_fortran_calls_in_a_scope_take_no_lock_of_the_loaders(lab, mpi):
+    """A child would inherit it from a fork on another thread."""
+    witness = lab.build("bystanders.c", "-shared", "-fPIC", compiler="cc")
+    done = lab.run(["jsirun", lab.build("extension.c", compiler="cc"), extensions(lab, mpi)["fortran"]],
+                   LD_PRELOAD=str(witness))
+    early, late = done.stdout.partition("round 9")[0].split("round 5")
+    assert "listed" in early and "listed" not in late and barriers(lab) == 10
+
+
+def test_a_tool_in_front_of_an_mpi_in_a_scope_gets_a_warning(lab, mpi):
+    command = ["jsirun", lab.build("extension.c", compiler="cc"), extensions(lab, mpi)["c"]]
+    other = lab.build("bystanders.c", "-DTOOL", "-shared", "-fPIC", compiler="cc")
+    assert "Calls of MPI_Barrier" in lab.run(command, LD_PRELOAD=str(other)).stderr
+    assert "unmeasured" not in lab.run(command).stderr
+
+
+def test_a_sample_that_is_cut_off_inside_mpi_is_not_computing(lab):
+    component = shutil.copy(lab.build("bystanders.c", "-DCOMPONENT", "-shared", "-fPIC"), lab.folder / "mca_large.so")
+    lab.run(["jsirun", "--full", lab.build("extension.c", compiler="cc"), component])
+    samples = [line for line in lab.records(0).splitlines() if " sample " in line]
+    assert sum("in_mpi" in line for line in samples) > len(samples) / 2
 
 
 def test_functions_that_share_a_name_with_the_c_librarys_are_not_called(lab):

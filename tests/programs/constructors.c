@@ -1,10 +1,13 @@
 /* Libraries whose constructors call MPI. FIRST starts it, SECOND needs FIRST, and OUTER only brings in SECOND. WAITING
- * waits for a thread's call. Without any of these it is a program that starts MPI and loads its argument. */
+ * waits for a thread's call, and RACING calls while the program RACED is in its first call. Without any of these it is
+ * a program that starts MPI and loads its argument. */
 #include "common.h"
 
 #include <dlfcn.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <semaphore.h>
+#include <unistd.h>
 
 #if defined(FIRST)
 __attribute__((constructor)) static void start(void) {
@@ -29,6 +32,28 @@ __attribute__((constructor)) static void wait_for_thread(void) {
     pthread_t thread;
     pthread_create(&thread, NULL, (void *(*)(void *))dlsym(RTLD_DEFAULT, "join_barrier"), NULL);
     pthread_join(thread, NULL);
+}
+#elif defined(RACING)
+__attribute__((constructor)) static void race(void) {
+    sem_post(dlsym(RTLD_DEFAULT, "in_constructor"));
+    usleep(300000); /* by now the program's call waits for the loader */
+    MPI_Barrier(MPI_COMM_SELF);
+}
+#elif defined(RACED)
+sem_t in_constructor;
+
+static void *load(void *path) { return dlopen(path, RTLD_NOW); }
+
+int main(int count, char **arguments) {
+    pthread_t thread;
+    int given;
+    PMPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &given); /* which JSI does not see */
+    CHECK(count == 2 && sem_init(&in_constructor, 0, 0) == 0);
+    pthread_create(&thread, NULL, load, arguments[1]);
+    sem_wait(&in_constructor);
+    MPI_Barrier(MPI_COMM_WORLD);
+    pthread_join(thread, NULL);
+    return MPI_Finalize();
 }
 #else
 KEPT void *join_barrier(void *unused) {

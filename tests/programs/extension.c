@@ -36,6 +36,7 @@ int main(int count, char **arguments) {
             void *library = round ? NULL : dlopen(arguments[i + 1], RTLD_NOW | RTLD_LOCAL);
             CHECK(round || library);
             if (library) steps[i] = (void (*)(void))dlsym(library, "step");
+            printf("round %d\n", round);
             steps[i]();
         }
     }
