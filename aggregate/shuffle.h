@@ -8,8 +8,8 @@
 
 typedef struct jsi_shuffle jsi_shuffle;
 
-/* A row is a plain struct that begins with `uint64_t key`, without padding, or with its padding zeroed. All rows of
- * a key are in memory at once, so split a long channel by the messages' numbers. */
+/* A row is a plain struct of at most a few KB that begins with `uint64_t key`, without padding, or with its padding
+ * zeroed. All rows of a key are in memory at once, so split a long channel by the messages' numbers. */
 jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes);
 
 /* For a map. */

@@ -173,17 +173,22 @@ static void add_up(void *rows, size_t count, unsigned thread, jsi_table *out, co
     for (size_t i = 0; i < count; i++) sum->value += values[i].value;
 }
 
-static json_t *sums_by_key(jsi_job *job) {
-    jsi_shuffle *shuffle = jsi_shuffle_new(job, sizeof(keyed_value));
-    jsi_run_pass(job, &(jsi_pass){.map = scatter, .context = shuffle}, NULL, 0);
+static json_t *shuffled(jsi_job *job, size_t row_bytes, jsi_pass pass, jsi_reduction reduction) {
+    jsi_shuffle *shuffle = jsi_shuffle_new(job, row_bytes);
+    pass.context = shuffle;
+    jsi_run_pass(job, &pass, NULL, 0);
     jsi_table sums = JSI_LIST(keyed_value);
     jsi_error error = {""};
-    jsi_shuffle_reduce(shuffle, &(jsi_reduction){.reduce = add_up}, &sums, 1, &error);
+    jsi_shuffle_reduce(shuffle, &reduction, &sums, 1, &error);
     json_t *rows = json_array();
     JSI_EACH_ROW (keyed_value, sum, sums)
         jsi_append(rows, json_pack("{s:i, s:i}", "key", (int)sum->key, "sum", (int)sum->value));
     jsi_table_free(&sums);
     return json_pack("{s:o, s:s}", "sums", rows, "error", error.text);
+}
+
+static json_t *sums_by_key(jsi_job *job) {
+    return shuffled(job, sizeof(keyed_value), (jsi_pass){.map = scatter}, (jsi_reduction){.reduce = add_up});
 }
 
 static void write_ten_hosts(const char *folder) {
@@ -204,11 +209,47 @@ static void a_shuffle_brings_each_key_together_once(void **folder) {
     json_decref(result);
 }
 
+typedef struct {
+    keyed_value head;
+    char filling[240];
+} wide_row;
+
+/* Beside the usual rows, a hundred from each rank go to one more key, which makes 15 MB. */
+static void scatter_unevenly(jsi_stream *stream, jsi_table *out, const void *shuffle) {
+    (void)out;
+    uint64_t rank = stream->rank->rank;
+    for (uint64_t i = 0; i < ROWS_PER_RANK; i++) {
+        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(wide_row){.head = {(rank * ROWS_PER_RANK + i) % KEYS, 1}});
+        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(wide_row){.head = {KEYS, 1}});
+    }
+}
+
+static void count_rows(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context) {
+    (void)thread;
+    (void)context;
+    *(keyed_value *)jsi_table_append(out) = (keyed_value){((wide_row *)rows)->head.key, count};
+}
+
+static json_t *uneven_counts_by_key(jsi_job *job) {
+    return shuffled(job, sizeof(wide_row), (jsi_pass){.map = scatter_unevenly}, (jsi_reduction){.reduce = count_rows});
+}
+
+static void a_bucket_too_large_to_sort_or_send_at_once_keeps_its_keys_whole(void **folder) {
+    write_ten_hosts(*folder);
+    json_t *result = same_for_any_team(*folder, uneven_counts_by_key, 10);
+    assert_int_equal(row_count(result, "sums"), KEYS + 1);
+    for (size_t i = 0; i <= KEYS; i++) {
+        const json_t *row = row_at(result, "sums", i);
+        expect_near(row, "sum", jsi_number_at(row, "key") == KEYS ? 60000 : 60, 0);
+    }
+    json_decref(result);
+}
+
 static void a_shuffle_without_a_temporary_folder_fails_on_all_processes(void **folder) {
     write_ten_hosts(*folder);
     char *before = jsi_copy_text(getenv("TMPDIR") ? getenv("TMPDIR") : "");
     setenv("TMPDIR", path_in(*folder, "absent").text, 1);
-    json_t *result = run_team(*folder, sums_by_key, 2, 1, 10);
+    json_t *result = run_team(*folder, uneven_counts_by_key, 2, 1, 10);
     setenv("TMPDIR", before, 1);
     assert_non_null(strstr(jsi_text_at(result, "error"), "TMPDIR"));
     json_decref(result);
@@ -242,6 +283,7 @@ int main(void) {
         IN_FOLDER(results_too_large_for_one_round_merge_in_order),
         cmocka_unit_test(the_first_rows_of_a_table_are_those_that_sorting_gives),
         IN_FOLDER(a_shuffle_brings_each_key_together_once),
+        IN_FOLDER(a_bucket_too_large_to_sort_or_send_at_once_keeps_its_keys_whole),
         IN_FOLDER(a_shuffle_without_a_temporary_folder_fails_on_all_processes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
