@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-/* A thread sorts a run at a time. Merging holds a piece of each run, or 1/256 of the rows. */
+/* A thread sorts a run at a time. Merging holds a piece of each run, and of no more than fit in as much memory. */
 enum { RUN_BYTES = 1 << 22, PIECE_BYTES = 1 << 14, MESSAGE_BYTES = 1 << 16 };
 enum { ROWS_BETWEEN_PROGRESS = 1 << 16 };
 
@@ -16,6 +16,8 @@ typedef struct {
     unsigned process; /* 0 for this one */
 } run;
 
+typedef JSI_ARRAY(run *) run_list;
+
 /* What a thread has put since its last run. The gap keeps threads off each other's cache lines. */
 typedef struct {
     jsi_buffer rows;
@@ -26,21 +28,24 @@ struct jsi_sorter {
     const jsi_team *team;
     size_t row_bytes;
     const char *title;
+    size_t run_bytes;
     holding *held; /* by thread */
     jsi_scratch scratch;
     pthread_mutex_t lock;
-    JSI_ARRAY(run *) runs; /* while merging, a heap with the least row on top */
+    run_list runs; /* while merging, a heap with the least row on top */
     uint64_t own_rows, own_rows_read;
     bool merging, top_is_read, released;
 };
 
 jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title) {
     jsi_sorter *sorter = JSI_NEW(jsi_sorter, 1);
-    *sorter = (jsi_sorter){team, row_bytes, title, .held = JSI_NEW(holding, team->threads),
-                           .scratch = jsi_scratch_open(team)};
+    *sorter = (jsi_sorter){
+        team, row_bytes, title, RUN_BYTES, .held = JSI_NEW(holding, team->threads), .scratch = jsi_scratch_open(team)};
     pthread_mutex_init(&sorter->lock, NULL);
     return sorter;
 }
+
+void jsi_sorter_limit(jsi_sorter *sorter, size_t run_bytes) { sorter->run_bytes = JSI_MAX(run_bytes, 2 * PIECE_BYTES); }
 
 static int compare_rows(const void *left, const void *right, void *row_bytes) {
     const jsi_order *a = left, *b = right;
@@ -68,7 +73,7 @@ void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row) {
     jsi_buffer *held = &sorter->held[thread].rows;
     jsi_put_bytes(held, row, sorter->row_bytes);
     jsi_need(!held->failed);
-    if (held->count + sorter->row_bytes <= RUN_BYTES) return;
+    if (held->count + sorter->row_bytes <= sorter->run_bytes) return;
     sort_held(thread, sorter);
     add_run(sorter, (run){.rest = jsi_scratch_write(&sorter->scratch, thread, held->items, held->count)}, held->count);
     held->count = 0;
@@ -124,15 +129,8 @@ static void drop_run(jsi_sorter *sorter, size_t at) {
     sorter->runs.items[at] = sorter->runs.items[--sorter->runs.count];
 }
 
-static void start_merging(jsi_sorter *sorter) {
-    sorter->merging = true;
-    jsi_team_tidy(sorter->team, sort_held, sorter);
-    for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
-        add_run(sorter, (run){.piece = sorter->held[thread].rows}, sorter->held[thread].rows.count);
-        sorter->held[thread].rows = (jsi_buffer){0};
-    }
-    for (unsigned process = 1; sorter->team->process == 0 && process < sorter->team->processes; process++)
-        add_run(sorter, (run){.process = process}, 0);
+static void make_heap(jsi_sorter *sorter) {
+    sorter->top_is_read = false;
     for (size_t i = sorter->runs.count; i--;)
         if (!sorter->runs.items[i]->piece.count && !refill(sorter, sorter->runs.items[i])) drop_run(sorter, i);
     for (size_t i = sorter->runs.count; i--;) sink(sorter, i);
@@ -151,12 +149,60 @@ static const void *least_row(jsi_sorter *sorter) {
     return sorter->top_is_read ? sorter->runs.items[0]->piece.items + sorter->runs.items[0]->at : NULL;
 }
 
+/* Fills `rows` to the size of a message. False where it stays empty. */
+static bool take_least_rows(jsi_sorter *sorter, jsi_buffer *rows) {
+    for (const void *row; rows->count < MESSAGE_BYTES && (row = least_row(sorter));)
+        jsi_put_bytes(rows, row, sorter->row_bytes);
+    jsi_need(!rows->failed);
+    return rows->count > 0;
+}
+
+/* Leaves one run in the file in place of all the sorter's. No other thread writes now, so its pieces adjoin. */
+static void join_runs(jsi_sorter *sorter) {
+    jsi_scratch_place joined = {0};
+    jsi_buffer rows = {0};
+    for (make_heap(sorter); take_least_rows(sorter, &rows); rows.count = 0) {
+        jsi_scratch_place written = jsi_scratch_write(&sorter->scratch, 0, rows.items, rows.count);
+        if (!joined.size_bytes) joined.at = written.at;
+        joined.size_bytes += written.size_bytes;
+    }
+    free(rows.items);
+    add_run(sorter, (run){.rest = joined}, joined.size_bytes);
+}
+
+/* Joins the oldest runs, which are the shortest, until those left can be merged at once. */
+static void shorten_run_list(jsi_sorter *sorter) {
+    size_t most = sorter->run_bytes / PIECE_BYTES, first = 0;
+    run_list queue = sorter->runs;
+    sorter->runs = (run_list){0};
+    while (queue.count - first > most) {
+        size_t end = first + JSI_MIN(most, queue.count - first - most + 1);
+        while (first < end) JSI_PUSH(sorter->runs, queue.items[first++]);
+        join_runs(sorter);
+        JSI_PUSH(queue, sorter->runs.items[--sorter->runs.count]);
+    }
+    while (first < queue.count) JSI_PUSH(sorter->runs, queue.items[first++]);
+    free(queue.items);
+}
+
+static void start_merging(jsi_sorter *sorter) {
+    sorter->merging = true;
+    jsi_team_tidy(sorter->team, sort_held, sorter);
+    shorten_run_list(sorter);
+    for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
+        add_run(sorter, (run){.piece = sorter->held[thread].rows}, sorter->held[thread].rows.count);
+        sorter->held[thread].rows = (jsi_buffer){0};
+    }
+    for (unsigned process = 1; sorter->team->process == 0 && process < sorter->team->processes; process++)
+        add_run(sorter, (run){.process = process}, 0);
+    make_heap(sorter);
+}
+
 /* Rows are merged before they are asked for, while the first process reads the previous ones. */
 static void serve_first_process(jsi_sorter *sorter) {
     jsi_buffer ready = {0}, none = {0};
     for (;;) {
-        for (const void *row; ready.count < MESSAGE_BYTES && (row = least_row(sorter));)
-            jsi_put_bytes(&ready, row, sorter->row_bytes);
+        take_least_rows(sorter, &ready);
         unsigned called = call_on(sorter->team, 0);
         if (!called) break;
         jsi_team_gather_at(sorter->team, called == sorter->team->process ? &ready : &none, 0);

@@ -17,6 +17,9 @@ typedef struct {
 /* `title` is for the progress bar while the rows are read. */
 jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title);
 
+/* Sets the memory for a thread's run and for merging, in place of 4 MiB. Call it before any row is put. */
+void jsi_sorter_limit(jsi_sorter *sorter, size_t run_bytes);
+
 /* `thread` is the caller's, below the team's `threads`. */
 void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row);
 

@@ -105,7 +105,11 @@ typedef struct {
     uint64_t site, from_ns, until_ns;
 } lateness;
 
-typedef JSI_ARRAY(lateness) latenesses;
+/* One rank's. A manager has one for each worker that waits. */
+typedef struct {
+    JSI_ARRAY(lateness) calls;
+    jsi_map positions; /* from 1, by key_of_call */
+} latenesses;
 
 typedef struct {
     jsi_wait_findings *findings;
@@ -119,27 +123,41 @@ typedef struct {
     uint64_t path_ns, path_useful_ns;
 } reading;
 
+static uint64_t key_of_call(const lateness *call) { return jsi_hash_pair(call->site, call->until_ns); }
+
+/* Drops those that the reading has passed. With room for as many as remain, it is seldom needed again. */
+static void make_room(latenesses *late, uint64_t time_ns) {
+    JSI_KEEP_IF(call, late->calls, call->from_ns <= time_ns);
+    jsi_need(JSI_RESERVE(late->calls, 2 * late->calls.count));
+    jsi_map_clear(&late->positions);
+    for (size_t i = 0; i < late->calls.count; i++)
+        jsi_need(jsi_map_put(&late->positions, key_of_call(&late->calls.items[i]), i + 1));
+}
+
 static void note_lateness(reading *work, const clue *wait) {
-    latenesses *list = jsi_map_find(&work->late, (uint64_t)wait->late_rank);
-    if (!list) jsi_map_keep(&work->late, (uint64_t)wait->late_rank, list = JSI_NEW(latenesses, 1));
-    for (size_t i = list->count; i--;) {
-        lateness *known = &list->items[i];
-        if (known->site == wait->late_site && known->until_ns == wait->late_ns) {
-            known->from_ns = JSI_MIN(known->from_ns, wait->begin_ns);
-            return;
-        }
-        if (known->from_ns > time_of(wait)) *known = list->items[--list->count];
+    latenesses *late = jsi_map_find(&work->late, (uint64_t)wait->late_rank);
+    if (!late) jsi_map_keep(&work->late, (uint64_t)wait->late_rank, late = JSI_NEW(latenesses, 1));
+    lateness call = {wait->late_site, wait->begin_ns, wait->late_ns};
+    uint64_t key = key_of_call(&call), position = jsi_map_get(&late->positions, key);
+    if (position) {
+        lateness *known = &late->calls.items[position - 1];
+        known->from_ns = JSI_MIN(known->from_ns, call.from_ns);
+        return;
     }
-    JSI_PUSH(*list, (lateness){wait->late_site, wait->begin_ns, wait->late_ns});
+    if (late->calls.count == late->calls.capacity) make_room(late, time_of(wait));
+    JSI_PUSH(late->calls, call);
+    jsi_need(jsi_map_put(&late->positions, key, late->calls.count));
 }
 
 static void read_sample(reading *work, const clue *sample) {
     uint64_t time_ns = time_of(sample);
-    const latenesses *list = jsi_map_find(&work->late, sample->rank);
-    for (size_t i = 0; list && i < list->count; i++)
-        if (time_ns >= list->items[i].from_ns && time_ns <= list->items[i].until_ns)
-            jsi_add_code(&work->findings->late_code, jsi_place_key(sample->rank, list->items[i].site), sample->site,
+    const latenesses *late = jsi_map_find(&work->late, sample->rank);
+    for (size_t i = 0; late && i < late->calls.count; i++) {
+        const lateness *call = &late->calls.items[i];
+        if (time_ns >= call->from_ns && time_ns <= call->until_ns)
+            jsi_add_code(&work->findings->late_code, jsi_place_key(sample->rank, call->site), sample->site,
                          (double)sample->begin_ns);
+    }
     if (work->on_path && sample->rank == work->path_rank && time_ns <= work->path_ns)
         jsi_add_code(&work->findings->path_code, sample->rank, sample->site, (double)sample->begin_ns);
 }
@@ -222,9 +240,11 @@ static void start_path(reading *work) {
     }
 }
 
-static void free_latenesses(void *list) {
-    free(((latenesses *)list)->items);
-    free(list);
+static void free_latenesses(void *value) {
+    latenesses *late = value;
+    free(late->calls.items);
+    jsi_map_free(&late->positions);
+    free(late);
 }
 
 bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings, jsi_error *error) {

@@ -27,7 +27,8 @@ typedef struct {
     uint32_t traced_ms; /* from the start */
 } run;
 
-static void write_rank(run job, uint32_t number, const call *calls, size_t count) {
+static void write_rank(run job, uint32_t number, const call *calls, size_t count, const jsi_sample *samples,
+                       size_t sample_count) {
     static const char *const names[SITES] = {NULL,          "MPI_Send",  "MPI_Recv",   "MPI_Waitall",
                                              "MPI_Barrier", "MPI_Bcast", "MPI_Reduce", "MPI_Finalize"};
     static const jsi_call_kind kinds[SITES] = {JSI_CALL_OTHER,      JSI_CALL_SEND,    JSI_CALL_RECEIVE,
@@ -58,6 +59,8 @@ static void write_rank(run job, uint32_t number, const call *calls, size_t count
     write_epoch(&rank, 0, job.end_ms * JSI_MS, edges, used);
     uint64_t traced_ns = job.traced_ms * JSI_MS;
     if (traced_ns) jsi_write_window(&rank.detail, &(jsi_window_record){0, traced_ns, traced_ns, .chance = 1});
+    for (size_t i = 0; i < sample_count; i++)
+        jsi_write_sample(&rank.detail, &samples[i], i ? samples[i - 1].time_ns : 0);
     if (batch.events.count) jsi_write_events(&rank.detail, &batch, number);
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, job.end_ms * JSI_MS));
     free(batch.events.items);
@@ -67,7 +70,7 @@ static void write_rank(run job, uint32_t number, const call *calls, size_t count
 #define WRITE_RANK(job, number, ...)                                                                                   \
     do {                                                                                                               \
         const call calls[] = {__VA_ARGS__};                                                                            \
-        write_rank(job, number, calls, JSI_COUNT(calls));                                                              \
+        write_rank(job, number, calls, JSI_COUNT(calls), NULL, 0);                                                     \
     } while (0)
 
 static json_t *report_of(const char *folder, json_t *(*analyse)(jsi_job *, jsi_error *)) {
@@ -137,6 +140,29 @@ static void a_receiver_is_late_only_while_the_send_lasts(void **folder) {
     assert_int_equal(row_count(result, "waits"), 1);
     expect_near(json_object_get(result, "matching"), "unmatched_sends", 1, 0);
     assert_true(warns_of(result, "an end missing"));
+    json_decref(result);
+}
+
+/* In each of two rounds of 100, all workers wait from the start, and the manager sends to worker w at 2w. Its samples
+ * fall where 30, 10, 20 and 5 still wait, and those for 10 and 5 are in MPI. */
+static void a_managers_sample_counts_for_each_send_that_is_waited_for(void **folder) {
+    enum { WORKERS = 30, IN_MPI = JSI_SAMPLE_MAIN | JSI_SAMPLE_IN_MPI };
+    run job = {*folder, "node", WORKERS + 1, 200, 200};
+    call sends[2 * WORKERS];
+    for (int32_t worker = 1; worker <= WORKERS; worker++) {
+        uint32_t at_ms = 2 * (uint32_t)worker;
+        sends[worker - 1] = (call){SEND, at_ms, at_ms + 1, {TO(worker, 1)}};
+        sends[WORKERS + worker - 1] = (call){SEND, 100 + at_ms, 101 + at_ms, {TO(worker, 2)}};
+        WRITE_RANK(job, (uint32_t)worker, {RECV, 0, at_ms + 1, {FROM(0, 1)}}, {RECV, 100, 101 + at_ms, {FROM(0, 2)}});
+    }
+    const jsi_sample samples[] = {{1 * JSI_MS, JSI_MS, .flags = JSI_SAMPLE_MAIN},
+                                  {41 * JSI_MS, JSI_MS, .flags = IN_MPI},
+                                  {121 * JSI_MS, JSI_MS, .flags = JSI_SAMPLE_MAIN},
+                                  {151 * JSI_MS, JSI_MS, .flags = IN_MPI}};
+    write_rank(job, 0, sends, JSI_COUNT(sends), samples, JSI_COUNT(samples));
+    json_t *result = report_of(*folder, jsi_waits);
+    expect_wait(result, 0, "late_sender", WORKERS, 0, 120);
+    expect_near(json_object_get(row_at(result, "waits", 0), "late_code"), "in_mpi_share", 15.0 / 65, 1e-3);
     json_decref(result);
 }
 
@@ -227,15 +253,28 @@ static void many_hosts_wait_for_the_slow_one_and_partners_match_their_messages(v
     json_decref(result);
 }
 
+static void expect_sorted(jsi_sorter *sorter, uint64_t rows) {
+    enum { STRIDE = 7919 };
+    for (uint64_t i = 0; i < rows; i++) jsi_sorter_put(sorter, i % 2, &(jsi_order){i * STRIDE % rows, 0});
+    uint64_t read = 0;
+    for (const jsi_order *row; (row = jsi_sorter_next(sorter)); read++) assert_int_equal(row->major, read);
+    assert_int_equal(read, rows);
+    assert_true(jsi_sorter_close(sorter, NULL));
+}
+
+static const jsi_team two_threads = {.threads = 2, .processes = 1};
+
 static void the_sorter_orders_more_rows_than_it_holds(void **state) {
     (void)state;
-    enum { ROWS = 700001, STRIDE = 7919 };
-    jsi_sorter *sorter = jsi_sorter_new(&(jsi_team){.threads = 2, .processes = 1}, sizeof(jsi_order), "");
-    for (uint64_t i = 0; i < ROWS; i++) jsi_sorter_put(sorter, i % 2, &(jsi_order){i * STRIDE % ROWS, 0});
-    uint64_t read = 0;
-    for (const jsi_order *row; (row = jsi_sorter_next(sorter)) && row->major == read;) read++;
-    assert_int_equal(read, ROWS);
-    assert_true(jsi_sorter_close(sorter, NULL));
+    expect_sorted(jsi_sorter_new(&two_threads, sizeof(jsi_order), ""), 700001);
+}
+
+/* There are 24 runs, and memory for pieces of 4, so some rows are joined twice. */
+static void the_sorter_orders_more_runs_than_it_can_merge_at_once(void **state) {
+    (void)state;
+    jsi_sorter *sorter = jsi_sorter_new(&two_threads, sizeof(jsi_order), "");
+    jsi_sorter_limit(sorter, 1 << 16);
+    expect_sorted(sorter, 100001);
 }
 
 int main(void) {
@@ -244,6 +283,7 @@ int main(void) {
         IN_FOLDER(efficiency_splits_the_chain_into_its_factors),
         IN_FOLDER(a_call_with_several_requests_waits_once_for_the_last),
         IN_FOLDER(a_receiver_is_late_only_while_the_send_lasts),
+        IN_FOLDER(a_managers_sample_counts_for_each_send_that_is_waited_for),
         IN_FOLDER(rooted_collectives_wait_only_for_those_they_depend_on),
         IN_FOLDER(summaries_name_the_rank_that_is_always_last_at_a_barrier),
         IN_FOLDER(a_window_stands_for_the_calls_outside_it),
@@ -251,6 +291,7 @@ int main(void) {
         IN_FOLDER(a_host_whose_clock_is_behind_is_moved),
         IN_FOLDER(many_hosts_wait_for_the_slow_one_and_partners_match_their_messages),
         cmocka_unit_test(the_sorter_orders_more_rows_than_it_holds),
+        cmocka_unit_test(the_sorter_orders_more_runs_than_it_can_merge_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
