@@ -203,7 +203,7 @@ def test_counters_go_to_the_thread_that_caused_them(lab):
         pytest.skip("this machine counts no events")
     faults = {row["thread"]: row["counters"]["perf::PAGE-FAULTS"]
               for row in at(lab.report("regions")["per_thread"], "parallel", "faults")}
-    assert faults[0] < 100 and 2000 <= faults[1] < 2100
+    assert faults[0] < 100 and 1900 < faults[1] < 2100  # 2,000 pages; counts are scaled up from the metered time.
 
 
 def test_a_killed_region_keeps_its_time(lab):
