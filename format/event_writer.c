@@ -122,12 +122,13 @@ void jsi_event_writer_free(jsi_event_writer *writer) {
 }
 
 void jsi_write_events(jsi_buffer *out, const jsi_events *batch, uint32_t rank) {
+    static const jsi_message none;
     jsi_event_writer writer = {0};
     if (jsi_begin_events(&writer, batch->thread, rank, batch->events.count)) {
         JSI_EACH (event, batch->events)
             jsi_add_event(&writer,
                           (jsi_event_head){2 * event->site + event->failed_poll, event->path, event->message_count},
-                          event->message_count ? &batch->messages.items[event->first_message] : NULL,
+                          event->message_count ? &batch->messages.items[event->first_message] : &none,
                           (int64_t)jsi_in_units(event->begin_ns, JSI_EVENT_UNIT_NS),
                           (int64_t)jsi_in_units(event->end_ns, JSI_EVENT_UNIT_NS));
         jsi_end_events(&writer, out);
