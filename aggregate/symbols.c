@@ -4,6 +4,7 @@
 #include "aggregate/names.h"
 #include "aggregate/warnings.h"
 #include "base/text.h"
+#include "format/libraries.h"
 
 #include <fnmatch.h>
 #include <pthread.h>
@@ -29,10 +30,10 @@ struct jsi_symbols {
     JSI_ARRAY(const module *) unusable;
 };
 
-static const char *const mpi_libraries[] = {
-    "libmpi.*",    "libmpi_*", "libmpich*",  "libmpifort*",   "libmpicxx*", "libopen-pal*", "libopen-rte*",
-    "mca_*",       "libmca_*", "libpmi*",    "libuc[mpst].*", "libuct_*",   "libfabric*",   "libpsm*",
-    "libibverbs*", "libmlx*",  "libhwloc.*", "libevent[-_]*", "libhcoll*",  "libucc.*",     "MPI.*.so",
+/* MPI's bindings, and libraries that it leans on but a program might also use. */
+static const char *const mpi_companions[] = {
+    "libmpi_*",    "libmpifort*", "libmpicxx*", "libopen-rte*",  "libpmi*",   "libucm.*", "libpsm*",
+    "libibverbs*", "libmlx*",     "libhwloc.*", "libevent[-_]*", "libhcoll*", "libucc.*", "MPI.*.so",
 };
 static const char *const runtime_libraries[] = {
     "libc.*",     "libc-*",      "libm.*",       "libm-*",       "libmvec*",     "libpthread*",
@@ -56,7 +57,7 @@ static bool matches(const char *name, const char *const *patterns, size_t count)
 #define MATCHES(name, patterns) matches(name, patterns, JSI_COUNT(patterns))
 
 static jsi_code_kind kind_of_library(const char *name) {
-    if (MATCHES(name, mpi_libraries)) return JSI_CODE_MPI;
+    if (jsi_is_inside_mpi(name) || MATCHES(name, mpi_companions)) return JSI_CODE_MPI;
     return MATCHES(name, runtime_libraries) ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "format/libraries.h"
 #include "format/writer.h"
 #include "sampler/unwind/rules.h"
 
@@ -104,14 +105,6 @@ static void write_module(const struct dl_phdr_info *module, jsi_module_name name
     free(path);
 }
 
-static bool is_mpi_library(const char *file) {
-    static const char *const prefixes[] = {"libmpi.so", "libmpich.so", "libopen-pal.so", "mca_",        "libmca_",
-                                           "libucp.so", "libuct",      "libucs.so",      "libfabric.so"};
-    for (size_t i = 0; i < JSI_COUNT(prefixes); i++)
-        if (jsi_starts_with(file, prefixes[i])) return true;
-    return false;
-}
-
 jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add) {
     char build_id[BUILD_ID_TEXT_BYTES];
     read_build_id(module, build_id);
@@ -119,7 +112,7 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
     uint64_t key = jsi_hash_text(build_id, jsi_hash_text(module->dlpi_name, 0));
     jsi_module_name name = {
         (uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0), jsi_starts_with(file, "libjsi-"),
-        strcmp(file, "libjsi-openmpi.so") == 0 || strcmp(file, "libjsi-mpich.so") == 0, is_mpi_library(file)};
+        strcmp(file, "libjsi-openmpi.so") == 0 || strcmp(file, "libjsi-mpich.so") == 0, jsi_is_inside_mpi(file)};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
     if (!may_add || name.id == JSI_MOST_MODULES || !jsi_map_put(&known.modules, key, name.id))
