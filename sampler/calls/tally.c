@@ -6,6 +6,8 @@
 
 /* What a wrapper costs, in readings of the clock. bench/overhead/percall.c measures it. */
 static const double COUNTING_READS = 0.75, POLLING_READS = 0.4, TIMING_READS = 2;
+/* A timed pass among untimed ones goes through the slow paths, by branches that are not foreseen. */
+static const double LONE_TIMING_READS = 10;
 /* A thread that sleeps between its polls uses less of a core than this. */
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
@@ -102,7 +104,9 @@ static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspac
     thread->passes += count;
     thread->progressed |= !edge->polls_again;
     work->counting_reads += (edge->polls_again ? POLLING_READS : COUNTING_READS) * (double)count;
-    work->cost_reads += TIMING_READS * (double)JSI_MAX(call.timed, compute.timed);
+    uint64_t timed = JSI_MAX(call.timed, compute.timed);
+    uint64_t lone = JSI_MIN(timed, jsi_minus_or_zero(count, JSI_MIN(call.timed, compute.timed)));
+    work->cost_reads += TIMING_READS * (double)(timed - lone) + LONE_TIMING_READS * (double)lone;
 }
 
 static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const jsi_edge_sum *sum,
@@ -175,8 +179,10 @@ static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_ep
     tally->thinning = false;
     for (size_t i = 0; i < tally->active.count; i++) {
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
-        double most = edge->polls_again ? fmin(share, JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS) : share;
-        uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
+        double passes = (double)epoch->edges.items[i].count;
+        double most = passes <= share ? share : share * TIMING_READS / LONE_TIMING_READS;
+        if (edge->polls_again) most = fmin(most, JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS);
+        uint32_t stride = (uint32_t)fmin(passes / fmax(most, 1), LONGEST_STRIDE);
         if (stride < JSI_LOAD(edge->stride) / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
         if (stride) JSI_STORE(edge->timed_until, 0);
         JSI_STORE(edge->stride, stride);
