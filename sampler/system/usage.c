@@ -38,7 +38,8 @@ void jsi_each_program_thread(void (*visit)(pid_t thread, void *context), void *c
 
 static uint64_t in_ns(struct timeval time) { return (uint64_t)time.tv_sec * JSI_S + (uint64_t)time.tv_usec * JSI_US; }
 
-static void get_usage(int who, uint64_t fields[USAGE_FIELDS]) {
+/* Returns the process' high-water mark of resident bytes. */
+static uint64_t get_usage(int who, uint64_t fields[USAGE_FIELDS]) {
     struct rusage usage = {0};
     getrusage(who, &usage);
     fields[SYSTEM] = in_ns(usage.ru_stime);
@@ -47,6 +48,7 @@ static void get_usage(int who, uint64_t fields[USAGE_FIELDS]) {
     fields[SLEEPS] = (uint64_t)usage.ru_nvcsw;
     fields[MINOR_FAULTS] = (uint64_t)usage.ru_minflt;
     fields[MAJOR_FAULTS] = (uint64_t)usage.ru_majflt;
+    return (uint64_t)usage.ru_maxrss * 1024;
 }
 
 /* getrusage knows a running thread's time only up to the last tick; the clock is exact. */
@@ -68,11 +70,11 @@ static uint64_t number_after(const char *text, const char *mark) {
 }
 
 /* Returns a bit for each figure that could not be read. */
-static uint32_t read_totals(const jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
+static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
     uint64_t program[USAGE_FIELDS], tool[USAGE_FIELDS];
     totals[JSI_MAIN_CPU_NS] = jsi_clock_ns(jsi_cpu_clock(jsi_self.main_thread));
     get_own_usage(tool);
-    get_usage(RUSAGE_SELF, program);
+    uint64_t high_water_bytes = get_usage(RUSAGE_SELF, program);
     for (size_t i = 0; i < USAGE_FIELDS; i++) {
         tool[i] += JSI_LOAD(writer_usage[i]);
         program[i] = jsi_minus_or_zero(program[i], tool[i]);
@@ -94,16 +96,11 @@ static uint32_t read_totals(const jsi_usage *usage, uint64_t totals[JSI_FIRST_CO
     totals[JSI_WRITTEN_BYTES] = number_after(text, "wchar:");
     if (!jsi_reread(usage->statm, text, sizeof text)) unobserved |= 1U << JSI_RESIDENT_BYTES;
     totals[JSI_RESIDENT_BYTES] = number_after(text, " ") * (uint64_t)getpagesize();
+    /* A peak between two readings shows in the kernel's high-water mark. */
+    if (high_water_bytes > usage->high_water_bytes)
+        totals[JSI_RESIDENT_BYTES] = JSI_MAX(totals[JSI_RESIDENT_BYTES], high_water_bytes);
+    usage->high_water_bytes = high_water_bytes;
     return unobserved;
-}
-
-/* A peak between two readings shows in the kernel's high-water mark. */
-static uint64_t new_high_water_bytes(jsi_usage *usage) {
-    struct rusage own = {0};
-    getrusage(RUSAGE_THREAD, &own);
-    uint64_t before = usage->high_water_bytes;
-    usage->high_water_bytes = (uint64_t)own.ru_maxrss * 1024;
-    return usage->high_water_bytes > before ? usage->high_water_bytes : 0;
 }
 
 void jsi_usage_open(jsi_usage *usage) {
@@ -113,7 +110,6 @@ void jsi_usage_open(jsi_usage *usage) {
                          .statm = jsi_open_thread_file(jsi_self.main_thread, "statm")};
     read_totals(usage, usage->totals);
     usage->totals[JSI_TOOL_NS] = 0;
-    new_high_water_bytes(usage);
 }
 
 /* Time in which a thread neither ran, nor waited to run, nor slept was taken from under the kernel. A wait for the
@@ -141,8 +137,7 @@ void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
         epoch->figures[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
         usage->totals[i] += epoch->figures[i];
     }
-    uint64_t peak_bytes = new_high_water_bytes(usage);
-    epoch->figures[JSI_RESIDENT_BYTES] = JSI_MAX(totals[JSI_RESIDENT_BYTES], peak_bytes);
+    epoch->figures[JSI_RESIDENT_BYTES] = totals[JSI_RESIDENT_BYTES];
     find_steal(usage, epoch);
     /* Waiting for the helper is no sign of a crowded core. */
     epoch->figures[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->figures[JSI_RUN_DELAY_NS], epoch->figures[JSI_TOOL_NS]);
