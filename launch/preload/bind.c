@@ -1,5 +1,5 @@
 /* Decides where each exported MPI function leads. One that is defined in the global scope leads to the same place for
- * every caller, which its slot then holds. Otherwise the slot stays empty, so that each new library comes here. */
+ * every caller, which its slot then holds. Otherwise the slot stays unbound, so that each new library comes here. */
 #include "base/map.h"
 #include "launch/preload/preload.h"
 #include "launch/preload/scopes.h"
@@ -25,7 +25,7 @@ static const struct {
 static const struct { const char *name, *soname; } known_mpis[] = {JSI_KNOWN_MPIS};
 
 /* Shared with trampolines.S. */
-void *jsi_targets[JSI_COUNT(entries)];
+extern __attribute__((visibility("hidden"))) void *jsi_targets[];
 intptr_t jsi_fortran_caller_offset;
 void *jsi_bind(unsigned index, void *return_address);
 
@@ -181,7 +181,7 @@ static void *bind_anew(unsigned index, const void *caller, uint64_t key) {
     void *definition = jsi_find_definition(name, caller, may_be_new ? NULL : jsi_is_fortran_binding, NULL);
     void *target = target_for(name, definition);
     if (definition == dlsym(RTLD_NEXT, name)) {
-        JSI_RELEASE(jsi_targets[index], target);
+        if (target) JSI_RELEASE(jsi_targets[index], target);
     } else if (!may_be_new) {
         bool lasts = jsi_is_fortran_binding(definition) && definition == jsi_find_in_scope_of(caller, name);
         pthread_mutex_lock(&lock);

@@ -1,12 +1,28 @@
 /* The exported MPI functions. Each jumps through its slot in jsi_targets without touching the arguments or the stack,
- * so one library serves every MPI. A slot that is still 0 is filled by jsi_bind(index, return address). A Fortran entry
- * of a recorded function also leaves its return address at jsi_fortran_caller_offset in the thread's storage. */
+ * so one library serves every MPI. Until jsi_bind(index, return address) has filled a slot, the entry calls that. A
+ * Fortran entry of a recorded function also leaves its return address at jsi_fortran_caller_offset in the thread's
+ * storage. */
 
 #define C_ENTRY(index, name) entry index, name, 0;
 #define FORTRAN_ENTRY(index, name, recorded) entry index, name, recorded;
 
-    .text
+    .globl jsi_targets
     .hidden jsi_targets, jsi_bind, jsi_fortran_caller_offset
+    .data
+    .p2align 3
+jsi_targets:
+    .text
+
+/* Entries come in the order of their slots. The many Fortran ones start as 0, which needs no relocation. */
+.macro slot fortran, unbound
+    .pushsection .data
+.if \fortran
+    .quad 0
+.else
+    .quad \unbound
+.endif
+    .popsection
+.endm
 
 #if defined(__x86_64__)
 
@@ -16,13 +32,13 @@
     .p2align 4
 \name:
     .cfi_startproc
+    slot \fortran, 1f
+.if \fortran
     mov jsi_targets + 8 * \index(%rip), %r11
     test %r11, %r11
-    jz 1f
-.if \fortran
-    jmp enter_fortran
+    jnz enter_fortran
 .else
-    jmp *%r11
+    jmp *jsi_targets + 8 * \index(%rip)
 .endif
 1:  mov $\index, %r11d
     mov $\fortran, %r10d
@@ -67,10 +83,11 @@ bind:
     .p2align 4
 \name:
     .cfi_startproc
+    slot \fortran, 1f
     adrp x16, jsi_targets + 8 * \index
     ldr x16, [x16, :lo12:jsi_targets + 8 * \index]
-    cbz x16, 1f
 .if \fortran
+    cbz x16, 1f
     b enter_fortran
 .else
     br x16
