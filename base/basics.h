@@ -19,9 +19,11 @@
 
 /* For values that one thread writes and another reads. These are plain moves. GCC makes far more instructions of
  * relaxed atomics than of volatile, but ThreadSanitizer knows only the former. Only the writer may add, and
- * JSI_ADD_LAST also releases. */
+ * JSI_ADD_LAST also releases. JSI_GLANCE is a load that may become part of a comparison: it is for a value that is
+ * only compared, and never waited for. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
 #define JSI_LOAD(place) (*(volatile __typeof__(place) *)&(place))
+#define JSI_GLANCE(place) (place)
 #define JSI_STORE(place, value) ((void)(JSI_LOAD(place) = (value)))
 #define JSI_ADD(place, amount) __asm__ volatile("add%z0 %1, %0" : "+m"(place) : "er"((__typeof__(place))(amount)))
 #define JSI_ADD_LAST(place, amount)                                                                                    \
@@ -31,6 +33,7 @@
     })
 #else
 #define JSI_LOAD(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define JSI_GLANCE(place) JSI_LOAD(place)
 #define JSI_STORE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 #define JSI_ADD(place, amount) JSI_STORE(place, JSI_LOAD(place) + (amount))
 #define JSI_ADD_LAST(place, amount) JSI_RELEASE(place, JSI_LOAD(place) + (amount))

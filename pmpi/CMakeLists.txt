@@ -33,8 +33,10 @@ foreach(mpi IN LISTS JSI_MPIS)
     target_compile_options(jsi-${mpi} PRIVATE -fno-plt -fno-stack-protector -fno-tree-slp-vectorize
                            "$<$<C_COMPILER_ID:GNU>:-fno-code-hoisting;-fno-tree-pre;--param=builtin-expect-probability=99>")
     # An argument that is needed only if a poll succeeds is cheaper on the stack than in a register that must be saved.
+    # The last option saves the pushes and pops around a call with more than six arguments.
     if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-        set_source_files_properties(${made}/functions.c PROPERTIES COMPILE_OPTIONS "-ffixed-r13;-ffixed-r14;-ffixed-r15")
+        set_source_files_properties(${made}/functions.c PROPERTIES COMPILE_OPTIONS
+                                    "-ffixed-r13;-ffixed-r14;-ffixed-r15;-maccumulate-outgoing-args")
     endif()
 endforeach()
 

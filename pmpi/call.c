@@ -5,9 +5,13 @@
 
 uint32_t jsi_type_generation = 1;
 
-void jsi_learn_type(jsi_type_size *known, MPI_Datatype type) {
-    *known = (jsi_type_size){.handle = type, .generation = JSI_ACQUIRE(jsi_type_generation)};
-    if (!jsi_size_of_type(type, &known->size_bytes)) known->generation = 0;
+uint64_t jsi_learn_type(jsi_type_sizes *known, MPI_Datatype type) {
+    size_t slot = jsi_type_slot(type);
+    uint32_t generation = JSI_ACQUIRE(jsi_type_generation);
+    uint64_t size_bytes = 0;
+    known->generations[slot] = jsi_size_of_type(type, &size_bytes) ? generation : 0;
+    known->handles[slot] = type;
+    return known->sizes_bytes[slot] = size_bytes;
 }
 
 static void add_awaited(jsi_state *state, jsi_awaited awaited) {

@@ -9,11 +9,12 @@
 
 enum { JSI_ROUTE_BITS = 6, JSI_TYPE_BITS = 5, JSI_FEWEST_REQUESTS = 4, JSI_FEW_REQUESTS = 16 };
 
-typedef struct __attribute__((aligned(32))) {
-    MPI_Datatype handle;
-    uint32_t generation;
-    uint64_t size_bytes;
-} jsi_type_size;
+/* An array for each field, since an index into one needs no arithmetic. */
+typedef struct {
+    MPI_Datatype handles[1 << JSI_TYPE_BITS];
+    uint64_t sizes_bytes[1 << JSI_TYPE_BITS];
+    uint32_t generations[1 << JSI_TYPE_BITS];
+} jsi_type_sizes;
 
 /* What a call that blocks is waiting for. The helper reads the part that the function's jsi_awaits names. */
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
 typedef struct {
     jsi_message_sizes sizes;
     jsi_awaiting awaiting;
-    jsi_type_size types[1 << JSI_TYPE_BITS];
+    jsi_type_sizes types;
     jsi_route routes[1 << JSI_ROUTE_BITS];
     jsi_comm stand_in;
     /* Requests as they were before a wait, and statuses where the program wants none. */
@@ -55,6 +56,14 @@ extern uint32_t jsi_type_generation;
 #define JSI_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 #define JSI_ENTER(record, name) jsi_enter(record, JSI_FUNCTION_##name, false, JSI_RETURN_ADDRESS, JSI_FRAME)
 
+/* A core caches decoded instructions by their place in a page, and MPI's own nearly fill that cache. Wrappers that
+ * happen to lie at the same place evict each other, which has doubled their cost. So the commonest are kept apart. */
+#ifdef __x86_64__
+#define JSI_STARTS_IN(eighth) __attribute__((aligned(4096), patchable_function_entry(512 * (eighth), 512 * (eighth))))
+#else
+#define JSI_STARTS_IN(eighth)
+#endif
+
 JSI_INLINE jsi_mpi_call jsi_begun(jsi_call record, bool polls) {
     return (jsi_mpi_call){.record = record, .own = (jsi_mpi_thread *)record.thread->wrappers_state, .polls = polls};
 }
@@ -73,22 +82,25 @@ JSI_INLINE void jsi_polled(jsi_mpi_call *call, int found) {
 
 /* `accepted` says that MPI has found the handle valid. */
 JSI_INLINE const jsi_route *jsi_route_to(jsi_mpi_thread *own, MPI_Comm comm, int rank, bool accepted) {
-    jsi_route *route = &own->routes[jsi_quick_slot((uint32_t)(uintptr_t)comm + (uint32_t)rank, JSI_ROUTE_BITS)];
+    jsi_route *route = own->routes + jsi_quick_slot((uint32_t)(uintptr_t)comm + (uint32_t)rank, JSI_ROUTE_BITS);
     if (JSI_UNLIKELY(route->handle != comm || route->rank != rank ||
-                     route->generation != JSI_LOAD(jsi_comm_generation)))
+                     route->generation != JSI_GLANCE(jsi_comm_generation)))
         jsi_find_route(route, comm, rank, accepted ? &own->stand_in : NULL);
     return route;
 }
 
-void jsi_learn_type(jsi_type_size *known, MPI_Datatype type);
+uint64_t jsi_learn_type(jsi_type_sizes *known, MPI_Datatype type);
+
+JSI_INLINE size_t jsi_type_slot(MPI_Datatype type) { return jsi_quick_slot((uint32_t)(uintptr_t)type, JSI_TYPE_BITS); }
 
 /* Only after a call has succeeded. MPI does not look at the type of an empty buffer, and nor does this. */
 JSI_INLINE uint64_t jsi_bytes(jsi_mpi_thread *own, MPI_Count count, MPI_Datatype type) {
-    if (count <= 0) return 0;
-    jsi_type_size *known = &own->types[jsi_quick_slot((uint32_t)(uintptr_t)type, JSI_TYPE_BITS)];
-    if (JSI_UNLIKELY(known->handle != type || known->generation != JSI_LOAD(jsi_type_generation)))
-        jsi_learn_type(known, type);
-    return (uint64_t)count * known->size_bytes;
+    if (JSI_UNLIKELY(count <= 0)) return 0;
+    jsi_type_sizes *known = &own->types;
+    size_t slot = jsi_type_slot(type);
+    if (JSI_UNLIKELY(known->handles[slot] != type || known->generations[slot] != JSI_GLANCE(jsi_type_generation)))
+        return (uint64_t)count * jsi_learn_type(known, type);
+    return (uint64_t)count * known->sizes_bytes[slot];
 }
 
 JSI_INLINE void jsi_forget_types(void) { JSI_SHARED_ADD(jsi_type_generation, 1); }

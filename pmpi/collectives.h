@@ -76,8 +76,8 @@ JSI_INLINE void jsi_keep_collective(jsi_mpi_call *call, MPI_Comm comm, int root,
 
 JSI_INLINE void jsi_in_step(jsi_mpi_call *call, MPI_Comm comm, bool synchronises) {
     (void)call;
-    if (comm == MPI_COMM_WORLD && synchronises && JSI_UNLIKELY(++jsi_world_steps.count == jsi_world_steps.next_mark))
-        jsi_mark_step();
+    if (JSI_UNLIKELY(comm != MPI_COMM_WORLD || !synchronises)) return;
+    if (JSI_UNLIKELY(++jsi_world_steps.count == jsi_world_steps.next_mark)) jsi_mark_step();
 }
 
 JSI_INLINE bool jsi_is_root(const jsi_mpi_call *call, int root) {

@@ -14,6 +14,12 @@ uint64_t jsi_arrived_bytes(const MPI_Status *status) {
 #endif
 }
 
+/* With a wildcard, or from no rank. */
+void jsi_begin_open_receive(jsi_thread *thread, jsi_tracing tracing, const jsi_route *route, int tag,
+                            const MPI_Request *request) {
+    jsi_begin_receive(thread, tracing, route, tag, request);
+}
+
 jsi_request *jsi_room_for_requests(jsi_mpi_thread *own, int count) {
     if (count <= JSI_FEW_REQUESTS) return own->few_requests;
     int saved_errno = errno;
@@ -66,7 +72,7 @@ static bool resolve(jsi_thread *thread, jsi_request *request, const MPI_Status *
         request->world_rank = request->peer->rank;
     }
     request->tag = status->MPI_TAG;
-    request->number = JSI_COUNT_UP(request->peer->received[jsi_lane(request->id, request->tag)], 1);
+    request->number = JSI_COUNT_UP(request->peer->received[jsi_lane(request->id, request->tag)]);
     return status->MPI_TAG != MPI_ANY_TAG; /* the empty status of a persistent request that was not started */
 }
 

@@ -7,6 +7,8 @@
 
 /* The slow halves. They take the call's parts, so that the call itself can stay in registers. */
 uint64_t jsi_arrived_bytes(const MPI_Status *status);
+void jsi_begin_open_receive(jsi_thread *thread, jsi_tracing tracing, const jsi_route *route, int tag,
+                            const MPI_Request *request);
 jsi_request *jsi_room_for_requests(jsi_mpi_thread *own, int count);
 jsi_request *jsi_save_requests(jsi_mpi_thread *own, int count, const MPI_Request *requests, int status_count,
                                MPI_Status **statuses);
@@ -16,9 +18,10 @@ void jsi_finish_requests(jsi_thread *thread, jsi_tracing tracing, jsi_request *s
 uint64_t jsi_start_requests(jsi_thread *thread, jsi_tracing tracing, const jsi_request *saved, int count,
                             const MPI_Request *requests);
 
-#define JSI_COUNT_UP(place, amount)                                                                                    \
-    (JSI_UNLIKELY(jsi_threads_call_at_once) ? JSI_SHARED_ADD(place, amount) + (amount) : ({                            \
-        __typeof__(place) sum = (place) + (amount);                                                                    \
+/* Gives the new count. */
+#define JSI_COUNT_UP(place)                                                                                            \
+    (JSI_UNLIKELY(jsi_threads_call_at_once) ? JSI_SHARED_ADD(place, 1) + 1 : ({                                        \
+        __typeof__(place) sum = (place) + 1;                                                                           \
         JSI_STORE(place, sum);                                                                                         \
         sum;                                                                                                           \
     }))
@@ -50,9 +53,14 @@ JSI_INLINE void jsi_trace_if_asked(jsi_thread *thread, jsi_tracing tracing, jsi_
 
 JSI_INLINE void jsi_count_send(jsi_thread *thread, jsi_tracing tracing, jsi_request *send) {
     if (!send->peer) return;
-
-    JSI_COUNT_UP(send->peer->bytes, send->bytes);
-    send->number = (uint32_t)JSI_COUNT_UP(send->peer->sent[jsi_lane(send->id, send->tag)], 1);
+    uint64_t *lane = &send->peer->sent[jsi_lane(send->id, send->tag)];
+    if (JSI_UNLIKELY(jsi_threads_call_at_once)) {
+        send->number = (uint32_t)JSI_SHARED_ADD(*lane, 1) + 1;
+        JSI_SHARED_ADD(send->peer->bytes, send->bytes);
+    } else {
+        send->number = (uint32_t)JSI_COUNT_UP(*lane);
+        JSI_ADD(send->peer->bytes, send->bytes);
+    }
     jsi_count_size(&((jsi_mpi_thread *)thread->wrappers_state)->sizes, send->bytes);
     jsi_trace_if_asked(thread, tracing, JSI_SENT, send);
 }
@@ -62,7 +70,7 @@ JSI_INLINE void jsi_post_receive(jsi_thread *thread, jsi_tracing tracing, jsi_re
     if (!receive->kind) return;
     receive->in_doubt = !receive->peer || receive->tag == MPI_ANY_TAG;
     if (!receive->in_doubt)
-        receive->number = JSI_COUNT_UP(receive->peer->received[jsi_lane(receive->id, receive->tag)], 1);
+        receive->number = JSI_COUNT_UP(receive->peer->received[jsi_lane(receive->id, receive->tag)]);
     jsi_trace_if_asked(thread, tracing, JSI_POSTED, receive);
 }
 
@@ -106,10 +114,19 @@ JSI_INLINE void jsi_send_begun(jsi_mpi_call *call, MPI_Count count, MPI_Datatype
     jsi_put_request(jsi_request_key(*request), jsi_sent(call, count, type, dest, tag, comm));
 }
 
-JSI_INLINE void jsi_receive_begun(jsi_mpi_call *call, int source, int tag, MPI_Comm comm, const MPI_Request *request) {
-    jsi_request receive = jsi_receive_request(call, source, tag, comm);
-    jsi_post_receive(call->record.thread, call->record.tracing, &receive);
+JSI_INLINE void jsi_begin_receive(jsi_thread *thread, jsi_tracing tracing, const jsi_route *route, int tag,
+                                  const MPI_Request *request) {
+    jsi_request receive = jsi_request_for(JSI_REQUEST_RECEIVE, route, tag, 0);
+    jsi_post_receive(thread, tracing, &receive);
     jsi_put_request(jsi_request_key(*request), receive);
+}
+
+JSI_INLINE void jsi_receive_begun(jsi_mpi_call *call, int source, int tag, MPI_Comm comm, const MPI_Request *request) {
+    const jsi_route *route = jsi_route_to(call->own, comm, source, true);
+    if (JSI_LIKELY(route->peer && tag != MPI_ANY_TAG))
+        jsi_begin_receive(call->record.thread, call->record.tracing, route, tag, request);
+    else
+        jsi_begin_open_receive(call->record.thread, call->record.tracing, route, tag, request);
 }
 
 JSI_INLINE void jsi_own_status(jsi_mpi_call *call, MPI_Status **status) {
@@ -117,7 +134,7 @@ JSI_INLINE void jsi_own_status(jsi_mpi_call *call, MPI_Status **status) {
 }
 
 JSI_INLINE void jsi_need_status(jsi_mpi_call *call, int source, int tag, MPI_Status **status) {
-    if (call->polls || source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG || jsi_may_be_traced(&call->record, false))
+    if (source == MPI_ANY_SOURCE || tag == MPI_ANY_TAG || jsi_may_be_traced(&call->record, false))
         jsi_own_status(call, status);
 }
 
@@ -130,10 +147,15 @@ JSI_INLINE void jsi_received(jsi_mpi_call *call, jsi_direction direction, int so
     jsi_request receive = jsi_receive_request(call, source, tag == MPI_ANY_TAG ? status->MPI_TAG : tag, comm);
     if (!receive.peer) return;
     uint32_t *lane = &receive.peer->received[jsi_lane(receive.id, receive.tag)];
-    receive.number = direction == JSI_PROBED ? JSI_LOAD(*lane) + 1 : JSI_COUNT_UP(*lane, 1);
+    receive.number = direction == JSI_PROBED ? JSI_LOAD(*lane) + 1 : JSI_COUNT_UP(*lane);
     if (JSI_LIKELY(!tracing) || status == MPI_STATUS_IGNORE) return;
     receive.bytes = jsi_arrived_bytes(status);
     jsi_trace_if_asked(call->record.thread, tracing, direction, &receive);
+}
+
+/* The status has the source and the tag, so a poll need not keep them. */
+JSI_INLINE void jsi_found(jsi_mpi_call *call, MPI_Comm comm, const MPI_Status *status) {
+    jsi_received(call, JSI_PROBED, status->MPI_SOURCE, status->MPI_TAG, comm, status);
 }
 
 JSI_INLINE void jsi_matched(jsi_mpi_call *call, MPI_Comm comm, const MPI_Message *message, const MPI_Status *status) {
@@ -189,6 +211,7 @@ JSI_INLINE void jsi_await_requests(jsi_mpi_call *call, int count, const MPI_Requ
         JSI_STORE(own->awaiting.requests, requests);
         JSI_STORE(own->awaiting.request_count, count);
     }
+    if (call->record.lean && !call->polls && JSI_LIKELY(!JSI_LOAD(jsi_requests_in_doubt))) return;
     if (!(JSI_LOAD(jsi_requests_in_doubt) || jsi_may_be_traced(&call->record, call->polls)) || !requests) return;
     call->saved_count = count;
     if (JSI_UNLIKELY(count < 1 || count > JSI_FEWEST_REQUESTS || jsi_threads_call_at_once)) {

@@ -58,7 +58,7 @@ jsi_request *jsi_claim_request(uint64_t key);
  * write one entry at once. The stores are atomic, and a mixed entry is that of a finished send either way. */
 JSI_INLINE void jsi_put_request(uint64_t key, jsi_request value) {
     jsi_request *entry = jsi_probe_requests(key, 0);
-    if (JSI_UNLIKELY(JSI_LOAD(entry->key) != key || JSI_LOAD(entry->in_doubt))) entry = jsi_claim_request(key);
+    if (JSI_UNLIKELY(JSI_GLANCE(entry->key) != key || JSI_GLANCE(entry->in_doubt))) entry = jsi_claim_request(key);
     JSI_STORE(entry->peer, value.peer);
     JSI_STORE(entry->bytes, value.bytes);
     JSI_STORE(entry->id, value.id);

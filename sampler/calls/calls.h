@@ -53,9 +53,9 @@ typedef enum { JSI_TRACE_NOTHING, JSI_TRACE_PARTNERS, JSI_TRACE_ALL } jsi_tracin
 
 struct jsi_thread {
     jsi_place *place;
-    uint64_t stamp;   /* when the present stretch began, or 0 if it is not timed */
-    uint64_t summons; /* when the helper asked the thread to read the clock, or 0 */
-    jsi_tracing tracing;
+    uint64_t stamp;         /* when the present stretch began, or 0 if it is not timed */
+    uint64_t summons;       /* when the helper asked the thread to read the clock, or 0 */
+    uint64_t tracing;       /* a jsi_tracing, as wide as the two above, with which it is tested */
     uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
     uint64_t long_ticks;    /* a stretch above this is long */
     uint64_t short_cycles;  /* the same, or 0 where ticks are not cycles */
@@ -129,8 +129,9 @@ JSI_INLINE bool jsi_is_expected(jsi_call *call, unsigned function, uintptr_t ret
 JSI_INLINE bool jsi_enter_lean(jsi_call *call, bool polls) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
-    if (edge->count >= JSI_LOAD(edge->untimed_until)) return false;
-    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) | (polls ? 0 : JSI_LOAD(thread->tracing)) | thread->stamp)) return false;
+    if (edge->count >= JSI_GLANCE(edge->untimed_until)) return false;
+    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) | (polls ? 0 : JSI_GLANCE(thread->tracing)) | thread->stamp))
+        return false;
     JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
     return call->lean = true;
 }
@@ -138,7 +139,7 @@ JSI_INLINE bool jsi_enter_lean(jsi_call *call, bool polls) {
 JSI_INLINE bool jsi_enter_timed(jsi_call *call) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
-    if (JSI_UNLIKELY(edge->count >= JSI_LOAD(edge->timed_until) || JSI_LOAD(thread->summons) || !thread->stamp))
+    if (JSI_UNLIKELY(edge->count >= JSI_GLANCE(edge->timed_until) || JSI_LOAD(thread->summons) || !thread->stamp))
         return false;
     uint64_t now = jsi_cycles(), stamp = thread->stamp;
     JSI_STORE(thread->stamp, now);
@@ -190,7 +191,7 @@ JSI_INLINE void jsi_poll_failed(jsi_call *call) {
 JSI_INLINE void jsi_time_call(jsi_thread *thread, jsi_edge *edge) {
     uint64_t now = jsi_cycles(), call = now - thread->stamp, compute = thread->compute_ticks;
     if (JSI_UNLIKELY(call >= thread->short_cycles || compute >= thread->short_cycles ||
-                     call < JSI_LOAD(edge->call.least) || compute < JSI_LOAD(edge->compute.least))) {
+                     call < JSI_GLANCE(edge->call.least) || compute < JSI_GLANCE(edge->compute.least))) {
         jsi_time_unusual_call(thread, edge, now);
         return;
     }

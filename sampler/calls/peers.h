@@ -21,7 +21,7 @@ typedef struct {
 } jsi_message_sizes;
 
 JSI_INLINE void jsi_count_size(jsi_message_sizes *sizes, uint64_t bytes) {
-    JSI_ADD(sizes->sizes[63 ^ __builtin_clzll(2 * bytes + 1)], 1);
+    JSI_ADD(sizes->sizes[63 ^ (unsigned)__builtin_clzll(2 * bytes + 1)], 1);
 }
 
 /* Takes a lock, and never fails: where memory is short, the answer is the peer JSI_UNKNOWN_PEER. */
