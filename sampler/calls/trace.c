@@ -9,6 +9,7 @@
 enum {
     /* The first thread gets the largest ring, and later ones share what is left of the total. */
     LARGEST_RING = 8192,
+    FIRST_RING_WITHOUT_BUDGET = 32768, /* waking the helper for each half of a ring is then a cost that shows */
     SMALLEST_RING = 128,
     ALL_RINGS = 12288,
     ALL_RINGS_WITHOUT_BUDGET = 1 << 17,
@@ -31,7 +32,9 @@ static uint32_t slots_given;
 static bool has_slow_work(void) { return jsi_self.settings.backtrace || jsi_self.settings.events[0]; }
 
 static void give_ring(jsi_thread *thread) {
-    uint32_t size = LARGEST_RING, total = jsi_self.settings.budget == 0 ? ALL_RINGS_WITHOUT_BUDGET : ALL_RINGS;
+    bool unlimited = jsi_self.settings.budget == 0;
+    uint32_t total = unlimited ? ALL_RINGS_WITHOUT_BUDGET : ALL_RINGS;
+    uint32_t size = unlimited && !slots_given ? FIRST_RING_WITHOUT_BUDGET : LARGEST_RING;
     while (slots_given && size > SMALLEST_RING && size > jsi_minus_or_zero(total, slots_given) / 4) size /= 2;
     jsi_trace *trace = aligned_alloc(_Alignof(jsi_trace), sizeof *trace);
     thread->ring = (jsi_ring){.slots = malloc(size * sizeof(jsi_ring_slot)),
