@@ -4,15 +4,15 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
 
 set(core
-    allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c index.c job.c launcher.c names.c result.c
-    shuffle.c sites.c source.c statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
+    allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c index.c job.c launcher.c names.c packing.c
+    parcels.c result.c shuffle.c sites.c source.c statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
 set(diagnosis
     anomalies.c bursts.c code.c core.c cost.c episodes.c excess.c findings.c history.c peers.c phases.c picture.c profile.c
     standing.c usual.c variance.c words.c)
 list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(waits
-    calls.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c traced.c untraced.c
-    waits.c)
+    calls.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c sums.c traced.c
+    untraced.c waits.c)
 list(TRANSFORM waits PREPEND waits/)
 set(export causality.c dependencies.c items.c timeline.c)
 list(TRANSFORM export PREPEND export/)

@@ -2,8 +2,8 @@
 
 #include "aggregate/scratch.h"
 
-/* Keys are dealt into buckets, each of which is sorted in memory. Their number follows from the data alone, which
- * keeps the order of merging the same for every team, and gives a bucket about a MB of rows, which stays in a cache. */
+/* Parcels are dealt into buckets by their groups, and each bucket is sorted in memory. The buckets' number follows from
+ * the data alone, which keeps the order of merging the same for every team. */
 enum { STORED_BYTES_PER_BUCKET = 1 << 13, LEAST_BUCKETS = 16 };
 /* A thread holds a block for each bucket, which bounds their number. Smaller blocks would cost too many writes, and the
  * kernel takes longer over any that do not fill whole pages. */
@@ -11,23 +11,27 @@ enum { MOST_BUCKETS = 512, BLOCK_BYTES = 1 << 14 };
 /* A larger bucket is dealt again, into parts that suit the cache. */
 enum { MOST_BUCKET_BYTES = 1 << 22, PART_BYTES = 1 << 19 };
 
-/* One thread's rows for one bucket. In the file, each block's rows are followed by the place of the one before it. */
+/* One thread's parcels for one bucket. In the file, each block's parcels are followed by the place of the one before
+ * it. */
 typedef struct {
     jsi_buffer held;
     jsi_scratch_place last;
-    uint64_t size_bytes; /* of the rows, held or written */
+    uint64_t size_bytes; /* of the parcels, held or written */
 } pile;
 
-/* A thread's memory for reducing, kept from one bucket to the next. */
+/* A thread's own memory. The gap keeps threads off each other's cache lines. */
 typedef struct {
-    jsi_buffer rows, sorted;
-    JSI_ARRAY(size_t) slot_ends;
+    jsi_packer packer;
+    const jsi_rank *packing; /* whose rows are in the packer */
+    jsi_buffer parcels;
+    jsi_unpacker unpacker;
+    char gap[128];
 } workspace;
 
 struct jsi_shuffle {
     const jsi_team *team;
     size_t row_bytes, bucket_count;
-    unsigned depth;        /* how often its rows were dealt before */
+    unsigned depth;        /* how often its parcels were dealt before */
     pile *piles;           /* by thread, then bucket */
     workspace *workspaces; /* by thread */
     jsi_scratch scratch;
@@ -51,27 +55,43 @@ jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes) {
     return shuffle;
 }
 
-static uint64_t key_of(const void *row) { return *(const uint64_t *)row; }
-
-static void put_row(jsi_shuffle *shuffle, unsigned thread, const void *row) {
-    uint64_t key = shuffle->depth ? jsi_hash_pair(key_of(row), shuffle->depth) : key_of(row);
-    pile *rows = &shuffle->piles[thread * shuffle->bucket_count + jsi_slot(key, 32) % shuffle->bucket_count];
-    jsi_need(JSI_RESERVE(rows->held, BLOCK_BYTES));
-    jsi_put_bytes(&rows->held, row, shuffle->row_bytes);
-    rows->size_bytes += shuffle->row_bytes;
-    if (rows->held.count + shuffle->row_bytes + sizeof rows->last <= BLOCK_BYTES) return;
-    jsi_put_bytes(&rows->held, &rows->last, sizeof rows->last);
-    rows->last = jsi_scratch_write(&shuffle->scratch, thread, rows->held.items, BLOCK_BYTES);
-    rows->last.size_bytes = rows->held.count;
-    rows->held.count = 0;
+static void put_parcel(jsi_shuffle *shuffle, unsigned thread, const jsi_parcel *parcel) {
+    size_t bucket = jsi_hash_pair(parcel->group, shuffle->depth) % shuffle->bucket_count;
+    pile *own = &shuffle->piles[thread * shuffle->bucket_count + bucket];
+    jsi_need(JSI_RESERVE(own->held, BLOCK_BYTES));
+    if (own->held.count + parcel->size_bytes + sizeof own->last > BLOCK_BYTES) {
+        jsi_put_bytes(&own->held, &own->last, sizeof own->last);
+        own->last = jsi_scratch_write(&shuffle->scratch, thread, own->held.items, BLOCK_BYTES);
+        own->last.size_bytes = own->held.count;
+        own->held.count = 0;
+    }
+    jsi_put_bytes(&own->held, parcel, parcel->size_bytes);
+    own->size_bytes += parcel->size_bytes;
 }
 
-void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row) {
-    put_row(shuffle, stream->thread, row);
+/* Leaves `parcels` empty. */
+static void put_parcels(jsi_shuffle *shuffle, unsigned thread, jsi_buffer *parcels) {
+    for (size_t at = 0; at < parcels->count; at += jsi_parcel_at(parcels, at)->size_bytes)
+        put_parcel(shuffle, thread, jsi_parcel_at(parcels, at));
+    parcels->count = 0;
 }
 
-static void put_rows(jsi_shuffle *shuffle, const jsi_buffer *rows) {
-    for (size_t at = 0; at < rows->count; at += shuffle->row_bytes) put_row(shuffle, 0, rows->items + at);
+/* Ranks never share a parcel, so the parcels are the same for every team. */
+void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row, unsigned kind) {
+    workspace *work = &shuffle->workspaces[stream->thread];
+    if (work->packing != stream->rank) jsi_packer_close_all(&work->packer);
+    work->packing = stream->rank;
+    jsi_packer_add(&work->packer, row, shuffle->row_bytes, kind);
+    put_parcels(shuffle, stream->thread, &work->packer.closed);
+}
+
+static void finish_packing(jsi_shuffle *shuffle) {
+    for (unsigned thread = 0; thread < shuffle->team->threads; thread++) {
+        jsi_packer *packer = &shuffle->workspaces[thread].packer;
+        jsi_packer_close_all(packer);
+        put_parcels(shuffle, thread, &packer->closed);
+        jsi_packer_free(packer);
+    }
 }
 
 static uint64_t bucket_bytes(const jsi_shuffle *shuffle, size_t bucket) {
@@ -82,28 +102,28 @@ static uint64_t bucket_bytes(const jsi_shuffle *shuffle, size_t bucket) {
 }
 
 /* A pile whose file has failed is emptied, so that every loop over it ends. */
-static void take_block(jsi_scratch *scratch, pile *rows, jsi_buffer *taken) {
+static void take_block(jsi_scratch *scratch, pile *from, jsi_buffer *taken) {
     size_t before = taken->count;
     jsi_need(jsi_buffer_room(taken, BLOCK_BYTES) && taken->items);
-    if (rows->held.items) {
-        jsi_put_bytes(taken, rows->held.items, rows->held.count);
-        free(rows->held.items);
-        rows->held = (jsi_buffer){0};
-    } else if (jsi_scratch_read(scratch, rows->last, taken->items + taken->count)) {
-        taken->count += rows->last.size_bytes - sizeof rows->last;
-        memcpy(&rows->last, taken->items + taken->count, sizeof rows->last);
+    if (from->held.items) {
+        jsi_put_bytes(taken, from->held.items, from->held.count);
+        free(from->held.items);
+        from->held = (jsi_buffer){0};
+    } else if (jsi_scratch_read(scratch, from->last, taken->items + taken->count)) {
+        taken->count += from->last.size_bytes - sizeof from->last;
+        memcpy(&from->last, taken->items + taken->count, sizeof from->last);
     } else {
-        *rows = (pile){0};
+        *from = (pile){0};
     }
-    rows->size_bytes -= taken->count - before;
+    from->size_bytes -= taken->count - before;
 }
 
 /* Fills `taken` from this process' part of a bucket, until it has enough or the bucket is empty. */
-static void take_rows(jsi_shuffle *shuffle, size_t bucket, size_t enough_bytes, jsi_buffer *taken) {
+static void take_parcels(jsi_shuffle *shuffle, size_t bucket, size_t enough_bytes, jsi_buffer *taken) {
     taken->count = 0;
     for (unsigned thread = 0; thread < shuffle->team->threads; thread++) {
-        pile *rows = &shuffle->piles[thread * shuffle->bucket_count + bucket];
-        while (rows->size_bytes && taken->count < enough_bytes) take_block(&shuffle->scratch, rows, taken);
+        pile *from = &shuffle->piles[thread * shuffle->bucket_count + bucket];
+        while (from->size_bytes && taken->count < enough_bytes) take_block(&shuffle->scratch, from, taken);
     }
 }
 
@@ -112,64 +132,44 @@ static void take_rows(jsi_shuffle *shuffle, size_t bucket, size_t enough_bytes, 
 static bool send_buckets_home(jsi_shuffle *shuffle, size_t first) {
     const jsi_team *team = shuffle->team;
     size_t count = JSI_MIN(team->processes, shuffle->bucket_count - first);
-    jsi_buffer *rows = JSI_NEW(jsi_buffer, count), unfinished = {0};
+    jsi_buffer *parcels = JSI_NEW(jsi_buffer, count), unfinished = {0};
     for (size_t home = 0; home < count; home++) {
         if (home == team->process) continue;
-        take_rows(shuffle, first + home, 1 + MOST_BUCKET_BYTES / team->processes, &rows[home]);
+        take_parcels(shuffle, first + home, 1 + MOST_BUCKET_BYTES / team->processes, &parcels[home]);
         if (!unfinished.count && bucket_bytes(shuffle, first + home)) jsi_put_varint(&unfinished, true);
     }
     jsi_team_gather(team, &unfinished);
-    for (size_t home = 0; home < count; home++) jsi_team_gather_at(team, &rows[home], (int)home);
-    if (team->process < count) put_rows(shuffle, &rows[team->process]);
-    for (size_t home = 0; home < count; home++) free(rows[home].items);
-    free(rows);
+    for (size_t home = 0; home < count; home++) jsi_team_gather_at(team, &parcels[home], (int)home);
+    if (team->process < count) put_parcels(shuffle, 0, &parcels[team->process]);
+    for (size_t home = 0; home < count; home++) free(parcels[home].items);
+    free(parcels);
     free(unfinished.items);
     return unfinished.count > 0;
 }
 
 /* ---- Reducing ---- */
 
-static int by_key_then_bytes(const void *a, const void *b, void *row_bytes) {
-    return key_of(a) != key_of(b) ? JSI_ORDER(key_of(a), key_of(b)) : memcmp(a, b, *(const size_t *)row_bytes);
-}
+typedef struct {
+    const jsi_reduction *reduction;
+    unsigned thread;
+    jsi_table *out;
+} reducing;
 
-/* Deals the rows into about as many slots, by their keys' hashes, so that only the few in each are compared. */
-static void sort_rows(workspace *work, size_t count, size_t size) {
-    unsigned bits = 1;
-    while (bits < 31 && (size_t)2 << bits < count) bits++;
-    work->slot_ends.count = (size_t)1 << bits;
-    jsi_need(JSI_RESERVE(work->slot_ends, work->slot_ends.count) && JSI_RESERVE(work->sorted, count * size));
-    size_t *ends = memset(work->slot_ends.items, 0, work->slot_ends.count * sizeof *ends), begin = 0;
-    const uint8_t *rows_end = work->rows.items + count * size;
-    for (const uint8_t *row = work->rows.items; row < rows_end; row += size) ends[jsi_slot(key_of(row), bits)]++;
-    JSI_EACH (end, work->slot_ends) {
-        size_t slot_rows = *end;
-        *end = begin;
-        begin += slot_rows;
-    }
-    for (const uint8_t *row = work->rows.items; row < rows_end; row += size)
-        memcpy(work->sorted.items + size * ends[jsi_slot(key_of(row), bits)]++, row, size);
-    begin = 0;
-    JSI_EACH (end, work->slot_ends) {
-        if (*end - begin > 1) qsort_r(work->sorted.items + begin * size, *end - begin, size, by_key_then_bytes, &size);
-        begin = *end;
-    }
+static void reduce_key(void *rows, size_t count, void *context) {
+    const reducing *task = context;
+    task->reduction->reduce(rows, count, task->thread, task->out, task->reduction->context);
 }
 
 static void reduce_whole(jsi_shuffle *shuffle, size_t bucket, unsigned thread, jsi_table *out) {
     workspace *work = &shuffle->workspaces[thread];
-    take_rows(shuffle, bucket, SIZE_MAX, &work->rows);
-    size_t size = shuffle->row_bytes, count = JSI_LOAD(shuffle->scratch.failure) ? 0 : work->rows.count / size;
-    if (count) sort_rows(work, count, size);
-    uint8_t *rows = work->sorted.items;
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && key_of(rows + end * size) == key_of(rows + first * size)) end++;
-        shuffle->reduction->reduce(rows + first * size, end - first, thread, out, shuffle->reduction->context);
-    }
+    take_parcels(shuffle, bucket, SIZE_MAX, &work->parcels);
+    if (JSI_LOAD(shuffle->scratch.failure)) return;
+    jsi_unpack_by_key(&work->unpacker, &work->parcels, shuffle->row_bytes, reduce_key,
+                      &(reducing){shuffle->reduction, thread, out});
 }
 
 /* The parts have a file of their own, which gives its room back as soon as they are done. A part that gets most of
- * the rows is mostly one key, which no dealing can divide. */
+ * the parcels is mostly one group, which no dealing can divide. */
 static void reduce_in_parts(jsi_shuffle *shuffle, size_t bucket, unsigned thread, jsi_table *out) {
     static const jsi_team alone = {.threads = 1, .processes = 1};
     uint64_t size_bytes = bucket_bytes(shuffle, bucket);
@@ -178,8 +178,8 @@ static void reduce_in_parts(jsi_shuffle *shuffle, size_t bucket, unsigned thread
     parts.workspaces = shuffle->workspaces;
     parts.reduction = shuffle->reduction;
     while (bucket_bytes(shuffle, bucket)) {
-        take_rows(shuffle, bucket, BLOCK_BYTES, &shuffle->workspaces[thread].rows);
-        put_rows(&parts, &shuffle->workspaces[thread].rows);
+        take_parcels(shuffle, bucket, BLOCK_BYTES, &shuffle->workspaces[thread].parcels);
+        put_parcels(&parts, 0, &shuffle->workspaces[thread].parcels);
     }
     for (size_t part = 0; part < parts.bucket_count; part++) {
         uint64_t part_bytes = bucket_bytes(&parts, part);
@@ -203,6 +203,7 @@ static void reduce_bucket(size_t bucket, unsigned thread, jsi_table *out, const 
 
 bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, jsi_table *results, size_t result_count,
                         jsi_error *error) {
+    finish_packing(shuffle);
     unsigned processes = shuffle->team->processes;
     for (size_t first = 0; processes > 1 && first < shuffle->bucket_count;)
         if (!send_buckets_home(shuffle, first)) first += processes;
@@ -211,9 +212,8 @@ bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, js
     jsi_team_run(shuffle->team, &tasks, results, result_count);
     bool sound = jsi_scratch_close(&shuffle->scratch, error);
     for (workspace *work = shuffle->workspaces; work < shuffle->workspaces + shuffle->team->threads; work++) {
-        free(work->rows.items);
-        free(work->sorted.items);
-        free(work->slot_ends.items);
+        free(work->parcels.items);
+        jsi_unpacker_free(&work->unpacker);
     }
     free(shuffle->workspaces);
     free(shuffle->piles);

@@ -4,16 +4,18 @@
  * Make a shuffle, run a pass whose map puts rows, then reduce. All processes of the team do each step. */
 #pragma once
 
+#include "aggregate/parcels.h"
 #include "aggregate/stream.h"
 
 typedef struct jsi_shuffle jsi_shuffle;
 
-/* A row is a plain struct of at most a few KB that begins with `uint64_t key`, without padding, or with its padding
- * zeroed. All rows of a key are in memory at once, so split a long channel by the messages' numbers. */
+/* A row is a plain struct of at most JSI_MOST_ROW_BYTES that begins with `uint64_t key`, without padding, or with its
+ * padding zeroed. Keys that differ only in their low JSI_MEMBER_BITS make a group, whose rows are in memory at once.
+ * Rows cost the least where a rank puts many of one group at about the same time. */
 jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes);
 
-/* For a map. */
-void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row);
+/* For a map. `kind` is a small number that is the same for rows that are alike. */
+void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row, unsigned kind);
 
 typedef struct {
     const char *title;

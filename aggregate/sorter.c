@@ -1,26 +1,33 @@
 #include "aggregate/sorter.h"
 
+#include "aggregate/packing.h"
 #include "aggregate/scratch.h"
 
 #include <pthread.h>
 
-/* A thread sorts a run at a time. Merging holds a piece of each run, and of no more than fit in as much memory. */
-enum { RUN_BYTES = 1 << 22, PIECE_BYTES = 1 << 14, MESSAGE_BYTES = 1 << 16 };
+/* A thread sorts a run at a time. Merging holds a piece of each run, and of no more than fit in twice as much memory.
+ */
+enum { RUN_BYTES = 1 << 22, PIECE_BYTES = 1 << 12, MESSAGE_BYTES = 1 << 16 };
 enum { ROWS_BETWEEN_PROGRESS = 1 << 16 };
 
-/* Sorted rows: those at hand, and then more in the file or at another process. */
+/* Sorted rows, packed: those at hand, and then more in the file or at another process. */
 typedef struct {
     jsi_buffer piece;
     size_t at;
     jsi_scratch_place rest;
-    unsigned process; /* 0 for this one */
+    unsigned process;  /* 0 for this one */
+    jsi_series series; /* with the least row that is not yet merged */
 } run;
 
-typedef JSI_ARRAY(run *) run_list;
+/* A run, with its least row's order at hand. */
+typedef struct {
+    jsi_order order;
+    run *rows;
+} contender;
 
 /* What a thread has put since its last run. The gap keeps threads off each other's cache lines. */
 typedef struct {
-    jsi_buffer rows;
+    jsi_buffer rows, packed;
     char gap[128];
 } holding;
 
@@ -32,7 +39,8 @@ struct jsi_sorter {
     holding *held; /* by thread */
     jsi_scratch scratch;
     pthread_mutex_t lock;
-    run_list runs; /* while merging, a heap with the least row on top */
+    JSI_ARRAY(run *) runs;     /* that are not being merged, the oldest first */
+    JSI_ARRAY(contender) heap; /* those that are, with the least row on top */
     uint64_t own_rows, own_rows_read;
     bool merging, top_is_read, released;
 };
@@ -53,30 +61,49 @@ static int compare_rows(const void *left, const void *right, void *row_bytes) {
     return a->minor != b->minor ? JSI_ORDER(a->minor, b->minor) : memcmp(a, b, *(const size_t *)row_bytes);
 }
 
-static void add_run(jsi_sorter *sorter, run value, size_t size_bytes) {
-    run *added = JSI_NEW(run, 1);
-    *added = value;
+static run *new_run(const jsi_sorter *sorter, run value) {
+    run *made = JSI_NEW(run, 1);
+    *made = value;
+    jsi_series_start(&made->series, sorter->row_bytes);
+    return made;
+}
+
+static void free_run(run *rows) {
+    free(rows->piece.items);
+    free(rows);
+}
+
+static void add_run(jsi_sorter *sorter, run value, uint64_t row_count) {
     pthread_mutex_lock(&sorter->lock);
-    JSI_PUSH(sorter->runs, added);
-    sorter->own_rows += size_bytes / sorter->row_bytes;
+    JSI_PUSH(sorter->runs, new_run(sorter, value));
+    sorter->own_rows += row_count;
     pthread_mutex_unlock(&sorter->lock);
 }
 
-static void sort_held(size_t thread, void *context) {
+static void pack_row(jsi_buffer *packed, jsi_series *series, const void *row) {
+    jsi_need(jsi_buffer_room(packed, JSI_PACKING_ROOM_BYTES));
+    packed->count += jsi_pack_row(series, row, packed->items + packed->count);
+}
+
+static void sort_and_pack(size_t thread, void *context) {
     jsi_sorter *sorter = context;
-    jsi_buffer *rows = &sorter->held[thread].rows;
-    if (rows->count)
-        qsort_r(rows->items, rows->count / sorter->row_bytes, sorter->row_bytes, compare_rows, &sorter->row_bytes);
+    holding *held = &sorter->held[thread];
+    size_t size = sorter->row_bytes;
+    if (held->rows.count) qsort_r(held->rows.items, held->rows.count / size, size, compare_rows, &size);
+    jsi_series series;
+    jsi_series_start(&series, size);
+    for (size_t at = 0; at < held->rows.count; at += size) pack_row(&held->packed, &series, held->rows.items + at);
 }
 
 void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row) {
-    jsi_buffer *held = &sorter->held[thread].rows;
-    jsi_put_bytes(held, row, sorter->row_bytes);
-    jsi_need(!held->failed);
-    if (held->count + sorter->row_bytes <= sorter->run_bytes) return;
-    sort_held(thread, sorter);
-    add_run(sorter, (run){.rest = jsi_scratch_write(&sorter->scratch, thread, held->items, held->count)}, held->count);
-    held->count = 0;
+    holding *held = &sorter->held[thread];
+    jsi_put_bytes(&held->rows, row, sorter->row_bytes);
+    jsi_need(!held->rows.failed);
+    if (held->rows.count + sorter->row_bytes <= sorter->run_bytes) return;
+    sort_and_pack(thread, sorter);
+    add_run(sorter, (run){.rest = jsi_scratch_write(&sorter->scratch, thread, held->packed.items, held->packed.count)},
+            held->rows.count / sorter->row_bytes);
+    held->rows.count = held->packed.count = 0;
 }
 
 /* ---- Merging ---- */
@@ -92,117 +119,128 @@ static unsigned call_on(const jsi_team *team, unsigned process) {
     return process;
 }
 
-static bool refill(jsi_sorter *sorter, run *rows) {
+/* A message has whole rows, and an empty one ends the run. */
+static void receive_piece(jsi_sorter *sorter, run *rows) {
     rows->at = rows->piece.count = 0;
-    if (rows->process) {
-        call_on(sorter->team, rows->process);
-        jsi_team_gather_at(sorter->team, &rows->piece, 0);
-    } else if (rows->rest.size_bytes) {
-        jsi_scratch_place next = rows->rest;
-        next.size_bytes = JSI_MIN(next.size_bytes, PIECE_BYTES - PIECE_BYTES % sorter->row_bytes);
-        jsi_need(jsi_buffer_room(&rows->piece, next.size_bytes));
-        if (jsi_scratch_read(&sorter->scratch, next, rows->piece.items)) rows->piece.count = next.size_bytes;
-        rows->rest.at += next.size_bytes;
-        rows->rest.size_bytes -= next.size_bytes;
-    }
-    return rows->piece.count > 0;
+    call_on(sorter->team, rows->process);
+    jsi_team_gather_at(sorter->team, &rows->piece, 0);
 }
 
-static bool comes_before(jsi_sorter *sorter, const run *a, const run *b) {
-    return compare_rows(a->piece.items + a->at, b->piece.items + b->at, &sorter->row_bytes) < 0;
+/* Reads on from the first byte that is not yet unpacked. A run whose file has failed ends here. */
+static void read_piece(jsi_sorter *sorter, run *rows) {
+    size_t left_bytes = rows->piece.count - rows->at;
+    jsi_scratch_place all = {rows->rest.thread, rows->rest.at - left_bytes, rows->rest.size_bytes + left_bytes};
+    jsi_scratch_place next = {all.thread, all.at, JSI_MIN(all.size_bytes, PIECE_BYTES - JSI_PACKING_ROOM_BYTES)};
+    rows->at = rows->piece.count = 0;
+    jsi_need(JSI_RESERVE(rows->piece, PIECE_BYTES));
+    if (jsi_scratch_read(&sorter->scratch, next, rows->piece.items)) rows->piece.count = next.size_bytes;
+    rows->rest = (jsi_scratch_place){all.thread, all.at + next.size_bytes, all.size_bytes - next.size_bytes};
+}
+
+/* Unpacks the run's next row. Where it has none, frees the run and is false. */
+static bool advance(jsi_sorter *sorter, contender *next) {
+    run *rows = next->rows;
+    if (rows->process && rows->at == rows->piece.count) receive_piece(sorter, rows);
+    if (rows->rest.size_bytes && rows->piece.count - rows->at < JSI_PACKING_ROOM_BYTES) read_piece(sorter, rows);
+    if (rows->at == rows->piece.count) {
+        free_run(rows);
+        return false;
+    }
+    jsi_need(JSI_RESERVE(rows->piece, rows->at + JSI_PACKING_ROOM_BYTES));
+    rows->at += jsi_unpack_row(&rows->series, rows->piece.items + rows->at);
+    next->order = (jsi_order){rows->series.row[0], rows->series.row[1]};
+    return true;
+}
+
+static bool comes_before(const jsi_sorter *sorter, const contender *a, const contender *b) {
+    if (a->order.major != b->order.major) return a->order.major < b->order.major;
+    if (a->order.minor != b->order.minor) return a->order.minor < b->order.minor;
+    return memcmp(a->rows->series.row, b->rows->series.row, sorter->row_bytes) < 0;
 }
 
 static void sink(jsi_sorter *sorter, size_t at) {
-    run **heap = sorter->runs.items;
-    for (size_t child; (child = 2 * at + 1) < sorter->runs.count; at = child) {
-        if (child + 1 < sorter->runs.count && comes_before(sorter, heap[child + 1], heap[child])) child++;
-        if (!comes_before(sorter, heap[child], heap[at])) return;
-        run *parent = heap[at];
+    contender *heap = sorter->heap.items, sinking = heap[at];
+    for (size_t child; (child = 2 * at + 1) < sorter->heap.count; at = child) {
+        if (child + 1 < sorter->heap.count) child += comes_before(sorter, &heap[child + 1], &heap[child]);
+        if (!comes_before(sorter, &heap[child], &sinking)) break;
         heap[at] = heap[child];
-        heap[child] = parent;
     }
+    heap[at] = sinking;
 }
 
-static void drop_run(jsi_sorter *sorter, size_t at) {
-    free(sorter->runs.items[at]->piece.items);
-    free(sorter->runs.items[at]);
-    sorter->runs.items[at] = sorter->runs.items[--sorter->runs.count];
-}
-
-static void make_heap(jsi_sorter *sorter) {
+/* Of the `count` oldest runs. */
+static void make_heap(jsi_sorter *sorter, size_t count) {
     sorter->top_is_read = false;
-    for (size_t i = sorter->runs.count; i--;)
-        if (!sorter->runs.items[i]->piece.count && !refill(sorter, sorter->runs.items[i])) drop_run(sorter, i);
-    for (size_t i = sorter->runs.count; i--;) sink(sorter, i);
+    for (size_t i = 0; i < count; i++) {
+        contender next = {.rows = sorter->runs.items[i]};
+        if (advance(sorter, &next)) JSI_PUSH(sorter->heap, next);
+    }
+    sorter->runs.count -= count;
+    memmove(sorter->runs.items, sorter->runs.items + count, sorter->runs.count * sizeof(run *));
+    for (size_t i = sorter->heap.count; i--;) sink(sorter, i);
 }
 
 static const void *least_row(jsi_sorter *sorter) {
+    contender *top = sorter->heap.items;
     if (sorter->top_is_read) {
-        run *top = sorter->runs.items[0];
-        if (!top->process && ++sorter->own_rows_read % ROWS_BETWEEN_PROGRESS == 0 && sorter->team->progress)
+        if (!top->rows->process && ++sorter->own_rows_read % ROWS_BETWEEN_PROGRESS == 0 && sorter->team->progress)
             sorter->team->progress(sorter->title, (double)sorter->own_rows_read / (double)sorter->own_rows);
-        top->at += sorter->row_bytes;
-        if (top->at == top->piece.count && !refill(sorter, top)) drop_run(sorter, 0);
+        if (!advance(sorter, top)) *top = sorter->heap.items[--sorter->heap.count];
         sink(sorter, 0);
     }
-    sorter->top_is_read = sorter->runs.count > 0;
-    return sorter->top_is_read ? sorter->runs.items[0]->piece.items + sorter->runs.items[0]->at : NULL;
+    sorter->top_is_read = sorter->heap.count > 0;
+    return sorter->top_is_read ? top->rows->series.row : NULL;
 }
 
-/* Fills `rows` to the size of a message. False where it stays empty. */
-static bool take_least_rows(jsi_sorter *sorter, jsi_buffer *rows) {
-    for (const void *row; rows->count < MESSAGE_BYTES && (row = least_row(sorter));)
-        jsi_put_bytes(rows, row, sorter->row_bytes);
-    jsi_need(!rows->failed);
-    return rows->count > 0;
+/* Fills `packed` to the size of a message, and returns the number of rows that it added. */
+static uint64_t take_least_rows(jsi_sorter *sorter, jsi_series *series, jsi_buffer *packed) {
+    uint64_t count = 0;
+    for (const void *row; packed->count < MESSAGE_BYTES && (row = least_row(sorter)); count++)
+        pack_row(packed, series, row);
+    return count;
 }
 
-/* Leaves one run in the file in place of all the sorter's. No other thread writes now, so its pieces adjoin. */
-static void join_runs(jsi_sorter *sorter) {
+/* Adds one run in the file in place of the `count` oldest. No other thread writes now, so its pieces adjoin. */
+static void join_runs(jsi_sorter *sorter, size_t count) {
     jsi_scratch_place joined = {0};
-    jsi_buffer rows = {0};
-    for (make_heap(sorter); take_least_rows(sorter, &rows); rows.count = 0) {
-        jsi_scratch_place written = jsi_scratch_write(&sorter->scratch, 0, rows.items, rows.count);
+    jsi_buffer packed = {0};
+    jsi_series series;
+    jsi_series_start(&series, sorter->row_bytes);
+    make_heap(sorter, count);
+    uint64_t row_count = 0;
+    for (uint64_t taken; (taken = take_least_rows(sorter, &series, &packed)); packed.count = 0) {
+        jsi_scratch_place written = jsi_scratch_write(&sorter->scratch, 0, packed.items, packed.count);
         if (!joined.size_bytes) joined.at = written.at;
         joined.size_bytes += written.size_bytes;
+        row_count += taken;
     }
-    free(rows.items);
-    add_run(sorter, (run){.rest = joined}, joined.size_bytes);
-}
-
-/* Joins the oldest runs, which are the shortest, until those left can be merged at once. */
-static void shorten_run_list(jsi_sorter *sorter) {
-    size_t most = sorter->run_bytes / PIECE_BYTES, first = 0;
-    run_list queue = sorter->runs;
-    sorter->runs = (run_list){0};
-    while (queue.count - first > most) {
-        size_t end = first + JSI_MIN(most, queue.count - first - most + 1);
-        while (first < end) JSI_PUSH(sorter->runs, queue.items[first++]);
-        join_runs(sorter);
-        JSI_PUSH(queue, sorter->runs.items[--sorter->runs.count]);
-    }
-    while (first < queue.count) JSI_PUSH(sorter->runs, queue.items[first++]);
-    free(queue.items);
+    free(packed.items);
+    add_run(sorter, (run){.rest = joined}, row_count);
 }
 
 static void start_merging(jsi_sorter *sorter) {
     sorter->merging = true;
-    jsi_team_tidy(sorter->team, sort_held, sorter);
-    shorten_run_list(sorter);
-    for (unsigned thread = 0; thread < sorter->team->threads; thread++) {
-        add_run(sorter, (run){.piece = sorter->held[thread].rows}, sorter->held[thread].rows.count);
-        sorter->held[thread].rows = (jsi_buffer){0};
+    jsi_team_tidy(sorter->team, sort_and_pack, sorter);
+    /* The oldest runs are the shortest. They are joined until those left can be merged at once. */
+    size_t most = 2 * sorter->run_bytes / PIECE_BYTES;
+    while (sorter->runs.count > most) join_runs(sorter, JSI_MIN(most, sorter->runs.count - most + 1));
+    for (holding *held = sorter->held; held < sorter->held + sorter->team->threads; held++) {
+        add_run(sorter, (run){.piece = held->packed}, held->rows.count / sorter->row_bytes);
+        free(held->rows.items);
+        *held = (holding){0};
     }
     for (unsigned process = 1; sorter->team->process == 0 && process < sorter->team->processes; process++)
         add_run(sorter, (run){.process = process}, 0);
-    make_heap(sorter);
+    make_heap(sorter, sorter->runs.count);
 }
 
 /* Rows are merged before they are asked for, while the first process reads the previous ones. */
 static void serve_first_process(jsi_sorter *sorter) {
     jsi_buffer ready = {0}, none = {0};
+    jsi_series series;
+    jsi_series_start(&series, sorter->row_bytes);
     for (;;) {
-        take_least_rows(sorter, &ready);
+        take_least_rows(sorter, &series, &ready);
         unsigned called = call_on(sorter->team, 0);
         if (!called) break;
         jsi_team_gather_at(sorter->team, called == sorter->team->process ? &ready : &none, 0);
@@ -225,10 +263,15 @@ bool jsi_sorter_close(jsi_sorter *sorter, jsi_error *error) {
     if (sorter->merging && !sorter->released) call_on(sorter->team, 0);
     if (sorter->merging && sorter->team->progress) sorter->team->progress(sorter->title, 1);
     bool sound = jsi_scratch_close(&sorter->scratch, error);
-    while (sorter->runs.count) drop_run(sorter, 0);
-    for (unsigned thread = 0; thread < sorter->team->threads; thread++) free(sorter->held[thread].rows.items);
+    JSI_EACH (rows, sorter->runs) free_run(*rows);
+    JSI_EACH (next, sorter->heap) free_run(next->rows);
+    for (holding *held = sorter->held; held < sorter->held + sorter->team->threads; held++) {
+        free(held->rows.items);
+        free(held->packed.items);
+    }
     pthread_mutex_destroy(&sorter->lock);
     free(sorter->runs.items);
+    free(sorter->heap.items);
     free(sorter->held);
     free(sorter);
     return sound;

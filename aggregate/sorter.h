@@ -1,6 +1,6 @@
 /* Puts rows from all ranks in one order, for work that must follow the job through time, where there are too many for
- * a table. Every thread sorts what it puts, in runs that wait in a temporary file. Each process merges its own runs,
- * and the first process merges the processes'.
+ * a table. Every thread sorts what it puts, in runs that wait, packed, in a temporary file. Each process merges its
+ * own runs, and the first process merges the processes'.
  *
  * Make a sorter, put rows from maps or reductions, read them, and close it. All processes of the team do each step. */
 #pragma once
@@ -9,7 +9,8 @@
 
 typedef struct jsi_sorter jsi_sorter;
 
-/* What every row begins with. Rows that are equal in both come in the order of their bytes, so a row has no padding. */
+/* What every row begins with. Rows that are equal in both come in the order of their bytes, so a row has no padding.
+ * It takes at most JSI_MOST_ROW_BYTES. */
 typedef struct {
     uint64_t major, minor;
 } jsi_order;
@@ -17,7 +18,7 @@ typedef struct {
 /* `title` is for the progress bar while the rows are read. */
 jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *title);
 
-/* Sets the memory for a thread's run and for merging, in place of 4 MiB. Call it before any row is put. */
+/* Sets the memory for a thread's run, in place of 4 MiB. Merging takes twice that. Call it before any row is put. */
 void jsi_sorter_limit(jsi_sorter *sorter, size_t run_bytes);
 
 /* `thread` is the caller's, below the team's `threads`. */

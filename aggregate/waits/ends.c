@@ -4,6 +4,9 @@
 enum { MOST_IN_PROGRESS = 1 << 17, MOST_WILDCARDS = 1 << 10 };
 /* MPI promises this many tags. Larger ones share their counts, which bounds the memory. */
 enum { COUNTED_TAGS = 1 << 15 };
+/* A stretch of the messages between two ranks has neighbouring keys, which makes it a group in the shuffle. So has a
+ * stretch of a communicator's collectives, a shorter one in a large job, since a group is in memory at once. */
+enum { GROUP_NUMBERS = 128, GROUP_TAGS = 32, GROUP_COLLECTIVE_ENDS = 1 << 14 };
 
 void jsi_ends_free(jsi_ends *ends) {
     jsi_map_free(&ends->counts);
@@ -18,9 +21,15 @@ static bool is_outgoing(const jsi_message *message) {
 
 static uint64_t message_key(const jsi_ends *ends, const jsi_message *message, uint32_t number) {
     uint32_t own = ends->stream->rank->rank, peer = (uint32_t)message->peer;
-    const uint32_t name[] = {is_outgoing(message) ? own : peer, is_outgoing(message) ? peer : own,
-                             (uint32_t)message->communicator, (uint32_t)message->tag, number};
-    return jsi_hash_bytes(name, sizeof name, 0) | 1;
+    uint32_t tag = (uint32_t)message->tag, member = tag % GROUP_TAGS * GROUP_NUMBERS + number % GROUP_NUMBERS;
+    const uint32_t group[] = {is_outgoing(message) ? own : peer, is_outgoing(message) ? peer : own,
+                              (uint32_t)message->communicator, tag / GROUP_TAGS, number / GROUP_NUMBERS};
+    return (jsi_hash_bytes(group, sizeof group, 0) + member) << 1 | 1;
+}
+
+static uint64_t collective_key(const jsi_ends *ends, const jsi_message *message) {
+    uint32_t in_group = JSI_MIN(1 + GROUP_COLLECTIVE_ENDS / ends->stream->job->rank_count, GROUP_NUMBERS);
+    return (jsi_hash_pair(message->communicator, message->number / in_group) + message->number % in_group) << 1;
 }
 
 static uint64_t count_up(jsi_map *counts, uint64_t key, bool counted) {
@@ -65,7 +74,7 @@ static void resolve_wildcard(jsi_ends *ends, const jsi_message *message, uint64_
             (post->tag != JSI_ANY_TAG && post->tag != message->tag))
             continue;
         post->key = key;
-        jsi_shuffle_put(ends->shuffle, ends->stream, post);
+        jsi_shuffle_put(ends->shuffle, ends->stream, post, post->direction);
         drop_wildcard(ends, post);
         return;
     }
@@ -92,7 +101,7 @@ static uint64_t key_of_message(jsi_ends *ends, const jsi_call_site *site, const 
 /* Collectives have even keys, and messages odd ones. An end that cannot be named gets a key of its own. */
 static uint64_t key_of(jsi_ends *ends, const jsi_calls *calls, const jsi_message *message) {
     bool collective = jsi_is_collective_end(message->direction);
-    if (message->number && collective) return jsi_hash_pair(message->communicator, message->number) << 1;
+    if (message->number && collective) return collective_key(ends, message);
     if (message->number && message->peer >= 0) return key_of_message(ends, calls->site, message);
     uint64_t place = (uint64_t)calls->call.rank << 32 | (uint64_t)(message - calls->messages);
     return jsi_hash_pair(place, calls->call.end_ns) << 1 | !collective;
@@ -114,6 +123,6 @@ void jsi_put_ends(jsi_ends *ends, const jsi_calls *calls) {
             continue;
         }
         end.key = key_of(ends, calls, message);
-        jsi_shuffle_put(ends->shuffle, ends->stream, &end);
+        jsi_shuffle_put(ends->shuffle, ends->stream, &end, end.direction);
     }
 }

@@ -44,6 +44,12 @@ void jsi_add_wait(jsi_table *waits, jsi_wait wait, bool by_late_site) {
     if (wait.time_ns > 0) jsi_table_add(waits, &wait, 1);
 }
 
+void jsi_hand_in_waits(jsi_sorter *sorted, unsigned thread, jsi_table *waits) {
+    JSI_EACH_ROW (jsi_wait, wait, *waits)
+        jsi_sorter_put(sorted, thread, &(jsi_sorted_wait){{wait->rank, wait->key}, *wait});
+    jsi_table_clear(waits);
+}
+
 static void add_weights(void *into, const void *from) {
     ((jsi_code_weight *)into)->weight_ns += ((const jsi_code_weight *)from)->weight_ns;
 }
@@ -54,21 +60,25 @@ void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_
     jsi_table_add(code, &(jsi_code_weight){jsi_hash_pair(owner, path), owner, path, weight_ns}, 1);
 }
 
-jsi_wait_findings jsi_wait_findings_new(void) {
-    return (jsi_wait_findings){.waits = jsi_wait_table(),
+jsi_wait_findings jsi_wait_findings_new(const jsi_team *team) {
+    return (jsi_wait_findings){.waits = jsi_sorter_new(team, sizeof(jsi_sorted_wait), "Adding up waits"),
+                               .scales = JSI_KEYED(jsi_wait_scale, jsi_keep_first),
                                .late_code = code_table(),
                                .verdicts = JSI_KEYED(jsi_site_verdict, jsi_keep_first),
+                               .patterns = JSI_KEYED(jsi_site_patterns, jsi_keep_first),
                                .collective_sites = JSI_KEYED(jsi_collective_site, jsi_keep_first),
                                .path = JSI_KEYED(jsi_path_part, jsi_keep_first),
                                .path_code = code_table()};
 }
 
-void jsi_wait_findings_free(jsi_wait_findings *findings) {
+bool jsi_wait_findings_close(jsi_wait_findings *findings, jsi_error *error) {
     jsi_matching_free(&findings->matching);
-    jsi_table_free(&findings->waits);
+    jsi_table_free(&findings->scales);
     jsi_table_free(&findings->late_code);
     jsi_table_free(&findings->verdicts);
+    jsi_table_free(&findings->patterns);
     jsi_table_free(&findings->collective_sites);
     jsi_table_free(&findings->path);
     jsi_table_free(&findings->path_code);
+    return jsi_sorter_close(findings->waits, error);
 }

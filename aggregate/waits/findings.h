@@ -34,6 +34,21 @@ jsi_table jsi_wait_table(void);
 /* Makes the key, from the late site too if `by_late_site`. */
 void jsi_add_wait(jsi_table *waits, jsi_wait wait, bool by_late_site);
 
+typedef struct {
+    jsi_order order; /* the rank, then the key */
+    jsi_wait wait;
+} jsi_sorted_wait;
+
+/* Moves a table's waits to the findings' sorter, and leaves it empty. */
+void jsi_hand_in_waits(jsi_sorter *sorted, unsigned thread, jsi_table *waits);
+
+/* What makes a rank's traced waits at one site stand for the whole run. */
+typedef struct {
+    uint64_t key; /* jsi_place_key */
+    double factor;
+    uint64_t estimated; /* some of the calls were not traced */
+} jsi_wait_scale;
+
 /* Samples with one path, of something such as a rank's part of the critical path. */
 typedef struct {
     uint64_t key, owner;
@@ -54,7 +69,14 @@ typedef struct {
     uint64_t key;                      /* jsi_place_key */
     uint64_t open_calls, open_time_ns; /* whole calls of which some other end is missing */
     uint64_t waited_ns;                /* in the other whole calls */
+    double traced_ns;                  /* the sum of its waits, in calls of any kind */
 } jsi_site_verdict;
+
+/* The traced waits of all ranks at one site. */
+typedef struct {
+    uint64_t key; /* the site's */
+    double time_ns[JSI_PATTERNS];
+} jsi_site_patterns;
 
 /* What the trace showed of the collectives that a site completes. */
 typedef struct {
@@ -66,13 +88,19 @@ typedef struct {
 
 typedef struct {
     jsi_matching matching;
-    jsi_table waits;            /* of jsi_wait */
+    /* Of jsi_sorted_wait, several of which may have one key. There can be one for every pair of ranks, which is too
+     * many for a table. The traced ones are kept apart by the late site. */
+    jsi_sorter *waits;
+    bool estimated;             /* so a traced wait counts only where it has a scale */
+    jsi_table scales;           /* of jsi_wait_scale */
     jsi_table late_code;        /* of jsi_code_weight, owned by the jsi_place_key of the late call */
     jsi_table verdicts;         /* of jsi_site_verdict */
+    jsi_table patterns;         /* of jsi_site_patterns */
     jsi_table collective_sites; /* of jsi_collective_site */
     jsi_table path;             /* of jsi_path_part */
     jsi_table path_code;        /* of jsi_code_weight, owned by the rank */
 } jsi_wait_findings;
 
-jsi_wait_findings jsi_wait_findings_new(void);
-void jsi_wait_findings_free(jsi_wait_findings *findings);
+jsi_wait_findings jsi_wait_findings_new(const jsi_team *team);
+/* False, on all processes, where one could not use a temporary file for the waits. */
+bool jsi_wait_findings_close(jsi_wait_findings *findings, jsi_error *error);

@@ -1,5 +1,8 @@
 #include "aggregate/waits/traced.h"
 
+/* Waits are summed in a table until it has this many rows, which is room for each rank's neighbours at a few sites. */
+enum { LEAST_HELD_WAITS = 1 << 15, HELD_WAITS_PER_RANK = 32 };
+
 typedef enum {
     CLUE_WAIT,   /* a call was in progress before the call that it depends on began */
     CLUE_OPEN,   /* what it depends on was not traced */
@@ -113,6 +116,8 @@ typedef struct {
 
 typedef struct {
     jsi_wait_findings *findings;
+    jsi_table waits;
+    size_t most_waits;
     jsi_map late; /* latenesses, by rank */
     /* The clues of one call so far: any of them, and the latest of those that it takes from and gives to. */
     clue call, sender, receiver;
@@ -178,13 +183,25 @@ static void follow_path(reading *work, const clue *wait) {
     work->path_useful_ns = wait->late_useful_ns;
 }
 
+static void hand_in_waits(reading *work) {
+    jsi_wait_findings *findings = work->findings;
+    JSI_EACH_ROW (jsi_wait, wait, work->waits) {
+        jsi_site_verdict *verdict = jsi_table_row(&findings->verdicts, jsi_place_key(wait->rank, wait->site));
+        jsi_site_patterns *patterns = jsi_table_row(&findings->patterns, wait->site);
+        verdict->traced_ns += wait->time_ns;
+        patterns->time_ns[wait->pattern] += wait->time_ns;
+    }
+    jsi_hand_in_waits(findings->waits, 0, &work->waits);
+}
+
 static void add_wait(reading *work, const clue *wait) {
     if (wait->late_ns <= wait->begin_ns) return;
     double time_ns = (double)(wait->late_ns - wait->begin_ns);
-    jsi_add_wait(&work->findings->waits,
+    jsi_add_wait(&work->waits,
                  (jsi_wait){0, wait->site, wait->late_site, time_ns, time_ns, .rank = wait->rank,
                             .late_rank = wait->late_rank, .pattern = wait->pattern},
                  true);
+    if (work->waits.count == work->most_waits) hand_in_waits(work);
     note_lateness(work, wait);
 }
 
@@ -257,16 +274,19 @@ bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_
                      .span = &span};
     jsi_run_pass(job, &pass, NULL, 0);
 
-    reading work = {.findings = findings};
+    reading work = {findings, jsi_wait_table(),
+                    .most_waits = LEAST_HELD_WAITS + HELD_WAITS_PER_RANK * matching.last_calls.count};
     if (coverage->whole) start_path(&work);
     for (const clue *row; (row = jsi_sorter_next(matching.rows));) read_clue(&work, row);
     if (work.in_call) end_call(&work);
     if (work.on_path) extend_path(&work, JSI_MAX(jsi_job_rank(job, work.path_rank)->start_ns, job->from_ns), 0);
+    hand_in_waits(&work);
+    jsi_table_free(&work.waits);
     jsi_map_release(&work.late, free_latenesses);
 
     bool sound = jsi_sorter_close(matching.rows, error);
-    jsi_table *made[] = {&findings->waits, &findings->late_code, &findings->verdicts, &findings->collective_sites,
-                         &findings->path,  &findings->path_code};
+    jsi_table *made[] = {&findings->late_code,        &findings->verdicts, &findings->patterns,
+                         &findings->collective_sites, &findings->path,     &findings->path_code};
     for (size_t i = 0; i < sizeof made / sizeof(jsi_table *); i++) jsi_share_table(job->team, made[i]);
     return sound;
 }

@@ -4,7 +4,6 @@
 
 #include "aggregate/waits/findings.h"
 
-/* Its waits are kept apart by the late site. */
 bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings, jsi_error *error);
 
 /* The path under which a sample counts in a jsi_code_weight. */

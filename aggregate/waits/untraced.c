@@ -18,14 +18,12 @@ static const double TELLING_SHARE = 0.5;
 typedef struct {
     uint64_t key; /* the site's, where they are those of all ranks */
     double calls, time_ns, waited_ns;
-    double pattern_ns[JSI_PATTERNS];
 } evidence;
 
 typedef struct {
     const jsi_wait_findings *findings;
     jsi_comparison ranks;
-    jsi_table pooled;    /* of evidence */
-    jsi_map first_waits; /* positions in the traced waits, from 1, by jsi_place_key */
+    jsi_table pooled; /* of evidence */
 } estimating;
 
 /* One rank's site, while it is estimated. */
@@ -35,8 +33,6 @@ typedef struct {
     uint32_t rank;
     evidence own;
     const evidence *pooled; /* or null */
-    const jsi_wait *traced;
-    size_t traced_count;
     jsi_table *out;
 } place;
 
@@ -79,27 +75,23 @@ static double whole_run_wait_ns(const place *at) {
 }
 
 static jsi_pattern usual_pattern(const place *at) {
+    const jsi_site_patterns *seen = jsi_table_find(&at->work->findings->patterns, at->sums->key);
     jsi_pattern usual = at->sums->pattern;
-    for (jsi_pattern pattern = 0; at->pooled && pattern < JSI_PATTERNS; pattern++)
-        if (at->pooled->pattern_ns[pattern] > at->pooled->pattern_ns[usual]) usual = pattern;
+    for (jsi_pattern pattern = 0; seen && pattern < JSI_PATTERNS; pattern++)
+        if (seen->time_ns[pattern] > seen->time_ns[usual]) usual = pattern;
     return usual;
 }
 
-static void scale_traced_waits(const place *at) {
-    const jsi_traced_site *seen =
-        jsi_table_find(&at->work->findings->matching.sites, jsi_place_key(at->rank, at->sums->key));
+static void scale_traced_waits(const place *at, jsi_table *scales) {
+    uint64_t key = jsi_place_key(at->rank, at->sums->key);
+    const jsi_traced_site *seen = jsi_table_find(&at->work->findings->matching.sites, key);
+    const jsi_site_verdict *verdict = jsi_table_find(&at->work->findings->verdicts, key);
     bool all_traced = at->own.calls > 0 && at->own.calls >= at->sums->calls;
-    double traced_ns = 0;
-    for (size_t i = 0; i < at->traced_count; i++) traced_ns += at->traced[i].time_ns;
+    double traced_ns = verdict ? verdict->traced_ns : 0;
     double total_ns = all_traced ? traced_ns : fmax(whole_run_wait_ns(at), traced_ns);
     double most_scale = seen ? MOST_BLAME * fmax(at->sums->calls / fmax((double)seen->calls, 1), 1) : 0;
     double scale = traced_ns > 0 ? fmin(total_ns / traced_ns, most_scale) : 0;
-    for (size_t i = 0; i < at->traced_count; i++) {
-        jsi_wait wait = at->traced[i];
-        wait.time_ns *= scale;
-        wait.estimated = !all_traced;
-        jsi_add_wait(at->out, wait, false);
-    }
+    if (scale > 0) jsi_table_add(scales, &(jsi_wait_scale){key, scale, !all_traced}, 1);
     add_estimate(at, usual_pattern(at), NULL, floor(total_ns - scale * traced_ns));
 }
 
@@ -139,9 +131,8 @@ static void compare_with_members(const place *at) {
     }
 }
 
-static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *context) {
+static void estimate_rank(jsi_stream *stream, jsi_table *scales, const void *context) {
     const estimating *work = context;
-    const jsi_table *traced = &work->findings->waits;
     jsi_table own = jsi_wait_table();
     jsi_ledger ledger;
     jsi_read_ledger(stream, &work->ranks.steps, &work->findings->collective_sites, &ledger);
@@ -154,17 +145,12 @@ static void estimate_rank(jsi_stream *stream, jsi_table *out, const void *contex
                     evidence_at(work->findings, key),
                     jsi_table_find(&work->pooled, sums->key),
                     .out = &own};
-        size_t first = jsi_map_get(&work->first_waits, key);
-        if (first) at.traced = jsi_table_at(traced, first - 1);
-        while (first && first + at.traced_count <= traced->count && at.traced[at.traced_count].rank == at.rank &&
-               at.traced[at.traced_count].site == sums->key)
-            at.traced_count++;
         if (sums->by_step && at.own.calls < TELLING_SHARE * sums->calls)
             compare_with_members(&at);
         else
-            scale_traced_waits(&at);
+            scale_traced_waits(&at, scales);
     }
-    jsi_table_add(out, own.items, own.count);
+    jsi_hand_in_waits(work->findings->waits, stream->thread, &own);
     jsi_table_free(&own);
     jsi_close_ledger(&ledger);
 }
@@ -198,12 +184,6 @@ static void estimate_path(jsi_job *job, const estimating *work, jsi_wait_finding
     jsi_run_pass(job, &pass, &findings->path_code, 1);
 }
 
-static int by_place(const void *left, const void *right) {
-    const jsi_wait *a = left, *b = right;
-    if (a->rank != b->rank) return JSI_ORDER(a->rank, b->rank);
-    return a->site != b->site ? JSI_ORDER(a->site, b->site) : JSI_ORDER(a->key, b->key);
-}
-
 void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
     estimating work = {findings, jsi_compare_ranks(job, &findings->collective_sites),
                        .pooled = JSI_KEYED(evidence, jsi_keep_first)};
@@ -213,18 +193,10 @@ void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
         all->time_ns += own.time_ns;
         all->waited_ns += own.waited_ns;
     }
-    jsi_table_sort(&findings->waits, by_place);
-    for (size_t i = findings->waits.count; i--;) {
-        const jsi_wait *wait = jsi_table_at(&findings->waits, i);
-        ((evidence *)jsi_table_row(&work.pooled, wait->site))->pattern_ns[wait->pattern] += wait->time_ns;
-        jsi_need(jsi_map_put(&work.first_waits, jsi_place_key(wait->rank, wait->site), i + 1));
-    }
-    jsi_table waits = JSI_LIST(jsi_wait);
-    jsi_run_pass(job, &(jsi_pass){"Estimating waits", JSI_WANT(EPOCH), estimate_rank, .context = &work}, &waits, 1);
-    jsi_table_free(&findings->waits);
-    findings->waits = waits;
+    jsi_pass pass = {"Estimating waits", JSI_WANT(EPOCH), estimate_rank, .context = &work};
+    jsi_run_pass(job, &pass, &findings->scales, 1);
+    findings->estimated = true;
     estimate_path(job, &work, findings);
     jsi_table_free(&work.ranks.standings);
     jsi_table_free(&work.pooled);
-    jsi_map_free(&work.first_waits);
 }

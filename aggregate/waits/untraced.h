@@ -4,5 +4,6 @@
 
 #include "aggregate/waits/findings.h"
 
-/* Replaces the traced waits with those of the whole run for the ranks in scope, and fills the path. */
+/* For the ranks in scope, scales the traced waits to the whole run and adds those that no trace shows. Fills the path.
+ */
 void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings);

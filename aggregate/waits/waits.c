@@ -1,14 +1,12 @@
 #include "aggregate/waits/waits.h"
 
+#include "aggregate/waits/sums.h"
 #include "aggregate/waits/traced.h"
 #include "aggregate/waits/untraced.h"
 #include "aggregate/warnings.h"
 
 #include <inttypes.h>
 #include <math.h>
-
-/* A large job has a row for each rank at each site. The sums by site and by pattern count them all. */
-enum { MOST_WAITS = 10000 };
 
 /* ---- Code ---- */
 
@@ -73,13 +71,10 @@ static json_t *late_code_json(const code_profile *profile, const jsi_wait *wait)
 
 /* ---- Waits ---- */
 
-static json_t *rank_json(int64_t rank) { return rank >= 0 ? json_integer(rank) : json_null(); }
-static json_t *basis_json(bool estimated) { return json_string(estimated ? "estimated" : "traced"); }
-
 static json_t *wait_json(const jsi_job *job, const jsi_wait *wait, const code_profile *late_code) {
     json_t *row = json_pack("{s:s, s:I, s:o, s:o, s:o}", "pattern", jsi_pattern_name(wait->pattern), "rank",
-                            (json_int_t)wait->rank, "caused_by", rank_json(wait->late_rank), "time_s",
-                            jsi_json_seconds(wait->time_ns), "basis", basis_json(wait->estimated));
+                            (json_int_t)wait->rank, "caused_by", jsi_json_late_rank(wait->late_rank), "time_s",
+                            jsi_json_seconds(wait->time_ns), "basis", jsi_json_basis(wait->estimated));
     json_object_update_new(row, jsi_json_site(job, wait->site));
     jsi_set(row, "traced_s", jsi_json_seconds(wait->traced_ns));
     jsi_set(row, "late_call", wait->late_site ? jsi_json_site(job, wait->late_site) : json_null());
@@ -87,103 +82,15 @@ static json_t *wait_json(const jsi_job *job, const jsi_wait *wait, const code_pr
     return row;
 }
 
-static int longest_first(const void *left, const void *right) {
-    const jsi_wait *a = left, *b = right;
-    return a->time_ns != b->time_ns ? JSI_ORDER(b->time_ns, a->time_ns) : JSI_ORDER(a->key, b->key);
-}
-
-/* Joins the rows that differ only in the late site, and keeps the ranks in scope. */
-static void keep_waits_in_scope(const jsi_job *job, jsi_table *found) {
-    jsi_table waits = jsi_wait_table();
-    JSI_EACH_ROW (jsi_wait, wait, *found)
-        if (jsi_job_rank(job, wait->rank)->in_scope) jsi_add_wait(&waits, *wait, false);
-    jsi_table_free(found);
-    *found = waits;
-}
-
-typedef struct {
-    uint64_t key;
-    const jsi_wait *example;
-    double time_ns;
-    bool estimated;
-    jsi_rank_set ranks, late_ranks;
-} wait_sum;
-
-typedef enum { BY_SITE, BY_PATTERN, BY_CULPRIT, BY_CULPRIT_HOST } grouping;
-
-static const jsi_rank *late_rank_of(const jsi_job *job, const jsi_wait *wait) {
-    return wait->late_rank >= 0 ? jsi_job_rank(job, (uint32_t)wait->late_rank) : NULL;
-}
-
-static uint64_t group_of(const jsi_job *job, const jsi_wait *wait, grouping by) {
-    if (by == BY_CULPRIT_HOST) return late_rank_of(job, wait) ? late_rank_of(job, wait)->host : UINT64_MAX;
-    return by == BY_CULPRIT ? (uint64_t)wait->late_rank : wait->pattern + (by == BY_SITE ? wait->site : 0);
-}
-
-static json_t *sum_json(const jsi_job *job, const wait_sum *sum, grouping by, double all_ns) {
-    json_t *row = by == BY_SITE ? jsi_json_site(job, sum->example->site) : json_object();
-    if (by == BY_CULPRIT) {
-        jsi_set(row, "rank", rank_json(sum->example->late_rank));
-    } else if (by == BY_CULPRIT_HOST) {
-        const jsi_rank *late = late_rank_of(job, sum->example);
-        jsi_set(row, "host", jsi_json_text(late ? jsi_host_name(job, late) : NULL));
-        jsi_set(row, "late_ranks", jsi_json_text(late ? jsi_rank_set_label(&sum->late_ranks).text : NULL));
-    } else {
-        jsi_set(row, "pattern", json_string(jsi_pattern_name(sum->example->pattern)));
-    }
-    jsi_set(row, "time_s", jsi_json_seconds(sum->time_ns));
-    jsi_set(row, "share", jsi_json_number(sum->time_ns / all_ns));
-    jsi_set(row, "basis", basis_json(sum->estimated));
-    jsi_set(row, "waiting_ranks", jsi_json_text(jsi_rank_set_label(&sum->ranks).text));
-    return row;
-}
-
-static int by_rank(const void *left, const void *right) {
-    const jsi_wait *a = left, *b = right;
-    return JSI_ORDER(a->rank, b->rank);
-}
-
-/* Sets of ranks are quick to build only if `waits` are in the order of their ranks. */
-static json_t *sums_json(const jsi_job *job, const jsi_table *waits, grouping by, double all_ns) {
-    jsi_table sums = JSI_KEYED(wait_sum, jsi_keep_first);
-    JSI_EACH_ROW (jsi_wait, wait, *waits) {
-        wait_sum *sum = jsi_table_row(&sums, group_of(job, wait, by));
-        sum->example = wait;
-        sum->time_ns += wait->time_ns;
-        sum->estimated |= wait->estimated;
-        jsi_need(jsi_rank_set_add(&sum->ranks, wait->rank, wait->rank));
-        if (by == BY_CULPRIT_HOST && wait->late_rank >= 0)
-            jsi_need(jsi_rank_set_add(&sum->late_ranks, (uint32_t)wait->late_rank, (uint32_t)wait->late_rank));
-    }
-    json_t *rows = json_array();
-    JSI_EACH_ROW (wait_sum, sum, sums) {
-        jsi_append(rows, sum_json(job, sum, by, all_ns));
-        jsi_rank_set_free(&sum->ranks);
-        jsi_rank_set_free(&sum->late_ranks);
-    }
-    jsi_sort_worst_first(rows, "time_s");
-    jsi_table_free(&sums);
-    return rows;
-}
-
-static void describe_waits(json_t *result, const jsi_job *job, jsi_wait_findings *findings, double all_ns) {
-    jsi_table *waits = &findings->waits, longest = jsi_table_first(waits, MOST_WAITS, longest_first);
+static void describe_waits(json_t *result, const jsi_job *job, const jsi_wait_findings *findings, double all_ns) {
+    jsi_wait_sums sums = jsi_sum_waits(job, findings, all_ns);
     code_profile late_code = profile_of(job, &findings->late_code);
     json_t *rows = json_array();
-    JSI_EACH_ROW (jsi_wait, wait, longest) jsi_append(rows, wait_json(job, wait, &late_code));
-    jsi_table_sort(waits, by_rank);
-    double waited_ns = 0;
-    JSI_EACH_ROW (jsi_wait, wait, *waits) waited_ns += wait->time_ns;
-    jsi_set(result, "wait_s", jsi_json_seconds(all_ns > 0 ? waited_ns : NAN));
-    jsi_set(result, "wait_share", jsi_json_number(waited_ns / all_ns));
+    JSI_EACH_ROW (jsi_wait, wait, sums.longest) jsi_append(rows, wait_json(job, wait, &late_code));
+    json_object_update_new(result, sums.report);
     jsi_set(result, "waits", rows);
-    jsi_set(result, "unlisted_waits", jsi_json_count(waits->count - longest.count));
-    jsi_set(result, "patterns", sums_json(job, waits, BY_PATTERN, all_ns));
-    jsi_set(result, "sites", sums_json(job, waits, BY_SITE, all_ns));
-    jsi_set(result, "culprits", sums_json(job, waits, BY_CULPRIT, all_ns));
-    jsi_set(result, "culprit_hosts", sums_json(job, waits, BY_CULPRIT_HOST, all_ns));
     free_profile(&late_code);
-    jsi_table_free(&longest);
+    jsi_table_free(&sums.longest);
 }
 
 /* ---- The critical path ---- */
@@ -192,7 +99,7 @@ static void add_path_row(json_t *rows, json_t *row, uint64_t rank, double time_n
     jsi_set(row, "rank", jsi_json_count(rank));
     jsi_set(row, "time_s", jsi_json_seconds(time_ns));
     jsi_set(row, "share", jsi_json_number(time_ns / path_ns));
-    jsi_set(row, "basis", basis_json(estimated));
+    jsi_set(row, "basis", jsi_json_basis(estimated));
     if (time_ns > 0) json_array_append(rows, row);
     json_decref(row);
 }
@@ -257,27 +164,25 @@ static void drop_path_across_stops(jsi_job *job, const jsi_coverage *coverage, j
 
 json_t *jsi_waits(jsi_job *job, jsi_error *error) {
     jsi_coverage coverage = jsi_find_coverage(job, true);
-    jsi_wait_findings findings = jsi_wait_findings_new();
+    jsi_wait_findings findings = jsi_wait_findings_new(job->team);
     json_t *result = NULL;
     if (jsi_find_traced_waits(job, &coverage, &findings, error)) {
-        if (coverage.whole) {
-            keep_waits_in_scope(job, &findings.waits);
+        if (coverage.whole)
             drop_path_across_stops(job, &coverage, &findings);
-        } else {
+        else
             jsi_estimate_waits(job, &findings);
-        }
-        if (job->rank_count == 1) jsi_table_clear(&findings.waits);
         double all_ns = 0;
         JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks)
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;
-        result = json_pack("{s:o}", "basis", basis_json(!coverage.whole));
+        result = json_pack("{s:o}", "basis", jsi_json_basis(!coverage.whole));
         jsi_set(result, "host_count", jsi_json_count(job->hosts.count));
         describe_waits(result, job, &findings, all_ns);
         describe_path(result, job, &findings, !coverage.whole);
         jsi_set(result, "matching", jsi_json_match_counts(&findings.matching.counts));
         warn_of_gaps(job, &coverage, &findings.matching);
     }
-    jsi_wait_findings_free(&findings);
     jsi_table_free(&coverage.ranks);
-    return result;
+    if (jsi_wait_findings_close(&findings, result ? error : NULL)) return result;
+    json_decref(result);
+    return NULL;
 }

@@ -1,6 +1,7 @@
 """jsireport and jsiread on real runs, and under a launcher."""
 import csv
 import io
+import json
 import shutil
 
 import pytest
@@ -89,6 +90,25 @@ def test_processes_under_a_launcher_print_one_copy_of_the_same_report(lab, mpi):
         assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == lab.run(words).stdout, command
     refused = lab.run([tool("mpirun", mpi), "-np", 3, "jsireport", "summary", "--mpi", "absent"], status=None)
     assert refused.returncode != 0 and refused.stderr.count("cannot open the measurement") == 1
+
+
+def test_processes_match_a_full_trace_as_threads_do(lab, mpi):
+    lab.synthesize("--ranks=24", "--length=10s", "--calls", "--full", "--fault=work:5-5:2-4:0.5")
+    for command in "waits", "efficiency":
+        words = ["jsireport", command, "--format=json", "measurement"]
+        assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == lab.run(words).stdout, command
+
+
+def test_processes_send_a_large_bucket_part_by_part(lab, mpi):
+    """No trace that is quick to make has such a bucket. In the unit test's shuffle each rank gives one row to each of
+    100 of 1,000 keys, and 100 to one more key: 5 MB from each process, which sends 1.4 MB at a time."""
+    lab.synthesize("--ranks=600", "--ranks-per-host=50", "--length=0.2s")
+    (lab.folder / "bin").mkdir()
+    (lab.folder / "lib").symlink_to(BUILD / "lib")
+    program = shutil.copy(BUILD / "tests/unit/test_engine", lab.folder / "bin")
+    result = json.loads(lab.run([tool("mpirun", mpi), "-np", 3, program, "--mpi", "measurement"]).stdout)
+    assert sorted((row["key"], row["sum"]) for row in result["sums"]) == [*((key, 60) for key in range(1000)),
+                                                                          (1000, 60000)]
 
 
 def test_jsireport_works_without_mpi_and_says_what_the_option_lacks(lab):

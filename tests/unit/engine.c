@@ -1,4 +1,5 @@
-/* Results are the same for any team. Threads play the processes, so no MPI is needed. */
+/* Results are the same for any team. Threads play the processes, so no MPI is needed.
+ * tests/integration/test_reports.py also runs this under a launcher, for one shuffle among real processes. */
 #include "aggregate/engine.h"
 #include "aggregate/comm.h"
 #include "aggregate/hotspots.h"
@@ -11,6 +12,8 @@
 #include <pthread.h>
 
 enum { MOST_PROCESSES = 5, RANKS = 600, KEYS = 1000, ROWS_PER_RANK = 100 };
+/* Eight keys make a group. */
+enum { KEY_STRIDE = 1 << (JSI_MEMBER_BITS - 3) };
 
 static pthread_barrier_t meeting;
 static unsigned process_count;
@@ -157,11 +160,13 @@ typedef struct {
     uint64_t key, value;
 } keyed_value;
 
+static uint64_t key_of_row(uint64_t rank, uint64_t row) { return (rank * ROWS_PER_RANK + row) % KEYS * KEY_STRIDE; }
+
 static void scatter(jsi_stream *stream, jsi_table *out, const void *shuffle) {
     (void)out;
     uint64_t rank = stream->rank->rank;
     for (uint64_t i = 0; i < ROWS_PER_RANK; i++)
-        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(keyed_value){(rank * ROWS_PER_RANK + i) % KEYS, rank});
+        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(keyed_value){key_of_row(rank, i), rank}, i % 2);
 }
 
 static void add_up(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context) {
@@ -182,7 +187,7 @@ static json_t *shuffled(jsi_job *job, size_t row_bytes, jsi_pass pass, jsi_reduc
     jsi_shuffle_reduce(shuffle, &reduction, &sums, 1, &error);
     json_t *rows = json_array();
     JSI_EACH_ROW (keyed_value, sum, sums)
-        jsi_append(rows, json_pack("{s:i, s:i}", "key", (int)sum->key, "sum", (int)sum->value));
+        jsi_append(rows, json_pack("{s:i, s:i}", "key", (int)(sum->key / KEY_STRIDE), "sum", (int)sum->value));
     jsi_table_free(&sums);
     return json_pack("{s:o, s:s}", "sums", rows, "error", error.text);
 }
@@ -211,23 +216,32 @@ static void a_shuffle_brings_each_key_together_once(void **folder) {
 
 typedef struct {
     keyed_value head;
-    char filling[240];
+    uint64_t noise[30]; /* which packing cannot shrink */
 } wide_row;
+
+static void put_wide_row(jsi_shuffle *shuffle, const jsi_stream *stream, uint64_t key, uint64_t number) {
+    wide_row row = {.head = {key, number}};
+    for (size_t i = 0; i < JSI_COUNT(row.noise); i++) row.noise[i] = jsi_hash_pair(number, i);
+    jsi_shuffle_put(shuffle, stream, &row, 0);
+}
 
 /* Beside the usual rows, a hundred from each rank go to one more key, which makes 15 MB. */
 static void scatter_unevenly(jsi_stream *stream, jsi_table *out, const void *shuffle) {
     (void)out;
     uint64_t rank = stream->rank->rank;
     for (uint64_t i = 0; i < ROWS_PER_RANK; i++) {
-        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(wide_row){.head = {(rank * ROWS_PER_RANK + i) % KEYS, 1}});
-        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(wide_row){.head = {KEYS, 1}});
+        put_wide_row((jsi_shuffle *)shuffle, stream, key_of_row(rank, i), rank * ROWS_PER_RANK + i);
+        put_wide_row((jsi_shuffle *)shuffle, stream, (uint64_t)KEYS * KEY_STRIDE, rank * ROWS_PER_RANK + i);
     }
 }
 
 static void count_rows(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context) {
     (void)thread;
     (void)context;
-    *(keyed_value *)jsi_table_append(out) = (keyed_value){((wide_row *)rows)->head.key, count};
+    keyed_value *sound = jsi_table_append(out);
+    sound->key = ((wide_row *)rows)->head.key;
+    for (const wide_row *row = rows; row < (wide_row *)rows + count; row++)
+        sound->value += row->head.key == sound->key && row->noise[0] == jsi_hash_pair(row->head.value, 0);
 }
 
 static json_t *uneven_counts_by_key(jsi_job *job) {
@@ -275,7 +289,18 @@ static void the_first_rows_of_a_table_are_those_that_sorting_gives(void **state)
     jsi_table_free(&rows);
 }
 
-int main(void) {
+static int print_uneven_counts(const char *folder) {
+    process self = {.folder = folder, .analyse = uneven_counts_by_key};
+    if (!jsi_team_of_processes(2, &self.team, NULL)) return 1;
+    run_process(&self);
+    int failed = self.team.process == 0 && json_dumpf(self.result, stdout, 0) != 0;
+    json_decref(self.result);
+    jsi_team_leave(&self.team);
+    return failed;
+}
+
+int main(int argc, char **argv) {
+    if (argc == 3 && strcmp(argv[1], "--mpi") == 0) return print_uneven_counts(argv[2]);
     const struct CMUnitTest tests[] = {
         IN_FOLDER(reports_are_the_same_to_the_last_bit),
         IN_FOLDER(waits_are_the_same_where_messages_cross_processes),

@@ -178,6 +178,36 @@ static void rooted_collectives_wait_only_for_those_they_depend_on(void **folder)
     json_decref(result);
 }
 
+/* Twice round the ranks, each comes 2 ms after all others. That is more pairs than are held in memory. */
+static void waits_add_up_exactly_where_every_rank_waits_for_every_other(void **folder) {
+    enum { RANKS = 300, BARRIERS = 2 * RANKS, STEP_MS = 5, LISTED = 10000 };
+    static call calls[BARRIERS];
+    run job = {*folder, "node", RANKS, BARRIERS * STEP_MS, BARRIERS * STEP_MS};
+    for (uint32_t rank = 0; rank < RANKS; rank++) {
+        for (uint32_t i = 0; i < BARRIERS; i++)
+            calls[i] = (call){BARRIER, i * STEP_MS + (i % RANKS == rank ? 3 : 1), i * STEP_MS + 4, {JOINS(-1, i + 1)}};
+        write_rank(job, rank, calls, BARRIERS, NULL, 0);
+    }
+    json_t *result = report_of(*folder, jsi_waits);
+    expect_near(result, "unlisted_waits", RANKS * (RANKS - 1) - LISTED, 0);
+    expect_near(row_at(result, "waits", 0), "time_s", 0.004, 1e-9);
+    expect_near(row_at(result, "waits", LISTED - 1), "time_s", 0.004, 1e-9);
+    assert_int_equal(row_count(result, "culprits"), RANKS);
+    for (size_t i = 0; i < RANKS; i++) expect_near(row_at(result, "culprits", i), "time_s", (RANKS - 1) * 0.004, 1e-9);
+    assert_non_null(row_with(result, "culprits", "waiting_ranks", "0-6,8-299"));
+    json_decref(result);
+}
+
+static void scattered_waiting_ranks_are_counted_where_they_are_too_many_to_show(void **folder) {
+    run job = {*folder, "node", 100, 10, 10};
+    for (uint32_t rank = 0; rank < job.ranks; rank++)
+        WRITE_RANK(job, rank, {BARRIER, rank % 2 ? 5 : 1, 6, {JOINS(-1, 1)}});
+    json_t *result = report_of(*folder, jsi_waits);
+    expect_json(row_at(result, "sites", 0), "waiting_ranks",
+                "\"0,2,4,6,8,10,12,14,16,18,20,22,24,26,28,30,32,34,36,38,40,... (50 in all)\"");
+    json_decref(result);
+}
+
 static void summaries_name_the_rank_that_is_always_last_at_a_barrier(void **folder) {
     run job = {*folder, "node", 3, 100, 0};
     WRITE_RANK(job, 0, {BARRIER, 10, 41, {{0}}}, {BARRIER, 50, 81, {{0}}});
@@ -273,8 +303,8 @@ static void the_sorter_orders_more_rows_than_it_holds(void **state) {
 static void the_sorter_orders_more_runs_than_it_can_merge_at_once(void **state) {
     (void)state;
     jsi_sorter *sorter = jsi_sorter_new(&two_threads, sizeof(jsi_order), "");
-    jsi_sorter_limit(sorter, 1 << 16);
-    expect_sorted(sorter, 100001);
+    jsi_sorter_limit(sorter, 1 << 13);
+    expect_sorted(sorter, 12501);
 }
 
 int main(void) {
@@ -285,6 +315,8 @@ int main(void) {
         IN_FOLDER(a_receiver_is_late_only_while_the_send_lasts),
         IN_FOLDER(a_managers_sample_counts_for_each_send_that_is_waited_for),
         IN_FOLDER(rooted_collectives_wait_only_for_those_they_depend_on),
+        IN_FOLDER(waits_add_up_exactly_where_every_rank_waits_for_every_other),
+        IN_FOLDER(scattered_waiting_ranks_are_counted_where_they_are_too_many_to_show),
         IN_FOLDER(summaries_name_the_rank_that_is_always_last_at_a_barrier),
         IN_FOLDER(a_window_stands_for_the_calls_outside_it),
         IN_FOLDER(no_receive_comes_before_its_send_where_clocks_drift),
