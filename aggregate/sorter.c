@@ -3,6 +3,7 @@
 #include "aggregate/packing.h"
 #include "aggregate/scratch.h"
 
+#include <endian.h>
 #include <pthread.h>
 
 /* A thread sorts a run at a time. Merging holds a piece of each run, and of no more than fit in twice as much memory.
@@ -55,10 +56,23 @@ jsi_sorter *jsi_sorter_new(const jsi_team *team, size_t row_bytes, const char *t
 
 void jsi_sorter_limit(jsi_sorter *sorter, size_t run_bytes) { sorter->run_bytes = JSI_MAX(run_bytes, 2 * PIECE_BYTES); }
 
+static inline uint64_t word_of(const void *row, size_t at) {
+    uint64_t word;
+    memcpy(&word, (const uint8_t *)row + at, sizeof word);
+    return word;
+}
+
+/* Ties are common, and memcmp is slow on a row that has just been written word by word. */
+static inline int compare_bytes(const void *a, const void *b, size_t row_bytes) {
+    for (size_t at = sizeof(jsi_order); at < row_bytes; at += sizeof(uint64_t))
+        if (word_of(a, at) != word_of(b, at)) return JSI_ORDER(be64toh(word_of(a, at)), be64toh(word_of(b, at)));
+    return 0;
+}
+
 static int compare_rows(const void *left, const void *right, void *row_bytes) {
     const jsi_order *a = left, *b = right;
     if (a->major != b->major) return JSI_ORDER(a->major, b->major);
-    return a->minor != b->minor ? JSI_ORDER(a->minor, b->minor) : memcmp(a, b, *(const size_t *)row_bytes);
+    return a->minor != b->minor ? JSI_ORDER(a->minor, b->minor) : compare_bytes(a, b, *(const size_t *)row_bytes);
 }
 
 static run *new_run(const jsi_sorter *sorter, run value) {
@@ -152,10 +166,11 @@ static bool advance(jsi_sorter *sorter, contender *next) {
     return true;
 }
 
-static bool comes_before(const jsi_sorter *sorter, const contender *a, const contender *b) {
-    if (a->order.major != b->order.major) return a->order.major < b->order.major;
-    if (a->order.minor != b->order.minor) return a->order.minor < b->order.minor;
-    return memcmp(a->rows->series.row, b->rows->series.row, sorter->row_bytes) < 0;
+/* Without a branch on which of the order's two words decides, since none could be predicted. */
+static inline bool comes_before(const jsi_sorter *sorter, const contender *a, const contender *b) {
+    uint64_t differences = (a->order.major ^ b->order.major) | (a->order.minor ^ b->order.minor);
+    if (!differences) return compare_bytes(a->rows->series.row, b->rows->series.row, sorter->row_bytes) < 0;
+    return (a->order.major < b->order.major) | ((a->order.major == b->order.major) & (a->order.minor < b->order.minor));
 }
 
 static void sink(jsi_sorter *sorter, size_t at) {

@@ -180,7 +180,7 @@ static void print_text(FILE *out, const json_t *result) {
     if (worst && jsi_number_at(result, "wait_share") >= NOTABLE_SHARE) print_advice(out, worst, estimated);
 }
 
-static json_t *run(jsi_query *query, jsi_error *error) { return jsi_waits(query->jobs[0], error); }
+static json_t *run(jsi_query *query, jsi_error *error) { return jsi_waits(query->jobs[0], query->extent, error); }
 
 const jsi_command jsi_waits_command = {
     .name = "waits",

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-/* A large job has a row for each rank at each site. The sums by site and by pattern count them all. */
-enum { MOST_WAITS = 10000 };
+/* A large job has a row for each rank at each site. The sums by site and by pattern count them all. Where not all
+ * can be listed, a brief result has only a few more than any view shows. */
+enum { MOST_WAITS = 10000, BRIEF_WAITS = 50 };
 /* More than the label of a set of ranks can show. */
 enum { MOST_RANGES = 32 };
 
@@ -160,11 +161,12 @@ static json_t *share_json(const jsi_team *team, json_t *own) {
     return own;
 }
 
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, double all_ns) {
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, jsi_extent extent, double all_ns) {
     static const char *const lists[GROUPINGS] = {"patterns", "sites", "culprits", "culprit_hosts"};
     summing work = {job, findings, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait)};
     for (grouping by = 0; by < GROUPINGS; by++) work.sums[by] = JSI_KEYED(wait_sum, jsi_keep_first);
     read_waits(&work);
+    if (extent == JSI_BRIEF && work.count > MOST_WAITS) work.longest.count = BRIEF_WAITS;
 
     json_t *report = json_object();
     jsi_set(report, "wait_s", jsi_json_seconds(all_ns > 0 ? work.waited_ns : NAN));

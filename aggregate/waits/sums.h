@@ -9,7 +9,7 @@ typedef struct {
 } jsi_wait_sums;
 
 /* Reads the waits to their end. `all_ns` is the time of the ranks in scope. The caller frees both parts. */
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, double all_ns);
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, jsi_extent extent, double all_ns);
 
 json_t *jsi_json_late_rank(int64_t rank);
 json_t *jsi_json_basis(bool estimated);

@@ -82,8 +82,9 @@ static json_t *wait_json(const jsi_job *job, const jsi_wait *wait, const code_pr
     return row;
 }
 
-static void describe_waits(json_t *result, const jsi_job *job, const jsi_wait_findings *findings, double all_ns) {
-    jsi_wait_sums sums = jsi_sum_waits(job, findings, all_ns);
+static void describe_waits(json_t *result, const jsi_job *job, const jsi_wait_findings *findings, jsi_extent extent,
+                           double all_ns) {
+    jsi_wait_sums sums = jsi_sum_waits(job, findings, extent, all_ns);
     code_profile late_code = profile_of(job, &findings->late_code);
     json_t *rows = json_array();
     JSI_EACH_ROW (jsi_wait, wait, sums.longest) jsi_append(rows, wait_json(job, wait, &late_code));
@@ -162,7 +163,7 @@ static void drop_path_across_stops(jsi_job *job, const jsi_coverage *coverage, j
     }
 }
 
-json_t *jsi_waits(jsi_job *job, jsi_error *error) {
+json_t *jsi_waits(jsi_job *job, jsi_extent extent, jsi_error *error) {
     jsi_coverage coverage = jsi_find_coverage(job, true);
     jsi_wait_findings findings = jsi_wait_findings_new(job->team);
     json_t *result = NULL;
@@ -176,7 +177,7 @@ json_t *jsi_waits(jsi_job *job, jsi_error *error) {
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;
         result = json_pack("{s:o}", "basis", jsi_json_basis(!coverage.whole));
         jsi_set(result, "host_count", jsi_json_count(job->hosts.count));
-        describe_waits(result, job, &findings, all_ns);
+        describe_waits(result, job, &findings, extent, all_ns);
         describe_path(result, job, &findings, !coverage.whole);
         jsi_set(result, "matching", jsi_json_match_counts(&findings.matching.counts));
         warn_of_gaps(job, &coverage, &findings.matching);

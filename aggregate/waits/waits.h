@@ -3,4 +3,4 @@
 
 #include "aggregate/result.h"
 
-json_t *jsi_waits(jsi_job *job, jsi_error *error);
+json_t *jsi_waits(jsi_job *job, jsi_extent extent, jsi_error *error);

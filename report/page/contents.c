@@ -47,8 +47,10 @@ static void cut_down(json_t *object) {
         const json_t *first = json_array_get(value, 0);
         size_t most = json_is_object(first) || json_is_string(first) ? MOST_ROWS : MOST_NUMBERS;
         if (count > most) {
-            char *count_key = jsi_new_text("%s_count", key);
-            jsi_set(counts, count_key, jsi_json_count(count));
+            char *count_key = jsi_new_text("%s_count", key), *unlisted_key = jsi_new_text("unlisted_%s", key);
+            json_int_t unlisted = json_integer_value(json_object_get(object, unlisted_key));
+            jsi_set(counts, count_key, jsi_json_count(count + (uint64_t)unlisted));
+            free(unlisted_key);
             free(count_key);
         }
         while (count > most) json_array_remove(value, --count);

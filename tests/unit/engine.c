@@ -107,7 +107,7 @@ static void reports_are_the_same_to_the_last_bit(void **folder) {
     json_decref(same_for_any_team(*folder, several_reports, RANKS / 2));
 }
 
-static json_t *waits_of(jsi_job *job) { return jsi_waits(job, NULL); }
+static json_t *waits_of(jsi_job *job) { return jsi_waits(job, JSI_WHOLE, NULL); }
 
 static void waits_are_the_same_where_messages_cross_processes(void **folder) {
     jsi_synthetic_job job = jsi_synthetic_usual(24, 3);

@@ -80,6 +80,8 @@ static json_t *report_of(const char *folder, json_t *(*analyse)(jsi_job *, jsi_e
     return finish(job, result);
 }
 
+static json_t *whole_waits(jsi_job *job, jsi_error *error) { return jsi_waits(job, JSI_WHOLE, error); }
+
 static void expect_wait(const json_t *result, size_t position, const char *pattern, int rank, int late_rank,
                         double ms) {
     const json_t *wait = row_at(result, "waits", position);
@@ -99,7 +101,7 @@ static void write_chain(const char *folder) {
 
 static void the_critical_path_follows_a_chain_of_late_senders(void **folder) {
     write_chain(*folder);
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_sender", 2, 1, 80);
     expect_wait(result, 1, "late_sender", 1, 0, 25);
     const double ranks[] = {1, 0, 2}, times_s[] = {0.05, 0.03, 0.02};
@@ -125,7 +127,7 @@ static void a_call_with_several_requests_waits_once_for_the_last(void **folder) 
     WRITE_RANK(job, 0, {WAITALL, 10, 71, {FROM(1, 1), FROM(2, 1)}});
     WRITE_RANK(job, 1, {SEND, 40, 41, {TO(0, 1)}});
     WRITE_RANK(job, 2, {SEND, 70, 71, {TO(0, 1)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_sender", 0, 2, 60);
     assert_int_equal(row_count(result, "waits"), 1);
     json_decref(result);
@@ -135,7 +137,7 @@ static void a_receiver_is_late_only_while_the_send_lasts(void **folder) {
     run job = {*folder, "node", 2, 100, 100};
     WRITE_RANK(job, 0, {SEND, 10, 11, {TO(1, 1)}}, {SEND, 20, 52, {TO(1, 2)}}, {SEND, 60, 61, {TO(1, 3)}});
     WRITE_RANK(job, 1, {RECV, 40, 41, {FROM(0, 1)}}, {RECV, 50, 52, {FROM(0, 2)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_receiver", 0, 1, 30);
     assert_int_equal(row_count(result, "waits"), 1);
     expect_near(json_object_get(result, "matching"), "unmatched_sends", 1, 0);
@@ -160,7 +162,7 @@ static void a_managers_sample_counts_for_each_send_that_is_waited_for(void **fol
                                   {121 * JSI_MS, JSI_MS, .flags = JSI_SAMPLE_MAIN},
                                   {151 * JSI_MS, JSI_MS, .flags = IN_MPI}};
     write_rank(job, 0, sends, JSI_COUNT(sends), samples, JSI_COUNT(samples));
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_sender", WORKERS, 0, 120);
     expect_near(json_object_get(row_at(result, "waits", 0), "late_code"), "in_mpi_share", 15.0 / 65, 1e-3);
     json_decref(result);
@@ -171,7 +173,7 @@ static void rooted_collectives_wait_only_for_those_they_depend_on(void **folder)
     WRITE_RANK(job, 0, {BCAST, 20, 21, {JOINS(0, 1)}}, {REDUCE, 30, 91, {JOINS(0, 2)}});
     WRITE_RANK(job, 1, {BCAST, 5, 21, {JOINS(0, 1)}}, {REDUCE, 25, 91, {JOINS(0, 2)}});
     WRITE_RANK(job, 2, {BCAST, 50, 51, {JOINS(0, 1)}}, {REDUCE, 90, 91, {JOINS(0, 2)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "early_reduce", 0, 2, 60);
     expect_wait(result, 1, "late_broadcast", 1, 0, 15);
     assert_int_equal(row_count(result, "waits"), 2);
@@ -188,7 +190,7 @@ static void waits_add_up_exactly_where_every_rank_waits_for_every_other(void **f
             calls[i] = (call){BARRIER, i * STEP_MS + (i % RANKS == rank ? 3 : 1), i * STEP_MS + 4, {JOINS(-1, i + 1)}};
         write_rank(job, rank, calls, BARRIERS, NULL, 0);
     }
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_near(result, "unlisted_waits", RANKS * (RANKS - 1) - LISTED, 0);
     expect_near(row_at(result, "waits", 0), "time_s", 0.004, 1e-9);
     expect_near(row_at(result, "waits", LISTED - 1), "time_s", 0.004, 1e-9);
@@ -202,7 +204,7 @@ static void scattered_waiting_ranks_are_counted_where_they_are_too_many_to_show(
     run job = {*folder, "node", 100, 10, 10};
     for (uint32_t rank = 0; rank < job.ranks; rank++)
         WRITE_RANK(job, rank, {BARRIER, rank % 2 ? 5 : 1, 6, {JOINS(-1, 1)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_json(row_at(result, "sites", 0), "waiting_ranks",
                 "\"0,2,4,6,8,10,12,14,16,18,20,22,24,26,28,30,32,34,36,38,40,... (50 in all)\"");
     json_decref(result);
@@ -213,7 +215,7 @@ static void summaries_name_the_rank_that_is_always_last_at_a_barrier(void **fold
     WRITE_RANK(job, 0, {BARRIER, 10, 41, {{0}}}, {BARRIER, 50, 81, {{0}}});
     WRITE_RANK(job, 1, {BARRIER, 40, 41, {{0}}}, {BARRIER, 80, 81, {{0}}});
     WRITE_RANK(job, 2, {BARRIER, 30, 41, {{0}}}, {BARRIER, 70, 81, {{0}}});
-    json_t *result = report_of(*folder, jsi_waits), *factors = report_of(*folder, jsi_efficiency);
+    json_t *result = report_of(*folder, whole_waits), *factors = report_of(*folder, jsi_efficiency);
     expect_wait(result, 0, "wait_at_barrier", 0, 1, 60);
     expect_wait(result, 1, "wait_at_barrier", 2, 1, 20);
     expect_json(row_at(result, "waits", 0), "basis", "\"estimated\"");
@@ -228,7 +230,7 @@ static void a_window_stands_for_the_calls_outside_it(void **folder) {
     run job = {*folder, "node", 2, 90, 30};
     WRITE_RANK(job, 0, {RECV, 0, 25, {FROM(1, 1)}}, {RECV, 30, 55, {FROM(1, 2)}}, {RECV, 60, 85, {FROM(1, 3)}});
     WRITE_RANK(job, 1, {SEND, 20, 21, {TO(0, 1)}}, {SEND, 50, 51, {TO(0, 2)}}, {SEND, 80, 81, {TO(0, 3)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_sender", 0, 1, 60);
     expect_near(row_at(result, "waits", 0), "traced_s", 0.02, 1e-6);
     json_decref(result);
@@ -259,7 +261,7 @@ static void no_receive_comes_before_its_send_where_clocks_drift(void **folder) {
 static void a_host_whose_clock_is_behind_is_moved(void **folder) {
     WRITE_RANK(((run){*folder, "right", 2, 100, 100}), 0, {SEND, 30, 31, {TO(1, 1)}}, {RECV, 31, 60, {FROM(1, 1)}});
     WRITE_RANK(((run){*folder, "behind", 2, 100, 100}), 1, {RECV, 15, 20, {FROM(0, 1)}}, {SEND, 50, 51, {TO(0, 1)}});
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     expect_wait(result, 0, "late_sender", 0, 1, 29);
     expect_wait(result, 1, "late_sender", 1, 0, 5);
     expect_near(json_object_get(result, "matching"), "early_receives", 0, 0);
@@ -273,7 +275,7 @@ static void many_hosts_wait_for_the_slow_one_and_partners_match_their_messages(v
     job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_SLOW_CORE, 60, 71, 2, 8, .strength = 0.5};
     jsi_synthetic_truth truth;
     write_job(&job, *folder, &truth);
-    json_t *result = report_of(*folder, jsi_waits);
+    json_t *result = report_of(*folder, whole_waits);
     const json_t *matching = json_object_get(result, "matching");
     expect_json(row_at(result, "culprit_hosts", 0), "host", "\"node5\"");
     expect_near(row_at(result, "culprit_hosts", 0), "time_s", 204 * truth.lost_s, 0.2 * 204 * truth.lost_s);
