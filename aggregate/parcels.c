@@ -68,9 +68,9 @@ void jsi_packer_free(jsi_packer *packer) {
 
 /* ---- Unpacking ---- */
 
-static int by_group_then_bytes(const void *left, const void *right) {
+static int by_group(const void *left, const void *right) {
     const jsi_parcel *a = *(const jsi_parcel *const *)left, *b = *(const jsi_parcel *const *)right;
-    return a->group != b->group ? JSI_ORDER(a->group, b->group) : memcmp(a, b, JSI_MIN(a->size_bytes, b->size_bytes));
+    return JSI_ORDER(a->group, b->group);
 }
 
 static void unpack_parcel(const jsi_parcel *parcel, size_t row_bytes, jsi_buffer *rows) {
@@ -109,7 +109,7 @@ void jsi_unpack_by_key(jsi_unpacker *unpacker, jsi_buffer *parcels, size_t row_b
     unpacker->sorted.count = 0;
     for (size_t at = 0; at < parcels->count; at += jsi_parcel_at(parcels, at)->size_bytes)
         JSI_PUSH(unpacker->sorted, jsi_parcel_at(parcels, at));
-    JSI_SORT(unpacker->sorted, by_group_then_bytes);
+    JSI_SORT(unpacker->sorted, by_group);
     for (size_t i = 0; i < unpacker->sorted.count;) {
         uint64_t group = unpacker->sorted.items[i]->group;
         for (unpacker->of_group.count = 0; i < unpacker->sorted.count && unpacker->sorted.items[i]->group == group; i++)

@@ -38,7 +38,7 @@ typedef struct {
 
 typedef void jsi_key_visitor(void *rows, size_t count, void *context);
 
-/* Visits the rows of each key. Neither their order nor that of the keys depends on the order of the parcels. */
+/* Visits the rows of each key once. */
 void jsi_unpack_by_key(jsi_unpacker *unpacker, jsi_buffer *parcels, size_t row_bytes, jsi_key_visitor *visit,
                        void *context);
 void jsi_unpacker_free(jsi_unpacker *unpacker);

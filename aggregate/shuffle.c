@@ -2,8 +2,7 @@
 
 #include "aggregate/scratch.h"
 
-/* Parcels are dealt into buckets by their groups, and each bucket is sorted in memory. The buckets' number follows from
- * the data alone, which keeps the order of merging the same for every team. */
+/* Parcels are dealt into buckets by their groups, and each bucket is a task that is sorted in memory. */
 enum { STORED_BYTES_PER_BUCKET = 1 << 13, LEAST_BUCKETS = 16 };
 /* A thread holds a block for each bucket, which bounds their number. Smaller blocks would cost too many writes, and the
  * kernel takes longer over any that do not fill whole pages. */
@@ -22,7 +21,6 @@ typedef struct {
 /* A thread's own memory. The gap keeps threads off each other's cache lines. */
 typedef struct {
     jsi_packer packer;
-    const jsi_rank *packing; /* whose rows are in the packer */
     jsi_buffer parcels;
     jsi_unpacker unpacker;
     char gap[128];
@@ -76,13 +74,10 @@ static void put_parcels(jsi_shuffle *shuffle, unsigned thread, jsi_buffer *parce
     parcels->count = 0;
 }
 
-/* Ranks never share a parcel, so the parcels are the same for every team. */
-void jsi_shuffle_put(jsi_shuffle *shuffle, const jsi_stream *stream, const void *row, unsigned kind) {
-    workspace *work = &shuffle->workspaces[stream->thread];
-    if (work->packing != stream->rank) jsi_packer_close_all(&work->packer);
-    work->packing = stream->rank;
-    jsi_packer_add(&work->packer, row, shuffle->row_bytes, kind);
-    put_parcels(shuffle, stream->thread, &work->packer.closed);
+void jsi_shuffle_put(jsi_shuffle *shuffle, unsigned thread, const void *row, unsigned kind) {
+    jsi_packer *packer = &shuffle->workspaces[thread].packer;
+    jsi_packer_add(packer, row, shuffle->row_bytes, kind);
+    put_parcels(shuffle, thread, &packer->closed);
 }
 
 static void finish_packing(jsi_shuffle *shuffle) {
@@ -210,8 +205,14 @@ bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, js
     shuffle->reduction = reduction;
     jsi_tasks tasks = {reduction->title, shuffle->bucket_count, NULL, reduce_bucket, shuffle};
     jsi_team_run(shuffle->team, &tasks, results, result_count);
+    return jsi_shuffle_close(shuffle, error);
+}
+
+bool jsi_shuffle_close(jsi_shuffle *shuffle, jsi_error *error) {
     bool sound = jsi_scratch_close(&shuffle->scratch, error);
+    for (size_t i = 0; i < shuffle->bucket_count * shuffle->team->threads; i++) free(shuffle->piles[i].held.items);
     for (workspace *work = shuffle->workspaces; work < shuffle->workspaces + shuffle->team->threads; work++) {
+        jsi_packer_free(&work->packer);
         free(work->parcels.items);
         jsi_unpacker_free(&work->unpacker);
     }

@@ -46,7 +46,8 @@ static void put_dependent(jsi_sorter *items, unsigned thread, jsi_item item, con
 }
 
 /* A request of which only one of the two calls was traced is given as a blocking call. */
-static void put_message(const jsi_match *match, jsi_sorter *items, unsigned thread) {
+static void put_message(const jsi_match *match, jsi_match_rows rows, unsigned thread) {
+    jsi_sorter *items = rows.sorter;
     if (!match->sent || !match->received) return;
     bool send_request = match->finished && match->finished != match->sent;
     bool receive_request = match->posted && match->posted != match->received;
@@ -58,7 +59,8 @@ static void put_message(const jsi_match *match, jsi_sorter *items, unsigned thre
     put_dependent(items, thread, received, match->probed ? match->probed : match->received, match->sent);
 }
 
-static void put_collective(const jsi_meeting *meeting, jsi_sorter *items, unsigned thread) {
+static void put_collective(const jsi_meeting *meeting, jsi_match_rows rows, unsigned thread) {
+    jsi_sorter *items = rows.sorter;
     for (const jsi_part *part = meeting->parts; meeting->whole && part < meeting->parts + meeting->count; part++) {
         if (!part->joined || !part->left) continue;
         put_end(items, thread, part->joined, JSI_ITEM_JOIN, part->joined != part->left);
@@ -153,7 +155,7 @@ bool jsi_read_timeline(jsi_job *job, jsi_timeline *timeline, jsi_entry_writer *w
     bool matched = jsi_match_ends(job, &coverage, &matcher, &timeline->matching, error);
     jsi_table_free(&coverage.ranks);
     if (!matched) return false;
-    jsi_sorter *items = timeline->matching.rows;
+    jsi_sorter *items = timeline->matching.rows.sorter;
     jsi_run_pass(job, &(jsi_pass){"Sorting the trace", 0, put_tracks, .context = items}, NULL, 0);
     jsi_causality causality = {write_item, .context = &(reading){timeline, write, context}};
     for (const jsi_item *item; (item = jsi_sorter_next(items));) jsi_causality_add(&causality, item);

@@ -69,13 +69,14 @@ bool jsi_calls_next(jsi_calls *calls) {
         .useful_ns = jsi_minus_or_zero(begin_ns, calls->untraced_ns + calls->most_mpi_ns),
         .rank = calls->stream->rank->rank,
         .thread = batch->thread,
-        .number = thread->calls++,
+        .number = thread->number,
         .kind = (uint8_t)site->kind,
         .nonblocking = site->nonblocking,
         .whole = calls->batch->window.reason != JSI_WINDOW_PARTNER || site->single ||
                  (calls->stream->job->rank_count == 2 && site->kind != JSI_CALL_POLL),
         .failed_poll = event->failed_poll,
     };
+    thread->number += 1 + event->message_count;
     thread->end_ns = calls->call.end_ns;
     thread->mpi_ns += calls->call.end_ns - begin_ns;
     thread->polling = event->failed_poll;

@@ -9,7 +9,7 @@ typedef struct {
     uint64_t site;      /* its key */
     uint64_t useful_ns; /* the rank's traced time outside MPI so far */
     uint32_t rank, thread;
-    uint32_t number; /* among its thread's calls */
+    uint32_t number; /* of its thread's calls and their messages before it */
     uint8_t kind;    /* a jsi_call_kind */
     bool nonblocking;
     bool whole; /* it is logged with all its messages, which an unselected rank's need not be */
@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     uint64_t key; /* its number */
     uint64_t end_ns, mpi_ns;
-    uint32_t calls;
+    uint32_t number; /* of its next call */
     bool polling;
 } jsi_calling_thread;
 

@@ -74,7 +74,7 @@ static void resolve_wildcard(jsi_ends *ends, const jsi_message *message, uint64_
             (post->tag != JSI_ANY_TAG && post->tag != message->tag))
             continue;
         post->key = key;
-        jsi_shuffle_put(ends->shuffle, ends->stream, post, post->direction);
+        jsi_shuffle_put(ends->shuffle, ends->stream->thread, post, post->direction);
         drop_wildcard(ends, post);
         return;
     }
@@ -123,6 +123,6 @@ void jsi_put_ends(jsi_ends *ends, const jsi_calls *calls) {
             continue;
         }
         end.key = key_of(ends, calls, message);
-        jsi_shuffle_put(ends->shuffle, ends->stream, &end, end.direction);
+        jsi_shuffle_put(ends->shuffle, ends->stream->thread, &end, end.direction);
     }
 }

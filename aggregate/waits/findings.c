@@ -60,13 +60,35 @@ void jsi_add_code(jsi_table *code, uint64_t owner, uint64_t path, double weight_
     jsi_table_add(code, &(jsi_code_weight){jsi_hash_pair(owner, path), owner, path, weight_ns}, 1);
 }
 
+static void add_verdicts(void *into, const void *from) {
+    jsi_site_verdict *a = into;
+    const jsi_site_verdict *b = from;
+    a->open_calls += b->open_calls;
+    a->open_time_ns += b->open_time_ns;
+    a->waited_ns += b->waited_ns;
+    a->traced_ns += b->traced_ns;
+}
+
+static void add_patterns(void *into, const void *from) {
+    for (jsi_pattern pattern = 0; pattern < JSI_PATTERNS; pattern++)
+        ((jsi_site_patterns *)into)->time_ns[pattern] += ((const jsi_site_patterns *)from)->time_ns[pattern];
+}
+
+static void join_collective_sites(void *into, const void *from) {
+    jsi_collective_site *a = into;
+    const jsi_collective_site *b = from;
+    a->pattern = JSI_MIN(a->pattern, b->pattern);
+    a->root = a->root == b->root ? a->root : JSI_ANY_PEER;
+    a->off_world |= b->off_world;
+}
+
 jsi_wait_findings jsi_wait_findings_new(const jsi_team *team) {
     return (jsi_wait_findings){.waits = jsi_sorter_new(team, sizeof(jsi_sorted_wait), "Adding up waits"),
                                .scales = JSI_KEYED(jsi_wait_scale, jsi_keep_first),
                                .late_code = code_table(),
-                               .verdicts = JSI_KEYED(jsi_site_verdict, jsi_keep_first),
-                               .patterns = JSI_KEYED(jsi_site_patterns, jsi_keep_first),
-                               .collective_sites = JSI_KEYED(jsi_collective_site, jsi_keep_first),
+                               .verdicts = JSI_KEYED(jsi_site_verdict, add_verdicts),
+                               .patterns = JSI_KEYED(jsi_site_patterns, add_patterns),
+                               .collective_sites = JSI_KEYED(jsi_collective_site, join_collective_sites),
                                .path = JSI_KEYED(jsi_path_part, jsi_keep_first),
                                .path_code = code_table()};
 }

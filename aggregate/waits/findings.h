@@ -69,19 +69,19 @@ typedef struct {
     uint64_t key;                      /* jsi_place_key */
     uint64_t open_calls, open_time_ns; /* whole calls of which some other end is missing */
     uint64_t waited_ns;                /* in the other whole calls */
-    double traced_ns;                  /* the sum of its waits, in calls of any kind */
+    uint64_t traced_ns;                /* the sum of its waits, in calls of any kind */
 } jsi_site_verdict;
 
 /* The traced waits of all ranks at one site. */
 typedef struct {
     uint64_t key; /* the site's */
-    double time_ns[JSI_PATTERNS];
+    uint64_t time_ns[JSI_PATTERNS];
 } jsi_site_patterns;
 
 /* What the trace showed of the collectives that a site completes. */
 typedef struct {
-    uint64_t key; /* the site's */
-    uint32_t pattern;
+    uint64_t key;       /* the site's */
+    uint32_t pattern;   /* the first in jsi_pattern, where it varies */
     int32_t root;       /* JSI_ANY_PEER where it varies */
     uint64_t off_world; /* some are on another communicator */
 } jsi_collective_site;

@@ -10,7 +10,7 @@ typedef struct {
     const jsi_coverage *coverage;
     const jsi_matcher *matcher;
     jsi_shuffle *shuffle;
-    jsi_sorter *rows;
+    jsi_match_rows rows;
     jsi_map member_counts; /* by communicator */
 } matching_work;
 
@@ -86,7 +86,8 @@ static bool has_calls(const jsi_rank *rank, const void *context) {
 /* ---- The ends of one key ---- */
 
 static void keep_earlier(const jsi_end **kept, const jsi_end *end) {
-    if (!*kept || end->call.begin_ns < (*kept)->call.begin_ns) *kept = end;
+    int order = *kept ? JSI_ORDER(end->call.begin_ns, (*kept)->call.begin_ns) : -1;
+    if ((order ? order : memcmp(end, *kept, sizeof *end)) < 0) *kept = end;
 }
 
 static void match_message(const matching_work *work, const jsi_end *ends, size_t count, unsigned thread,
@@ -205,7 +206,10 @@ static bool match_once(matching_work *work, jsi_matching *matching, jsi_table *l
 
     jsi_table matched[REDUCE_TABLES] = {
         [COUNTS] = JSI_KEYED(jsi_match_counts, add_counts), [LATENCIES] = jsi_latency_table()};
-    work->rows = jsi_sorter_new(job->team, work->matcher->row_bytes, work->matcher->title);
+    if (work->matcher->title)
+        work->rows.sorter = jsi_sorter_new(job->team, work->matcher->row_bytes, work->matcher->title);
+    else
+        work->rows.shuffle = jsi_shuffle_new(job, work->matcher->row_bytes);
     bool sound = jsi_shuffle_reduce(work->shuffle, &(jsi_reduction){"Matching messages", match_key, work}, matched,
                                     REDUCE_TABLES, error);
     *matching = (jsi_matching){work->rows, read[SITES], read[LAST_CALLS], read[MEMBERS],
@@ -218,7 +222,8 @@ static bool match_once(matching_work *work, jsi_matching *matching, jsi_table *l
 }
 
 static void discard(jsi_matching *matching) {
-    jsi_sorter_close(matching->rows, NULL);
+    if (matching->rows.sorter) jsi_sorter_close(matching->rows.sorter, NULL);
+    if (matching->rows.shuffle) jsi_shuffle_close(matching->rows.shuffle, NULL);
     jsi_matching_free(matching);
 }
 

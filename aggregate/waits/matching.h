@@ -1,5 +1,5 @@
 /* Brings together the ends of each message and collective, and hands them to an analysis, which makes rows of them for
- * a sorter. docs/waits.md gives the method. */
+ * a sorter or a shuffle. docs/waits.md gives the method. */
 #pragma once
 
 #include "aggregate/result.h"
@@ -35,12 +35,18 @@ typedef struct {
 bool jsi_part_gives(const jsi_meeting *meeting, const jsi_part *part);
 bool jsi_part_takes(const jsi_meeting *meeting, const jsi_part *part);
 
+/* One of the two is null. */
+typedef struct {
+    jsi_sorter *sorter;
+    jsi_shuffle *shuffle;
+} jsi_match_rows;
+
 /* Both functions run on several threads at once. */
 typedef struct {
-    const char *title; /* of reading the sorter */
+    const char *title; /* of reading the sorter, or null for a shuffle */
     size_t row_bytes;
-    void (*message)(const jsi_match *match, jsi_sorter *rows, unsigned thread);
-    void (*collective)(const jsi_meeting *meeting, jsi_sorter *rows, unsigned thread);
+    void (*message)(const jsi_match *match, jsi_match_rows rows, unsigned thread);
+    void (*collective)(const jsi_meeting *meeting, jsi_match_rows rows, unsigned thread);
     bool all_ranks; /* and not only those in scope */
 } jsi_matcher;
 
@@ -75,7 +81,7 @@ typedef struct {
 } jsi_match_counts;
 
 typedef struct {
-    jsi_sorter *rows; /* the caller closes it */
+    jsi_match_rows rows; /* the caller closes the sorter, or reduces the shuffle */
     jsi_table sites, last_calls, members;
     jsi_match_counts counts;
 } jsi_matching;

@@ -19,12 +19,12 @@ typedef struct {
     uint64_t lead_ns; /* how much longer the longest path to it is than its own useful time */
 } lead;
 
-static void put_step(jsi_sorter *rows, unsigned thread, const jsi_end *end, jsi_order order, uint32_t steps) {
-    jsi_sorter_put(rows, thread, &(step){order, end->key, end->call.useful_ns, end->call.rank, steps});
+static void put_step(jsi_match_rows rows, unsigned thread, const jsi_end *end, jsi_order order, uint32_t steps) {
+    jsi_sorter_put(rows.sorter, thread, &(step){order, end->key, end->call.useful_ns, end->call.rank, steps});
 }
 
 /* A small send that ends in a wait or an exchange may only have been reported late. */
-static void put_rendezvous(const jsi_match *match, jsi_sorter *rows, unsigned thread) {
+static void put_rendezvous(const jsi_match *match, jsi_match_rows rows, unsigned thread) {
     if (!match->posted || !match->finished) return;
     jsi_end posted = *match->posted, finished = *match->finished;
     if (posted.call.begin_ns <= finished.call.begin_ns || posted.call.begin_ns >= finished.call.end_ns ||
@@ -35,7 +35,7 @@ static void put_rendezvous(const jsi_match *match, jsi_sorter *rows, unsigned th
     put_step(rows, thread, &finished, (jsi_order){finished.call.end_ns, ARRIVAL}, 2);
 }
 
-static void put_message(const jsi_match *match, jsi_sorter *rows, unsigned thread) {
+static void put_message(const jsi_match *match, jsi_match_rows rows, unsigned thread) {
     const jsi_end *found = match->probed ? match->probed : match->received;
     if (!match->sent || !found) return;
     uint64_t sent_ns = match->sent->call.begin_ns;
@@ -45,7 +45,7 @@ static void put_message(const jsi_match *match, jsi_sorter *rows, unsigned threa
 }
 
 /* A rank that leaves before another arrives, as it may in a scan, does not depend on that one. */
-static void put_collective(const jsi_meeting *meeting, jsi_sorter *rows, unsigned thread) {
+static void put_collective(const jsi_meeting *meeting, jsi_match_rows rows, unsigned thread) {
     const jsi_part *parts_end = meeting->parts + meeting->count;
     uint32_t steps = 0;
     for (const jsi_part *part = meeting->parts; part < parts_end; part++)
@@ -82,8 +82,8 @@ bool jsi_replay(jsi_job *job, const jsi_coverage *coverage, double *path_ns, jsi
     jsi_matching matching;
     if (!jsi_match_ends(job, coverage, &matcher, &matching, error)) return false;
     jsi_table leads = JSI_KEYED(lead, jsi_keep_first);
-    take_steps(matching.rows, &leads);
-    bool sound = jsi_sorter_close(matching.rows, error);
+    take_steps(matching.rows.sorter, &leads);
+    bool sound = jsi_sorter_close(matching.rows.sorter, error);
     jsi_share_table(job->team, &leads);
     *path_ns = 0;
     JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks)

@@ -45,7 +45,13 @@ static bool find_shifts(const jsi_table *latencies, int64_t slack_ns, int64_t *s
     return false;
 }
 
-bool jsi_remove_skew(jsi_job *job, const jsi_table *latencies) {
+static int by_key(const void *a, const void *b) {
+    return JSI_ORDER(((const latency *)a)->key, ((const latency *)b)->key);
+}
+
+bool jsi_remove_skew(jsi_job *job, jsi_table *latencies) {
+    /* The rounds that the shifts need depend on the order, which must not depend on the team. */
+    jsi_table_sort(latencies, by_key);
     int64_t *shifts_ns = JSI_NEW(int64_t, job->hosts.count), slack_ns = 0;
     while (!find_shifts(latencies, slack_ns, shifts_ns, job->hosts.count))
         slack_ns = JSI_MAX(2 * slack_ns, LEAST_SLACK_NS);

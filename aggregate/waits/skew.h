@@ -9,4 +9,4 @@ void jsi_note_latency(const jsi_job *job, jsi_table *latencies, const jsi_traced
                       const jsi_traced_call *receive);
 
 /* Moves hosts later on the job's time axis, each as little as it takes. False if none had to move. */
-bool jsi_remove_skew(jsi_job *job, const jsi_table *latencies);
+bool jsi_remove_skew(jsi_job *job, jsi_table *latencies);

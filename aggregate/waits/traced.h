@@ -1,5 +1,4 @@
-/* The waits that the trace shows and, where it is whole, the critical path. It reads the job from its end to its start,
- * so that it knows of a wait before it meets the samples of the rank that was late. */
+/* The waits that the trace shows, the code that made others wait and, where the trace is whole, the critical path. */
 #pragma once
 
 #include "aggregate/waits/findings.h"

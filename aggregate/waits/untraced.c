@@ -87,7 +87,7 @@ static void scale_traced_waits(const place *at, jsi_table *scales) {
     const jsi_traced_site *seen = jsi_table_find(&at->work->findings->matching.sites, key);
     const jsi_site_verdict *verdict = jsi_table_find(&at->work->findings->verdicts, key);
     bool all_traced = at->own.calls > 0 && at->own.calls >= at->sums->calls;
-    double traced_ns = verdict ? verdict->traced_ns : 0;
+    double traced_ns = verdict ? (double)verdict->traced_ns : 0;
     double total_ns = all_traced ? traced_ns : fmax(whole_run_wait_ns(at), traced_ns);
     double most_scale = seen ? MOST_BLAME * fmax(at->sums->calls / fmax((double)seen->calls, 1), 1) : 0;
     double scale = traced_ns > 0 ? fmin(total_ns / traced_ns, most_scale) : 0;

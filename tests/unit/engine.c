@@ -166,7 +166,7 @@ static void scatter(jsi_stream *stream, jsi_table *out, const void *shuffle) {
     (void)out;
     uint64_t rank = stream->rank->rank;
     for (uint64_t i = 0; i < ROWS_PER_RANK; i++)
-        jsi_shuffle_put((jsi_shuffle *)shuffle, stream, &(keyed_value){key_of_row(rank, i), rank}, i % 2);
+        jsi_shuffle_put((jsi_shuffle *)shuffle, stream->thread, &(keyed_value){key_of_row(rank, i), rank}, i % 2);
 }
 
 static void add_up(void *rows, size_t count, unsigned thread, jsi_table *out, const void *context) {
@@ -178,6 +178,10 @@ static void add_up(void *rows, size_t count, unsigned thread, jsi_table *out, co
     for (size_t i = 0; i < count; i++) sum->value += values[i].value;
 }
 
+static int by_key(const void *a, const void *b) {
+    return JSI_ORDER(((const keyed_value *)a)->key, ((const keyed_value *)b)->key);
+}
+
 static json_t *shuffled(jsi_job *job, size_t row_bytes, jsi_pass pass, jsi_reduction reduction) {
     jsi_shuffle *shuffle = jsi_shuffle_new(job, row_bytes);
     pass.context = shuffle;
@@ -185,6 +189,7 @@ static json_t *shuffled(jsi_job *job, size_t row_bytes, jsi_pass pass, jsi_reduc
     jsi_table sums = JSI_LIST(keyed_value);
     jsi_error error = {""};
     jsi_shuffle_reduce(shuffle, &reduction, &sums, 1, &error);
+    jsi_table_sort(&sums, by_key);
     json_t *rows = json_array();
     JSI_EACH_ROW (keyed_value, sum, sums)
         jsi_append(rows, json_pack("{s:i, s:i}", "key", (int)(sum->key / KEY_STRIDE), "sum", (int)sum->value));
@@ -222,7 +227,7 @@ typedef struct {
 static void put_wide_row(jsi_shuffle *shuffle, const jsi_stream *stream, uint64_t key, uint64_t number) {
     wide_row row = {.head = {key, number}};
     for (size_t i = 0; i < JSI_COUNT(row.noise); i++) row.noise[i] = jsi_hash_pair(number, i);
-    jsi_shuffle_put(shuffle, stream, &row, 0);
+    jsi_shuffle_put(shuffle, stream->thread, &row, 0);
 }
 
 /* Beside the usual rows, a hundred from each rank go to one more key, which makes 15 MB. */
