@@ -1,5 +1,4 @@
-/* A packed row has four bits for each word, which give the length of its error, and then the errors. No branch depends
- * on the data, so this is quicker than the kernel is at storing the bytes that it saves. */
+/* A packed row has four bits for each word, which give the length of its error, and then the errors. */
 #include "aggregate/packing.h"
 
 #include <assert.h>
@@ -20,8 +19,9 @@ static inline unsigned pack_word(jsi_series *series, const void *row, size_t i, 
     uint64_t change = word - series->row[i], error = change - series->change[i];
     series->row[i] = word;
     series->change[i] = change;
+    if (!error) return 0;
     uint64_t folded = error << 1 ^ -(error >> 63), stored = htole64(folded);
-    unsigned length = (folded != 0) + (63 - (unsigned)__builtin_clzll(folded | 1)) / 8;
+    unsigned length = sizeof folded - (unsigned)__builtin_clzll(folded) / 8;
     memcpy(*at, &stored, sizeof stored);
     *at += length;
     return length;
