@@ -8,8 +8,15 @@
 void jsi_series_start(jsi_series *series, size_t row_bytes) {
     assert(row_bytes <= JSI_MOST_ROW_BYTES && row_bytes % sizeof(uint64_t) == 0);
     series->word_count = row_bytes / sizeof(uint64_t);
+    series->has_row = false;
     memset(series->row, 0, row_bytes);
     memset(series->change, 0, row_bytes);
+}
+
+/* The first row's change from nothing says nothing about the second's. */
+static void end_row(jsi_series *series) {
+    if (!series->has_row) memset(series->change, 0, series->word_count * sizeof(uint64_t));
+    series->has_row = true;
 }
 
 /* The sign goes to the lowest bit, so that small errors of either sign are short. */
@@ -35,6 +42,7 @@ size_t jsi_pack_row(jsi_series *series, const void *row, uint8_t *into) {
         if (i + 1 < count) lengths |= pack_word(series, row, i + 1, &at) << 4;
         into[i / 2] = (uint8_t)lengths;
     }
+    end_row(series);
     return (size_t)(at - into);
 }
 
@@ -57,5 +65,6 @@ size_t jsi_unpack_row(jsi_series *series, const uint8_t *from) {
         unpack_word(series, i, lengths & 15, &at);
         if (i + 1 < count) unpack_word(series, i + 1, lengths >> 4, &at);
     }
+    end_row(series);
     return (size_t)(at - from);
 }

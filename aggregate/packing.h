@@ -11,6 +11,7 @@ enum { JSI_PACKING_ROOM_BYTES = JSI_MOST_ROW_BYTES + JSI_MOST_ROW_BYTES / 16 + 8
 /* Where a series stands. Rows are unpacked in the order in which they were packed, from the same start. */
 typedef struct {
     size_t word_count;
+    bool has_row;
     uint64_t row[JSI_MOST_ROW_BYTES / sizeof(uint64_t)]; /* the latest */
     uint64_t change[JSI_MOST_ROW_BYTES / sizeof(uint64_t)];
 } jsi_series;

@@ -8,7 +8,7 @@ enum { STORED_BYTES_PER_BUCKET = 1 << 13, LEAST_BUCKETS = 16 };
  * kernel takes longer over any that do not fill whole pages. */
 enum { MOST_BUCKETS = 512, BLOCK_BYTES = 1 << 14 };
 /* A larger bucket is dealt again, into parts that suit the cache. */
-enum { MOST_BUCKET_BYTES = 1 << 22, PART_BYTES = 1 << 19 };
+enum { MOST_BUCKET_BYTES = 1 << 23, PART_BYTES = 1 << 19 };
 
 /* One thread's parcels for one bucket. In the file, each block's parcels are followed by the place of the one before
  * it. */

@@ -101,7 +101,7 @@ def test_processes_match_a_full_trace_as_threads_do(lab, mpi):
 
 def test_processes_send_a_large_bucket_part_by_part(lab, mpi):
     """No trace that is quick to make has such a bucket. In the unit test's shuffle each rank gives one row to each of
-    100 of 1,000 keys, and 100 to one more key: 5 MB from each process, which sends 1.4 MB at a time."""
+    100 of 1,000 keys, and 100 to one more key: 5 MB from each process, which sends 2.8 MB at a time."""
     lab.synthesize("--ranks=600", "--ranks-per-host=50", "--length=0.2s")
     (lab.folder / "bin").mkdir()
     (lab.folder / "lib").symlink_to(BUILD / "lib")
