@@ -127,6 +127,16 @@ class Bench:
         found = [(each["hosts"], each["cause"]) for each in json.loads(timing.output)["anomalies"]]
         print(f"  planted: slow cores on {planted}; found: {found}")
 
+    def waits(self) -> None:
+        commands = [self.report("waits", self.measurement(ranks)) for ranks in (self.ranks // 10, self.ranks)]
+        base, wider = take_turns(commands, self.repeats)
+        print(f"  a tenth of the ranks: {base}; all: {wider}; {spread(wider, base)} times as long", flush=True)
+
+    def page(self) -> None:
+        page = self.data / "page.html"
+        timing = self.show("html", self.report("html", self.measurement(self.ranks), f"--output={page}"))
+        print(f"  {timing.cpu_s:.0f} s of CPU time, {page.stat().st_size / 1e3:.0f} KB")
+
     def others(self) -> None:
         for words in "variance", "hotspots", "comm", "efficiency", "structure", "status":
             self.show(words, self.report(words, self.measurement(self.ranks)))
@@ -159,10 +169,11 @@ class Bench:
                   f"    ten times the duration: {spread(longer, base)} times, {longer.peak_mib:.0f} MiB", flush=True)
 
     def memory(self) -> None:
+        folders = [self.measurement(10, length_s, "--full=on") for length_s in (60, 600)]
         for words in "hotspots", "waits":
-            for length_s in 60, 600:
-                self.show(f"{words}, 10 ranks, --full, {length_s} s",
-                          self.report(words, self.measurement(10, length_s, "--full=on")))
+            base, longer = take_turns([self.report(words, folder) for folder in folders], self.repeats)
+            print(f"  {words}, 10 ranks, --full, 60 s: {base}; 600 s: {longer}; {spread(longer, base)} times as long",
+                  flush=True)
 
     def compare_teams(self, words: str, folder: Path) -> None:
         """Two copies that share nothing show what the machine allows."""
@@ -240,8 +251,8 @@ class Bench:
             print(f"  {ranks} ranks {' '.join(options):6} {writes / counted_s:.1f} writes a second", flush=True)
 
 
-PARTS = ["summary", "anomalies", "others", "long_lists", "narrow", "growth", "memory", "teams", "zstd", "small",
-         "events", "writes"]
+PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams", "zstd",
+         "small", "events", "writes"]
 
 
 def main() -> None:
