@@ -15,10 +15,12 @@ static void add_edge(jsi_edge_sum *into, const jsi_edge_sum *edge) {
 
 bool jsi_epoch_sum_add(jsi_epoch_sum *sum, const jsi_epoch *later) {
     jsi_epoch *into = &sum->epoch;
+    bool merges = !jsi_epoch_sum_is_empty(sum);
     /* An epoch is as long as the time that it measured, so a gap moves its beginning. */
     into->begin_ns = later->begin_ns - (into->end_ns - into->begin_ns);
     into->end_ns = later->end_ns;
     into->flags |= later->flags;
+    if (merges) into->flags &= ~(uint32_t)JSI_EPOCH_HALTED;
     into->unobserved |= later->unobserved;
     for (unsigned i = 0; i < JSI_FIGURES; i++) {
         if (i == JSI_RESIDENT_BYTES)

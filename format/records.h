@@ -183,6 +183,7 @@ enum {
     JSI_EPOCH_TIMING_THINNED = 4,
     JSI_EPOCH_DETAIL_THINNED = 8,
     JSI_EPOCH_UNUSUAL = 16,
+    JSI_EPOCH_HALTED = 32,  /* the recorder's own thread stood still too, as after SIGSTOP; never on merged epochs */
     JSI_EPOCH_OPENMP = 128, /* some edges may have JSI_EDGE_OPENMP */
 };
 

@@ -31,6 +31,8 @@ static const uint64_t SAVE_EVERY_NS = 8 * JSI_EPOCH_NS;
 static const uint64_t SUMMON_EVERY_NS = 10 * JSI_MS;
 /* Time enough for a running thread to answer a summons. */
 static const uint64_t ANSWER_NS = 2 * JSI_MS;
+/* A crowded core does not wake the helper this late: the whole process was stopped. */
+static const uint64_t HALT_NS = 2 * JSI_EPOCH_NS;
 /* With no budget the helper waits this long for the writer, and the program for the helper, before detail is lost. */
 static const uint64_t PATIENCE_NS = JSI_S;
 
@@ -45,6 +47,7 @@ typedef struct {
     bool out_of_patience;
 
     jsi_epoch epoch;
+    bool halted; /* in this epoch */
     uint64_t next_epoch_ns, next_save_ns;
     jsi_usage usage;
     jsi_tally tally;
@@ -92,6 +95,8 @@ static void close_epoch(helper *self, uint64_t now_ns) {
     jsi_epoch *epoch = &self->epoch;
     *epoch = (jsi_epoch){.begin_ns = epoch->end_ns, .end_ns = now_ns, .edges = epoch->edges};
     epoch->edges.count = 0;
+    if (self->halted) epoch->flags |= JSI_EPOCH_HALTED;
+    self->halted = false;
     jsi_usage_read(&self->usage, epoch);
     jsi_counters_read(epoch);
     jsi_probe_collect(epoch);
@@ -200,6 +205,12 @@ static uint64_t do_round(helper *self) {
     return JSI_MIN(wake_ns, self->next_epoch_ns);
 }
 
+static void rest_until(helper *self, uint64_t wake_ns) {
+    uint64_t due_ns = JSI_MAX(wake_ns, jsi_read_time_ns());
+    jsi_sleep_until(wake_ns);
+    self->halted |= jsi_read_time_ns() > due_ns + HALT_NS;
+}
+
 static void finish(helper *self) {
     jsi_assignment *assignment = self->assignment;
     jsi_extensions_welcome();
@@ -279,7 +290,7 @@ void *jsi_helper_run(void *argument) {
         announce(&assignment->ready);
         settle_in(&self);
         for (uint64_t wake_ns; !JSI_ACQUIRE(assignment->verdict) && (wake_ns = do_round(&self));)
-            jsi_sleep_until(wake_ns);
+            rest_until(&self, wake_ns);
         if (was_withdrawn(&self))
             jsi_extensions_end();
         else

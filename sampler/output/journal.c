@@ -44,9 +44,10 @@ void jsi_journal_add(jsi_journal *journal, const jsi_epoch *epoch, double depart
     uint64_t open_since_ns = jsi_epoch_sum_is_empty(&journal->open) ? epoch->begin_ns : journal->open.epoch.begin_ns;
     jsi_cuts cuts = jsi_pace_epoch(&journal->pace, open_since_ns, epoch->begin_ns, epoch->end_ns, departure);
     bool after_gap = epoch->begin_ns >= journal->open.epoch.end_ns + JSI_EPOCH_NS / 2;
-    if (cuts.before || after_gap) finish_record(journal);
+    bool halted = epoch->flags & JSI_EPOCH_HALTED;
+    if (cuts.before || after_gap || halted) finish_record(journal);
     journal->records.failed |= !jsi_epoch_sum_add(&journal->open, epoch);
-    if (cuts.after) finish_record(journal);
+    if (cuts.after || halted) finish_record(journal);
     if (journal->records.count > FLUSH_BYTES) log_records(journal, epoch->end_ns);
 }
 

@@ -1,6 +1,7 @@
 /* What is written is what is read, over seeded records, to the precision that docs/format.md states. */
 #include "dice.h"
 #include "format/chunk.h"
+#include "format/epochs.h"
 #include "format/event_writer.h"
 #include "format/reader.h"
 #include "format/writer.h"
@@ -179,6 +180,16 @@ static void a_chunk_cannot_unpack_to_more_than_it_says(void **unused) {
     free(unpacked.items);
 }
 
+static void a_halt_is_marked_only_on_an_epoch_of_its_own(void **unused) {
+    (void)unused;
+    jsi_epoch_sum sum = {0};
+    assert_true(jsi_epoch_sum_add(&sum, &(jsi_epoch){0, JSI_S, .flags = JSI_EPOCH_HALTED}));
+    assert_int_equal(sum.epoch.flags, JSI_EPOCH_HALTED);
+    assert_true(jsi_epoch_sum_add(&sum, &(jsi_epoch){JSI_S, 2 * JSI_S, .flags = JSI_EPOCH_SELECTED}));
+    assert_int_equal(sum.epoch.flags, JSI_EPOCH_SELECTED);
+    jsi_epoch_sum_free(&sum);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_come_back_exactly_and_their_times_within_50_ns),
@@ -187,6 +198,7 @@ int main(void) {
         cmocka_unit_test(a_record_of_a_later_version_is_skipped),
         cmocka_unit_test(any_flipped_bit_spoils_a_chunk),
         cmocka_unit_test(a_chunk_cannot_unpack_to_more_than_it_says),
+        cmocka_unit_test(a_halt_is_marked_only_on_an_epoch_of_its_own),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     jsi_reader_free(&reader);
