@@ -76,7 +76,8 @@ static void note_the_others(const jsi_peers *peers, jsi_episode *episode) {
     episode->lopsided = jsi_peers_were_lopsided(peers, episode->begin_ns, episode->end_ns);
     if (episode->sign != JSI_SIGN_SLEEP) return;
     double others_ns = jsi_peers_asleep_ns(peers, episode->begin_ns, episode->end_ns) - own_ns;
-    episode->in_company = others_ns > COMPANY_SHARE * own_ns * (peers->rank_count - 1);
+    double asleep_ns = own_ns + episode->excess.by_sign[JSI_SIGN_STOPPED];
+    episode->in_company = others_ns > COMPANY_SHARE * asleep_ns * (peers->rank_count - 1);
 }
 
 static jsi_findings find(jsi_job *job, jsi_peers *peers, jsi_examined *work, double least_ns) {

@@ -13,6 +13,8 @@ static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
 /* A function is new when it holds this share of the samples, and this many times its usual share. */
 static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10;
+/* The mix of code is the same as usual while no function has grown by this factor. */
+static const double GROWN_FACTOR = 1.5;
 /* Where one function seems to hold this multiple of all the extra time, the usual stacks are of another phase. */
 static const double MOST_EXTRA_MULTIPLE = 2.5;
 /* The extra time is known only to about this share, which a function's usual samples must not turn into blame. */
@@ -283,15 +285,33 @@ void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings)
     JSI_EACH (finding, findings->faults) settle_cause(job, peers, findings, finding);
 }
 
+/* Code that lives on a shared cache can feel a neighbour far more than the probe does. So where the same code took
+ * longer for just the time that the probe did, all of it is the core's. */
+static void give_work_to_the_core(jsi_findings *findings, jsi_finding *work) {
+    jsi_episode *lead = &work->lead;
+    if (!lead->with_core || lead->doubtful || lead->usual_instructions > 0 || work->cause != JSI_CAUSE_SLOW_CODE ||
+        work->code.samples < LEAST_USUAL_SAMPLES || work->code.share > GROWN_FACTOR * work->code.usual_share)
+        return;
+    double core_ns = JSI_MAX(lead->excess.by_sign[JSI_SIGN_SLOW_CORE], 0);
+    work->cause = JSI_CAUSE_SLOW_CPU;
+    lead->excess_ns += core_ns;
+    lead->own_loss_ns += core_ns;
+    JSI_EACH (other, findings->faults)
+        other->is_part_of_another |= other->lead.sign == JSI_SIGN_SLOW_CORE && other->lead.rank == lead->rank &&
+                                     jsi_rank_set_size(&other->ranks) == 1 && jsi_goes_with(lead, &other->lead);
+}
+
 static bool is_borne_out(const jsi_finding *finding, const void *context) {
     (void)context;
+    if (finding->is_part_of_another) return false;
     return !finding->lead.doubtful || finding->cause == JSI_CAUSE_DEVICE || jsi_shows_new_code(finding);
 }
 
 void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
     bool any = false;
-    JSI_EACH (finding, findings->faults) any |= finding->lead.doubtful;
+    JSI_EACH (finding, findings->faults) any |= finding->lead.doubtful || finding->lead.with_core;
     if (!any) return;
     name_all_code(job, peers, findings);
+    JSI_EACH (finding, findings->faults) give_work_to_the_core(findings, finding);
     jsi_keep_findings(findings, is_borne_out, NULL);
 }

@@ -104,9 +104,8 @@ static bool is_separate(const jsi_episode *own, const jsi_episode *lead) {
     bool is_lead = own->rank == lead->rank;
     if (own->standing) return false;
     if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && (lead->sign != JSI_SIGN_WORK || lead->doubtful);
-    double joint_ns = JSI_MAX(own->end_ns, lead->end_ns) - JSI_MIN(own->begin_ns, lead->begin_ns);
-    double shared_ns = jsi_overlap(own->begin_ns, own->end_ns, lead->begin_ns, lead->end_ns);
-    if (own->sign == JSI_SIGN_WORK && !is_lead && !lead->standing && shared_ns < AT_ONCE_SHARE * joint_ns) return true;
+    if (own->sign == JSI_SIGN_WORK && !is_lead && !lead->standing && jsi_shared_share(own, lead) < AT_ONCE_SHARE)
+        return true;
     return own->sign != lead->sign || (own->sign == JSI_SIGN_DELAY && !is_lead);
 }
 
@@ -187,7 +186,7 @@ static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
     const jsi_episode *lead = &finding->lead;
     if (isnan(finding->others_waited_ns)) return lead->own_loss_ns;
     /* Where work goes to whoever is free, nobody waits, and the job loses the culprits' part of its capacity. */
-    bool in_step = lead->figures.collective || lead->standing || lead->excess.novel_ns > lead->excess.usual_ns;
+    bool in_step = lead->in_step || lead->standing || lead->excess.novel_ns > lead->excess.usual_ns;
     double capacity_ns = in_step ? 0 : lead->own_loss_ns * (double)jsi_rank_set_size(&finding->ranks) / rank_count;
     return JSI_MIN(lead->own_loss_ns, JSI_MAX(finding->others_waited_ns, capacity_ns));
 }

@@ -14,6 +14,8 @@ static const double LEAST_SAMPLES = 30, SHORTEST_DOUBTFUL_NS = 0.5e9;
 static const double LEAST_UNNAMED_DELAY_NS = 0.2e9;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
+/* Two faults seldom share this much of their joint span by chance. */
+static const double COINCIDING_SHARE = 0.7;
 /* Another sign is a fault of its own from this share of the leading one. */
 static const double SECOND_FAULT_SHARE = 0.2;
 
@@ -134,11 +136,26 @@ static void name_edge(const jsi_examined *rank, jsi_stream *stream, const jsi_bu
     episode->site = jsi_stream_site_key(stream, worst->site);
 }
 
-static double rejoined_ns(const jsi_history *history, double end_ns) {
+static size_t stretch_that_ends_at(const jsi_history *history, double end_ns) {
     size_t at = 0;
     while (history->stretches.items[at].end_ns < end_ns) at++;
+    return at;
+}
+
+static double rejoined_ns(const jsi_history *history, double end_ns) {
+    size_t at = stretch_that_ends_at(history, end_ns);
     while (at + 1 < history->stretches.count && !history->stretches.items[at].collective) at++;
     return history->stretches.items[at].end_ns;
+}
+
+/* No call ends during a halt, so what tells is the pass that it fell in: a collective, or a wait that went on. */
+static bool is_in_step(const jsi_history *history, const jsi_episode *episode) {
+    if (episode->figures.collective) return true;
+    size_t end = stretch_that_ends_at(history, episode->end_ns) + 1;
+    if (!jsi_is_halt(episode) || end == history->stretches.count) return false;
+    jsi_stretch rest;
+    jsi_history_lap(history, end, &rest);
+    return rest.collective || rest.mpi_ns > jsi_outside_ns(&rest);
 }
 
 static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chosen) {
@@ -149,6 +166,7 @@ static void complete(const jsi_examined *rank, jsi_stream *stream, choice *chose
     episode->group = rank->history.group;
     episode->observed = rank->history.observed;
     episode->by_design = episode->sign == JSI_SIGN_SLEEP && jsi_sleeps_by_design(&rank->usual);
+    episode->in_step = is_in_step(&rank->history, episode);
     episode->rejoined_ns = rejoined_ns(&rank->history, episode->end_ns);
     episode->usual_io_bytes = rank->usual.io_bytes_per_ns * work_ns;
     episode->usual_instructions = rank->usual.instructions_per_ns * work_ns;
@@ -189,7 +207,7 @@ static bool choose(jsi_search *in, double least_ns, choice *best) {
 }
 
 static bool is_asleep(const jsi_episode *episode) {
-    return episode->sign == JSI_SIGN_SLEEP || episode->sign == JSI_SIGN_STOPPED;
+    return episode->sign == JSI_SIGN_SLEEP || (episode->sign == JSI_SIGN_STOPPED && !jsi_is_halt(episode));
 }
 
 /* A rank's sleeps fall outside calls in one part of a program, and inside its polling loops in the next. */
@@ -205,6 +223,7 @@ static jsi_episode joined(const jsi_episode *first, const jsi_episode *later) {
     made.begin_ns = first->begin_ns;
     made.end_ns = JSI_MAX(first->end_ns, later->end_ns);
     made.rejoined_ns = JSI_MAX(first->rejoined_ns, later->rejoined_ns);
+    made.in_step = first->in_step || later->in_step;
     made.bursts = first->bursts + later->bursts - 1;
     made.active_ns = JSI_MIN(first->active_ns + later->active_ns, jsi_episode_ns(&made));
     made.excess_ns = first->excess_ns + later->excess_ns;
@@ -217,10 +236,17 @@ static jsi_episode joined(const jsi_episode *first, const jsi_episode *later) {
     return made;
 }
 
+bool jsi_goes_with(const jsi_episode *work, const jsi_episode *core) {
+    return work->sign == JSI_SIGN_WORK && core->sign == JSI_SIGN_SLOW_CORE &&
+           jsi_shared_share(work, core) >= COINCIDING_SHARE &&
+           jsi_are_alike(jsi_episode_rate(work), jsi_episode_rate(core));
+}
+
 /* The rank's earlier episodes are the table's rows from `first` on. */
 static void add_episode(jsi_table *episodes, size_t first, const jsi_episode *found) {
     for (size_t i = first; i < episodes->count; i++) {
         jsi_episode *earlier = (jsi_episode *)episodes->items + i;
+        earlier->with_core |= jsi_goes_with(earlier, found);
         if (!goes_on_as(earlier, found) && !goes_on_as(found, earlier)) continue;
         *earlier = earlier->begin_ns < found->begin_ns ? joined(earlier, found) : joined(found, earlier);
         return;

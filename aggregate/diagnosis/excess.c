@@ -23,6 +23,7 @@ typedef struct {
     jsi_usual_stretch work;
     jsi_excess excess;
     surplus spare; /* what no excess has accounted for */
+    double halted_ns;
 } lap;
 
 /* Moves to a sign as much of `*left_ns` as the evidence bears. Noise of either sign then cancels over time. */
@@ -199,6 +200,21 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
         now->excess.background_ns = peers->usual_slowdown * now->work.usual_ns;
 }
 
+/* A halt is never the program's own sleep, and no rank's lateness excuses it. The cost says whether it held anyone up.
+ */
+static void explain_halt(const jsi_examined *rank, lap *now) {
+    double in_calls_ns = 0, *sign = now->excess.by_sign;
+    for (size_t i = now->first; i < now->end; i++) {
+        const jsi_stretch *stretch = &rank->history.stretches.items[i];
+        now->halted_ns += jsi_halted_ns(stretch);
+        in_calls_ns += JSI_MIN(jsi_halted_ns(stretch), stretch->mpi_ns);
+    }
+    sign[JSI_SIGN_SLEEP] -= jsi_clamp(sign[JSI_SIGN_SLEEP], 0, now->halted_ns);
+    now->excess.inside_ns += in_calls_ns - sign[JSI_SIGN_STOPPED];
+    sign[JSI_SIGN_STOPPED] = now->halted_ns;
+    now->excess.harmless_ns = 0;
+}
+
 static double part_of(double part, double whole, double otherwise) { return whole > 0 ? part / whole : otherwise; }
 
 /* Each sign goes to the stretches that hold its evidence. */
@@ -214,8 +230,9 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
         [JSI_SIGN_DELAY] = part_of(stretch->delay_ns + stretch->steal_ns, now->sum.delay_ns + now->sum.steal_ns, time),
         [JSI_SIGN_SLEEP] = asleep,
         [JSI_SIGN_PAGES] = part_of(stretch->system_ns, now->sum.system_ns, outside),
-        [JSI_SIGN_STOPPED] = asleep,
+        [JSI_SIGN_STOPPED] = part_of(jsi_halted_ns(stretch), now->halted_ns, asleep),
         [JSI_SIGN_TRANSFER] = inside};
+    double inside_signs = part_of(jsi_halted_ns(stretch), now->halted_ns, inside);
     *into = (jsi_excess){.usual_ns = outside * all->usual_ns,
                          .extra_ns = outside * all->extra_ns,
                          .variance = outside * all->variance,
@@ -226,7 +243,7 @@ static void spread(const lap *now, const jsi_stretch *stretch, jsi_excess *into)
                          .harmless_ns = outside * all->harmless_ns,
                          .background_ns = outside * all->background_ns,
                          .unsteady_ns = outside * all->unsteady_ns,
-                         .inside_ns = inside * all->inside_ns,
+                         .inside_ns = inside_signs * all->inside_ns,
                          .exchange_ns = inside * all->exchange_ns,
                          .larger_messages = all->larger_messages};
     for (unsigned sign = 0; sign < JSI_SIGNS; sign++) into->by_sign[sign] = parts[sign] * all->by_sign[sign];
@@ -253,6 +270,7 @@ static void start_lap(const jsi_examined *rank, size_t first, lap *now) {
     jsi_usual_stretch work = rank->usual.stretches.items[now->end - 1];
     if (work.observed_ns + work.novel_ns == 0) work.novel_ns = jsi_outside_ns(&now->sum);
     now->work = work;
+    now->halted_ns = 0;
     now->excess = (jsi_excess){.usual_ns = work.usual_ns,
                                .extra_ns = work.observed_ns - work.usual_ns,
                                .variance = work.variance,
@@ -280,6 +298,7 @@ void jsi_examine(jsi_examined *rank, jsi_stream *stream, const jsi_peers *peers)
         explain_computing(rank, peers, &now);
         explain_novel(rank, &now);
         explain_calls(rank, peers, &now);
+        if (now.sum.halted) explain_halt(rank, &now);
         carried = (surplus){left_to_carry(own.delay_ns, now.spare.delay_ns),
                             left_to_carry(own.asleep_ns, now.spare.asleep_ns),
                             left_to_carry(own.paging_ns, now.spare.paging_ns)};

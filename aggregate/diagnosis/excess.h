@@ -10,7 +10,7 @@ typedef enum {
     JSI_SIGN_DELAY,     /* ready to run but not running, in calls or outside */
     JSI_SIGN_SLEEP,     /* asleep outside calls */
     JSI_SIGN_PAGES,     /* in the kernel for page faults */
-    JSI_SIGN_STOPPED,   /* asleep in a call while no rank was late */
+    JSI_SIGN_STOPPED,   /* asleep in a call while no rank was late, or halted anywhere */
     JSI_SIGN_TRANSFER,  /* calls took longer while no rank was late */
     JSI_SIGNS
 } jsi_sign;
@@ -44,11 +44,12 @@ typedef struct jsi_examined {
     double main_begin_ns, main_end_ns; /* before and after these the program starts up and winds down */
 } jsi_examined;
 
-/* Starting up and winding down are uneven in any program. Only a taken core is a fault there too. */
+/* Starting up and winding down are uneven in any program. Only a taken core and a halt are faults there too. */
 static inline double jsi_sign_ns(const jsi_examined *rank, size_t stretch, jsi_sign sign) {
     const jsi_stretch *span = &rank->history.stretches.items[stretch];
     bool in_main_loop = span->begin_ns > rank->main_begin_ns && span->end_ns < rank->main_end_ns;
-    return in_main_loop || sign == JSI_SIGN_DELAY ? rank->excess.items[stretch].by_sign[sign] : 0;
+    bool from_outside = sign == JSI_SIGN_DELAY || (sign == JSI_SIGN_STOPPED && span->halted);
+    return in_main_loop || from_outside ? rank->excess.items[stretch].by_sign[sign] : 0;
 }
 
 /* One for each of the team's threads. */

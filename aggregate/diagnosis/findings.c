@@ -44,6 +44,7 @@ static jsi_cause cause_of(const jsi_episode *episode) {
     double many = JSI_MAX(MANY_SLEEPS, MANY_SLEEPS_PER_S * jsi_seconds(episode->active_ns));
     /* Between polls it is the program that sleeps, and not MPI. */
     bool in_polling = episode->figures.polling_ns > episode->figures.mpi_ns / 2;
+    if (jsi_is_halt(episode)) return JSI_CAUSE_BLOCKED;
     switch (episode->sign) {
     case JSI_SIGN_WORK: return cause_of_work(episode);
     case JSI_SIGN_SLOW_CORE: return JSI_CAUSE_SLOW_CPU;
@@ -66,8 +67,8 @@ static bool is_within(double ratio, double factor) { return ratio <= factor && 1
 static bool is_same_fault(const jsi_job *job, const jsi_episode *lead, const jsi_episode *other) {
     if (lead->sign != other->sign || lead->standing != other->standing || lead->rank == other->rank) return false;
     if (lead->device.at_fault != other->device.at_fault || lead->doubtful != other->doubtful) return false;
-    double joint_ns = JSI_MAX(lead->end_ns, other->end_ns) - JSI_MIN(lead->begin_ns, other->begin_ns);
-    double shared = shared_ns(lead, other) / joint_ns, ratio = jsi_episode_rate(lead) / jsi_episode_rate(other);
+    if (jsi_is_halt(lead) != jsi_is_halt(other)) return false;
+    double shared = jsi_shared_share(lead, other), ratio = jsi_episode_rate(lead) / jsi_episode_rate(other);
     if (shared < ON_ONE_HOST.shared) return false;
     bool one_host = jsi_job_rank(job, lead->rank)->host == jsi_job_rank(job, other->rank)->host;
     likeness wanted = one_host ? ON_ONE_HOST : BETWEEN_HOSTS;
@@ -140,7 +141,7 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
         return lead->by_design || moved_data || lead->excess.novel_ns > lead->excess.extra_ns ||
                (is_pause(lead) && pauses > 1);
     case JSI_SIGN_PAGES: return moved_data || lead->figures.grown_bytes > lead->figures.faults * JSI_PAGE_BYTES / 2;
-    case JSI_SIGN_STOPPED: return finding->cause != JSI_CAUSE_NETWORK;
+    case JSI_SIGN_STOPPED: return finding->cause != JSI_CAUSE_NETWORK && !jsi_is_halt(lead);
     default: return false;
     }
 }

@@ -32,6 +32,7 @@ typedef struct {
     double lost_ns;
     double others_waited_ns; /* longer than the lead; NAN where there are no others */
     jsi_blamed_code code;
+    bool is_part_of_another;
 } jsi_finding;
 
 typedef struct {

@@ -7,6 +7,8 @@
 enum { MOST_BOOKING_LAG = 4, PROBES_AROUND = 2, ENOUGH_PROBES = 4 };
 /* The recorder looks for rivals at the end of the epoch in which they took the core. */
 static const double SIGHTING_LAG_NS = 2.0 * JSI_EPOCH_NS;
+/* Stretches with this many page faults, at rates within this factor, pool their ticks over up to this long. */
+static const double MANY_FAULTS = 1000, LIKE_FAULT_RATES = 4, POOL_NS = 1e9;
 
 static double amount(const jsi_epoch *epoch, jsi_figure figure) {
     return jsi_observed(epoch, figure) ? (double)epoch->figures[figure] : 0;
@@ -39,6 +41,7 @@ static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
                         .sleeps = amount(epoch, JSI_SLEEPS),
                         .io_bytes = amount(epoch, JSI_READ_BYTES) + amount(epoch, JSI_WRITTEN_BYTES),
                         .samples = amount(epoch, JSI_SAMPLES),
+                        .halted = epoch->flags & JSI_EPOCH_HALTED,
                         .probes = probes,
                         .probe_ns = probes > 0 ? amount(epoch, JSI_PROBE_NS) / probes : 0};
 
@@ -173,13 +176,17 @@ static void add_stretch(jsi_history *history, jsi_stretch stretch) {
         JSI_PUSH(history->stretches, stretch);
         return;
     }
+    /* The passes that ended may have begun earlier, and a halt is all of one piece. */
+    if (stretch.halted) open_ns = JSI_MIN(stretch.asleep_ns, jsi_stretch_ns(&stretch) - JSI_US);
     jsi_stretch open = {.begin_ns = stretch.end_ns - open_ns,
                         .end_ns = stretch.end_ns,
                         .mpi_ns = jsi_clamp(stretch.mpi_ns - call_ns, 0, open_ns),
                         .asleep_ns = open_ns,
                         .sleeps = JSI_MIN(stretch.sleeps, 1),
                         .first_passes = stretch.end_passes,
-                        .end_passes = stretch.end_passes};
+                        .end_passes = stretch.end_passes,
+                        .halted = stretch.halted};
+    stretch.halted = false;
     stretch.end_ns = open.begin_ns;
     stretch.mpi_ns = JSI_MIN(stretch.mpi_ns - open.mpi_ns, jsi_stretch_ns(&stretch));
     stretch.asleep_ns -= open_ns;
@@ -208,6 +215,28 @@ static void look_around(jsi_history *history) {
         double around_ns = count > 0 ? sum_ns / count : 0, trust = JSI_MIN(stretch->probes / ENOUGH_PROBES, 1);
         stretch->steady_probe_ns = trust * stretch->probe_ns + (1 - trust) * around_ns;
         stretch->nearby_probe_ns = JSI_MAX(stretch->probe_ns, around_ns);
+    }
+}
+
+static double fault_rate(const jsi_stretch *stretch) { return stretch->faults / jsi_stretch_ns(stretch); }
+
+static bool faults_like(const jsi_stretch *stretch, const jsi_stretch *first) {
+    return stretch->faults >= MANY_FAULTS && fault_rate(stretch) < LIKE_FAULT_RATES * fault_rate(first) &&
+           fault_rate(first) < LIKE_FAULT_RATES * fault_rate(stretch);
+}
+
+/* The kernel's time is known only by ticks, which can miss most of it in one epoch. Page faults are counted exactly. */
+static void pool_kernel_time(jsi_history *history) {
+    jsi_stretch *last = history->stretches.items + history->stretches.count;
+    for (jsi_stretch *first = history->stretches.items, *end; first < last; first = end) {
+        end = first + 1;
+        if (first->faults < MANY_FAULTS) continue;
+        double faults = first->faults, system_ns = first->system_ns;
+        for (; end < last && end->end_ns - first->begin_ns < POOL_NS && faults_like(end, first); end++) {
+            faults += end->faults;
+            system_ns += end->system_ns;
+        }
+        for (jsi_stretch *each = first; each < end; each++) each->system_ns = system_ns * each->faults / faults;
     }
 }
 
@@ -249,6 +278,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
     }
     history->counts_instructions = instructions < JSI_FIGURES && history->observed >> instructions & 1;
     look_around(history);
+    pool_kernel_time(history);
     history->group = group_of(history, stream);
 }
 
@@ -298,6 +328,7 @@ void jsi_stretch_add(jsi_stretch *sum, const jsi_stretch *later) {
     sum->samples += later->samples;
     sum->instructions += later->instructions;
     sum->collective |= later->collective;
+    sum->halted |= later->halted;
 }
 
 size_t jsi_history_lap(const jsi_history *history, size_t first, jsi_stretch *sum) {

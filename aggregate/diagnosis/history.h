@@ -44,6 +44,7 @@ typedef struct {
     double bytes_per_call, samples;
     uint32_t first_passes, end_passes;
     bool collective; /* a collective call, or MPI_Finalize, ended in it */
+    bool halted;     /* its sleep was that of the whole process, recorder and all */
 } jsi_stretch;
 
 typedef struct {
@@ -74,6 +75,10 @@ void jsi_history_free(jsi_history *history);
 
 static inline double jsi_stretch_ns(const jsi_stretch *stretch) { return stretch->end_ns - stretch->begin_ns; }
 static inline double jsi_outside_ns(const jsi_stretch *stretch) { return jsi_stretch_ns(stretch) - stretch->mpi_ns; }
+
+static inline double jsi_halted_ns(const jsi_stretch *stretch) {
+    return stretch->halted ? JSI_MAX(stretch->asleep_ns, 0) : 0;
+}
 
 /* The kernel's time, as far as page faults can account for it: even a huge page in a virtual machine takes less. */
 static inline double jsi_paging_ns(const jsi_stretch *stretch) {

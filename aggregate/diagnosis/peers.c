@@ -18,6 +18,8 @@ static const double CLEAR_CHANGE = 0.25, SPARED_SHARE = 0.125, SURE_DEVIATIONS =
 /* Two faults overlap, and are no phase, when for this many bins on either side the slower rank was nearly as slow. */
 enum { BORDER_BINS = 5 };
 static const double NEARLY = 0.75;
+/* A rank that sleeps this long between polls keeps others waiting, though it counts as waiting itself. */
+static const double LONG_NAP_NS = 5e6;
 
 enum { MOMENTS, PROFILES, PHASES, TOTALS, TABLES };
 
@@ -99,11 +101,19 @@ static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
     row->ranks_at[(size_t)jsi_clamp(LEVELS * extra_ns / (sum->usual_ns + extra_ns), 0, LEVELS - 1)]++;
 }
 
+static bool is_slow_to_answer(const jsi_stretch *stretch) {
+    return JSI_MIN(stretch->polling_ns, stretch->asleep_ns) > jsi_stretch_ns(stretch) / 2 &&
+           stretch->asleep_ns > LONG_NAP_NS * stretch->sleeps;
+}
+
 static jsi_lateness lateness_of(const jsi_stretch *stretch, const jsi_excess *excess) {
     double outside = (excess->extra_ns + excess->novel_ns) / jsi_stretch_ns(stretch);
+    if (stretch->halted || is_slow_to_answer(stretch))
+        outside = JSI_MAX(outside, stretch->asleep_ns / jsi_stretch_ns(stretch));
     double inside =
         (excess->inside_ns - excess->by_sign[JSI_SIGN_TRANSFER] + excess->unsteady_ns) / jsi_stretch_ns(stretch);
-    return (jsi_lateness){outside, excess->larger_messages ? 1 : JSI_MAX(outside, 0) + inside,
+    return (jsi_lateness){outside,
+                          excess->larger_messages || is_slow_to_answer(stretch) ? 1 : JSI_MAX(outside, 0) + inside,
                           excess->by_sign[JSI_SIGN_TRANSFER] / jsi_stretch_ns(stretch),
                           JSI_MIN(excess->by_sign[JSI_SIGN_SLOW_CORE], excess->extra_ns) / jsi_stretch_ns(stretch),
                           jsi_outside_ns(stretch) / jsi_stretch_ns(stretch)};

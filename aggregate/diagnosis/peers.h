@@ -8,8 +8,8 @@ enum { JSI_GROUPS = 16 };
 
 /* How late the latest rank was, as a share of the time. */
 typedef struct {
-    double outside;  /* in its computing */
-    double anywhere; /* also off its core in calls, or in single passes; 1 or more if it sent larger messages */
+    double outside;  /* in its computing, halted, or in long naps between polls */
+    double anywhere; /* also off its core in calls, or in single passes; 1 or more if it may explain any wait */
     double transfer; /* in its calls, which may be the others' doing */
     double core;     /* in its computing, by a slow core */
     double busy;     /* outside calls: the most of any rank, late or not */

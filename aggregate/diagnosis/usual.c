@@ -238,7 +238,7 @@ static void add_figures(series figures[FIGURES], const jsi_stretch *sum, double 
     double length_ns = jsi_stretch_ns(sum);
     add_to_series(&figures[DELAY], length_ns, (block){sum->delay_ns + sum->steal_ns, length_ns, 0});
     add_to_series(&figures[RECORDER], length_ns, (block){sum->recorder_ns, length_ns, 0});
-    add_to_series(&figures[ASLEEP], length_ns, (block){unless_slight(sum->asleep_ns, length_ns), work_ns, 0});
+    add_to_series(&figures[ASLEEP], work_ns, (block){unless_slight(sum->asleep_ns, length_ns), work_ns, 0});
     add_to_series(&figures[PAGING], length_ns, (block){unless_slight(jsi_paging_ns(sum), length_ns), work_ns, 0});
     add_to_series(&figures[HELPERS], length_ns, (block){sum->helper_ns, work_ns, 0});
     add_to_series(&figures[INSTRUCTIONS], length_ns, (block){sum->instructions, work_ns, 0});
@@ -254,7 +254,11 @@ static double usual_figure(const series *all) {
 
 static void find_usual_figures(const jsi_history *history, jsi_usual *usual) {
     series figures[FIGURES];
-    for (unsigned i = 0; i < FIGURES; i++) start_series(&figures[i], jsi_history_ns(history));
+    double all_work_ns = 0;
+    JSI_EACH (work, usual->stretches) all_work_ns += work->usual_ns + work->novel_ns;
+    /* Sleeps are cut into blocks of equal work: a long wait says nothing of whether the work sleeps. */
+    for (unsigned i = 0; i < FIGURES; i++)
+        start_series(&figures[i], i == ASLEEP ? all_work_ns : jsi_history_ns(history));
     for (size_t first = 0, end; first < history->stretches.count; first = end) {
         jsi_stretch sum;
         end = jsi_history_lap(history, first, &sum);

@@ -80,15 +80,24 @@ static phrase place_phrase(const jsi_frame *frame) {
 
 static bool was_stolen(const jsi_episode *lead) { return lead->figures.steal_ns > lead->figures.delay_ns; }
 
+/* The same code for longer may be more work, or the same work with less memory bandwidth. */
+static bool shows_more_work(const jsi_finding *finding) {
+    return finding->lead.usual_instructions > 0 || jsi_shows_new_code(finding);
+}
+
 static phrase reason_phrase(const jsi_job *job, const jsi_finding *finding) {
     const jsi_episode *lead = &finding->lead;
     bool one = jsi_rank_set_size(&finding->ranks) == 1;
-    const char *it = one ? "it" : "they", *its = one ? "its" : "their", *plural = one ? "" : "s";
+    const char *it = one ? "it" : "they", *its = one ? "its" : "their", *was = one ? "was" : "were",
+               *plural = one ? "" : "s";
     phrase made, place = place_phrase(finding->code.frame);
     char *text = made.text;
     size_t size = sizeof made.text;
     switch (finding->cause) {
-    case JSI_CAUSE_SLOW_CODE: jsi_print(text, size, "%s did more work%s", it, place.text); break;
+    case JSI_CAUSE_SLOW_CODE:
+        jsi_print(text, size, "%s %s%s", it, shows_more_work(finding) ? "did more work" : "computed longer",
+                  place.text);
+        break;
     case JSI_CAUSE_SLOW_CPU: jsi_print(text, size, "%s core%s ran slower", its, plural); break;
     case JSI_CAUSE_CPU_CONTENTION:
         if (was_stolen(lead))
@@ -99,8 +108,11 @@ static phrase reason_phrase(const jsi_job *job, const jsi_finding *finding) {
             jsi_print(text, size, "something else took %s core%s", its, plural);
         break;
     case JSI_CAUSE_BLOCKED:
-        jsi_print(text, size, "%s %s blocked%s", it, one ? "was" : "were",
-                  jsi_cause_lies_in_code(finding) ? place.text : " inside an MPI call");
+        if (jsi_is_halt(lead))
+            jsi_print(text, size, "%s %s stopped, as by SIGSTOP or a debugger", it, was);
+        else
+            jsi_print(text, size, "%s %s blocked%s", it, was,
+                      jsi_cause_lies_in_code(finding) ? place.text : " inside an MPI call");
         break;
     case JSI_CAUSE_MEMORY: jsi_print(text, size, "%s took page faults%s", it, place.text); break;
     case JSI_CAUSE_NETWORK: jsi_print(text, size, "%s messages took longer, with no rank late", its); break;
@@ -171,16 +183,19 @@ static void add_delay(const jsi_episode *lead, json_t *lines) {
         jsi_append(lines, jsi_json_printf("%s (pid %u) was seen on its core", lead->rival.name, lead->rival.pid));
 }
 
+static void add_sleep(const jsi_episode *lead, json_t *lines) {
+    jsi_append(lines, jsi_json_printf("rank %u was asleep for %s of %s, and read and wrote %s", lead->rank,
+                                      TIME(lead->figures.asleep_ns), TIME(lead->active_ns),
+                                      jsi_size_label(lead->figures.io_bytes).text));
+    if (jsi_is_halt(lead)) jsi_append(lines, json_string("the recorder's own thread in that process stood still too"));
+}
+
 static void add_sign(const jsi_episode *lead, json_t *lines) {
     const jsi_stretch *figures = &lead->figures;
     switch (lead->sign) {
     case JSI_SIGN_DELAY: add_delay(lead, lines); break;
     case JSI_SIGN_SLEEP:
-    case JSI_SIGN_STOPPED:
-        jsi_append(lines, jsi_json_printf("rank %u was asleep for %s of %s, and read and wrote %s", lead->rank,
-                                          TIME(figures->asleep_ns), TIME(lead->active_ns),
-                                          jsi_size_label(figures->io_bytes).text));
-        break;
+    case JSI_SIGN_STOPPED: add_sleep(lead, lines); break;
     case JSI_SIGN_PAGES:
         jsi_append(lines, jsi_json_printf("it took %.0f page faults, and spent %s in the kernel", figures->faults,
                                           TIME(figures->system_ns)));
@@ -231,10 +246,10 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
     else
         add_sign(&finding->lead, lines);
     add_code(finding, lines);
-    if (finding->cause == JSI_CAUSE_SLOW_CODE && finding->lead.usual_instructions == 0 &&
-        finding->code.usual_share > 0 && !jsi_shows_new_code(finding))
+    if (finding->cause == JSI_CAUSE_SLOW_CODE && !shows_more_work(finding))
         jsi_append(lines,
-                   json_string("no new code shows, so a neighbour that took memory bandwidth would look the same"));
+                   json_string("no new code was seen, so this is more work in the same code, or a neighbour that "
+                               "took memory bandwidth; --events=PAPI_TOT_INS tells them apart"));
     if (finding->delayed.count && finding->others_waited_ns > 0)
         jsi_append(lines, jsi_json_printf("%s waited for it, typically %s", ranks_phrase(&finding->delayed).text,
                                           TIME(JSI_MIN(finding->others_waited_ns, finding->lead.own_loss_ns))));
@@ -247,6 +262,10 @@ json_t *jsi_evidence(const jsi_job *job, const jsi_finding *finding) {
 }
 
 json_t *jsi_advice(const jsi_finding *finding) {
+    if (jsi_is_halt(&finding->lead))
+        return json_string(
+            "Find what stopped the process: a signal, a debugger, a batch system that suspends jobs, or a "
+            "paused virtual machine.");
     if (!jsi_cause_lies_in_code(finding) || finding->code.samples > 0 || finding->cause == JSI_CAUSE_HANG)
         return json_string(causes[finding->cause].advice);
     return jsi_json_printf("%s To see the code, run again with --sample-ranks=%u.", causes[finding->cause].advice,

@@ -1,5 +1,10 @@
 """What `jsireport anomalies` and `variance` print, and the benchmarks that judge them."""
-from lab import BUILD, ROOT
+import os
+import signal
+import time
+from pathlib import Path
+
+from lab import BUILD, ROOT, descendants, eventually, job
 
 
 def text(lab, command):
@@ -46,6 +51,18 @@ def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
     lab.profile(2, "--sample-ranks=0", lab.build("one_stall.c"))
     blamed = [(each["ranks"], each["cause"], each["function"]) for each in lab.report("anomalies")["anomalies"]]
     assert ([1], "blocked", "stall") in blamed
+
+
+def test_a_job_that_is_suspended_is_said_to_have_been_stopped(lab):
+    launcher = lab.start(job(2, "", lab.build("odd_rank.c"), 2))
+    eventually(lambda: len((lab.report_so_far("anomalies") or {"picture": {"rows": []}})["picture"]["rows"]) == 2)
+    ranks = [pid for pid in descendants(launcher.pid) if Path(f"/proc/{pid}/comm").read_text() == "odd_rank\n"]
+    for number in signal.SIGSTOP, signal.SIGCONT:
+        for pid in ranks:
+            os.kill(pid, number)
+        time.sleep(1)
+    assert launcher.wait(60) == 0
+    assert any("stopped, as by SIGSTOP" in each["headline"] for each in lab.report("anomalies")["anomalies"])
 
 
 def test_similar_traces_a_rank_that_is_like_no_selected_one(lab):
