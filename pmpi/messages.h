@@ -214,6 +214,11 @@ JSI_INLINE void jsi_await_requests(jsi_mpi_call *call, int count, const MPI_Requ
     if (call->record.lean && !call->polls && JSI_LIKELY(!JSI_LOAD(jsi_requests_in_doubt))) return;
     if (!(JSI_LOAD(jsi_requests_in_doubt) || jsi_may_be_traced(&call->record, call->polls)) || !requests) return;
     call->saved_count = count;
+    if (call->polls && JSI_LIKELY(count == 1 && !jsi_threads_call_at_once)) {
+        own->handles[0] = requests[0];
+        jsi_own_status(call, statuses);
+        return;
+    }
     if (JSI_UNLIKELY(count < 1 || count > JSI_FEWEST_REQUESTS || jsi_threads_call_at_once)) {
         MPI_Status *replaced = *statuses;
         call->saved = jsi_save_requests(own, count, requests, status_count, &replaced);
