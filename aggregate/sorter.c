@@ -151,15 +151,12 @@ static void read_piece(jsi_sorter *sorter, run *rows) {
     rows->rest = (jsi_scratch_place){all.thread, all.at + next.size_bytes, all.size_bytes - next.size_bytes};
 }
 
-/* Unpacks the run's next row. Where it has none, frees the run and is false. */
+/* Unpacks the run's next row. False where it has none. */
 static bool advance(jsi_sorter *sorter, contender *next) {
     run *rows = next->rows;
     if (rows->process && rows->at == rows->piece.count) receive_piece(sorter, rows);
     if (rows->rest.size_bytes && rows->piece.count - rows->at < JSI_PACKING_ROOM_BYTES) read_piece(sorter, rows);
-    if (rows->at == rows->piece.count) {
-        free_run(rows);
-        return false;
-    }
+    if (rows->at == rows->piece.count) return false;
     jsi_need(JSI_RESERVE(rows->piece, rows->at + JSI_PACKING_ROOM_BYTES));
     rows->at += jsi_unpack_row(&rows->series, rows->piece.items + rows->at);
     next->order = (jsi_order){rows->series.row[0], rows->series.row[1]};
@@ -188,11 +185,21 @@ static void make_heap(jsi_sorter *sorter, size_t count) {
     sorter->top_is_read = false;
     for (size_t i = 0; i < count; i++) {
         contender next = {.rows = sorter->runs.items[i]};
-        if (advance(sorter, &next)) JSI_PUSH(sorter->heap, next);
+        if (advance(sorter, &next))
+            JSI_PUSH(sorter->heap, next);
+        else
+            free_run(next.rows);
     }
     sorter->runs.count -= count;
     memmove(sorter->runs.items, sorter->runs.items + count, sorter->runs.count * sizeof(run *));
     for (size_t i = sorter->heap.count; i--;) sink(sorter, i);
+}
+
+static void drop_top(jsi_sorter *sorter) {
+    contender *heap = sorter->heap.items;
+    free_run(heap->rows);
+    heap->rows = NULL;
+    *heap = heap[--sorter->heap.count];
 }
 
 static const void *least_row(jsi_sorter *sorter) {
@@ -200,7 +207,7 @@ static const void *least_row(jsi_sorter *sorter) {
     if (sorter->top_is_read) {
         if (!top->rows->process && ++sorter->own_rows_read % ROWS_BETWEEN_PROGRESS == 0 && sorter->team->progress)
             sorter->team->progress(sorter->title, (double)sorter->own_rows_read / (double)sorter->own_rows);
-        if (!advance(sorter, top)) *top = sorter->heap.items[--sorter->heap.count];
+        if (!advance(sorter, top)) drop_top(sorter);
         sink(sorter, 0);
     }
     sorter->top_is_read = sorter->heap.count > 0;
