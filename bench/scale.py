@@ -169,11 +169,11 @@ class Bench:
                   f"    ten times the duration: {spread(longer, base)} times, {longer.peak_mib:.0f} MiB", flush=True)
 
     def memory(self) -> None:
-        folders = [self.measurement(10, length_s, "--full=on") for length_s in (60, 600)]
-        for words in "hotspots", "waits":
+        for words, length_s in ("hotspots", 60), ("waits", 60), ("waits", 180):
+            folders = [self.measurement(10, each_s, "--full=on") for each_s in (length_s, 10 * length_s)]
             base, longer = take_turns([self.report(words, folder) for folder in folders], self.repeats)
-            print(f"  {words}, 10 ranks, --full, 60 s: {base}; 600 s: {longer}; {spread(longer, base)} times as long",
-                  flush=True)
+            print(f"  {words}, 10 ranks, --full, {length_s} s: {base}\n"
+                  f"    ten times the duration: {longer}; {spread(longer, base)} times as long", flush=True)
 
     def compare_teams(self, words: str, folder: Path) -> None:
         """Two copies that share nothing show what the machine allows."""
@@ -188,8 +188,8 @@ class Bench:
               f"two processes {spread(process, processes)}; two copies {spread(one, copies, 2)}", flush=True)
 
     def teams(self) -> None:
-        for words, ranks in ("summary", self.ranks), ("anomalies", self.ranks // 5), ("waits", self.ranks // 20):
-            self.compare_teams(words, self.measurement(ranks))
+        for words, divisor in ("summary", 1), ("anomalies", 5), ("waits", 20), ("waits", 10):
+            self.compare_teams(words, self.measurement(self.ranks // divisor))
 
     def zstd(self) -> None:
         """zstd cannot step over the chunks' headers, so it gets their frames without them."""
