@@ -18,6 +18,7 @@ MIXED_MESSAGES = 42
     ("wait", "--full", "late_sender", "MPI_Wait"),
     ("poll", "--full", "late_sender", "MPI_Test"),
     ("probe", "--full", "late_sender", "MPI_Probe"),
+    ("iprobe", "--full", "late_sender", "MPI_Iprobe"),
     ("issend", "--full", "late_receiver", "MPI_Wait"),
     ("ibarrier", "--full", "wait_at_barrier", "MPI_Wait"),
     ("wait", SPARSE, "late_sender", "MPI_Wait"),

@@ -11,8 +11,9 @@ static int rank, last, out, in;
 static void receive_by(const char *shape) {
     MPI_Request request;
     int done = 0;
-    if (strcmp(shape, "probe") == 0) {
-        MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (strcmp(shape, "probe") == 0 || strcmp(shape, "iprobe") == 0) {
+        if (shape[0] == 'p') MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        while (shape[0] == 'i' && !done) MPI_Iprobe(last, MPI_ANY_TAG, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE);
         MPI_Recv(&in, 1, MPI_INT, last, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         return;
     }
