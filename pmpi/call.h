@@ -57,7 +57,7 @@ extern uint32_t jsi_type_generation;
 #define JSI_ENTER(record, name) jsi_enter(record, JSI_FUNCTION_##name, false, JSI_RETURN_ADDRESS, JSI_FRAME)
 
 /* A core caches decoded instructions by their place in a page, and MPI's own nearly fill that cache. Wrappers that
- * happen to lie at the same place evict each other, which has doubled their cost. So the commonest are kept apart. */
+ * happen to lie at the same place evict each other, which has doubled their cost. So the commonest are spread out. */
 #ifdef __x86_64__
 #define JSI_STARTS_IN(eighth) __attribute__((aligned(4096), patchable_function_entry(512 * (eighth), 512 * (eighth))))
 #else

@@ -16,9 +16,9 @@ TABLE = Path(__file__).with_name("functions.txt")
 NOTICE = "/* Generated from functions.txt. */"
 AWAITS = {"await_peer": "PEER", "poll_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER",
           "await_requests": "REQUESTS", "join": "MEMBERS"}
-# These start in successive eighths of a page: see JSI_STARTS_IN.
+# These start in successive eighths of a page: see JSI_STARTS_IN. Those in one column are seldom in one tight loop.
 COMMONEST = ("Send", "Recv", "Sendrecv", "Wait", "Isend", "Irecv", "Waitall", "Allreduce",
-             "Bcast", "Barrier", "Waitany", "Testall", "Test", "Testany", "Iprobe")
+             "Test", "Testany", "Iprobe", "Testall", "Bcast", "Barrier", "Waitany")
 
 
 def is_nonblocking(function: Function) -> bool:
