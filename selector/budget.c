@@ -66,6 +66,6 @@ double jsi_budget_partner_events(const jsi_budget *budget, uint64_t now_ns) {
 
 double jsi_budget_promoted_events(const jsi_budget *budget) { return budget->share == 0 ? INFINITY : PROMOTED_EVENTS; }
 
-double jsi_budget_timed_calls(const jsi_budget *budget, double length_ns, double call_cost_ns) {
-    return budget->share == 0 ? INFINITY : TIMING_SHARE * budget->share * length_ns / call_cost_ns;
+double jsi_budget_timing_ns(const jsi_budget *budget, double length_ns) {
+    return budget->share == 0 ? INFINITY : TIMING_SHARE * budget->share * length_ns;
 }

@@ -32,5 +32,5 @@ uint64_t jsi_budget_take_promotion(jsi_budget *budget, uint64_t now_ns, uint64_t
 double jsi_budget_partner_events(const jsi_budget *budget, uint64_t now_ns);
 double jsi_budget_promoted_events(const jsi_budget *budget);
 
-/* How many calls can be timed in `length_ns`. Infinite with no limit. */
-double jsi_budget_timed_calls(const jsi_budget *budget, double length_ns, double call_cost_ns);
+/* What timing calls may cost in `length_ns`. Infinite with no limit. */
+double jsi_budget_timing_ns(const jsi_budget *budget, double length_ns);

@@ -62,7 +62,7 @@ struct jsi_thread {
 
     jsi_ring ring;
 
-    uint64_t untimed_since, untimed_ticks, spilled_ticks, tool_ticks, random;
+    uint64_t untimed_since, untimed_ticks, untimed_runs, spilled_ticks, tool_ticks, random;
     bool probe_wanted, in_use;
     bool wants_summons; /* it leaves stretches untimed, and the helper has been told */
     uint32_t number;

@@ -6,8 +6,9 @@
 
 /* What a wrapper costs, in readings of the clock. bench/overhead/percall.c measures it. */
 static const double COUNTING_READS = 0.75, POLLING_READS = 0.4, TIMING_READS = 2;
-/* A timed pass among untimed ones goes through the slow paths, by branches that are not foreseen. */
-static const double LONE_TIMING_READS = 10;
+/* A change to untimed stretches and back goes through the slow paths, by branches that are not foreseen. The same
+ * program shows it as the growth of a call's cost with the budget. */
+static const double CHANGE_READS = 8;
 /* A thread that sleeps between its polls uses less of a core than this. */
 static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
@@ -104,9 +105,7 @@ static void take_edge(jsi_tally *tally, size_t index, jsi_epoch *epoch, workspac
     thread->passes += count;
     thread->progressed |= !edge->polls_again;
     work->counting_reads += (edge->polls_again ? POLLING_READS : COUNTING_READS) * (double)count;
-    uint64_t timed = JSI_MAX(call.timed, compute.timed);
-    uint64_t lone = JSI_MIN(timed, jsi_minus_or_zero(count, JSI_MIN(call.timed, compute.timed)));
-    work->cost_reads += TIMING_READS * (double)(timed - lone) + LONE_TIMING_READS * (double)lone;
+    work->cost_reads += TIMING_READS * (double)JSI_MAX(call.timed, compute.timed);
 }
 
 static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const jsi_edge_sum *sum,
@@ -172,17 +171,31 @@ static double fair_share(const jsi_epoch *epoch, size_t count, double allowed) {
     return share;
 }
 
+/* What it would cost to thin nothing but repeated polls. Each loop of those makes a change. */
+static double reads_to_time_all(const jsi_tally *tally, const jsi_epoch *epoch, double most_polls) {
+    double reads = 0;
+    for (size_t i = 0; i < tally->active.count; i++) {
+        const jsi_edge_sum *sum = &epoch->edges.items[i];
+        double passes = (double)sum->count;
+        if (jsi_edge_at(tally->active.items[i])->polls_again) passes = fmin(passes, most_polls);
+        reads += passes * (TIMING_READS + (jsi_site_by_id(sum->site)->kind == JSI_CALL_POLL ? CHANGE_READS : 0));
+    }
+    return reads;
+}
+
+/* Once any edge is thinned, a timed pass of any other is likely to lie between untimed ones too. */
 static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_epoch *epoch) {
     double length_ns = (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, JSI_EPOCH_NS / 10);
-    double allowed = jsi_budget_timed_calls(budget, length_ns, TIMING_READS * jsi_self.clock_read_ns);
-    double share = fair_share(epoch, tally->active.count, allowed);
+    double most_polls = JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS;
+    double allowed_reads = jsi_budget_timing_ns(budget, length_ns) / jsi_self.clock_read_ns;
+    double share = reads_to_time_all(tally, epoch, most_polls) <= allowed_reads
+                       ? INFINITY
+                       : fair_share(epoch, tally->active.count, allowed_reads / (TIMING_READS + CHANGE_READS));
     tally->thinning = false;
     for (size_t i = 0; i < tally->active.count; i++) {
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
-        double passes = (double)epoch->edges.items[i].count;
-        double most = passes <= share ? share : share * TIMING_READS / LONE_TIMING_READS;
-        if (edge->polls_again) most = fmin(most, JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS);
-        uint32_t stride = (uint32_t)fmin(passes / fmax(most, 1), LONGEST_STRIDE);
+        double most = edge->polls_again ? fmin(share, most_polls) : share;
+        uint32_t stride = (uint32_t)fmin((double)epoch->edges.items[i].count / fmax(most, 1), LONGEST_STRIDE);
         if (stride < JSI_LOAD(edge->stride) / 2 || !stride) JSI_STORE(edge->untimed_until, 0);
         if (stride) JSI_STORE(edge->timed_until, 0);
         JSI_STORE(edge->stride, stride);
@@ -202,6 +215,9 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     uint64_t tool_ticks = JSI_LOAD(thread->tool_ticks);
     epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)(tool_ticks - seen->tool_ticks) * jsi_ns_per_tick());
     seen->tool_ticks = tool_ticks;
+    uint64_t runs = JSI_LOAD(thread->untimed_runs) - seen->untimed_runs;
+    epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)runs * CHANGE_READS * jsi_self.clock_read_ns);
+    seen->untimed_runs += runs;
     if (!tally->thinning) JSI_STORE(thread->wants_summons, false);
     if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
     tally->progressed |= seen->progressed;

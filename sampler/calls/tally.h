@@ -19,7 +19,7 @@ typedef struct {
 } jsi_edge_seen;
 
 typedef struct {
-    uint64_t untimed_ticks, tool_ticks;
+    uint64_t untimed_ticks, untimed_runs, tool_ticks;
     double finished_mpi_ns, reported_mpi_ns;
     bool polling; /* in a loop that does nothing else */
     /* Of the epoch being closed. */

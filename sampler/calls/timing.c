@@ -45,6 +45,7 @@ static uint64_t take_summons(jsi_thread *thread) { return JSI_LOAD(thread->summo
  * and its length is returned. Otherwise the helper shares the run's time out. */
 static uint64_t end_untimed_run(jsi_thread *thread, jsi_timing *last, uint64_t now) {
     uint64_t summons = take_summons(thread), length = jsi_minus_or_zero(now, thread->untimed_since);
+    JSI_ADD(thread->untimed_runs, 1);
     if (summons && jsi_minus_or_zero(now, summons) > thread->long_ticks && length > thread->long_ticks) {
         JSI_ADD(last->summoned, 1);
         return length;

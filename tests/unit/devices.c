@@ -1,3 +1,4 @@
+/* The log of a device's work, and what the reports make of it. */
 #include "reporting.h"
 
 #include "aggregate/devices/kernels.h"

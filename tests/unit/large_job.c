@@ -1,7 +1,6 @@
 /* What the recorder needs does not depend on the number of ranks. A child process plays one rank, without MPI. */
+#include "calling.h"
 #include "reporting.h"
-#include "sampler/calls/peers.h"
-#include "sampler/recorder.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,13 +8,7 @@
 
 enum { PEERS = 6 };
 
-static void describe_nothing(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state) {
-    (void)thread, (void)awaits, (void)state;
-}
-
 static void play_first_rank(const char *folder, uint32_t rank_count) {
-    static const jsi_wrappers wrappers = {.thread_state_bytes = sizeof(jsi_message_sizes),
-                                          .describe = describe_nothing};
     setenv("JSI_MEASUREMENT_DIR", folder, 1);
     jsi_record_rank(0, rank_count, "none", &wrappers);
     for (uint32_t i = 1; i <= PEERS; i++) jsi_peer_of((int32_t)(rank_count / i - 1));

@@ -1,3 +1,4 @@
+/* The ledger of allocations, its records, and what the memory report makes of them. */
 #include "reporting.h"
 
 #include "aggregate/memory/allocations.h"
@@ -129,6 +130,7 @@ static void a_record_cut_anywhere_is_refused(void **state) {
         jsi_read_heap(&in, &read);
         assert_int_equal(in.failed, size < bytes.count - type_and_length);
     }
+    assert_int_equal(read.sites.count, 1);
     JSI_EACH (whole, read.sites) assert_true(whole->mapped && whole->allocated.variance == 1e6);
     free(bytes.items);
     free(read.sites.items);

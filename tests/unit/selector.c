@@ -108,7 +108,7 @@ static void no_ten_seconds_cost_more_than_the_budget(void **unused) {
             double detail_ns =
                 rests ? 0 : cost_share * (double)jsi_budget_window_ns(&budget, promoted, 100 * JSI_MS, cost_share);
             jsi_budget_update(&budget, (step + 1) * 100 * JSI_MS, detail_ns);
-            spent_ns[step] = detail_ns + 30 * jsi_budget_timed_calls(&budget, 100e6, 30);
+            spent_ns[step] = detail_ns + jsi_budget_timing_ns(&budget, 100e6);
             last_ten_ns += spent_ns[step] - (step >= IN_TEN_SECONDS ? spent_ns[step - IN_TEN_SECONDS] : 0);
             assert_true(last_ten_ns <= 100e6);
         }
