@@ -11,7 +11,7 @@ set(diagnosis
     standing.c usual.c variance.c words.c)
 list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(waits
-    calls.c clues.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c sums.c
+    busiest.c calls.c clues.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c sums.c
     traced.c untraced.c waits.c)
 list(TRANSFORM waits PREPEND waits/)
 set(export causality.c dependencies.c items.c timeline.c)

@@ -113,6 +113,7 @@ static json_t *shown_rows(const json_t *result, const char *list) {
         if (jsi_number_at(row, "time_s") < LEAST_ROW_SHARE * jsi_number_at(json_array_get(all, 0), "time_s")) break;
         json_t *copy = json_copy(row);
         if (jsi_text_at(row, "call")) jsi_set(copy, "site", jsi_json_text(jsi_site_phrase(row).text));
+        if (json_is_null(json_object_get(row, "function"))) jsi_set(copy, "function", json_string("(not observed)"));
         jsi_set(copy, "late_function", jsi_json_text(jsi_text_at(json_object_get(row, "late_code"), "function")));
         jsi_append(rows, copy);
     }

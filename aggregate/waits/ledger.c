@@ -17,7 +17,7 @@ size_t jsi_step_at(const jsi_steps *steps, uint64_t time_ns) {
                            (double)steps->count - 1);
 }
 
-static double share_in_step(const jsi_steps *steps, size_t step, const jsi_epoch *epoch) {
+double jsi_share_in_step(const jsi_steps *steps, size_t step, const jsi_epoch *epoch) {
     double begin_ns = (double)steps->from_ns + (double)step * steps->length_ns;
     return jsi_overlap(begin_ns, begin_ns + steps->length_ns, (double)epoch->begin_ns, (double)epoch->end_ns) /
            (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, 1);
@@ -43,8 +43,8 @@ static void add_calls(jsi_ledger_site *site, const jsi_steps *steps, const jsi_e
     site->time_ns += sum.time_ns;
     if (!site->by_step) return;
     for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++) {
-        site->by_step[step].calls += sum.calls * share_in_step(steps, step, epoch);
-        site->by_step[step].time_ns += sum.time_ns * share_in_step(steps, step, epoch);
+        site->by_step[step].calls += sum.calls * jsi_share_in_step(steps, step, epoch);
+        site->by_step[step].time_ns += sum.time_ns * jsi_share_in_step(steps, step, epoch);
     }
 }
 
@@ -55,7 +55,7 @@ void jsi_read_ledger(jsi_stream *stream, const jsi_steps *steps, const jsi_table
         const jsi_epoch *epoch = &record->epoch;
         double useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->figures[JSI_MPI_NS]);
         for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++)
-            ledger->useful_ns[step] += useful_ns * share_in_step(steps, step, epoch);
+            ledger->useful_ns[step] += useful_ns * jsi_share_in_step(steps, step, epoch);
         JSI_EACH (edge, epoch->edges) {
             double calls = (double)edge->count, polling_ns = edge->flags & JSI_EDGE_WAITING ? edge->compute_ns : 0;
             if (edge->flags & JSI_EDGE_AFTER_FAILED_POLL)

@@ -12,6 +12,7 @@ typedef struct {
 } jsi_steps;
 
 size_t jsi_step_at(const jsi_steps *steps, uint64_t time_ns);
+double jsi_share_in_step(const jsi_steps *steps, size_t step, const jsi_epoch *epoch);
 
 typedef struct {
     double calls, time_ns;

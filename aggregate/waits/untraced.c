@@ -1,7 +1,6 @@
 #include "aggregate/waits/untraced.h"
 
-#include "aggregate/waits/ledger.h"
-#include "aggregate/waits/traced.h"
+#include "aggregate/waits/busiest.h"
 
 #include <math.h>
 
@@ -155,35 +154,6 @@ static void estimate_rank(jsi_stream *stream, jsi_table *scales, const void *con
     jsi_close_ledger(&ledger);
 }
 
-/* ---- The critical path: in each step, the rank that computes the most ---- */
-
-static bool is_on_path(const jsi_rank *rank, const void *context) {
-    return rank->index.has_detail && jsi_table_find(&((const estimating *)context)->findings->path, rank->rank);
-}
-
-static void read_path_samples(jsi_stream *stream, jsi_table *out, const void *context) {
-    const jsi_comparison *ranks = &((const estimating *)context)->ranks;
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        const jsi_sample *sample = &record->sample;
-        if (sample->flags & JSI_SAMPLE_MAIN &&
-            jsi_busiest(ranks, jsi_step_at(&ranks->steps, sample->time_ns))->rank == stream->rank->rank)
-            jsi_add_code(out, stream->rank->rank, jsi_code_of_sample(stream, sample), (double)sample->weight_ns);
-    }
-}
-
-static void estimate_path(jsi_job *job, const estimating *work, jsi_wait_findings *findings) {
-    for (size_t step = 0; step < work->ranks.steps.count; step++) {
-        const jsi_standing *busiest = jsi_busiest(&work->ranks, step);
-        if (busiest->least == 0) continue;
-        jsi_path_part *part = jsi_table_row(&findings->path, busiest->rank);
-        part->time_ns += -busiest->least;
-        part->useful_ns += -busiest->least;
-    }
-    jsi_span span = jsi_scope_span(job);
-    jsi_pass pass = {"Reading samples", JSI_WANT(SAMPLE), read_path_samples, work, is_on_path, true, .span = &span};
-    jsi_run_pass(job, &pass, &findings->path_code, 1);
-}
-
 void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
     estimating work = {findings, jsi_compare_ranks(job, &findings->collective_sites),
                        .pooled = JSI_KEYED(evidence, jsi_keep_first)};
@@ -196,7 +166,7 @@ void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
     jsi_pass pass = {"Estimating waits", JSI_WANT(EPOCH), estimate_rank, .context = &work};
     jsi_run_pass(job, &pass, &findings->scales, 1);
     findings->estimated = true;
-    estimate_path(job, &work, findings);
+    jsi_estimate_path(job, &work.ranks, findings);
     jsi_table_free(&work.ranks.standings);
     jsi_table_free(&work.pooled);
 }
