@@ -4,9 +4,10 @@
 
 #define OUTSIDE UINT32_MAX
 
-/* A site. Places are numbered in the order in which they were first seen. */
+/* A site. */
 typedef struct {
     uint64_t key;
+    uint64_t order; /* in which the rank first reached it, from 1 */
     uint32_t node;
     uint32_t local; /* its number in the body being laid out, or OUTSIDE */
 } place;
@@ -40,8 +41,9 @@ static place *place_at(const jsi_flow *flow, uint32_t number) { return jsi_table
 static step *step_at(const jsi_flow *flow, uint32_t number) { return jsi_table_at(&flow->steps, number); }
 static uint64_t step_key(uint32_t from, uint32_t to) { return (uint64_t)from << 32 | to; }
 
-void jsi_flow_learn(jsi_flow *flow, uint64_t site) {
-    const place *here = jsi_table_row(&flow->places, site);
+void jsi_flow_learn(jsi_flow *flow, uint64_t site, uint32_t order) {
+    place *here = jsi_table_row(&flow->places, site);
+    if (!here->order || order < here->order) here->order = (uint64_t)order + 1;
     uint32_t to = (uint32_t)(here - place_at(flow, 0));
     if (flow->previous) {
         step *taken = jsi_table_row(&flow->steps, step_key(flow->previous - 1, to));
@@ -78,7 +80,7 @@ static void find_parts(const jsi_flow *flow, body *whole, uint32_t cut) {
     free(arcs.items);
 }
 
-/* Where the loop is most often entered. */
+/* Where the loop is most often entered, or if no window shows that, the call that the rank made first. */
 static uint32_t find_head(const jsi_flow *flow, const body *loop) {
     number_places(flow, loop);
     step best = {.to = loop->places.items[0]};
@@ -190,11 +192,28 @@ static void lay_out(jsi_flow *flow, body *whole, uint32_t parent) {
     free(parts);
 }
 
+static int earlier_place(const void *a, const void *b, void *flow) {
+    return JSI_ORDER(place_at(flow, *(const uint32_t *)a)->order, place_at(flow, *(const uint32_t *)b)->order);
+}
+
+static int earlier_step(const void *left, const void *right, void *flow) {
+    const step *a = step_at(flow, *(const uint32_t *)left), *b = step_at(flow, *(const uint32_t *)right);
+    int order = earlier_place(&a->from, &b->from, flow);
+    return order ? order : earlier_place(&a->to, &b->to, flow);
+}
+
+/* Where the windows happened to open must not decide any choice, so the numbers are put in the rank's own order. */
+static numbers in_order(jsi_flow *flow, size_t count, int (*compare)(const void *, const void *, void *)) {
+    numbers all = {0};
+    for (uint32_t i = 0; i < count; i++) JSI_PUSH(all, i);
+    if (count) qsort_r(all.items, count, sizeof *all.items, compare, flow);
+    return all;
+}
+
 void jsi_flow_build(jsi_flow *flow) {
     JSI_PUSH(flow->nodes, (jsi_flow_node){.kind = JSI_NODE_BRANCH});
-    body whole = {0};
-    for (uint32_t i = 0; i < flow->places.count; i++) JSI_PUSH(whole.places, i);
-    for (uint32_t i = 0; i < flow->steps.count; i++) JSI_PUSH(whole.steps, i);
+    body whole = {.places = in_order(flow, flow->places.count, earlier_place),
+                  .steps = in_order(flow, flow->steps.count, earlier_step)};
     lay_out(flow, &whole, 0);
     free_body(&whole);
     jsi_flow_break(flow);

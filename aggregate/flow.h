@@ -32,6 +32,7 @@ void jsi_flow_free(jsi_flow *flow);
 /* Says that the next call does not follow the last, as between windows. */
 static inline void jsi_flow_break(jsi_flow *flow) { flow->previous = 0; }
 
-void jsi_flow_learn(jsi_flow *flow, uint64_t site);
+/* `order` is lower for the sites that the rank reached first, traced or not. */
+void jsi_flow_learn(jsi_flow *flow, uint64_t site, uint32_t order);
 void jsi_flow_build(jsi_flow *flow);
 void jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double call_ns);

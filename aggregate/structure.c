@@ -67,7 +67,7 @@ static bool find_busiest_thread(jsi_stream *stream, uint32_t *thread, double *tr
     return busiest.events > 0;
 }
 
-/* Gives the thread's calls to the flow. */
+/* Gives the thread's calls to the flow. A rank numbers its sites as it first reaches them, in a window or not. */
 static void feed(jsi_stream *stream, uint32_t thread, jsi_flow *flow, bool measure) {
     uint64_t untraced_ns = 0, last_end_ns = 0;
     jsi_calls calls;
@@ -80,7 +80,7 @@ static void feed(jsi_stream *stream, uint32_t thread, jsi_flow *flow, bool measu
         if (measure)
             jsi_flow_measure(flow, call->site, (double)compute_ns, (double)(call->end_ns - call->begin_ns));
         else
-            jsi_flow_learn(flow, call->site);
+            jsi_flow_learn(flow, call->site, (uint32_t)(calls.site - calls.sites.items));
         last_end_ns = call->end_ns;
     }
     jsi_calls_close(&calls);

@@ -7,19 +7,25 @@
 
 #include <ctype.h>
 
-/* A space ends a window. P is a poll, and p the same poll when it fails. */
+/* A space ends a window, and calls before a | are not traced. P is a poll, and p the same poll when it fails. */
 static void write_calls(const char *folder, uint32_t number, uint32_t count, const char *calls) {
     jsi_hand_rank rank;
     jsi_hand_open(&rank, folder, "a", number, count);
-    for (char name[] = "A"; name[0] <= 'Z'; name[0]++)
-        jsi_hand_site(&rank, name, name[0] == 'P' ? JSI_CALL_POLL : JSI_CALL_OTHER, JSI_PATH_WHOLE);
+    uint32_t sites[UCHAR_MAX] = {0};
+    for (const char *at = calls; *at; at++) {
+        char name[] = {(char)toupper(*at), 0};
+        if (isalpha(*at) && !sites[toupper(*at)])
+            sites[toupper(*at)] =
+                jsi_hand_site(&rank, name, name[0] == 'P' ? JSI_CALL_POLL : JSI_CALL_OTHER, JSI_PATH_WHOLE);
+    }
+    const char *bar = strchr(calls, '|');
     uint64_t now_ns = 0;
-    for (const char *at = calls; *at; at += *at == ' ') {
+    for (const char *at = bar ? bar + 1 : calls; *at; at += *at == ' ') {
         jsi_window_record window = {.begin_ns = now_ns += JSI_S, .chance = 1};
         jsi_events batch = {0};
         for (; *at && *at != ' '; at++, now_ns += 2 * JSI_MS)
-            JSI_PUSH(batch.events, (jsi_event){now_ns + JSI_MS, now_ns + 2 * JSI_MS,
-                                               .site = (uint32_t)(toupper(*at) - 'A' + 1), .failed_poll = *at == 'p'});
+            JSI_PUSH(batch.events, (jsi_event){now_ns + JSI_MS, now_ns + 2 * JSI_MS, .site = sites[toupper(*at)],
+                                               .failed_poll = *at == 'p'});
         window.end_ns = window.events_end_ns = now_ns;
         jsi_write_window(&rank.detail, &window);
         jsi_write_events(&rank.detail, &batch, number);
@@ -107,12 +113,27 @@ static void ranks_with_the_same_tree_are_shown_once(void **folder) {
     json_decref(result);
 }
 
+static void ranks_whose_windows_open_at_other_points_of_a_loop_share_its_tree(void **folder) {
+    write_calls(*folder, 0, 3, "ZAAMZAAMZAAM");
+    write_calls(*folder, 1, 3, "ZAA|MZAAMZAAM");
+    write_calls(*folder, 2, 3, "ZAAMZ|AAMZAAMZA");
+    json_t *result = structure_in(*folder);
+    expect_json(row_at(result, "trees", 0), "ranks", "[0,1,2]");
+    expect_spelling(result, 0, "3(Z5(A)M)");
+    json_decref(result);
+}
+
+static void the_order_of_branches_does_not_depend_on_where_a_window_opens(void **folder) {
+    expect_tree(*folder, "ABZACZABZACZ", "4(A2[B]2[C]Z)");
+    expect_tree(*folder, "ABZA|CZABZACZABZ", "4(A2[B]2[C]Z)");
+}
+
 static void random_calls_give_a_bounded_tree_that_counts_them_all(void **state) {
     (void)state;
     for (uint64_t sites = 1; sites < 400; sites += 1 + sites / 4) {
         const uint64_t calls = 3000;
         jsi_flow flow = jsi_flow_new();
-        for (uint64_t i = 0; i < calls; i++) jsi_flow_learn(&flow, jsi_hash_pair(sites, i) % sites);
+        for (uint64_t i = 0; i < calls; i++) jsi_flow_learn(&flow, jsi_hash_pair(sites, i) % sites, (uint32_t)i);
         jsi_flow_build(&flow);
         for (uint64_t i = 0; i < calls; i++) jsi_flow_measure(&flow, jsi_hash_pair(sites, i) % sites, 0, 1);
         uint64_t counted = 0;
@@ -143,6 +164,8 @@ int main(void) {
         IN_FOLDER(windows_that_open_inside_a_loop_add_to_it),
         IN_FOLDER(sums_and_squares_are_per_pass),
         IN_FOLDER(ranks_with_the_same_tree_are_shown_once),
+        IN_FOLDER(ranks_whose_windows_open_at_other_points_of_a_loop_share_its_tree),
+        IN_FOLDER(the_order_of_branches_does_not_depend_on_where_a_window_opens),
         cmocka_unit_test(random_calls_give_a_bounded_tree_that_counts_them_all),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
