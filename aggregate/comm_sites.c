@@ -20,22 +20,44 @@ enum { MOST_ADVICE = 5 };
 typedef struct {
     jsi_call_kind kind;
     double time_ns, wait_ns, share, wait_share, calls_per_s, bytes_per_call;
+    double bare_share; /* if all calls were as quick as on the quickest rank, which holds no waiting for a late one */
     bool long_waits, high_volume;
+    bool all_ranks; /* were read, so the late one is among them */
 } site_figures;
 
 static bool sends_messages(jsi_call_kind kind) { return kind == JSI_CALL_SEND || kind == JSI_CALL_EXCHANGE; }
 
-static site_figures figures_of(const jsi_site_row *site, jsi_call_kind kind, double ranks, double wall_ns,
-                               double all_bytes) {
-    double own_s = jsi_seconds(wall_ns) / ranks * (double)site->ranks, bytes = (double)site->sum.bytes;
-    site_figures figures = {.kind = kind, .time_ns = jsi_site_time_ns(&site->sum)};
-    figures.wait_ns = fmax(figures.time_ns - site->sum.least_ns, 0);
+/* The sums of all that was read. */
+typedef struct {
+    double ranks, wall_ns, bytes;
+} job_figures;
+
+static bool accesses_file(jsi_call_kind kind) { return kind == JSI_CALL_FILE_WRITE || kind == JSI_CALL_FILE_READ; }
+
+/* Whether the call returns only once other ranks have made it too. */
+static bool meets_others(const jsi_job *job, const jsi_known_site *site) {
+    if (site->flags & JSI_SITE_NONBLOCKING) return false;
+    if (!accesses_file(site->kind)) return jsi_is_collective(site->kind);
+    const char *name = jsi_job_text(job, site->function);
+    return strstr(name, "_all") || strstr(name, "_ordered");
+}
+
+static site_figures figures_of(const jsi_job *job, const jsi_site_row *site, job_figures all) {
+    const jsi_known_site *known = jsi_catalog_site(job->catalog, site->key);
+    double wall_ns = all.wall_ns, own_s = jsi_seconds(wall_ns) / all.ranks * (double)site->ranks;
+    double bytes = (double)site->sum.bytes;
+    double bare_ns = site->sum.count ? site->quickest_ns * (double)site->sum.count : 0;
+    site_figures figures = {known->kind, jsi_site_time_ns(&site->sum), .all_ranks = all.ranks >= job->rank_count};
+    /* The last rank to arrive does not wait, so its calls show what a collective itself takes. */
+    bool together = meets_others(job, known);
+    figures.wait_ns = fmax(figures.time_ns - (together ? bare_ns : site->sum.least_ns), 0);
+    figures.bare_share = (accesses_file(known->kind) && !together ? figures.time_ns : bare_ns) / wall_ns;
     figures.share = figures.time_ns / wall_ns;
     figures.wait_share = figures.wait_ns / wall_ns;
     figures.calls_per_s = (double)site->sum.count / own_s;
     figures.bytes_per_call = bytes / (double)site->sum.count;
     figures.long_waits = figures.wait_share >= NOTABLE_SHARE && 2 * figures.wait_ns >= figures.time_ns;
-    figures.high_volume = bytes >= HIGH_VOLUME_SHARE * all_bytes && bytes / own_s >= NOTABLE_BYTES_PER_S;
+    figures.high_volume = bytes >= HIGH_VOLUME_SHARE * all.bytes && bytes / own_s >= NOTABLE_BYTES_PER_S;
     return figures;
 }
 
@@ -48,37 +70,57 @@ static json_t *flags_of(const site_figures *site) {
     return flags;
 }
 
-static json_t *advice_on(const site_figures *site) {
+static json_t *advice_on_waiting(const site_figures *site) {
+    if (site->kind == JSI_CALL_POLL && site->calls_per_s >= FREQUENT_CALLS_PER_S && site->share >= NOTABLE_SHARE)
+        return jsi_json_printf("polling takes %s of the time. Find out what is late, or give the loop work to do",
+                               jsi_share_label(site->share).text);
+    if (!site->long_waits || jsi_is_file_call(site->kind)) return NULL;
+    return jsi_json_printf("about %s of the time is waiting here. `jsireport waits` shows for whom, and `jsireport "
+                           "anomalies` whether some ranks are slow",
+                           jsi_share_label(site->wait_share).text);
+}
+
+static json_t *advice_on_small_calls(const site_figures *site) {
     bool frequent = site->calls_per_s >= FREQUENT_CALLS_PER_S, tiny = site->bytes_per_call < TINY_MESSAGE_BYTES;
     bool moves_data = sends_messages(site->kind) || site->kind == JSI_CALL_PUT || site->kind == JSI_CALL_GET;
-    bool file_access = site->kind == JSI_CALL_FILE_WRITE || site->kind == JSI_CALL_FILE_READ;
-    jsi_label size = jsi_size_label(site->bytes_per_call), share = jsi_share_label(site->share);
-    if (moves_data && tiny && (site->calls_per_s >= HIGH_CALLS_PER_S || (frequent && site->share >= NOTABLE_SHARE)))
+    bool costly = site->bare_share >= NOTABLE_SHARE;
+    const char *doubt = site->all_ranks ? "" : ", unless the time is waiting for a rank that this report leaves out";
+    jsi_label size = jsi_size_label(site->bytes_per_call), share = jsi_share_label(site->bare_share);
+    if (moves_data && tiny && (site->calls_per_s >= HIGH_CALLS_PER_S || (frequent && costly)))
         return jsi_json_printf("these are many tiny messages, %.0f a second on each rank with %s on average. Pack "
-                               "them into fewer",
-                               site->calls_per_s, size.text);
-    if (site->share < NOTABLE_SHARE) return NULL;
-    if (file_access && site->bytes_per_call < SMALL_FILE_ACCESS_BYTES && site->calls_per_s >= FREQUENT_FILE_CALLS_PER_S)
-        return jsi_json_printf("file accesses of %s on average take %s of the time. Make fewer and larger ones",
-                               size.text, share.text);
-    if (site->kind == JSI_CALL_POLL && frequent)
-        return jsi_json_printf("polling takes %s of the time. Find out what is late, or give the loop work to do",
-                               share.text);
+                               "them into fewer%s",
+                               site->calls_per_s, size.text, doubt);
+    if (!costly) return NULL;
+    if (accesses_file(site->kind) && site->bytes_per_call < SMALL_FILE_ACCESS_BYTES &&
+        site->calls_per_s >= FREQUENT_FILE_CALLS_PER_S)
+        return jsi_json_printf("file accesses of %s on average take %s of the time. Make fewer and larger ones%s",
+                               size.text, share.text, doubt);
     if (jsi_is_collective(site->kind) && frequent && tiny)
-        return jsi_json_printf("%.0f small collectives a second take %s of the time. Combine them, or make them "
-                               "non-blocking",
-                               site->calls_per_s, share.text);
-    if (site->long_waits && !jsi_is_file_call(site->kind))
-        return jsi_json_printf("about %s of the time is waiting here. `jsireport anomalies` shows whether some ranks "
-                               "are slow",
-                               jsi_share_label(site->wait_share).text);
-    if (site->high_volume && site->share >= HIGH_SHARE && !file_access)
-        /* Summaries miss the waiting where every call waits, so they cannot tell that the bytes are to blame. */
-        return jsi_json_printf(
-            "calls of %s take %s of the time. Unless `jsireport waits` shows a late peer, send less or "
-            "overlap it with computing",
-            size.text, share.text);
+        return jsi_json_printf("%.0f small collectives a second take %s of the time at their quickest. Combine them, "
+                               "or make them non-blocking%s",
+                               site->calls_per_s, share.text, doubt);
     return NULL;
+}
+
+/* Summaries miss the waiting where every message waits, so they cannot be sure that the bytes are to blame. */
+static json_t *advice_on_volume(const site_figures *site) {
+    double share = site->share - site->wait_share;
+    if (!site->high_volume || share < HIGH_SHARE || accesses_file(site->kind)) return NULL;
+    return jsi_json_printf("calls of %s take %s of the time at their quickest. Unless `jsireport waits` shows a late "
+                           "peer, send less or overlap it with computing",
+                           jsi_size_label(site->bytes_per_call).text, jsi_share_label(share).text);
+}
+
+static void add_advice(json_t *advice, const jsi_job *job, uint64_t site, const site_figures *figures) {
+    static json_t *(*const advisers[])(const site_figures *) = {advice_on_waiting, advice_on_small_calls,
+                                                                advice_on_volume};
+    for (size_t i = 0; i < JSI_COUNT(advisers) && json_array_size(advice) < MOST_ADVICE; i++) {
+        json_t *text = advisers[i](figures);
+        if (!text) continue;
+        json_t *item = jsi_json_site(job, site);
+        jsi_set(item, "text", text);
+        jsi_append(advice, item);
+    }
 }
 
 /* The program's next function out, which tells apart sites that share a line. */
@@ -160,14 +202,9 @@ void jsi_describe_sites(json_t *result, const jsi_job *job, jsi_table *sites, do
     JSI_EACH_ROW (jsi_site_row, site, *sites) jsi_site_totals_add(&all, &site->sum);
     json_t *rows = json_array(), *advice = json_array();
     JSI_EACH_ROW (jsi_site_row, site, *sites) {
-        jsi_call_kind kind = jsi_catalog_site(job->catalog, site->key)->kind;
-        site_figures figures = figures_of(site, kind, ranks, wall_ns, (double)all.bytes);
+        site_figures figures = figures_of(job, site, (job_figures){ranks, wall_ns, (double)all.bytes});
         jsi_append(rows, site_json(job, site, &figures));
-        json_t *text = json_array_size(advice) < MOST_ADVICE ? advice_on(&figures) : NULL;
-        if (!text) continue;
-        json_t *item = jsi_json_site(job, site->key);
-        jsi_set(item, "text", text);
-        jsi_append(advice, item);
+        add_advice(advice, job, site->key, &figures);
     }
     jsi_set(result, "mpi_share", jsi_json_number(wall_ns > 0 ? fmin(jsi_site_time_ns(&all) / wall_ns, 1) : NAN));
     jsi_set(result, "sites", rows);

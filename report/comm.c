@@ -10,7 +10,7 @@ enum { SHOWN_SITES = 10, SHOWN_SIZES = 6, SHOWN_PAIRS = 6 };
 enum { PICTURE_CELLS = 32, LEAST_PICTURED_RANKS = 4 };
 
 static const jsi_column site_columns[] = {
-    {"share", "share", JSI_AS_SHARE}, {"time", "time_s", JSI_AS_TIME}, {"least wait", "wait_s", JSI_AS_TIME},
+    {"share", "share", JSI_AS_SHARE}, {"time", "time_s", JSI_AS_TIME}, {"above quickest", "wait_s", JSI_AS_TIME},
     {"calls", "count", JSI_AS_COUNT}, {"bytes", "bytes", JSI_AS_SIZE}, {"site", "site", JSI_AS_TEXT},
 };
 
@@ -55,6 +55,9 @@ static void print_sites(FILE *out, const json_t *sites) {
     }
     fputs("\nCall sites, summed over ranks\n", out);
     JSI_PRINT_TABLE(out, rows, site_columns, SHOWN_SITES);
+    fputs("Time above the quickest call is a rough measure of waiting; `jsireport waits` has the better one.\n"
+          "Bytes are those that the calls were given, also for MPI_PROC_NULL, to which no message goes.\n",
+          out);
     json_decref(rows);
 }
 

@@ -75,6 +75,42 @@ static void small_file_writes_get_advice(void **folder) {
     expect_verdict(result, "[]", "fewer and larger");
 }
 
+/* Two ranks make 2,000 calls of 8 bytes in a second. Each takes `call_ns` on the late rank, and 400 us on the other. */
+static void write_late_rank(const char *folder, const char *name, jsi_call_kind kind, double call_ns) {
+    for (uint32_t number = 0; number < 2; number++) {
+        jsi_hand_rank rank;
+        jsi_hand_open(&rank, folder, "a", number, 2);
+        jsi_edge_sum edge =
+            jsi_hand_edge(0, jsi_hand_site(&rank, name, kind, JSI_PATH_WHOLE), 2000, 0, number ? call_ns : 4e5);
+        edge.bytes = 16000;
+        edge.least_call_ns = number ? call_ns : 4e5;
+        write_epoch(&rank, 0, JSI_S, &edge, 1);
+        assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, JSI_S));
+    }
+}
+
+static void waiting_for_a_late_rank_is_not_blamed_on_small_collectives(void **folder) {
+    write_late_rank(*folder, "MPI_Allreduce", JSI_CALL_ALL_TO_ALL, 1000);
+    json_t *result = comm_in(*folder);
+    expect_near(row_at(result, "sites", 0), "wait_s", 2000 * 399e-6, 0.008);
+    expect_verdict(result, "[\"long_waits\",\"high_share\"]", "about 40% of the time is waiting");
+}
+
+static void small_collectives_that_are_slow_on_every_rank_should_be_combined(void **folder) {
+    write_late_rank(*folder, "MPI_Allreduce", JSI_CALL_ALL_TO_ALL, 3e5);
+    expect_verdict(comm_in(*folder), "[\"high_share\"]", "take 60% of the time at their quickest. Combine them");
+}
+
+static void waiting_for_a_late_rank_is_not_blamed_on_tiny_messages(void **folder) {
+    write_late_rank(*folder, "MPI_Sendrecv", JSI_CALL_EXCHANGE, 1000);
+    expect_verdict(comm_in(*folder), "[\"high_share\"]", NULL);
+}
+
+static void waiting_for_a_late_rank_is_not_blamed_on_small_file_writes(void **folder) {
+    write_late_rank(*folder, "MPI_File_write_all", JSI_CALL_FILE_WRITE, 1000);
+    expect_verdict(comm_in(*folder), "[\"long_waits\",\"high_share\"]", NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(pairs_sizes_and_the_matrix_hold_every_message),
@@ -83,6 +119,10 @@ int main(void) {
         IN_FOLDER(a_cheap_site_gets_no_verdict),
         IN_FOLDER(one_sided_volume_is_shown),
         IN_FOLDER(small_file_writes_get_advice),
+        IN_FOLDER(waiting_for_a_late_rank_is_not_blamed_on_small_collectives),
+        IN_FOLDER(small_collectives_that_are_slow_on_every_rank_should_be_combined),
+        IN_FOLDER(waiting_for_a_late_rank_is_not_blamed_on_tiny_messages),
+        IN_FOLDER(waiting_for_a_late_rank_is_not_blamed_on_small_file_writes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
