@@ -62,7 +62,7 @@ static double add_calls(profile *sums, const jsi_table *sites) {
     JSI_EACH_ROW (jsi_site_row, row, *sites) {
         const jsi_known_site *site = jsi_catalog_site(sums->job->catalog, row->key);
         double time_ns = jsi_site_time_ns(&row->sum);
-        if (time_ns <= 0) continue;
+        if (time_ns <= 0 || site->kind == JSI_CALL_INIT) continue;
         /* Not the key of a sampled frame with the same name, whose time is an estimate. */
         function_row *call = jsi_table_row(&sums->functions, ~site->function);
         call->name = jsi_job_text(sums->job, site->function);
