@@ -3,7 +3,7 @@ import { showFinding, showSpan } from "./detail.js";
 import { addBullets, addNote, addSection } from "./elements.js";
 import { addMap } from "./map.js";
 import { addReports } from "./sections.js";
-import { asCount, asShare, asTime, capitalised, counted } from "./text.js";
+import { asCount, asShare, asTerm, asTime, capitalised, counted } from "./text.js";
 
 /** Further findings are folded away, which keeps the map on the first screen. */
 const SHOWN_FINDINGS = 4;
@@ -14,7 +14,7 @@ function addFinding(place, anomaly, finding, onFinding) {
     const button = place.append("button").datum(finding).attr("class", "finding").on("click", onFinding);
     button.append("b").text(finding + 1);
     button.append("span").text(capitalised(anomaly.headline));
-    button.append("code").text(anomaly.cause);
+    button.append("small").text(asTerm(anomaly.cause));
 }
 
 /** @param {Contents["anomalies"]} result */

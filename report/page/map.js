@@ -77,7 +77,7 @@ function addWindows(plot, at) {
             for (let i = 0; i < slots.length; i += 2) {
                 const [x, width] = [slots[i] * slotWidth, (slots[i + 1] - slots[i]) * slotWidth];
                 box(x, promoted ? -16 : -9, width, 5);
-                if (at.roomy) box(x, at.tops[band] + at.rowHeight - 6, width, 3);
+                if (at.roomy) box(x, at.tops[band] + at.rowHeight - 9, width, 4);
             }
         }
         plot.append("path").attr("class", promoted ? "promoted" : "planned").attr("d", [...marks].join(""));

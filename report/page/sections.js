@@ -1,7 +1,7 @@
 // A section for each report. Its opening words are those of the report's text.
 import { addEfficiencyTree, addMatrix, addResidentSizes, barColumn } from "./charts.js";
 import { addBullets, addNote, addSection, addTable, nameColumn, numberColumn, textColumn } from "./elements.js";
-import { asFunction, asPlace, asRanks, asShare, asSize, asText, asTime, asWords } from "./text.js";
+import { asFunction, asPlace, asRanks, asShare, asSize, asTerm, asText, asTime, asWords, capitalised } from "./text.js";
 
 const RANK_COLUMNS = [numberColumn("rank", "rank", asText), nameColumn("host", (row) => asText(row.host))];
 
@@ -15,17 +15,34 @@ function siteOf(row) {
 /** A time with its bar. @param {Row[]} rows */
 const timeColumns = (rows, key = "time_s") => [numberColumn("time", key, asTime), barColumn(rows, key, asTime)];
 
-/** A piece of advice is a text, or a site with a text. @param {Place} section @param {Row} result */
+/** A piece of advice is a text, or a site with a text. Names keep their case, so no sentence begins with one.
+ * @param {Row | string} row */
+function adviceSentence(row) {
+    const text = typeof row === "string" ? row : `${siteOf(row) ? `at ${siteOf(row)}: ` : ""}${row.text}`;
+    return capitalised(text.replace(/^`/, "the command `")).replace(/\.?$/, ".");
+}
+
+/** @param {Place} section @param {Row} result */
 function addAdvice(section, { advice }) {
     if (!advice?.length) return;
     section.append("h3").text("What to try");
-    addBullets(section, advice.map((/** @type {Row | string} */ row) =>
-        (typeof row === "string" ? row : [siteOf(row), row.text].filter(Boolean).join(": "))));
+    addBullets(section, advice.map(adviceSentence));
 }
 
-/** @param {Row} hotspots */
-function addHotspots(hotspots) {
+/** @param {Place} section @param {Row} hotspots @param {Contents} contents */
+function explainMissingFunctions(section, hotspots, { anomalies, summary }) {
+    const listed = new Set(hotspots.functions.map((/** @type {Row} */ row) => row.name));
+    const missing = anomalies.anomalies.find((anomaly) => anomaly.function && !listed.has(anomaly.function));
+    if (!missing || !String(summary.promoted_ranks)) return;
+    addNote(section, `Finding ${anomalies.anomalies.indexOf(missing) + 1} lies in ${asFunction(missing.function)}, `
+        + "which is not listed here. This estimate uses planned windows only: samples of a rank that is traced for "
+        + "being slow would bias it.");
+}
+
+/** @param {Row} hotspots @param {Contents} contents */
+function addHotspots(hotspots, contents) {
     const section = addSection("hotspots", "Hotspots", hotspots.lead);
+    explainMissingFunctions(section, hotspots, contents);
     const /** @type {Row[]} */ all = hotspots.functions;
     const functions = all.filter((row) => row.self_s > 0);
     const interval = (/** @type {Row} */ row) =>
@@ -58,20 +75,23 @@ function addCommunication(comm) {
         barColumn(comm.sizes, "share", d3.format(".0%")),
     ]);
     addTable(section, "Call sites, summed over ranks", comm, "sites", [
-        nameColumn("site", siteOf), ...timeColumns(comm.sites), numberColumn("waiting", "wait_s", asTime),
+        nameColumn("site", siteOf), ...timeColumns(comm.sites), numberColumn("above quickest", "wait_s", asTime),
         numberColumn("calls", "count"), numberColumn("bytes", "bytes", asSize),
     ]);
-    addNote(section, "Waiting is the time above the quickest call, so it is too low where every call waits.");
+    addNote(section, "Time above the quickest call is a rough measure of waiting; Waits has the better one. "
+        + "Bytes are those that the calls were given, also for MPI_PROC_NULL, to which no message goes.");
     addAdvice(section, comm);
 }
 
 /** @param {Row} waits */
 function addWaits(waits) {
     const section = addSection("waits", "Waits", waits.lead);
+    const mixed = waits.waits.some((/** @type {Row} */ row) => row.basis !== waits.basis);
     addTable(section, "Who waits for whom", waits, "waits", [
         numberColumn("rank", "rank", asText), numberColumn("waits for", "caused_by", asText),
-        textColumn("pattern", "pattern", asWords), nameColumn("site", siteOf), ...timeColumns(waits.waits),
-        textColumn("basis", "basis"), nameColumn("the late rank is in", (row) => asFunction(row.late_code?.function)),
+        textColumn("pattern", "pattern", asTerm), nameColumn("site", siteOf), ...timeColumns(waits.waits),
+        ...(mixed ? [textColumn("basis", "basis")] : []),
+        nameColumn("the late rank is in", (row) => asFunction(row.late_code?.function)),
     ]);
     const title = waits.basis === "traced" ? "The critical path"
         : "The busiest rank at each time, as an estimate of the critical path";
@@ -187,7 +207,7 @@ function addRun({ summary, anomalies, map }) {
 
 /** @param {Contents} contents */
 export function addReports(contents) {
-    if (contents.hotspots) addHotspots(contents.hotspots);
+    if (contents.hotspots) addHotspots(contents.hotspots, contents);
     if (contents.comm) addCommunication(contents.comm);
     if (contents.waits && contents.summary.rank_count > 1) addWaits(contents.waits);
     if (contents.efficiency) addEfficiency(contents.efficiency);

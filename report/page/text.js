@@ -8,6 +8,16 @@ const observed = (format) => (value) => (value === null || value === undefined ?
 
 export const asText = observed(String);
 export const asWords = observed((name) => name.replaceAll("_", " "));
+
+/** The patterns and causes whose keys are no words. */
+const TERMS = new Map(Object.entries({
+    wait_at_barrier: "wait at a barrier", wait_at_nxn: "wait at a collective", early_reduce: "early reduction",
+    slow_code: "slower code", slow_cpu: "slower core", cpu_contention: "core taken", blocked: "asleep",
+    memory: "page faults", network: "slow network", device: "slow device", unknown: "cause unknown",
+}));
+/** @param {string} key */
+export const asTerm = (key) => TERMS.get(key) ?? asWords(key) ?? "";
+
 export const asCount = observed((count) => Math.round(count).toLocaleString("en-US"));
 export const asPlace = observed((location) => `${location.file.split("/").pop()}:${location.line}`);
 

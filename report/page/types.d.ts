@@ -42,6 +42,7 @@ interface Anomaly {
     start_s: number;
     end_s: number;
     cause: string;
+    function: string | null;
     headline: string;
     evidence: string[];
     advice: string;

@@ -1,6 +1,7 @@
 """`jsireport html`, opened in headless Chromium and used with the mouse."""
 import json
 import os
+import re
 import shutil
 
 import pytest
@@ -96,7 +97,7 @@ def test_the_verdict_comes_first_and_has_the_figures_of_the_other_formats(page, 
     assert page.all("main > *:not(noscript)")[0].get_attribute("id") == "verdict"
     headlines = [anomaly["headline"] for anomaly in lab.report("anomalies")["anomalies"]]
     assert [text.lower() for text in page.texts(".finding span")] == [text.lower() for text in headlines]
-    assert page.texts(".finding code") == ["slow_code", "cpu_contention"]
+    assert page.texts(".finding small") == ["slower code", "core taken"]
     line = next(line for line in lab.run(["jsireport", "hotspots", "measurement"]).stdout.splitlines()
                 if " to " in line and "synthetic_stencil" in line)
     _, _, share, self_time, _, interval, total = page.texts("#hotspots tr:nth-child(2) td")
@@ -137,6 +138,30 @@ def test_a_drag_shows_that_spans_stacks_or_that_there_are_none(page):
     assert "Not observed" in page.text("#chosen-stacks") and not page.all("#chosen-stacks .frame")
 
 
+def test_the_reports_explain_themselves_in_words(page):
+    page.open_synthetic(*FAULTS)
+    assert "synthetic_extra_work" not in page.texts("#hotspots td")
+    assert "Finding 1 lies in synthetic_extra_work, which is not listed" in page.text("#hotspots .note")
+    assert "MPI_PROC_NULL" in page.text("#comm .note") and "waiting" not in page.texts("#comm th")
+    assert all(int(button.split()[1]) > 3 for button in page.texts(".more"))
+    for button in page.all(".more"):
+        page.browser.execute_script("arguments[0].click()", button)
+    assert "wait at a collective" in page.texts("#waits td") and "nxn" not in page.text("main")
+    advice = page.texts("#comm h3 + ul li, #efficiency h3 + ul li")
+    assert len(advice) > 1 and all(text[0].isupper() and text.endswith(".") for text in advice)
+
+
+def test_a_promoted_window_stands_out_on_the_darkest_and_the_palest_cells(page):
+    def luminance(colour):
+        parts = ((int(part) / 255 + 0.055) / 1.055 for part in re.findall(r"\d+", colour))
+        return sum(weight * part ** 2.4 for weight, part in zip((0.2126, 0.7152, 0.0722), parts))
+
+    page.open_synthetic(*FAULTS)
+    fill, edge = (luminance(page.all("path.promoted")[0].value_of_css_property(name)) for name in ("fill", "stroke"))
+    brown, pale = luminance("rgb(143, 45, 4)"), luminance("rgb(228, 238, 246)")
+    assert (fill + 0.05) / (brown + 0.05) > 3 and (pale + 0.05) / (edge + 0.05) > 3  # WCAG's contrast for graphics
+
+
 def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
     lab.synthesize("--ranks=12", "--length=3s")
     for file in (lab.folder / "measurement").glob("node1.*"):
@@ -149,7 +174,7 @@ def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
 def test_a_part_of_a_run_has_its_own_page(page, lab):
     lab.synthesize(*FAULTS)
     page.open("--ranks=8-15", "--from=7.5s")
-    assert page.texts(".finding code") == ["cpu_contention"]
+    assert page.texts(".finding small") == ["core taken"]
 
 
 def test_a_hung_job_says_so_first(page):
