@@ -90,8 +90,9 @@ static void list_epoch(const listing *to, const jsi_epoch *epoch) {
         else
             fprintf(to->out, " " JSI_KEY_COUNTER "%d=%" PRIu64, i - JSI_FIRST_COUNTER, epoch->figures[i]);
     }
-    end_with_flags(to, epoch->flags,
-                   (const char *const[]){"selected", "promoted", "timing_thinned", "detail_thinned", "unusual", NULL});
+    static const char *const flags[] = {"selected", "promoted", "timing_thinned", "detail_thinned", "unusual",
+                                        "halted",   NULL};
+    end_with_flags(to, epoch->flags, flags);
     JSI_EACH (edge, epoch->edges) {
         fprintf(to->out, "  edge %u>%u %s count=%" PRIu64 " bytes=%" PRIu64 " call_ns=%.0f compute_ns=%.0f", edge->from,
                 edge->site, jsi_stream_site(to->stream, edge->site).function, edge->count, edge->bytes, edge->call_ns,
