@@ -31,7 +31,7 @@ static const uint64_t SAVE_EVERY_NS = 8 * JSI_EPOCH_NS;
 static const uint64_t SUMMON_EVERY_NS = 10 * JSI_MS;
 /* Time enough for a running thread to answer a summons. */
 static const uint64_t ANSWER_NS = 2 * JSI_MS;
-/* A crowded core does not wake the helper this late: the whole process was stopped. */
+/* A helper that wakes this late, beyond its wait for a core, was stopped with the whole process. */
 static const uint64_t HALT_NS = 2 * JSI_EPOCH_NS;
 /* With no budget the helper waits this long for the writer, and the program for the helper, before detail is lost. */
 static const uint64_t PATIENCE_NS = JSI_S;
@@ -157,6 +157,7 @@ static void save(helper *self, uint64_t now_ns, uint64_t verdict) {
     jsi_collect_notes(&self->journal.records);
     jsi_journal_save(&self->journal, summarise_span, &state, verdict != 0);
     self->next_save_ns = next_multiple(now_ns, SAVE_EVERY_NS);
+    jsi_usage_take_own_delay(&self->usage); /* so that old waits excuse no later halt */
 }
 
 static bool was_withdrawn(const helper *self) {
@@ -208,7 +209,8 @@ static uint64_t do_round(helper *self) {
 static void rest_until(helper *self, uint64_t wake_ns) {
     uint64_t due_ns = JSI_MAX(wake_ns, jsi_read_time_ns());
     jsi_sleep_until(wake_ns);
-    self->halted |= jsi_read_time_ns() > due_ns + HALT_NS;
+    uint64_t late_ns = jsi_minus_or_zero(jsi_read_time_ns(), due_ns);
+    if (late_ns > HALT_NS) self->halted |= late_ns > HALT_NS + jsi_usage_take_own_delay(&self->usage);
 }
 
 static void finish(helper *self) {

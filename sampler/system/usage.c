@@ -107,7 +107,8 @@ void jsi_usage_open(jsi_usage *usage) {
     memset(writer_usage, 0, sizeof writer_usage);
     *usage = (jsi_usage){.schedstat = jsi_open_thread_file(jsi_self.main_thread, "schedstat"),
                          .io = jsi_open_thread_file(jsi_self.main_thread, "io"),
-                         .statm = jsi_open_thread_file(jsi_self.main_thread, "statm")};
+                         .statm = jsi_open_thread_file(jsi_self.main_thread, "statm"),
+                         .own_schedstat = jsi_open_thread_file(gettid(), "schedstat")};
     read_totals(usage, usage->totals);
     usage->totals[JSI_TOOL_NS] = 0;
 }
@@ -143,7 +144,15 @@ void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
     epoch->figures[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->figures[JSI_RUN_DELAY_NS], epoch->figures[JSI_TOOL_NS]);
 }
 
+uint64_t jsi_usage_take_own_delay(jsi_usage *usage) {
+    char text[256];
+    uint64_t before_ns = usage->own_delay_ns;
+    if (jsi_reread(usage->own_schedstat, text, sizeof text)) usage->own_delay_ns = number_after(text, " ");
+    return jsi_minus_or_zero(usage->own_delay_ns, before_ns);
+}
+
 void jsi_usage_close(jsi_usage *usage) {
+    close(usage->own_schedstat);
     close(usage->schedstat);
     close(usage->io);
     close(usage->statm);

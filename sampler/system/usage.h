@@ -7,7 +7,8 @@
 #include <time.h>
 
 typedef struct {
-    int schedstat, io, statm;
+    int schedstat, io, statm, own_schedstat;
+    uint64_t own_delay_ns;
     uint64_t totals[JSI_FIRST_COUNTER]; /* as far as they have been reported */
     uint64_t high_water_bytes;
     int64_t unexplained_ns;
@@ -18,6 +19,9 @@ typedef struct {
 void jsi_usage_open(jsi_usage *usage);
 void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch);
 void jsi_usage_close(jsi_usage *usage);
+
+/* How long the helper has waited for a core since it last asked, or 0 where that is not known. */
+uint64_t jsi_usage_take_own_delay(jsi_usage *usage);
 
 /* The host's writer calls this now and then, so that its usage counts as the tool's. */
 void jsi_usage_of_writer_changed(void);

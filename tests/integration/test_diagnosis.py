@@ -63,6 +63,12 @@ def test_a_job_that_is_suspended_is_said_to_have_been_stopped(lab):
         time.sleep(1)
     assert launcher.wait(60) == 0
     assert any("stopped, as by SIGSTOP" in each["headline"] for each in lab.report("anomalies")["anomalies"])
+    assert " halted" in lab.records(0) + lab.records(1)
+
+
+def test_a_recorder_that_waits_for_a_crowded_core_marks_no_halt(lab):
+    lab.profile(1, "", lab.build("starved.c"))
+    assert " halted" not in lab.records(0)
 
 
 def test_similar_traces_a_rank_that_is_like_no_selected_one(lab):
