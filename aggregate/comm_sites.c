@@ -15,11 +15,13 @@ static const double HIGH_CALLS_PER_S = 1e4;
 static const double TINY_MESSAGE_BYTES = 256, SMALL_FILE_ACCESS_BYTES = 65536;
 /* Calls a second at which joining them starts to pay. */
 static const double FREQUENT_CALLS_PER_S = 1e3, FREQUENT_FILE_CALLS_PER_S = 10;
+/* Calls vary by this much with no rank late. */
+static const double CALL_JITTER_NS = 1e3;
 enum { MOST_ADVICE = 5 };
 
 typedef struct {
     jsi_call_kind kind;
-    double time_ns, wait_ns, share, wait_share, calls_per_s, bytes_per_call;
+    double time_ns, wait_ns, share, wait_share, calls_per_s, bytes_per_call, wait_per_call_ns;
     double bare_share; /* if all calls were as quick as on the quickest rank, which holds no waiting for a late one */
     bool long_waits, high_volume;
     bool all_ranks; /* were read, so the late one is among them */
@@ -42,11 +44,18 @@ static bool meets_others(const jsi_job *job, const jsi_known_site *site) {
     return strstr(name, "_all") || strstr(name, "_ordered");
 }
 
+/* A rank with far less data is quicker without being late. Only the root of a broadcast or scatter has bytes. */
+static bool quickest_is_typical(const jsi_site_row *site, jsi_call_kind kind) {
+    return kind == JSI_CALL_ONE_TO_ALL || 2 * site->quickest_bytes * (double)site->sum.count >= (double)site->sum.bytes;
+}
+
 static site_figures figures_of(const jsi_job *job, const jsi_site_row *site, job_figures all) {
     const jsi_known_site *known = jsi_catalog_site(job->catalog, site->key);
     double wall_ns = all.wall_ns, own_s = jsi_seconds(wall_ns) / all.ranks * (double)site->ranks;
     double bytes = (double)site->sum.bytes;
-    double bare_ns = site->sum.count ? site->quickest_ns * (double)site->sum.count : 0;
+    double bare_ns = site->sum.least_ns;
+    if (site->sum.count && quickest_is_typical(site, known->kind))
+        bare_ns = site->quickest_ns * (double)site->sum.count;
     site_figures figures = {known->kind, jsi_site_time_ns(&site->sum), .all_ranks = all.ranks >= job->rank_count};
     /* The last rank to arrive does not wait, so its calls show what a collective itself takes. */
     bool together = meets_others(job, known);
@@ -56,6 +65,7 @@ static site_figures figures_of(const jsi_job *job, const jsi_site_row *site, job
     figures.wait_share = figures.wait_ns / wall_ns;
     figures.calls_per_s = (double)site->sum.count / own_s;
     figures.bytes_per_call = bytes / (double)site->sum.count;
+    figures.wait_per_call_ns = figures.wait_ns / (double)site->sum.count;
     figures.long_waits = figures.wait_share >= NOTABLE_SHARE && 2 * figures.wait_ns >= figures.time_ns;
     figures.high_volume = bytes >= HIGH_VOLUME_SHARE * all.bytes && bytes / own_s >= NOTABLE_BYTES_PER_S;
     return figures;
@@ -74,7 +84,7 @@ static json_t *advice_on_waiting(const site_figures *site) {
     if (site->kind == JSI_CALL_POLL && site->calls_per_s >= FREQUENT_CALLS_PER_S && site->share >= NOTABLE_SHARE)
         return jsi_json_printf("polling takes %s of the time. Find out what is late, or give the loop work to do",
                                jsi_share_label(site->share).text);
-    if (!site->long_waits || jsi_is_file_call(site->kind)) return NULL;
+    if (!site->long_waits || site->wait_per_call_ns < CALL_JITTER_NS || jsi_is_file_call(site->kind)) return NULL;
     return jsi_json_printf("about %s of the time is waiting here. `jsireport waits` shows for whom, and `jsireport "
                            "anomalies` whether some ranks are slow",
                            jsi_share_label(site->wait_share).text);
@@ -105,7 +115,9 @@ static json_t *advice_on_small_calls(const site_figures *site) {
 /* Summaries miss the waiting where every message waits, so they cannot be sure that the bytes are to blame. */
 static json_t *advice_on_volume(const site_figures *site) {
     double share = site->share - site->wait_share;
-    if (!site->high_volume || share < HIGH_SHARE || accesses_file(site->kind)) return NULL;
+    if (!site->high_volume || share < HIGH_SHARE || site->bytes_per_call < TINY_MESSAGE_BYTES ||
+        accesses_file(site->kind))
+        return NULL;
     return jsi_json_printf("calls of %s take %s of the time at their quickest. Unless `jsireport waits` shows a late "
                            "peer, send less or overlap it with computing",
                            jsi_size_label(site->bytes_per_call).text, jsi_share_label(share).text);

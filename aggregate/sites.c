@@ -7,7 +7,10 @@ static void merge_sites(void *into, const void *from) {
     const jsi_site_row *b = from;
     jsi_site_totals_add(&a->sum, &b->sum);
     a->ranks += b->ranks;
-    a->quickest_ns = fmin(a->quickest_ns, b->quickest_ns);
+    if (b->quickest_ns < a->quickest_ns) {
+        a->quickest_ns = b->quickest_ns;
+        a->quickest_bytes = b->quickest_bytes;
+    }
     if (b->longest_ns <= a->longest_ns) return;
     a->longest_ns = b->longest_ns;
     a->longest_rank = b->longest_rank;
@@ -24,7 +27,13 @@ void jsi_add_sites(jsi_table *sites, jsi_stream *stream, const jsi_totals *total
         jsi_site_row *row = jsi_table_row(&own, jsi_stream_site_key(stream, id));
         jsi_site_totals_add(&row->sum, sum);
         double quickest_ns = row->sum.count ? row->sum.least_ns / (double)row->sum.count : INFINITY;
-        *row = (jsi_site_row){row->key, row->sum, 1, jsi_site_time_ns(&row->sum), stream->rank->rank, quickest_ns};
+        *row = (jsi_site_row){row->key,
+                              row->sum,
+                              1,
+                              jsi_site_time_ns(&row->sum),
+                              stream->rank->rank,
+                              quickest_ns,
+                              (double)row->sum.bytes / (double)JSI_MAX(row->sum.count, 1)};
     }
     jsi_table_add(sites, own.items, own.count);
     jsi_table_free(&own);

@@ -9,7 +9,8 @@ typedef struct {
     uint64_t ranks;
     double longest_ns; /* the most time that one rank spent here */
     uint64_t longest_rank;
-    double quickest_ns; /* the least, over the ranks, of `least_ns` per call. Infinite where no call has ended */
+    double quickest_ns;    /* the least, over the ranks, of `least_ns` per call. Infinite where no call has ended */
+    double quickest_bytes; /* per call, on that rank */
 } jsi_site_row;
 
 jsi_table jsi_site_table(void);

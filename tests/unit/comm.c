@@ -111,6 +111,26 @@ static void waiting_for_a_late_rank_is_not_blamed_on_small_file_writes(void **fo
     expect_verdict(comm_in(*folder), "[\"long_waits\",\"high_share\"]", NULL);
 }
 
+/* Rank 0 takes 400 us for each megabyte, and rank 1, on another communicator, 1 us for 8 bytes. */
+static void a_rank_with_less_data_is_not_taken_for_the_late_one(void **folder) {
+    for (uint32_t number = 0; number < 2; number++) {
+        jsi_hand_rank rank;
+        jsi_hand_open(&rank, *folder, "a", number, 2);
+        uint32_t site = jsi_hand_site(&rank, "MPI_Allreduce", JSI_CALL_ALL_TO_ALL, JSI_PATH_WHOLE);
+        jsi_edge_sum edge = jsi_hand_edge(0, site, 2000, 0, number ? 1e3 : 4e5);
+        edge.bytes = number ? 16000 : 2000000000;
+        edge.least_call_ns = number ? 1e3 : 4e5;
+        write_epoch(&rank, 0, JSI_S, &edge, 1);
+        assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, JSI_S));
+    }
+    expect_verdict(comm_in(*folder), "[\"high_share\",\"high_volume\"]", "send less");
+}
+
+static void a_flood_of_tiny_collectives_is_neither_waiting_nor_too_many_bytes(void **folder) {
+    expect_verdict(comm_of(*folder, JSI_CALL_ALL_TO_ONE, 2000000, 8, 400, 100),
+                   "[\"long_waits\",\"high_share\",\"high_volume\",\"high_rate\"]", "Combine them");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(pairs_sizes_and_the_matrix_hold_every_message),
@@ -123,6 +143,8 @@ int main(void) {
         IN_FOLDER(small_collectives_that_are_slow_on_every_rank_should_be_combined),
         IN_FOLDER(waiting_for_a_late_rank_is_not_blamed_on_tiny_messages),
         IN_FOLDER(waiting_for_a_late_rank_is_not_blamed_on_small_file_writes),
+        IN_FOLDER(a_rank_with_less_data_is_not_taken_for_the_late_one),
+        IN_FOLDER(a_flood_of_tiny_collectives_is_neither_waiting_nor_too_many_bytes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
