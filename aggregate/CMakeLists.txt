@@ -7,8 +7,8 @@ set(core
     allocate.c binary.c catalog.c clocks.c engine.c folder.c graph.c index.c job.c launcher.c names.c packing.c
     parcels.c result.c shuffle.c sites.c source.c statistics.c stream.c survey.c symbols.c table.c team.c totals.c warnings.c)
 set(diagnosis
-    anomalies.c bursts.c code.c core.c cost.c episodes.c excess.c findings.c history.c peers.c phases.c picture.c profile.c
-    standing.c usual.c variance.c words.c)
+    anomalies.c bursts.c code.c core.c cost.c episodes.c excess.c findings.c history.c peers.c phases.c picture.c
+    placement.c profile.c standing.c usual.c variance.c words.c)
 list(TRANSFORM diagnosis PREPEND diagnosis/)
 set(waits
     busiest.c calls.c clues.c coverage.c efficiency.c ends.c findings.c ledger.c matching.c replay.c skew.c sums.c

@@ -73,7 +73,7 @@ static bool is_foreign_delay(const jsi_examined *rank, const jsi_episode *episod
     if (rival) return !rival->in_job;
     /* The recorder looks for rivals less and less often while they stay. */
     rival = jsi_main_rival(&rank->history, 0, episode->end_ns);
-    return lasts && (rival ? !rival->in_job : !jsi_is_crowded(&rank->usual));
+    return lasts && (rival ? !rival->in_job : !jsi_is_crowded(&rank->usual) || rank->has_hidden_rival);
 }
 
 static bool is_sound(const jsi_search *in, const jsi_episode *episode, const jsi_burst *first, double least_ns) {

@@ -190,7 +190,8 @@ static void explain_calls(const jsi_examined *rank, const jsi_peers *peers, lap 
     sign[JSI_SIGN_PAGES] += paging_ns;
     /* Slow messages that hold the job up keep even its busiest rank in calls. */
     left_ns = JSI_MIN(left_ns, (1 - late.busy) * jsi_stretch_ns(&now->sum));
-    if (late.anywhere < 1)
+    /* Calls between ranks that are often off their cores take as long as the turns happen to fall. */
+    if (late.anywhere < 1 && !jsi_is_crowded(&rank->usual))
         sign[JSI_SIGN_TRANSFER] = jsi_clamp(slower_ns - most_behind_ns(late.anywhere, now), 0, left_ns);
     now->excess.inside_ns = delay_ns + paging_ns + sign[JSI_SIGN_STOPPED] + sign[JSI_SIGN_TRANSFER];
     /* What it usually waits for another rank's slow core is no time to spare. */
@@ -289,6 +290,8 @@ void jsi_examine(jsi_examined *rank, jsi_stream *stream, const jsi_peers *peers)
     jsi_need(JSI_RESERVE(rank->excess, count));
     rank->excess.count = count;
     find_main_loop(rank);
+    const jsi_profile *profile = peers ? jsi_peers_profile(peers, rank->history.rank) : NULL;
+    rank->has_hidden_rival = profile && profile->has_hidden_rival;
     surplus carried = {0};
     for (lap now = {0}; now.end < count;) {
         start_lap(rank, now.end, &now);

@@ -42,6 +42,7 @@ typedef struct jsi_examined {
     jsi_usual usual;
     JSI_ARRAY(jsi_excess) excess;      /* for each stretch */
     double main_begin_ns, main_end_ns; /* before and after these the program starts up and winds down */
+    bool has_hidden_rival;             /* as in its profile; false in the first pass */
 } jsi_examined;
 
 /* Starting up and winding down are uneven in any program. Only a taken core and a halt are faults there too. */

@@ -2,6 +2,7 @@
 
 #include "aggregate/diagnosis/excess.h"
 #include "aggregate/diagnosis/phases.h"
+#include "aggregate/diagnosis/placement.h"
 #include "aggregate/statistics.h"
 
 #include <math.h>
@@ -181,6 +182,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     if (rank->main_end_ns > rank->main_begin_ns) {
         jsi_profile *profile = jsi_table_append(&out[PROFILES]);
         *profile = jsi_profile_of(rank);
+        jsi_place_rank(profile, rank, stream);
         profile->phases_ns = jsi_phases_add(&out[PHASES], &rank->history, &rank->usual);
     }
     totals_row totals = totals_of(rank);
@@ -307,6 +309,7 @@ jsi_peers jsi_peers_find(jsi_job *job, jsi_examined *work) {
     peers.phases = tables[PHASES];
     peers.profiles = tables[PROFILES];
     jsi_table_sort(&peers.profiles, by_rank);
+    if (peers.profiles.count == job->rank_count) peers.crowded_ranks -= jsi_find_hidden_rivals(&peers.profiles);
     jsi_table_free(&tables[MOMENTS]);
     jsi_table_free(&tables[TOTALS]);
     return peers;

@@ -17,6 +17,11 @@ typedef struct {
     double delay_share, usual_delay_share, asleep_share, paging_share;
     double probe_ns, mean_probe_ns; /* at its calm times, and over all */
     bool slower_throughout;         /* than its peers; set by jsi_norms_find */
+
+    /* See placement.h. */
+    uint64_t place;        /* the same for ranks with the same CPUs on one host */
+    uint32_t crowded_cpus; /* how many those are, if it always waits for one and no rival was seen */
+    bool has_hidden_rival;
 } jsi_profile;
 
 /* The rank must have a main loop. */

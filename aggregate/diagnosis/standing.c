@@ -147,7 +147,7 @@ static bool find_taken_core(const jsi_examined *rank, const jsi_profile *own, js
     found->excess.inside_ns = found->excess_ns * found->figures.mpi_ns / found->active_ns;
     const jsi_sighting *rival = jsi_main_rival(&rank->history, own->begin_ns, own->end_ns);
     if (rival) found->rival = *rival;
-    return found->figures.steal_ns > found->figures.delay_ns || (rival && !rival->in_job);
+    return found->figures.steal_ns > found->figures.delay_ns || (rival && !rival->in_job) || own->has_hidden_rival;
 }
 
 void jsi_find_standing(const jsi_norms *norms, const jsi_examined *rank, double least_ns, jsi_table *episodes) {

@@ -14,6 +14,7 @@ typedef struct {
     double polling_s;        /* of the call */
     uint64_t sleeps, faults; /* by default a fault for each microsecond in the kernel */
     bool halted;
+    const char *cpus;               /* of the rank, in its first pass */
     unsigned samples, rare_samples; /* all, and those of them in a second function */
 } hand_pass;
 
@@ -79,6 +80,7 @@ static inline void write_script(lab *in, uint32_t rank_count, double length_s, s
         uint64_t now_ns = 0;
         for (uint32_t from = 0, count = 0; from != LAST && now_ns < (uint64_t)(1e9 * length_s); count++) {
             hand_pass pass = next(number, jsi_seconds((double)now_ns), count);
+            if (pass.cpus && !count) jsi_write_attribute(&rank.names, JSI_KEY_CPUS, pass.cpus);
             uint64_t unseen_ns = (uint64_t)(1e9 * pass.unseen_s);
             if (unseen_ns)
                 jsi_write_epoch(&rank.summary, &(jsi_epoch){.begin_ns = now_ns, .end_ns = now_ns + unseen_ns});
