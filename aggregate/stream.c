@@ -87,6 +87,15 @@ const char *jsi_stream_attribute(jsi_stream *stream, const char *key) {
     return attribute ? jsi_names_text(names, attribute->value) : NULL;
 }
 
+uint32_t jsi_stream_cpu_count(jsi_stream *stream) {
+    const char *cpus = jsi_stream_attribute(stream, JSI_KEY_CPUS);
+    jsi_rank_set set = {0};
+    jsi_error error;
+    uint32_t count = cpus && jsi_rank_set_parse(cpus, &set, &error) ? (uint32_t)jsi_rank_set_size(&set) : 0;
+    jsi_rank_set_free(&set);
+    return count;
+}
+
 uint64_t jsi_stream_site_key(jsi_stream *stream, uint32_t site) {
     return jsi_names_site_key(jsi_stream_names(stream), site);
 }

@@ -41,6 +41,7 @@ void jsi_stream_start_at(jsi_stream *stream, uint64_t from_ns);
  * print. A site whose record is lost has the function JSI_UNKNOWN_NAME. */
 jsi_site jsi_stream_site(jsi_stream *stream, uint32_t site);
 const char *jsi_stream_attribute(jsi_stream *stream, const char *key); /* null where there is none */
+uint32_t jsi_stream_cpu_count(jsi_stream *stream);                     /* that the rank may run on; 0 where unknown */
 jsi_names *jsi_stream_names(jsi_stream *stream);
 
 /* Keys that are the same on all ranks for the same code or text, and under which the catalog then has it. */

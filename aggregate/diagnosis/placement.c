@@ -17,10 +17,7 @@ void jsi_place_rank(jsi_profile *profile, const jsi_examined *rank, jsi_stream *
     profile->place = jsi_hash_text(cpus, stream->rank->host);
     if (!jsi_is_crowded(&rank->usual) || rank->history.rivals.count || rank->usual.helper_share > MOST_HELPER_SHARE)
         return;
-    jsi_rank_set set = {0};
-    jsi_error error;
-    if (jsi_rank_set_parse(cpus, &set, &error)) profile->crowded_cpus = (uint32_t)jsi_rank_set_size(&set);
-    jsi_rank_set_free(&set);
+    profile->crowded_cpus = jsi_stream_cpu_count(stream);
 }
 
 uint32_t jsi_find_hidden_rivals(jsi_table *profiles) {

@@ -150,11 +150,8 @@ static void finish_team(rank_sums *sums, jsi_table *out) {
     team->most_work_ns = sums->work_ns[team->busiest_thread];
     if (!team->threads) return;
     const char *cpus = jsi_stream_attribute(sums->stream, JSI_KEY_CPUS);
-    jsi_rank_set set = {0};
-    jsi_error error;
-    if (cpus && jsi_rank_set_parse(cpus, &set, &error)) team->cores = (uint32_t)jsi_rank_set_size(&set);
+    team->cores = jsi_stream_cpu_count(sums->stream);
     team->cpus = cpus ? jsi_stream_text_key(sums->stream, cpus) : 0;
-    jsi_rank_set_free(&set);
     jsi_table_add(out, team, 1);
 }
 
