@@ -32,6 +32,7 @@ include(cmake/mpis.cmake)
 
 add_subdirectory(base)
 add_subdirectory(format)
+add_subdirectory(settings)
 add_subdirectory(selector)
 
 add_subdirectory(sampler)

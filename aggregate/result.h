@@ -2,7 +2,7 @@
  * everywhere. Each returns a new reference, which json_pack's `o` and the `_new` functions take over. */
 #pragma once
 
-#include "aggregate/symbols.h"
+#include "aggregate/symbols/symbols.h"
 
 #include <jansson.h>
 

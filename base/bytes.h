@@ -40,7 +40,7 @@ static inline void jsi_put_fixed(jsi_buffer *buffer, uint64_t value, size_t size
     for (size_t i = 0; i < size; i++) buffer->items[buffer->count++] = (uint8_t)(value >> 8 * i);
 }
 
-enum { JSI_MOST_VARINT_BYTES = 10 };
+enum { JSI_MAX_VARINT_BYTES = 10 };
 
 /* For a caller that has made room. Returns the end. */
 static inline uint8_t *jsi_spell_varint(uint8_t *at, uint64_t value) {
@@ -50,7 +50,7 @@ static inline uint8_t *jsi_spell_varint(uint8_t *at, uint64_t value) {
 }
 
 static inline void jsi_put_varint(jsi_buffer *buffer, uint64_t value) {
-    if (!jsi_buffer_room(buffer, JSI_MOST_VARINT_BYTES)) return;
+    if (!jsi_buffer_room(buffer, JSI_MAX_VARINT_BYTES)) return;
     buffer->count = (size_t)(jsi_spell_varint(buffer->items + buffer->count, value) - buffer->items);
 }
 

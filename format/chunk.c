@@ -36,7 +36,7 @@ static ZSTD_CCtx *new_compressor(void) {
 bool jsi_chunk_pack(jsi_codec *codec, jsi_chunk_header header, const jsi_buffer *payload, jsi_buffer *into) {
     size_t bound = ZSTD_compressBound(payload->count), start = into->count;
     if (!codec->compressor) codec->compressor = new_compressor();
-    if (!codec->compressor || payload->failed || payload->count > JSI_MOST_PAYLOAD_BYTES ||
+    if (!codec->compressor || payload->failed || payload->count > JSI_MAX_PAYLOAD_BYTES ||
         !JSI_RESERVE(*into, start + JSI_CHUNK_HEADER_BYTES + bound))
         return false;
     uint8_t *stored = into->items + start + JSI_CHUNK_HEADER_BYTES;
@@ -77,10 +77,10 @@ bool jsi_chunk_read_header(const uint8_t *bytes, jsi_chunk_header *header) {
     header->payload_bytes = (uint32_t)jsi_get_fixed(&in, 4);
     header->stored_bytes = (uint32_t)jsi_get_fixed(&in, 4);
     header->checksum = jsi_get_fixed(&in, 8);
-    return header->version > 0 && header->rank < header->rank_count && header->rank_count <= JSI_MOST_RANKS &&
+    return header->version > 0 && header->rank < header->rank_count && header->rank_count <= JSI_MAX_RANKS &&
            header->origin_unix_ns <= JSI_LATEST_UNIX_NS && header->time_ns <= JSI_LONGEST_NS &&
-           header->payload_bytes <= JSI_MOST_PAYLOAD_BYTES &&
-           header->stored_bytes <= JSI_MOST_CHUNK_BYTES - JSI_CHUNK_HEADER_BYTES;
+           header->payload_bytes <= JSI_MAX_PAYLOAD_BYTES &&
+           header->stored_bytes <= JSI_MAX_CHUNK_BYTES - JSI_CHUNK_HEADER_BYTES;
 }
 
 bool jsi_chunk_is_sound(const jsi_chunk_header *header, const uint8_t *stored) {

@@ -7,8 +7,8 @@
 
 enum {
     JSI_CHUNK_HEADER_BYTES = 56,
-    JSI_MOST_PAYLOAD_BYTES = 1 << 20, /* before compression, which also bounds what a hostile file can unpack to */
-    JSI_MOST_CHUNK_BYTES = JSI_MOST_PAYLOAD_BYTES + (1 << 14),
+    JSI_MAX_PAYLOAD_BYTES = 1 << 20, /* before compression, which also bounds what a hostile file can unpack to */
+    JSI_MAX_CHUNK_BYTES = JSI_MAX_PAYLOAD_BYTES + (1 << 14),
 };
 
 #define JSI_CHUNK_MAGIC "\x89JSI"

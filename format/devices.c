@@ -3,7 +3,7 @@
 #include "format/numbers.h"
 #include "format/writer.h"
 
-enum { LEAST_SUM_BYTES = 5 };
+enum { MIN_SUM_BYTES = 5 };
 #define LARGEST_COUNT (UINT64_C(1) << 56)
 
 void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation) {
@@ -21,12 +21,12 @@ void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation) {
     jsi_record_end(out, start);
 }
 
-static uint32_t get_operation(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_OPERATIONS - 1); }
+static uint32_t get_operation(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MAX_OPERATIONS - 1); }
 
 void jsi_read_operation(jsi_cursor *in, jsi_operation *operation) {
     operation->id = get_operation(in);
     operation->kind = (jsi_operation_kind)jsi_get_at_most(in, JSI_OPERATION_KINDS - 1);
-    operation->device = (uint32_t)jsi_get_at_most(in, JSI_MOST_DEVICES - 1);
+    operation->device = (uint32_t)jsi_get_at_most(in, JSI_MAX_DEVICES - 1);
     operation->path = jsi_get_u32(in);
     for (int i = 0; i < JSI_DIMENSIONS; i++) {
         operation->shape.items[i] = jsi_get_varint(in);
@@ -54,9 +54,9 @@ void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch) {
 
 void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *stretch) {
     jsi_get_span(in, &stretch->begin_ns, &stretch->end_ns);
-    stretch->device_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_DEVICES);
+    stretch->device_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_DEVICES);
     for (uint32_t i = 0; i < stretch->device_count; i++) stretch->busy_ns[i] = jsi_get_time(in, 1);
-    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MOST_OPERATIONS, jsi_cursor_left(in) / LEAST_SUM_BYTES));
+    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MAX_OPERATIONS, jsi_cursor_left(in) / MIN_SUM_BYTES));
     stretch->sums.count = JSI_RESERVE(stretch->sums, count) ? count : jsi_cursor_fail(in);
     JSI_EACH (sum, stretch->sums) {
         sum->operation = get_operation(in);

@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "format/records.h"
 
-enum { JSI_MOST_DEVICES = 64, JSI_MOST_OPERATIONS = 2048, JSI_DIMENSIONS = 3 };
+enum { JSI_MAX_DEVICES = 64, JSI_MAX_OPERATIONS = 2048, JSI_DIMENSIONS = 3 };
 
 typedef enum {
     JSI_KERNEL,
@@ -40,7 +40,7 @@ typedef struct {
 typedef struct {
     uint64_t begin_ns, end_ns;
     uint32_t device_count;
-    uint64_t busy_ns[JSI_MOST_DEVICES]; /* in which the device had any of the rank's work running */
+    uint64_t busy_ns[JSI_MAX_DEVICES]; /* in which the device had any of the rank's work running */
     JSI_ARRAY(jsi_operation_sum) sums;
 } jsi_device_sums;
 

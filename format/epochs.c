@@ -22,11 +22,11 @@ bool jsi_epoch_sum_add(jsi_epoch_sum *sum, const jsi_epoch *later) {
     into->flags |= later->flags;
     if (merges) into->flags &= ~(uint32_t)JSI_EPOCH_HALTED;
     into->unobserved |= later->unobserved;
-    for (unsigned i = 0; i < JSI_FIGURES; i++) {
+    for (unsigned i = 0; i < JSI_METRICS; i++) {
         if (i == JSI_RESIDENT_BYTES)
-            into->figures[i] = JSI_MAX(into->figures[i], later->figures[i]);
+            into->metrics[i] = JSI_MAX(into->metrics[i], later->metrics[i]);
         else
-            into->figures[i] += later->figures[i];
+            into->metrics[i] += later->metrics[i];
     }
     JSI_EACH (edge, later->edges) {
         uint64_t key = jsi_edge_id(edge) | (uint64_t)(edge->flags & JSI_EDGE_WAITING) << 60;

@@ -19,7 +19,7 @@ bool jsi_begin_events(jsi_event_writer *writer, uint32_t thread, uint32_t rank, 
     jsi_buffer_clear(&writer->times);
     jsi_buffer_clear(&writer->numbers);
     return JSI_RESERVE(writer->symbols, most) && JSI_RESERVE(writer->sequence, most) &&
-           JSI_RESERVE(writer->times, most * 2 * JSI_MOST_VARINT_BYTES);
+           JSI_RESERVE(writer->times, most * 2 * JSI_MAX_VARINT_BYTES);
 }
 
 static uint64_t hash_of(jsi_event_head head, const jsi_message *messages) {

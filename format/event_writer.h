@@ -34,8 +34,8 @@ typedef struct {
     jsi_buffer spellings, steps, times, numbers;
 } jsi_event_writer;
 
-/* Starts a batch of up to `most` events, which is at most JSI_MOST_BATCH_EVENTS. The caller keeps their messages
- * within JSI_MOST_BATCH_MESSAGES. False when memory is short. */
+/* Starts a batch of up to `most` events, which is at most JSI_MAX_BATCH_EVENTS. The caller keeps their messages
+ * within JSI_MAX_BATCH_MESSAGES. False when memory is short. */
 bool jsi_begin_events(jsi_event_writer *writer, uint32_t thread, uint32_t rank, size_t most);
 /* Appends the batch as one record, unless it is empty. */
 void jsi_end_events(jsi_event_writer *writer, jsi_buffer *out);

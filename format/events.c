@@ -20,7 +20,7 @@ static jsi_message read_message(jsi_cursor *in, uint32_t rank) {
 static bool read_spellings(jsi_event_codec *codec, jsi_cursor in, uint32_t rank) {
     codec->calls.count = codec->messages.count = 0;
     while (jsi_cursor_left(&in)) {
-        uint64_t site = jsi_get_at_most(&in, 2 * JSI_MOST_SITES - 1);
+        uint64_t site = jsi_get_at_most(&in, 2 * JSI_MAX_SITES - 1);
         jsi_event call = {.site = (uint32_t)(site >> 1), .failed_poll = site & 1, .path = jsi_get_u32(&in)};
         call.first_message = (uint32_t)codec->messages.count;
         call.message_count = (uint32_t)jsi_get_at_most(&in, jsi_cursor_left(&in));
@@ -51,7 +51,7 @@ static void read_numbers(const jsi_event_codec *codec, jsi_cursor *in, jsi_event
     uint32_t latest[JSI_NUMBER_SLOTS] = {0}, run = jsi_get_u32(in);
     JSI_EACH (event, batch->events) {
         size_t first = batch->messages.count;
-        if (first + event->message_count > JSI_MOST_BATCH_MESSAGES ||
+        if (first + event->message_count > JSI_MAX_BATCH_MESSAGES ||
             !JSI_RESERVE(batch->messages, first + event->message_count)) {
             batch->events.count = jsi_cursor_fail(in);
             return;
@@ -69,7 +69,7 @@ static void read_numbers(const jsi_event_codec *codec, jsi_cursor *in, jsi_event
 void jsi_read_events(jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch, uint32_t rank) {
     batch->events.count = batch->messages.count = 0;
     batch->thread = jsi_get_u32(in);
-    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MOST_BATCH_EVENTS, jsi_cursor_left(in) / 2));
+    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MAX_BATCH_EVENTS, jsi_cursor_left(in) / 2));
     jsi_cursor spellings = jsi_get_block(in), steps = jsi_get_block(in);
     if (!JSI_RESERVE(batch->events, count) || !read_spellings(codec, spellings, rank) ||
         !follow_steps(codec, steps, batch->events.items, count)) {

@@ -3,7 +3,7 @@
 #include "format/numbers.h"
 #include "format/writer.h"
 
-enum { LEAST_SITE_BYTES = 8, HIGHEST_LEVEL = 62 };
+enum { MIN_SITE_BYTES = 8, HIGHEST_LEVEL = 62 };
 #define LARGEST_AMOUNT 0x1p62
 
 static void put_amount(jsi_buffer *out, double amount) {
@@ -43,7 +43,7 @@ void jsi_read_heap(jsi_cursor *in, jsi_heap_record *heap) {
     jsi_get_span(in, &heap->begin_ns, &heap->end_ns);
     heap->peak_ns = jsi_get_time(in, JSI_US);
     heap->level = (uint32_t)jsi_get_at_most(in, HIGHEST_LEVEL);
-    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MOST_HEAP_SITES, jsi_cursor_left(in) / LEAST_SITE_BYTES));
+    size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MAX_HEAP_SITES, jsi_cursor_left(in) / MIN_SITE_BYTES));
     heap->sites.count = JSI_RESERVE(heap->sites, count) ? count : jsi_cursor_fail(in);
     JSI_EACH (site, heap->sites) {
         uint64_t origin = jsi_get_at_most(in, 2 * (uint64_t)UINT32_MAX + 1);

@@ -4,7 +4,7 @@
 #include "base/bytes.h"
 #include "format/records.h"
 
-enum { JSI_MOST_HEAP_SITES = 1 << 13 };
+enum { JSI_MAX_HEAP_SITES = 1 << 13 };
 
 typedef struct {
     double bytes, variance; /* the variance is 0 for an exact figure */

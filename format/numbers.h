@@ -37,7 +37,7 @@ enum {
 };
 
 /* What one step of a figure is worth. */
-static inline uint64_t jsi_figure_unit(unsigned figure) {
+static inline uint64_t jsi_metric_unit(unsigned figure) {
     const uint32_t in_microseconds = 1U << JSI_MPI_NS | 1U << JSI_MAIN_CPU_NS | 1U << JSI_RUN_DELAY_NS |
                                      1U << JSI_TOOL_NS | 1U << JSI_OTHER_CPU_NS | 1U << JSI_SYSTEM_NS |
                                      1U << JSI_STEAL_NS | 1U << JSI_COUNTING_NS;
@@ -45,7 +45,7 @@ static inline uint64_t jsi_figure_unit(unsigned figure) {
     return in_microseconds >> figure & 1 ? JSI_US : 1;
 }
 
-/* Cut at JSI_MOST_TEXT_BYTES. */
+/* Cut at JSI_MAX_TEXT_BYTES. */
 void jsi_put_text(jsi_buffer *out, const char *text);
 
 /* The resolution of the times of events. */
@@ -70,9 +70,9 @@ static inline void jsi_get_span(jsi_cursor *in, uint64_t *begin_ns, uint64_t *en
     *end_ns = *begin_ns + jsi_get_time(in, JSI_US);
 }
 
-JSI_INLINE uint32_t jsi_get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_SITES - 1); }
+JSI_INLINE uint32_t jsi_get_site(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MAX_SITES - 1); }
 
 static inline int32_t jsi_get_rank(jsi_cursor *in, int64_t base) {
     int64_t rank = (int64_t)((uint64_t)jsi_get_signed(in) + (uint64_t)base);
-    return (int32_t)(rank >= JSI_UNKNOWN_PEER && rank < JSI_MOST_RANKS ? rank : (int64_t)jsi_cursor_fail(in));
+    return (int32_t)(rank >= JSI_UNKNOWN_PEER && rank < JSI_MAX_RANKS ? rank : (int64_t)jsi_cursor_fail(in));
 }

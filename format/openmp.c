@@ -33,7 +33,7 @@ static jsi_omp_kind known_kind(uint64_t kind) { return (jsi_omp_kind)JSI_MIN(kin
 void jsi_read_omp_events(jsi_cursor *in, jsi_omp_events *batch) {
     const size_t least_event_bytes = 4;
     uint64_t end_ns = 0;
-    batch->thread = (uint32_t)jsi_get_at_most(in, JSI_MOST_OMP_THREADS - 1);
+    batch->thread = (uint32_t)jsi_get_at_most(in, JSI_MAX_OMP_THREADS - 1);
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_event_bytes);
     batch->events.count = JSI_RESERVE(batch->events, count) ? count : jsi_cursor_fail(in);
     JSI_EACH (event, batch->events) {
@@ -63,10 +63,10 @@ void jsi_write_omp_counters(jsi_buffer *out, const jsi_omp_counters *counters) {
 void jsi_read_omp_counters(jsi_cursor *in, jsi_omp_counters *counters) {
     *counters = (jsi_omp_counters){0};
     jsi_get_span(in, &counters->begin_ns, &counters->end_ns);
-    counters->thread = (uint32_t)jsi_get_at_most(in, JSI_MOST_OMP_THREADS - 1);
+    counters->thread = (uint32_t)jsi_get_at_most(in, JSI_MAX_OMP_THREADS - 1);
     counters->site = jsi_get_site(in);
     counters->kind = known_kind(jsi_get_varint(in));
     counters->metered_ns = jsi_get_time(in, 1);
-    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);
+    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_COUNTERS);
     for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
 }

@@ -8,7 +8,7 @@
 #include "format/records.h"
 
 enum {
-    JSI_MOST_OMP_THREADS = 512,
+    JSI_MAX_OMP_THREADS = 512,
     /* In samples, worker N is this plus N. The main thread keeps its number. */
     JSI_FIRST_OMP_SAMPLE_THREAD = 2048,
     /* At this offset in no module stands the innermost frame of a sample with JSI_SAMPLE_IDLE. */
@@ -79,7 +79,7 @@ typedef struct {
     uint64_t begin_ns, end_ns, metered_ns;
     uint32_t thread, site, counter_count;
     jsi_omp_kind kind;
-    uint64_t values[JSI_MOST_COUNTERS];
+    uint64_t values[JSI_MAX_COUNTERS];
 } jsi_omp_counters;
 
 void jsi_write_omp_events(jsi_buffer *out, const jsi_omp_events *batch);

@@ -8,13 +8,13 @@
 static const char *get_text(jsi_reader *reader, jsi_cursor *in, int which) {
     jsi_cursor block = jsi_get_block(in);
     size_t size = jsi_cursor_left(&block);
-    if (size > JSI_MOST_TEXT_BYTES) size = jsi_cursor_fail(in);
+    if (size > JSI_MAX_TEXT_BYTES) size = jsi_cursor_fail(in);
     if (size) memcpy(reader->texts[which], block.at, size);
     reader->texts[which][size] = '\0';
     return reader->texts[which];
 }
 
-static uint32_t get_module(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MOST_MODULES - 1); }
+static uint32_t get_module(jsi_cursor *in) { return (uint32_t)jsi_get_at_most(in, JSI_MAX_MODULES - 1); }
 JSI_INLINE double get_short(jsi_cursor *in) { return jsi_lengthen((uint16_t)jsi_get_fixed(in, 2)); }
 
 JSI_INLINE double get_ratio(jsi_cursor *in, double mean, double largest) {
@@ -57,7 +57,7 @@ static void read_site(jsi_reader *reader, jsi_cursor *in) {
 JSI_INLINE void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
     edge->from = jsi_get_site(in);
     uint64_t site = (uint64_t)jsi_get_signed(in) + edge->from;
-    edge->site = (uint32_t)(site < JSI_MOST_SITES ? site : jsi_cursor_fail(in));
+    edge->site = (uint32_t)(site < JSI_MAX_SITES ? site : jsi_cursor_fail(in));
     uint32_t flags = jsi_get_u32(in);
     edge->flags = flags & ~(uint32_t)(JSI_EDGE_HAS_BYTES | JSI_EDGE_PARTLY_TIMED);
     edge->timed = edge->count = jsi_get_at_most(in, LARGEST_FIGURE);
@@ -87,11 +87,11 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
     jsi_get_span(in, &epoch->begin_ns, &epoch->end_ns);
     epoch->flags = jsi_get_u32(in);
     epoch->unobserved = (uint32_t)jsi_get_varint(in);
-    memset(epoch->figures, 0, sizeof epoch->figures);
+    memset(epoch->metrics, 0, sizeof epoch->metrics);
     for (uint64_t present = jsi_get_varint(in); present; present &= present - 1) {
         unsigned figure = (unsigned)__builtin_ctzll(present);
         uint64_t value = jsi_get_at_most(in, LARGEST_FIGURE >> 6);
-        if (figure < JSI_FIGURES) epoch->figures[figure] = value * jsi_figure_unit(figure);
+        if (figure < JSI_METRICS) epoch->metrics[figure] = value * jsi_metric_unit(figure);
     }
     const size_t least_edge_bytes = 8;
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
@@ -123,7 +123,7 @@ static void read_mark(jsi_reader *reader, jsi_cursor *in) {
 }
 
 static void read_rival(jsi_reader *reader, jsi_cursor *in) {
-    jsi_rival *rival = &reader->record.rival;
+    jsi_competitor *rival = &reader->record.competitor;
     rival->time_ns = jsi_get_time(in, JSI_US);
     rival->pid = jsi_get_u32(in);
     rival->in_job = jsi_get_varint(in) & 1;
@@ -144,10 +144,10 @@ static void read_state(jsi_reader *reader, jsi_cursor *in) {
     state->idle_ns = jsi_get_time(in, JSI_MS);
     state->world_collectives = jsi_get_varint(in);
     state->communicator = jsi_get_varint(in);
-    state->member_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_RANKS);
-    state->listed_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_MEMBERS);
+    state->member_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_RANKS);
+    state->listed_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_MEMBERS);
     for (uint32_t i = 0; i < state->listed_count; i++) state->members[i] = jsi_get_rank(in, 0);
-    state->awaited_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_AWAITED);
+    state->awaited_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_AWAITED);
     for (uint32_t i = 0; i < state->awaited_count; i++) {
         state->awaited[i].peer = jsi_get_rank(in, 0);
         state->awaited[i].tag = (int32_t)jsi_get_signed(in);
@@ -195,7 +195,7 @@ static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
     counters->site = jsi_get_site(in);
     counters->passes = jsi_get_varint(in);
     counters->compute_ns = jsi_get_time(in, 1);
-    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MOST_COUNTERS);
+    counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_COUNTERS);
     for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
 }
 
@@ -232,7 +232,7 @@ static const struct {
     [JSI_RECORD_EPOCH] = {read_epoch, false},
     [JSI_RECORD_TRAFFIC] = {read_traffic, false},
     [JSI_RECORD_MARK] = {read_mark, false},
-    [JSI_RECORD_RIVAL] = {read_rival, false},
+    [JSI_RECORD_COMPETITOR] = {read_rival, false},
     [JSI_RECORD_STATE] = {read_state, false},
     [JSI_RECORD_NOTE] = {read_note, false},
     [JSI_RECORD_WINDOW] = {read_window, false},

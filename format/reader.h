@@ -15,7 +15,7 @@ typedef struct {
         jsi_path path;
         jsi_site site;
         jsi_mark mark;
-        jsi_rival rival;
+        jsi_competitor competitor;
         jsi_state state;
         jsi_note note;
         jsi_path_clock path_clock;
@@ -42,7 +42,7 @@ typedef struct {
     uint32_t rank, wanted;
     uint64_t sample_ns;
     jsi_event_codec event_codec;
-    char texts[2][JSI_MOST_TEXT_BYTES + 1];
+    char texts[2][JSI_MAX_TEXT_BYTES + 1];
 } jsi_reader;
 
 #define JSI_WANT(type) (1U << JSI_RECORD_##type)

@@ -7,16 +7,16 @@
 enum {
     JSI_FORMAT_VERSION = 1,
     /* Limits that the writer keeps and the reader enforces. */
-    JSI_MOST_RANKS = 1 << 24,
-    JSI_MOST_SITES = 1 << 13,
-    JSI_MOST_MODULES = 1 << 12,
-    JSI_MOST_DEPTH = 128,
-    JSI_MOST_TEXT_BYTES = 4096,
-    JSI_MOST_COUNTERS = 8,
-    JSI_MOST_AWAITED = 16,
-    JSI_MOST_MEMBERS = 64,
-    JSI_MOST_BATCH_EVENTS = 1 << 14,
-    JSI_MOST_BATCH_MESSAGES = 1 << 16,
+    JSI_MAX_RANKS = 1 << 24,
+    JSI_MAX_SITES = 1 << 13,
+    JSI_MAX_MODULES = 1 << 12,
+    JSI_MAX_DEPTH = 128,
+    JSI_MAX_TEXT_BYTES = 4096,
+    JSI_MAX_COUNTERS = 8,
+    JSI_MAX_AWAITED = 16,
+    JSI_MAX_MEMBERS = 64,
+    JSI_MAX_BATCH_EVENTS = 1 << 14,
+    JSI_MAX_BATCH_MESSAGES = 1 << 16,
     JSI_SIZE_CLASSES = 48,
 };
 #define JSI_LONGEST_NS (UINT64_C(1) << 56)           /* 2.3 years */
@@ -31,7 +31,7 @@ typedef enum {
     JSI_RECORD_EPOCH,
     JSI_RECORD_TRAFFIC,
     JSI_RECORD_MARK,
-    JSI_RECORD_RIVAL,
+    JSI_RECORD_COMPETITOR,
     JSI_RECORD_STATE,
     JSI_RECORD_NOTE,
     JSI_RECORD_WINDOW,
@@ -153,8 +153,8 @@ typedef enum {
     JSI_WRITTEN_BYTES,
     JSI_COUNTING_NS, /* the part of JSI_TOOL_NS that no budget can thin */
     JSI_FIRST_COUNTER,
-    JSI_FIGURES = JSI_FIRST_COUNTER + JSI_MOST_COUNTERS
-} jsi_figure;
+    JSI_METRICS = JSI_FIRST_COUNTER + JSI_MAX_COUNTERS
+} jsi_metric;
 
 enum {
     JSI_EDGE_AFTER_FAILED_POLL = 1,
@@ -191,12 +191,12 @@ typedef struct {
     uint64_t begin_ns, end_ns;
     uint32_t flags;
     uint32_t unobserved; /* a bit for each figure */
-    uint64_t figures[JSI_FIGURES];
+    uint64_t metrics[JSI_METRICS];
     JSI_ARRAY(jsi_edge_sum) edges;
     size_t omp_edge_count; /* a report's stream moves those with JSI_EDGE_OPENMP past the end of `edges` */
 } jsi_epoch;
 
-static inline bool jsi_observed(const jsi_epoch *epoch, jsi_figure figure) {
+static inline bool jsi_observed(const jsi_epoch *epoch, jsi_metric figure) {
     return !(epoch->unobserved >> figure & 1);
 }
 
@@ -226,7 +226,7 @@ typedef struct {
     uint32_t pid;
     bool in_job;
     const char *name;
-} jsi_rival;
+} jsi_competitor;
 
 typedef enum {
     JSI_ENDED_UNKNOWN,
@@ -256,9 +256,9 @@ typedef struct {
     uint64_t communicator;      /* of a collective in progress, or 0; the same number on all members */
     uint32_t member_count;      /* the members are the first `listed_count`, or else a progression */
     uint32_t listed_count;
-    int32_t members[JSI_MOST_MEMBERS];
+    int32_t members[JSI_MAX_MEMBERS];
     uint32_t awaited_count;
-    jsi_awaited awaited[JSI_MOST_AWAITED];
+    jsi_awaited awaited[JSI_MAX_AWAITED];
 } jsi_state;
 
 enum { JSI_WORLD_COMMUNICATOR = 1 };
@@ -354,5 +354,5 @@ typedef struct {
 typedef struct {
     uint32_t from, site, counter_count;
     uint64_t passes, compute_ns;
-    uint64_t values[JSI_MOST_COUNTERS];
+    uint64_t values[JSI_MAX_COUNTERS];
 } jsi_edge_counters;

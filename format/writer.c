@@ -19,7 +19,7 @@ void jsi_record_end(jsi_buffer *out, size_t body_start) {
     out->count += size;
 }
 
-void jsi_put_text(jsi_buffer *out, const char *text) { jsi_put_block(out, text, strnlen(text, JSI_MOST_TEXT_BYTES)); }
+void jsi_put_text(jsi_buffer *out, const char *text) { jsi_put_block(out, text, strnlen(text, JSI_MAX_TEXT_BYTES)); }
 
 static void put_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns) {
     uint64_t begin = jsi_in_units(begin_ns, JSI_US);
@@ -94,13 +94,13 @@ void jsi_write_epoch(jsi_buffer *out, const jsi_epoch *epoch) {
     put_span(out, epoch->begin_ns, epoch->end_ns);
     jsi_put_varint(out, epoch->flags);
     jsi_put_varint(out, epoch->unobserved);
-    uint64_t values[JSI_FIGURES], present = 0;
-    for (unsigned i = 0; i < JSI_FIGURES; i++) {
-        values[i] = jsi_in_units(epoch->figures[i], jsi_figure_unit(i));
+    uint64_t values[JSI_METRICS], present = 0;
+    for (unsigned i = 0; i < JSI_METRICS; i++) {
+        values[i] = jsi_in_units(epoch->metrics[i], jsi_metric_unit(i));
         if (values[i]) present |= UINT64_C(1) << i;
     }
     jsi_put_varint(out, present);
-    for (unsigned i = 0; i < JSI_FIGURES; i++)
+    for (unsigned i = 0; i < JSI_METRICS; i++)
         if (values[i]) jsi_put_varint(out, values[i]);
     jsi_put_varint(out, epoch->edges.count);
     JSI_EACH (edge, epoch->edges) put_edge(out, edge);
@@ -133,8 +133,8 @@ void jsi_write_mark(jsi_buffer *out, const jsi_mark *mark) {
     jsi_record_end(out, start);
 }
 
-void jsi_write_rival(jsi_buffer *out, const jsi_rival *rival) {
-    size_t start = jsi_record_begin(out, JSI_RECORD_RIVAL);
+void jsi_write_competitor(jsi_buffer *out, const jsi_competitor *rival) {
+    size_t start = jsi_record_begin(out, JSI_RECORD_COMPETITOR);
     jsi_put_varint(out, jsi_in_units(rival->time_ns, JSI_US));
     jsi_put_varint(out, rival->pid);
     jsi_put_varint(out, rival->in_job);

@@ -1,7 +1,7 @@
 /* Reads jsirun's command line and variables, with MSToolkit's spellings of both. */
 #pragma once
 
-#include "selector/settings.h"
+#include "settings/settings.h"
 
 #include <stdio.h>
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "format/records.h"
 #include "launch/events.h"
-#include "sampler/output/launcher.h"
+#include "settings/launcher.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -128,7 +128,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
     char libraries[PATH_MAX], out[PATH_MAX], identity[64];
     const jsi_given *given = arguments->given;
     if (!jsi_find_libraries(libraries, error) ||
-        !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MOST_COUNTERS, given, JSI_OPTION_EVENTS,
+        !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MAX_COUNTERS, given, JSI_OPTION_EVENTS,
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
         !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||

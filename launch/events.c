@@ -18,7 +18,7 @@ static jsi_event_finder *open_papi(const char *library_folder) {
 
 bool jsi_look_up_events(const char *library_folder, const char *list, size_t most, jsi_buffer *out, jsi_error *error) {
     jsi_event_finder *find = list[0] ? open_papi(library_folder) : NULL;
-    uint64_t seen[JSI_MOST_COUNTERS];
+    uint64_t seen[JSI_MAX_COUNTERS];
     size_t count = 0;
     for (size_t length; *(list += strspn(list, SEPARATORS)); list += length) {
         jsi_perf_event event = {0};

@@ -3,7 +3,7 @@
 #include "launch/check.h"
 #include "launch/environment.h"
 #include "launch/program.h"
-#include "sampler/output/launcher.h"
+#include "settings/launcher.h"
 
 #include <errno.h>
 #include <unistd.h>

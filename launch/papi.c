@@ -21,7 +21,7 @@ JSI_EXPORT jsi_event_finder jsi_find_papi_event;
 static bool add_term(jsi_perf_event *event, const char *native_name, int sign) {
     struct perf_event_attr attributes = {.size = sizeof attributes};
     encoding wanted = {.attributes = &attributes, .size = sizeof wanted};
-    if (event->term_count == JSI_MOST_TERMS ||
+    if (event->term_count == JSI_MAX_TERMS ||
         pfm_get_os_event_encoding(native_name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &wanted) != PFM_SUCCESS)
         return false;
     /* Like PAPI, count the hardware in user mode only; the kernel's own events happen in the kernel. */

@@ -18,14 +18,14 @@ foreach(mpi IN LISTS JSI_MPIS)
 
     add_custom_command(OUTPUT ${made}/functions.c ${made}/functions.h DEPENDS ${generator} ${made}/mpi.i
                        COMMAND ${generate} wrappers ${made}/functions.c ${made}/functions.h ${made}/mpi.i VERBATIM)
-    foreach(layer crowd_layer path_layer)
+    foreach(layer overflow_layer path_layer)
         add_custom_command(OUTPUT ${made}/${layer}.c DEPENDS ${generator} ${layer}.py ${made}/mpi.i
                            COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${layer}.py ${made}/${layer}.c
                                    ${made}/mpi.i VERBATIM)
     endforeach()
     jsi_plugin(jsi-${mpi} SOURCES ${made}/functions.c call.c collectives.c comms.c freed.c life.c messages.c requests.c
-               ${made}/crowd_layer.c
-               ${made}/path_layer.c path/collectives.c path/layer.c path/post.c path/roll_call.c path/steps.c
+               ${made}/overflow_layer.c
+               ${made}/path_layer.c path/collectives.c path/layer.c path/handshake.c path/messages.c path/steps.c
                USES jsi-sampler jsi_handover mpi::${mpi})
     jsi_share_headers(jsi-${mpi} PRIVATE)
     target_include_directories(jsi-${mpi} PRIVATE ${made})

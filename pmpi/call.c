@@ -1,7 +1,7 @@
 #include "pmpi/call.h"
 
 #include "pmpi/freed.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 uint32_t jsi_type_generation = 1;
 
@@ -15,7 +15,7 @@ uint64_t jsi_learn_type(jsi_type_sizes *known, MPI_Datatype type) {
 }
 
 static void add_awaited(jsi_state *state, jsi_awaited awaited) {
-    if (awaited.peer == JSI_NO_PEER || state->awaited_count == JSI_MOST_AWAITED) return;
+    if (awaited.peer == JSI_NO_PEER || state->awaited_count == JSI_MAX_AWAITED) return;
     if (awaited.tag == MPI_ANY_TAG) awaited.tag = JSI_ANY_TAG;
     for (uint32_t i = 0; i < state->awaited_count; i++)
         if (state->awaited[i].peer == awaited.peer && state->awaited[i].tag == awaited.tag) return;
@@ -27,16 +27,16 @@ static void describe_members(const jsi_comm *comm, jsi_state *state) {
     if (!comm || jsi_copy_memory(&copy, (uintptr_t)comm, sizeof copy) != sizeof copy) return;
     state->communicator = copy.id;
     state->member_count = (uint32_t)(copy.size + (copy.is_inter ? copy.remote_size : 0));
-    state->listed_count = JSI_MIN(copy.listed_count, JSI_MOST_MEMBERS);
+    state->listed_count = JSI_MIN(copy.listed_count, JSI_MAX_MEMBERS);
     memcpy(state->members, copy.members, sizeof state->members);
 }
 
 /* Only MPI knows which of the requests are done. A send seldom is the one that is not, so sends count only where
  * there is nothing else. */
 static void describe_requests(const jsi_awaiting *awaiting, jsi_state *state) {
-    enum { MOST_REQUESTS = 256 };
-    MPI_Request handles[MOST_REQUESTS];
-    size_t count = JSI_MIN((size_t)JSI_LOAD(awaiting->request_count), (size_t)MOST_REQUESTS);
+    enum { MAX_REQUESTS = 256 };
+    MPI_Request handles[MAX_REQUESTS];
+    size_t count = JSI_MIN((size_t)JSI_LOAD(awaiting->request_count), (size_t)MAX_REQUESTS);
     count = jsi_copy_memory(handles, (uintptr_t)JSI_LOAD(awaiting->requests), count * sizeof(MPI_Request)) /
             sizeof(MPI_Request);
     for (int sends = 0; sends <= 1 && !state->awaited_count && !state->member_count; sends++) {

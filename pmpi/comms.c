@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-enum { MOST_COMMS = 1024, MOST_SHAPES = 2048, MOST_TRANSLATIONS = 4096 };
+enum { MAX_COMMS = 1024, MAX_SHAPES = 2048, MAX_TRANSLATIONS = 4096 };
 
 uint32_t jsi_comm_generation = 1;
 bool jsi_threads_call_at_once;
@@ -15,8 +15,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static MPI_Group world_group;
 static bool is_open;
 /* Never freed, so the helper may read one at any time. The first is the world's. */
-static jsi_comm comms[MOST_COMMS];
-static uint16_t unused[MOST_COMMS];
+static jsi_comm comms[MAX_COMMS];
+static uint16_t unused[MAX_COMMS];
 static size_t unused_count, used_count = 1;
 static jsi_map by_handle, shapes_made, translations;
 
@@ -46,8 +46,8 @@ static void translate(MPI_Comm handle, bool remote, int count, const int *ranks,
 /* Translating costs Open MPI a search of the world for each rank, so of a large group only some are tried: the first
  * two, the last, and others at uneven steps. Returns a hash of them. */
 static uint64_t sample_members(MPI_Comm handle, bool remote, int size, jsi_comm *into) {
-    int count = JSI_MIN(size, JSI_MOST_MEMBERS), ranks[JSI_MOST_MEMBERS] = {0};
-    int32_t members[JSI_MOST_MEMBERS];
+    int count = JSI_MIN(size, JSI_MAX_MEMBERS), ranks[JSI_MAX_MEMBERS] = {0};
+    int32_t members[JSI_MAX_MEMBERS];
     for (int i = 0; i < count; i++)
         ranks[i] = i < 2 || count == size ? i : (int)(jsi_hash_pair((uint64_t)i, 0) % (uint64_t)size);
     if (count) ranks[count - 1] = size - 1;
@@ -83,7 +83,7 @@ static jsi_comm *keep(MPI_Comm handle, const jsi_comm *described) {
         JSI_SHARED_ADD(jsi_comm_generation, 1), jsi_map_clear(&translations);
     else if (unused_count)
         comm = &comms[unused[--unused_count]];
-    else if (used_count < MOST_COMMS)
+    else if (used_count < MAX_COMMS)
         comm = &comms[used_count++];
     if (!comm || !jsi_map_put(&by_handle, (uintptr_t)handle, (uintptr_t)comm)) return NULL;
     *comm = *described;
@@ -101,7 +101,7 @@ static uint32_t next_id(MPI_Comm parent, uint64_t shape) {
     if (parent != MPI_COMM_NULL)
         return from && from->id ? id_from((uint64_t)from->id << 32 | ++from->children, shape) : 0;
     uint64_t earlier = jsi_map_get(&shapes_made, shape);
-    bool counted = (earlier || shapes_made.count < MOST_SHAPES) && jsi_map_put(&shapes_made, shape, earlier + 1);
+    bool counted = (earlier || shapes_made.count < MAX_SHAPES) && jsi_map_put(&shapes_made, shape, earlier + 1);
     return counted ? id_from(earlier, shape) : 0;
 }
 
@@ -168,7 +168,7 @@ int32_t jsi_world_rank(MPI_Comm handle, const jsi_comm *comm, int rank) {
     if (comm == jsi_world()) return rank;
     if (comm->listed_count == (uint32_t)comm->size) return comm->members[rank];
     /* A stand-in's handle may be reused without the translations being cleared. */
-    bool is_kept = comm >= comms && comm < comms + MOST_COMMS;
+    bool is_kept = comm >= comms && comm < comms + MAX_COMMS;
     uint64_t key = is_kept ? (uint64_t)(comm - comms) << 32 | (uint32_t)rank : 0,
              offset = 1 - (int64_t)JSI_UNKNOWN_PEER;
     jsi_lock_tables();
@@ -179,7 +179,7 @@ int32_t jsi_world_rank(MPI_Comm handle, const jsi_comm *comm, int rank) {
     int32_t world_rank;
     translate(handle, comm->is_inter, 1, &rank, &world_rank);
     jsi_lock_tables();
-    if (translations.count >= MOST_TRANSLATIONS) jsi_map_clear(&translations);
+    if (translations.count >= MAX_TRANSLATIONS) jsi_map_clear(&translations);
     if (key) jsi_map_put(&translations, key, (uint64_t)world_rank + offset);
     jsi_unlock_tables();
     errno = saved_errno;

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t since_generation; /* a route from before this is to an earlier one that had the same handle */
     uint64_t collectives, children;
     uint32_t listed_count; /* as in jsi_state */
-    int32_t members[JSI_MOST_MEMBERS];
+    int32_t members[JSI_MAX_MEMBERS];
 } jsi_comm;
 
 /* What a rank in a communicator comes to. Threads keep these, and they hold until any communicator is freed. */

@@ -2,12 +2,13 @@
 #include "pmpi/path/layer.h"
 #include "pmpi/wrappers.h"
 #include "sampler/calls/edges.h"
-#include "sampler/notes.h"
-#include "sampler/regions.h"
+#include "sampler/calls/regions.h"
+#include "sampler/core/notes.h"
 
-_Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MOST_FUNCTIONS, "a spill is kept for each function");
+_Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MAX_FUNCTIONS, "a spill is kept for each function");
 
-static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call, jsi_insert_crowd_layer};
+static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call,
+                                      jsi_insert_overflow_layer};
 static int open_count; /* the world and sessions */
 static bool uses_sessions;
 

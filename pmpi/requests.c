@@ -1,7 +1,7 @@
 #include "pmpi/requests.h"
 
 #include "base/map.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 #include <errno.h>
 
@@ -15,7 +15,7 @@ jsi_request *jsi_claim_request(uint64_t key) {
     if (!entry) {
         jsi_lock_tables();
         /* An empty place, or else a finished request's, or else the first. */
-        for (unsigned step = 0; step < JSI_MOST_PROBES && (!entry || JSI_LOAD(entry->key)); step++) {
+        for (unsigned step = 0; step < JSI_MAX_PROBES && (!entry || JSI_LOAD(entry->key)); step++) {
             jsi_request *other = jsi_probe_requests(key, step);
             if (!entry || !JSI_LOAD(other->key) || (JSI_LOAD(entry->kind) && !JSI_LOAD(other->kind))) entry = other;
         }

@@ -25,7 +25,7 @@ typedef struct {
     bool in_doubt; /* only its status can say which message it got, if any */
 } jsi_request;
 
-enum { JSI_REQUEST_BITS = 12, JSI_MOST_PROBES = 8 };
+enum { JSI_REQUEST_BITS = 12, JSI_MAX_PROBES = 8 };
 
 extern jsi_request jsi_requests[1 << JSI_REQUEST_BITS];
 extern uint32_t jsi_requests_in_doubt;
@@ -38,7 +38,7 @@ JSI_INLINE jsi_request *jsi_probe_requests(uint64_t key, unsigned step) {
 }
 
 JSI_INLINE jsi_request *jsi_find_request(uint64_t key) {
-    for (unsigned step = 0; step < JSI_MOST_PROBES; step++) {
+    for (unsigned step = 0; step < JSI_MAX_PROBES; step++) {
         uint64_t found = JSI_LOAD(jsi_probe_requests(key, step)->key);
         if (found == key) return jsi_probe_requests(key, step);
         if (!found) break;

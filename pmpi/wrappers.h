@@ -9,5 +9,5 @@
 
 extern const jsi_function jsi_functions[];
 
-/* From crowd_layer.py. Points jsi_next at that layer. */
-void jsi_insert_crowd_layer(void);
+/* From overflow_layer.py. Points jsi_next at that layer. */
+void jsi_insert_overflow_layer(void);

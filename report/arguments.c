@@ -56,7 +56,7 @@ static bool read_option(char *const **at, const jsi_option_list *lists, size_t l
     char flag[64];
     jsi_print(flag, sizeof flag, "%.*s", (int)strcspn(argument, "="), argument);
     match found = nearest_option(flag, lists, list_count);
-    if (!found.option || found.distance > JSI_MOST_TYPING_ERRORS) return jsi_fail(error, "there is no option %s", flag);
+    if (!found.option || found.distance > JSI_MAX_TYPING_ERRORS) return jsi_fail(error, "there is no option %s", flag);
     if (found.distance) return jsi_fail(error, "there is no option %s. Did you mean %s?", flag, found.option->flag);
     const char *text = equals ? equals + 1 : found.option->takes == JSI_TAKES_NOTHING ? "on" : *++*at;
     if (!text) return jsi_fail(error, "%s needs a value. Example: %s %s", flag, flag, found.option->example);

@@ -4,7 +4,7 @@
 #include "report/command.h"
 
 /* A word further than this from every option or command is not a slip of the hand. */
-enum { JSI_MOST_TYPING_ERRORS = 3 };
+enum { JSI_MAX_TYPING_ERRORS = 3 };
 
 /* The entries up to the first without a flag, and where their values go. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "aggregate/comm.h"
+#include "aggregate/comm/comm.h"
 
 #include "report/command.h"
 #include "report/text.h"
@@ -7,7 +7,7 @@
 
 enum { SHOWN_SITES = 10, SHOWN_SIZES = 6, SHOWN_PAIRS = 6 };
 /* The picture of the matrix has at most this many cells a side, and is left out where the pairs' table says it all. */
-enum { PICTURE_CELLS = 32, LEAST_PICTURED_RANKS = 4 };
+enum { PICTURE_CELLS = 32, MIN_PICTURED_RANKS = 4 };
 
 static const jsi_column site_columns[] = {
     {"share", "share", JSI_AS_SHARE}, {"time", "time_s", JSI_AS_TIME}, {"above quickest", "wait_s", JSI_AS_TIME},
@@ -64,7 +64,7 @@ static void print_sites(FILE *out, const json_t *sites) {
 static void print_matrix(FILE *out, const json_t *result) {
     static const char shades[] = ":+*#";
     size_t ranks = (size_t)jsi_number_at(result, "rank_count"), band = (size_t)jsi_number_at(result, "matrix_band"), i;
-    if (ranks < LEAST_PICTURED_RANKS) return;
+    if (ranks < MIN_PICTURED_RANKS) return;
     band *= (ranks + band * PICTURE_CELLS - 1) / (band * PICTURE_CELLS);
     double bytes[PICTURE_CELLS][PICTURE_CELLS] = {{0}}, most = 0;
     json_t *cell;

@@ -26,7 +26,7 @@
     /* end of the commands */
 
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };
-enum { JSI_MOST_OWN_OPTIONS = 6 };
+enum { JSI_MAX_OWN_OPTIONS = 6 };
 
 typedef enum { JSI_TAKES_NOTHING, JSI_TAKES_TEXT, JSI_TAKES_TIME, JSI_TAKES_SHARE, JSI_TAKES_WHOLE } jsi_value_kind;
 
@@ -53,8 +53,8 @@ typedef struct {
     size_t job_count;
     const char *format; /* spelt as in the command's list */
     jsi_extent extent;
-    jsi_value values[JSI_MOST_OWN_OPTIONS]; /* in the order of the command's options */
-    int exit_status;                        /* `run` may change it */
+    jsi_value values[JSI_MAX_OWN_OPTIONS]; /* in the order of the command's options */
+    int exit_status;                       /* `run` may change it */
 } jsi_query;
 
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct {
     /* The finding first, then the evidence, then what to try. The warnings are printed after it. */
     void (*print_text)(FILE *out, const json_t *result);
     const char *csv_list; /* the key of the list that CSV shows unless --list names another */
-    jsi_report_option options[JSI_MOST_OWN_OPTIONS];
+    jsi_report_option options[JSI_MAX_OWN_OPTIONS];
     /* Null for a report. A command that writes files lists its formats here, the default first and null last; its
      * result is then always shown by `print_text`. */
     const char *const *formats;

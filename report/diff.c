@@ -1,4 +1,4 @@
-#include "aggregate/diff.h"
+#include "aggregate/profile/diff.h"
 
 #include "report/command.h"
 #include "report/text.h"

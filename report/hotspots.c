@@ -1,4 +1,4 @@
-#include "aggregate/hotspots.h"
+#include "aggregate/profile/hotspots.h"
 
 #include "base/text.h"
 #include "report/command.h"
@@ -8,7 +8,7 @@
 
 enum { SHOWN_FUNCTIONS = 15, SHOWN_GROUPS = 6 };
 /* Smaller shares of the time are not worth a line. */
-static const double LEAST_SHARE = 0.001, LEAST_UNOBSERVED_SHARE = 0.01;
+static const double MIN_SHARE = 0.001, MIN_UNOBSERVED_SHARE = 0.01;
 
 static const jsi_column function_columns[] = {
     {"share", "share", JSI_AS_SHARE},  {"self", "self_s", JSI_AS_TIME},       {"95% interval", "interval", JSI_AS_TIME},
@@ -40,7 +40,7 @@ static void print_functions(FILE *out, const json_t *functions) {
     json_t *rows = json_array(), *function;
     size_t i;
     json_array_foreach (functions, i, function) {
-        if (!(jsi_number_at(function, "share") >= LEAST_SHARE)) break;
+        if (!(jsi_number_at(function, "share") >= MIN_SHARE)) break;
         json_t *row = json_copy(function);
         bool sampled = json_is_number(json_object_get(function, "samples"));
         jsi_set(row, "interval",
@@ -67,7 +67,7 @@ static void print_text(FILE *out, const json_t *result) {
                 jsi_time_label(time_s).text, jsi_share_label(jsi_number_at(result, "mpi_s") / time_s).text);
         fprintf(out, "Computing is estimated from %s samples.\n", JSI_SHOW(result, "samples", JSI_AS_COUNT));
     }
-    if (unobserved >= LEAST_UNOBSERVED_SHARE)
+    if (unobserved >= MIN_UNOBSERVED_SHARE)
         fprintf(out, "Not observed: %s of the time, which is computing that no sampled rank or thread stands for.\n",
                 jsi_share_label(unobserved).text);
     print_functions(out, functions);
@@ -75,7 +75,7 @@ static void print_text(FILE *out, const json_t *result) {
         fputs("\nGroups of ranks that behave alike\n", out);
         JSI_PRINT_TABLE(out, groups, group_columns, SHOWN_GROUPS);
     }
-    if (unobserved >= LEAST_UNOBSERVED_SHARE)
+    if (unobserved >= MIN_UNOBSERVED_SHARE)
         fputs("\nTo see the rest, run with --select=similar, or name some of those ranks in --sample-ranks.\n", out);
 }
 

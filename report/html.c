@@ -37,7 +37,7 @@ static json_t *run(jsi_query *query, jsi_error *error) {
     jsi_job *job = query->jobs[0];
     const char *path = query->values[OUTPUT].text;
     json_t *contents = jsi_page_contents(job);
-    bool written = job->team->process != 0 || write_page(path, contents, error);
+    bool written = job->workers->process != 0 || write_page(path, contents, error);
     json_decref(contents);
     return written ? json_pack("{s:o}", "path", jsi_json_text(path)) : NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-enum { MOST_THREADS = 1024 };
+enum { MAX_THREADS = 1024 };
 
 #define COMMAND_ADDRESS(name) &jsi_##name##_command,
 static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL};
@@ -33,7 +33,7 @@ const jsi_command *jsi_find_command(const char *name) { return name ? nearest_co
 
 static bool refuse_command(const char *name, jsi_error *error) {
     if (!name || name[0] == '-') return jsi_fail(error, "name a command first. Example: jsireport summary measurement");
-    const jsi_command *nearest = nearest_command(name, JSI_MOST_TYPING_ERRORS);
+    const jsi_command *nearest = nearest_command(name, JSI_MAX_TYPING_ERRORS);
     if (nearest) return jsi_fail(error, "there is no command '%.100s'. Did you mean %s?", name, nearest->name);
     return jsi_fail(error, "there is no command '%.100s'. Example: jsireport summary measurement", name);
 }
@@ -65,7 +65,7 @@ static bool read_format(jsi_invocation *invocation, const char *given, jsi_error
 
 static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi_error *error) {
     const jsi_value *threads = &values[THREADS];
-    if (threads->text && (threads->whole < 1 || threads->whole > MOST_THREADS))
+    if (threads->text && (threads->whole < 1 || threads->whole > MAX_THREADS))
         return jsi_refuse_value(&common_options[THREADS], threads->text, "it must be from 1 to 1024", error);
     invocation->threads = (unsigned)threads->whole;
     invocation->mpi = values[MPI].on;
@@ -102,7 +102,7 @@ bool jsi_read_invocation(char *const *arguments, jsi_invocation *invocation, jsi
     *invocation = (jsi_invocation){.command = command};
     if (!command) return refuse_command(arguments[0], error);
     jsi_value scope[JSI_SCOPE_OPTIONS] = {0}, common[COMMON_OPTIONS] = {0};
-    const jsi_option_list lists[] = {{command->options, JSI_MOST_OWN_OPTIONS, invocation->query.values},
+    const jsi_option_list lists[] = {{command->options, JSI_MAX_OWN_OPTIONS, invocation->query.values},
                                      {jsi_scope_options, JSI_SCOPE_OPTIONS, scope},
                                      {common_options, COMMON_OPTIONS, common}};
     if (!jsi_read_arguments(arguments + 1, lists, JSI_COUNT(lists), &invocation->measurements, error))
@@ -132,7 +132,7 @@ void jsi_print_help(FILE *out, const jsi_command *command) {
     if (command) {
         fprintf(out, "Usage: jsireport %s [options] %s\n\n%s\n\nOptions:\n", command->name, operands_of(command),
                 command->help);
-        jsi_print_options(out, command->options, JSI_MOST_OWN_OPTIONS);
+        jsi_print_options(out, command->options, JSI_MAX_OWN_OPTIONS);
     } else {
         print_commands(out);
     }

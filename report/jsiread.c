@@ -1,6 +1,6 @@
 /* jsiread: writes a measurement's records as text, a file for each rank. */
-#include "aggregate/engine.h"
-#include "aggregate/warnings.h"
+#include "aggregate/run/engine.h"
+#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "report/arguments.h"
 #include "report/listing.h"
@@ -73,11 +73,11 @@ static bool write_ranks(jsi_job *job, const char *folder, bool backtrace, jsi_er
 }
 
 static bool convert(const jsi_value *values, jsi_scope *scope, jsi_error *error) {
-    jsi_team team = jsi_team_of_threads(0);
-    team.progress = jsi_show_progress;
+    jsi_workers workers = jsi_workers_of_threads(0);
+    workers.progress = jsi_show_progress;
     jsi_progress_bar_start();
     scope->leaves_no_index = true;
-    jsi_job *job = jsi_job_open(values[INPUT].text, scope, &team, error);
+    jsi_job *job = jsi_job_open(values[INPUT].text, scope, &workers, error);
     bool written = job && write_ranks(job, values[OUTPUT].text, values[BACKTRACE].on, error);
     json_t *warnings = written ? jsi_job_warnings(job) : NULL;
     jsi_progress_bar_stop();

@@ -1,5 +1,5 @@
 /* jsireport: opens the measurements, runs one command on them, and shows its result. */
-#include "aggregate/warnings.h"
+#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "report/csv.h"
 #include "report/invocation.h"
@@ -25,10 +25,10 @@ static void *allocate_json(size_t size) {
 }
 
 /* Each process runs into the same errors, and the first one tells. */
-static int complain(const jsi_team *team, jsi_error *error, int status) {
+static int complain(const jsi_workers *workers, jsi_error *error, int status) {
     jsi_progress_bar_stop();
     jsi_make_printable(error->text);
-    if (team->process == 0)
+    if (workers->process == 0)
         fprintf(stderr, "jsireport: %s\n%s", error->text, status == JSI_EXIT_USAGE ? "See jsireport --help.\n" : "");
     return status;
 }
@@ -80,51 +80,51 @@ static bool print(const jsi_invocation *invocation, json_t *report, jsi_error *e
     return true;
 }
 
-static int make_report(jsi_invocation *invocation, const jsi_team *team) {
+static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
     jsi_query *query = &invocation->query;
     jsi_error error;
     /* The other processes have no use for long lists. */
-    if (team->process != 0) query->extent = JSI_BRIEF;
+    if (workers->process != 0) query->extent = JSI_BRIEF;
     json_t *result = invocation->command->run(query, &error);
-    if (!result) return complain(team, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
+    if (!result) return complain(workers, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
     json_t *report = json_pack("{s:i, s:o}", "schema", SCHEMA, "warnings", all_warnings(query));
     json_object_update_new(report, result);
     jsi_progress_bar_stop();
-    bool printed = team->process != 0 || print(invocation, report, &error);
+    bool printed = workers->process != 0 || print(invocation, report, &error);
     json_decref(report);
-    if (!printed) return complain(team, &error, JSI_EXIT_USAGE);
+    if (!printed) return complain(workers, &error, JSI_EXIT_USAGE);
     if (fflush(stdout) == 0 && !ferror(stdout)) return query->exit_status;
     jsi_fail(&error, "cannot write the report: %s", strerror(errno));
-    return complain(team, &error, JSI_EXIT_UNREADABLE);
+    return complain(workers, &error, JSI_EXIT_UNREADABLE);
 }
 
-static int open_and_report(jsi_invocation *invocation, const jsi_team *team) {
+static int open_and_report(jsi_invocation *invocation, const jsi_workers *workers) {
     jsi_query *query = &invocation->query;
     query->jobs = JSI_NEW(jsi_job *, invocation->measurements.count);
     invocation->scope.leaves_no_index = invocation->command->formats != NULL;
     jsi_error error;
     JSI_EACH (measurement, invocation->measurements) {
-        jsi_job *job = jsi_job_open(*measurement, &invocation->scope, team, &error);
+        jsi_job *job = jsi_job_open(*measurement, &invocation->scope, workers, &error);
         if (!job) break;
         query->jobs[query->job_count++] = job;
     }
     bool opened = query->job_count == invocation->measurements.count;
-    int status = opened ? make_report(invocation, team) : complain(team, &error, JSI_EXIT_UNREADABLE);
+    int status = opened ? make_report(invocation, workers) : complain(workers, &error, JSI_EXIT_UNREADABLE);
     for (size_t i = 0; i < query->job_count; i++) jsi_job_close(query->jobs[i]);
     free(query->jobs);
     return status;
 }
 
 static int start_team_and_report(jsi_invocation *invocation) {
-    jsi_team team = jsi_team_of_threads(invocation->threads);
+    jsi_workers workers = jsi_workers_of_threads(invocation->threads);
     jsi_error error;
-    bool ready = !invocation->mpi || jsi_team_of_processes(invocation->threads, &team, &error);
-    if (team.process == 0) {
-        team.progress = jsi_show_progress;
+    bool ready = !invocation->mpi || jsi_workers_of_processes(invocation->threads, &workers, &error);
+    if (workers.process == 0) {
+        workers.progress = jsi_show_progress;
         jsi_progress_bar_start();
     }
-    int status = ready ? open_and_report(invocation, &team) : complain(&team, &error, JSI_EXIT_UNREADABLE);
-    jsi_team_leave(&team);
+    int status = ready ? open_and_report(invocation, &workers) : complain(&workers, &error, JSI_EXIT_UNREADABLE);
+    jsi_workers_leave(&workers);
     return status;
 }
 
@@ -140,8 +140,9 @@ int main(int count, char **arguments) {
     }
     jsi_invocation invocation;
     jsi_error error;
-    int status = jsi_read_invocation(arguments, &invocation, &error) ? start_team_and_report(&invocation)
-                                                                     : complain(&(jsi_team){0}, &error, JSI_EXIT_USAGE);
+    int status = jsi_read_invocation(arguments, &invocation, &error)
+                     ? start_team_and_report(&invocation)
+                     : complain(&(jsi_workers){0}, &error, JSI_EXIT_USAGE);
     jsi_invocation_free(&invocation);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "report/listing.h"
 
-#include "aggregate/symbols.h"
+#include "aggregate/symbols/symbols.h"
 #include "report/devices/listing.h"
 #include "report/openmp/listing.h"
 
@@ -12,7 +12,7 @@ typedef struct {
     bool backtrace;
 } listing;
 
-static const char *const figure_names[JSI_FIRST_COUNTER] = {
+static const char *const metric_names[JSI_FIRST_COUNTER] = {
     [JSI_MPI_NS] = "mpi_ns",
     [JSI_MAIN_CPU_NS] = "main_cpu_ns",
     [JSI_RUN_DELAY_NS] = "run_delay_ns",
@@ -83,12 +83,12 @@ static void list_names(const listing *to) {
 
 static void list_epoch(const listing *to, const jsi_epoch *epoch) {
     fprintf(to->out, "epoch %.6f %.6f", seconds(epoch->begin_ns), seconds(epoch->end_ns));
-    for (int i = 0; i < JSI_FIGURES; i++) {
-        if (!epoch->figures[i] || !jsi_observed(epoch, (jsi_figure)i)) continue;
+    for (int i = 0; i < JSI_METRICS; i++) {
+        if (!epoch->metrics[i] || !jsi_observed(epoch, (jsi_metric)i)) continue;
         if (i < JSI_FIRST_COUNTER)
-            fprintf(to->out, " %s=%" PRIu64, figure_names[i], epoch->figures[i]);
+            fprintf(to->out, " %s=%" PRIu64, metric_names[i], epoch->metrics[i]);
         else
-            fprintf(to->out, " " JSI_KEY_COUNTER "%d=%" PRIu64, i - JSI_FIRST_COUNTER, epoch->figures[i]);
+            fprintf(to->out, " " JSI_KEY_COUNTER "%d=%" PRIu64, i - JSI_FIRST_COUNTER, epoch->metrics[i]);
     }
     static const char *const flags[] = {"selected", "promoted", "timing_thinned", "detail_thinned", "unusual",
                                         "halted",   NULL};
@@ -217,9 +217,9 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_MARK:
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;
-    case JSI_RECORD_RIVAL:
-        fprintf(to->out, "rival %.6f pid=%u%s %s\n", seconds(record->rival.time_ns), record->rival.pid,
-                record->rival.in_job ? " in_job" : "", printable(to, record->rival.name));
+    case JSI_RECORD_COMPETITOR:
+        fprintf(to->out, "rival %.6f pid=%u%s %s\n", seconds(record->competitor.time_ns), record->competitor.pid,
+                record->competitor.in_job ? " in_job" : "", printable(to, record->competitor.name));
         break;
     case JSI_RECORD_NOTE:
         fprintf(to->out, "note%s: %s\n", record->note.data_lost ? " data_lost" : "", printable(to, record->note.text));

@@ -1,7 +1,7 @@
 /* Writes one rank's records as text, a line each, for jsiread. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-enum { SHOWN_SITES = 10, SHOWN_CHURN = 5, MOST_CELLS = 60 };
+enum { SHOWN_SITES = 10, SHOWN_CHURN = 5, MAX_CELLS = 60 };
 /* The largest rank over the mean; ranks that do the same work differ by less. */
 static const double NOTABLE_IMBALANCE = 1.2;
 
@@ -64,8 +64,8 @@ static void print_courses(FILE *out, const json_t *result) {
     fprintf(out, "\nResident size over time, in tenths of %s\n", jsi_size_label(peak).text);
     json_array_foreach (ranks, i, rank) {
         const json_t *sizes = json_object_get(rank, "rss_bytes");
-        char cells[MOST_CELLS + 1] = "";
-        for (width = 0; width < JSI_MIN(json_array_size(sizes), MOST_CELLS); width++) {
+        char cells[MAX_CELLS + 1] = "";
+        for (width = 0; width < JSI_MIN(json_array_size(sizes), MAX_CELLS); width++) {
             double bytes = json_number_value(json_array_get(sizes, width));
             cells[width] = (char)(bytes > 0 ? '0' + (int)fmin(10 * bytes / peak, 9) : ' ');
         }

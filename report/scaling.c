@@ -1,4 +1,4 @@
-#include "aggregate/scaling.h"
+#include "aggregate/profile/scaling.h"
 
 #include "report/command.h"
 #include "report/text.h"

@@ -1,4 +1,4 @@
-#include "aggregate/status.h"
+#include "aggregate/hang/status.h"
 
 #include "report/command.h"
 #include "report/text.h"

@@ -1,4 +1,4 @@
-#include "aggregate/structure.h"
+#include "aggregate/structure/structure.h"
 
 #include "report/command.h"
 #include "report/text.h"
@@ -7,7 +7,7 @@
 
 enum { SHOWN_TREES = 3, SHOWN_NODES = 60 };
 /* In a tree too long to show, what has less than this share of the time is taken together. */
-static const double LEAST_OPENED_SHARE = 0.02;
+static const double MIN_OPENED_SHARE = 0.02;
 
 static const jsi_column node_columns[] = {
     {"count", "count", JSI_AS_COUNT}, {"computing", "compute_s", JSI_AS_TIME},   {"in MPI", "time_s", JSI_AS_TIME},
@@ -76,7 +76,7 @@ static void print_tree(FILE *out, const json_t *entry) {
     add_rows(rows, tree, 0, 0);
     if (json_array_size(rows) > SHOWN_NODES) {
         json_array_clear(rows);
-        add_rows(rows, tree, 0, LEAST_OPENED_SHARE * whole_time_s(tree));
+        add_rows(rows, tree, 0, MIN_OPENED_SHARE * whole_time_s(tree));
     }
     JSI_PRINT_TABLE(out, rows, node_columns, 4 * (size_t)SHOWN_NODES);
     json_decref(rows);

@@ -1,4 +1,4 @@
-#include "aggregate/summary.h"
+#include "aggregate/account/summary.h"
 
 #include "report/command.h"
 #include "report/text.h"

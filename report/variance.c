@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { MOST_COLUMNS = 60, SHOWN_RANKS = 5 };
+enum { MAX_COLUMNS = 60, SHOWN_RANKS = 5 };
 /* Healthy ranks stray this far from step to step. */
 static const double USUAL_SPEED = 0.9;
 
@@ -32,11 +32,11 @@ static void print_map(FILE *out, const json_t *result) {
     const json_t *bands = json_object_get(result, "bands"), *band;
     size_t i, steps = json_array_size(json_object_get(json_array_get(bands, 0), "speed"));
     if (!steps) return;
-    size_t per_cell = (steps + MOST_COLUMNS - 1) / MOST_COLUMNS, width = (steps + per_cell - 1) / per_cell;
+    size_t per_cell = (steps + MAX_COLUMNS - 1) / MAX_COLUMNS, width = (steps + per_cell - 1) / per_cell;
     fputs("\nThe slowest rank's speed over time:  . as usual  8 is 80 to 89%, and so on  blank: nothing to compare\n",
           out);
     json_array_foreach (bands, i, band) {
-        char cells[MOST_COLUMNS + 1] = "", label[32];
+        char cells[MAX_COLUMNS + 1] = "", label[32];
         for (size_t at = 0; at < width; at++)
             cells[at] = cell_of(json_object_get(band, "speed"), at * per_cell, (at + 1) * per_cell);
         double first = jsi_number_at(band, "first_rank"), last = jsi_number_at(band, "last_rank");
@@ -54,10 +54,10 @@ static void print_devices(FILE *out, const json_t *result) {
     const json_t *devices = json_object_get(result, "devices"), *device;
     size_t i, steps = json_array_size(json_object_get(json_array_get(devices, 0), "speed"));
     if (!steps) return;
-    size_t per_cell = (steps + MOST_COLUMNS - 1) / MOST_COLUMNS;
+    size_t per_cell = (steps + MAX_COLUMNS - 1) / MAX_COLUMNS;
     fputs("\nThe slowest devices, by launches of one kernel in one shape\n", out);
     json_array_foreach (devices, i, device) {
-        char cells[MOST_COLUMNS + 1] = "", label[32];
+        char cells[MAX_COLUMNS + 1] = "", label[32];
         for (size_t at = 0; at * per_cell < steps; at++)
             cells[at] = cell_of(json_object_get(device, "speed"), at * per_cell, (at + 1) * per_cell);
         jsi_print(label, sizeof label, "%.0f, device %.0f", jsi_number_at(device, "rank"),

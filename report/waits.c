@@ -5,9 +5,9 @@
 
 #include <math.h>
 
-enum { SHOWN_SITES = 8, SHOWN_WAITS = 8, SHOWN_CULPRITS = 5, SHOWN_FUNCTIONS = 8, MOST_UNLISTED_HOSTS = 2 };
+enum { SHOWN_SITES = 8, SHOWN_WAITS = 8, SHOWN_CULPRITS = 5, SHOWN_FUNCTIONS = 8, MAX_UNLISTED_HOSTS = 2 };
 /* Less waiting than this share of the ranks' time is no finding, and a row under the second is not worth a line. */
-static const double NOTABLE_SHARE = 0.01, LEAST_ROW_SHARE = 0.005;
+static const double NOTABLE_SHARE = 0.01, MIN_ROW_SHARE = 0.005;
 
 static const jsi_column site_columns[] = {
     {"share", "share", JSI_AS_SHARE},        {"time", "time_s", JSI_AS_TIME}, {"pattern", "pattern", JSI_AS_TEXT},
@@ -78,7 +78,7 @@ static void print_cause(FILE *out, const json_t *wait) {
 static bool has_unlisted_waits(const json_t *result) { return jsi_number_at(result, "unlisted_waits") > 0; }
 
 /* Among a few hosts, the ranks say it all. */
-static bool shows_hosts(const json_t *result) { return jsi_number_at(result, "host_count") > MOST_UNLISTED_HOSTS; }
+static bool shows_hosts(const json_t *result) { return jsi_number_at(result, "host_count") > MAX_UNLISTED_HOSTS; }
 
 static void print_worst_host(FILE *out, const json_t *result) {
     const json_t *host = json_array_get(json_object_get(result, "culprit_hosts"), 0);
@@ -110,7 +110,7 @@ static json_t *shown_rows(const json_t *result, const char *list) {
     json_t *all = json_object_get(result, list), *rows = json_array(), *row;
     size_t i;
     json_array_foreach (all, i, row) {
-        if (jsi_number_at(row, "time_s") < LEAST_ROW_SHARE * jsi_number_at(json_array_get(all, 0), "time_s")) break;
+        if (jsi_number_at(row, "time_s") < MIN_ROW_SHARE * jsi_number_at(json_array_get(all, 0), "time_s")) break;
         json_t *copy = json_copy(row);
         if (jsi_text_at(row, "call")) jsi_set(copy, "site", jsi_json_text(jsi_site_phrase(row).text));
         if (json_is_null(json_object_get(row, "function"))) jsi_set(copy, "function", json_string("(not observed)"));

@@ -4,14 +4,14 @@
 #include "sampler/calls/edges.h"
 #include "sampler/calls/marks.h"
 #include "sampler/calls/trace.h"
-#include "sampler/extension.h"
-#include "sampler/helper.h"
-#include "sampler/notes.h"
-#include "sampler/output/launcher.h"
-#include "sampler/process.h"
+#include "sampler/core/extension.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
+#include "sampler/helper/helper.h"
 #include "sampler/system/counters.h"
 #include "sampler/system/signals.h"
 #include "sampler/unwind/unwind.h"
+#include "settings/launcher.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -170,7 +170,7 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
     int saved_errno = errno;
     if (is_stuck) {
         jsi_say("warning: rank %u goes on unmeasured, because the output's file system does not answer", rank);
-    } else if (rank_count > JSI_MOST_RANKS) {
+    } else if (rank_count > JSI_MAX_RANKS) {
         if (rank == 0) jsi_say("warning: a job of %u ranks is too large. The program goes on unmeasured", rank_count);
     } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);

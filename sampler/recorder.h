@@ -21,7 +21,7 @@ typedef struct {
     size_t thread_state_bytes;
     /* On the helper, and so without calling MPI: fills in the collectives and the awaited peers. */
     void (*describe)(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
-    /* Called once, when the table of threads is full: see sampler/calls/crowd.h. */
+    /* Called once, when the table of threads is full: see sampler/calls/overflow.h. */
     void (*admit_crowd)(void);
 } jsi_wrappers;
 

@@ -1,1 +1,1 @@
-jsi_layer(jsi_selector SOURCES behaviour.c budget.c pace.c ranks.c settings.c straggler.c watch.c windows.c USES jsi_format)
+jsi_layer(jsi_selector SOURCES behaviour.c budget.c pace.c ranks.c straggler.c watch.c windows.c USES jsi_settings)

@@ -1,7 +1,7 @@
 /* Decides which ranks are traced. Pure: every rank gets the same answer without talking. */
 #pragma once
 
-#include "selector/settings.h"
+#include "settings/settings.h"
 
 /* How many ranks are selected at one time. With `similar`, odd ranks join these later. */
 uint32_t jsi_selected_count(const jsi_settings *settings, uint32_t rank_count);

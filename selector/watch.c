@@ -8,12 +8,12 @@ enum {
     CALM_EPOCHS = 10,    /* in a row end a slow spell */
 };
 /* Healthy ranks stray by a few per cent from epoch to epoch. No amount of noise excuses a quarter of the time. */
-static const double LEAST_DEPARTURE = 0.06, NOISE_MULTIPLE = 4, SURE_DEPARTURE = 0.25;
+static const double MIN_DEPARTURE = 0.06, NOISE_MULTIPLE = 4, SURE_DEPARTURE = 0.25;
 /* Lower for what the machine does not explain, since that has to hold for several epochs in a row. */
 static const double UNEXPLAINED_MULTIPLE = 2.5;
 /* Programs feel from none to twice this multiple of the probe's slowdown. That guess weighs as much as one epoch with a
  * slowdown of a tenth, and some doubt always remains. */
-static const double GUESSED_REACH = 0.8, GUESS_WEIGHT = 0.01, LEAST_DOUBT = 0.1;
+static const double GUESSED_REACH = 0.8, GUESS_WEIGHT = 0.01, MIN_DOUBT = 0.1;
 /* What is usual follows calm epochs within a second, and a lasting change within a minute. */
 static const double CALM_WEIGHT = 1.0 / 8, UNUSUAL_WEIGHT = 1.0 / 300, NOISE_WEIGHT = 1.0 / 30;
 /* One stretch of computing is a stall when it is this long, and this many times the longest so far. */
@@ -66,7 +66,7 @@ static void learn(jsi_watch *watch, const jsi_epoch *epoch, double weight) {
 }
 
 static double probe_ns_of(const jsi_epoch *epoch) {
-    return epoch->figures[JSI_PROBES] ? (double)epoch->figures[JSI_PROBE_NS] / (double)epoch->figures[JSI_PROBES] : 0;
+    return epoch->metrics[JSI_PROBES] ? (double)epoch->metrics[JSI_PROBE_NS] / (double)epoch->metrics[JSI_PROBES] : 0;
 }
 
 static double probe_slowdown(const jsi_watch *watch, const jsi_epoch *epoch) {
@@ -74,21 +74,21 @@ static double probe_slowdown(const jsi_watch *watch, const jsi_epoch *epoch) {
 }
 
 static double off_core_ns(const jsi_epoch *epoch) {
-    return (double)(epoch->figures[JSI_RUN_DELAY_NS] + epoch->figures[JSI_STEAL_NS]);
+    return (double)(epoch->metrics[JSI_RUN_DELAY_NS] + epoch->metrics[JSI_STEAL_NS]);
 }
 
 /* The most of a slowdown that the machine may account for. Stacks would add nothing to that. */
 static double explained_ns(const jsi_watch *watch, const jsi_epoch *epoch, double usual_ns) {
     double slowdown = probe_slowdown(watch, epoch), weight = watch->probe_squares + GUESS_WEIGHT;
     double reach = (watch->probe_products + GUESS_WEIGHT * GUESSED_REACH) / weight;
-    double doubt = fmax(GUESSED_REACH * sqrt(GUESS_WEIGHT / weight), LEAST_DOUBT);
+    double doubt = fmax(GUESSED_REACH * sqrt(GUESS_WEIGHT / weight), MIN_DOUBT);
     return off_core_ns(epoch) + usual_ns * (fmax(reach, 0) * slowdown + doubt * fabs(slowdown));
 }
 
 /* The usual probe moves as the usual passes do, so that both stand for the same speed of the core. */
 static void learn_probe(jsi_watch *watch, const jsi_epoch *epoch, const comparison *seen, double weight) {
     double slowdown = probe_slowdown(watch, epoch);
-    if (!watch->slow_in_a_row && off_core_ns(epoch) < LEAST_DEPARTURE * seen->usual_ns) {
+    if (!watch->slow_in_a_row && off_core_ns(epoch) < MIN_DEPARTURE * seen->usual_ns) {
         double felt = jsi_clamp(seen->extra_compute_ns / seen->usual_ns, -2 * fabs(slowdown), 2 * fabs(slowdown));
         watch->probe_squares += slowdown * slowdown - NOISE_WEIGHT * watch->probe_squares;
         watch->probe_products += slowdown * felt - NOISE_WEIGHT * watch->probe_products;
@@ -100,7 +100,7 @@ static void learn_probe(jsi_watch *watch, const jsi_epoch *epoch, const comparis
 
 /* How much more of the time than usual went asleep or in the kernel. Unlike speed, that has little noise. */
 static double counted_surplus(jsi_watch *watch, const jsi_epoch *epoch) {
-    const uint64_t *figures = epoch->figures;
+    const uint64_t *figures = epoch->metrics;
     uint64_t length_ns = JSI_MAX(epoch->end_ns - epoch->begin_ns, 1);
     uint64_t awake_ns = figures[JSI_MAIN_CPU_NS] + figures[JSI_RUN_DELAY_NS] + figures[JSI_STEAL_NS];
     double share = (double)(jsi_minus_or_zero(length_ns, awake_ns) + figures[JSI_SYSTEM_NS]) / (double)length_ns;
@@ -108,7 +108,7 @@ static double counted_surplus(jsi_watch *watch, const jsi_epoch *epoch) {
     if (watch->busy_epochs < LEARNING_EPOCHS)
         watch->usual_counted = share;
     else
-        watch->usual_counted += (surplus < LEAST_DEPARTURE ? CALM_WEIGHT : UNUSUAL_WEIGHT) * surplus;
+        watch->usual_counted += (surplus < MIN_DEPARTURE ? CALM_WEIGHT : UNUSUAL_WEIGHT) * surplus;
     return surplus;
 }
 
@@ -141,12 +141,12 @@ static double watch_passes(jsi_watch *watch, const jsi_epoch *epoch) {
     comparison seen = compare(watch, epoch);
     double extra = seen.extra_compute_ns / length_ns;
     double departure = fmax(fabs(extra), fabs(seen.extra_call_ns) / length_ns);
-    double bar = fmax(LEAST_DEPARTURE, NOISE_MULTIPLE * watch->noise);
+    double bar = fmax(MIN_DEPARTURE, NOISE_MULTIPLE * watch->noise);
     if (!learnt || departure <= bar) departure = 0;
 
     double unexplained = extra - explained_ns(watch, epoch, seen.usual_ns) / length_ns;
-    double slow_bar = jsi_clamp(UNEXPLAINED_MULTIPLE * watch->unexplained_noise, LEAST_DEPARTURE, SURE_DEPARTURE);
-    bool counted = fmin(counted_surplus(watch, epoch), extra + seen.novel_ns / length_ns) > LEAST_DEPARTURE;
+    double slow_bar = jsi_clamp(UNEXPLAINED_MULTIPLE * watch->unexplained_noise, MIN_DEPARTURE, SURE_DEPARTURE);
+    bool counted = fmin(counted_surplus(watch, epoch), extra + seen.novel_ns / length_ns) > MIN_DEPARTURE;
     count_spell(watch, learnt && (counted || unexplained > slow_bar), epoch->end_ns);
 
     double weight = departure > 0 || watch->slow_in_a_row ? UNUSUAL_WEIGHT : CALM_WEIGHT;

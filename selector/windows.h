@@ -2,7 +2,7 @@
  * open together on all ranks. Times here are Unix nanoseconds. */
 #pragma once
 
-#include "selector/settings.h"
+#include "settings/settings.h"
 
 typedef struct {
     uint64_t open_ns, close_ns;

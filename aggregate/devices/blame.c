@@ -1,18 +1,18 @@
 #include "aggregate/devices/blame.h"
 
 #include "aggregate/devices/launches.h"
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 #include "base/text.h"
 #include "base/units.h"
 
 #include <math.h>
 
 /* A spell takes this many stretches, and is over after as many that add nothing to it. */
-enum { LEAST_STRETCHES = 3, MOST_SPELLS = 32 };
+enum { MIN_STRETCHES = 3, MAX_SPELLS = 32 };
 /* An episode is the device's when that explains this share of it. */
 static const double EXPLAINING_SHARE = 0.5;
 /* A host that waits less than this share of the time finds out by polling, which cannot be told from computing. */
-static const double LEAST_WAITING_SHARE = 0.01;
+static const double MIN_WAITING_SHARE = 0.01;
 
 typedef struct {
     double begin_ns, end_ns, extra_ns;
@@ -45,12 +45,11 @@ static void find_spells(const jsi_launch_series *series, spell_list *spells) {
     for (const jsi_launches *first = series->first, *end; first < series->end; first = JSI_MAX(end, first + 1)) {
         double score = 0, best = 0;
         end = first;
-        for (const jsi_launches *next = first; next < series->end && next < end + LEAST_STRETCHES && score >= 0;
-             next++) {
+        for (const jsi_launches *next = first; next < series->end && next < end + MIN_STRETCHES && score >= 0; next++) {
             score += next->time_ns - next->count * series->calm_ns * (1 + series->bar);
             if (score > best) best = score, end = next + 1;
         }
-        if (end - first >= LEAST_STRETCHES) JSI_PUSH(*spells, spell_of(series, first, end, series->calm_ns));
+        if (end - first >= MIN_STRETCHES) JSI_PUSH(*spells, spell_of(series, first, end, series->calm_ns));
     }
     if (series->usual_ns == series->calm_ns) return;
     spell whole = spell_of(series, series->first, series->end, series->usual_ns);
@@ -82,7 +81,7 @@ static spell_list spells_of(const jsi_launch_history *history) {
             lead++;
         if (lead < spells.items + kept)
             lead->extra_ns += next->extra_ns;
-        else if (kept < MOST_SPELLS)
+        else if (kept < MAX_SPELLS)
             spells.items[kept++] = *next;
     }
     spells.count = kept;
@@ -108,7 +107,7 @@ static double extra_waiting_ns(const jsi_launch_history *history, const jsi_devi
 
 static bool polls(const jsi_launch_history *history) {
     return jsi_amount_between(&history->waiting, 0, INFINITY) <
-           LEAST_WAITING_SHARE * jsi_amount_between(&history->outside, 0, INFINITY);
+           MIN_WAITING_SHARE * jsi_amount_between(&history->outside, 0, INFINITY);
 }
 
 static void review(const jsi_launch_history *history, const jsi_device_norms *norms, spell_list *spells,

@@ -1,7 +1,7 @@
 #include "aggregate/devices/kernels.h"
 
 #include "aggregate/devices/operations.h"
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 
 #include <math.h>
 
@@ -52,7 +52,7 @@ static void add_sum(jsi_stream *stream, const jsi_known_operation *operation, co
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     jsi_table operations = jsi_read_operations(stream);
-    device_row devices[JSI_MOST_DEVICES] = {0};
+    device_row devices[JSI_MAX_DEVICES] = {0};
     rank_row rank = {0};
     (void)context;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
@@ -70,7 +70,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
             if (operation->kind != JSI_DEVICE_WAIT) devices[operation->device].name = operation->device_name;
         }
     }
-    for (uint32_t i = 0; i < JSI_MOST_DEVICES; i++) {
+    for (uint32_t i = 0; i < JSI_MAX_DEVICES; i++) {
         device_row row = {stream->rank->rank, i, devices[i].name, fmin(devices[i].busy_ns, rank.wall_ns), rank.wall_ns};
         if (row.name) jsi_table_add(&out[DEVICES], &row, 1);
     }

@@ -1,14 +1,14 @@
 #include "aggregate/devices/launches.h"
 
 #include "aggregate/diagnosis/usual.h"
-#include "aggregate/engine.h"
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
+#include "aggregate/run/engine.h"
 
 #include <math.h>
 
-enum { LEAST_STRETCHES = 4 };
+enum { MIN_STRETCHES = 4 };
 /* Healthy devices differ by less than this share, from each other and from one moment to the next. */
-static const double LEAST_BAR = 0.25;
+static const double MIN_BAR = 0.25;
 /* A kernel whose time varies by itself must be slower by this many times its usual change between stretches. */
 static const double NOISE_FACTOR = 3;
 
@@ -69,10 +69,10 @@ static void find_usual(jsi_launch_series *series, const jsi_device_norms *norms)
     double *means = JSI_NEW(double, 2 * count), *changes = means + count;
     for (size_t i = 0; i < count; i++) means[i] = series->first[i].time_ns / series->first[i].count;
     for (size_t i = 1; i < count; i++) changes[i - 1] = fabs(log(means[i] / means[i - 1]));
-    series->bar = fmax(LEAST_BAR, expm1(NOISE_FACTOR * jsi_median(changes, count - 1)));
+    series->bar = fmax(MIN_BAR, expm1(NOISE_FACTOR * jsi_median(changes, count - 1)));
     series->usual_ns = series->calm_ns = jsi_quantile(means, count, JSI_CALM_QUANTILE);
     const norm_row *norm = norms ? jsi_table_find(&norms->kernels, jsi_launch_key(&series->kernel)) : NULL;
-    if (norm && series->calm_ns > (1 + LEAST_BAR) * norm->value) series->usual_ns = norm->value;
+    if (norm && series->calm_ns > (1 + MIN_BAR) * norm->value) series->usual_ns = norm->value;
     free(means);
 }
 
@@ -81,7 +81,7 @@ static void find_series(jsi_launch_history *history, const jsi_table *kernels, c
         const jsi_launches *all = history->launches.items;
         while (end < history->launches.count && all[end].series == all[first].series) end++;
         const series_row *row = jsi_table_find(kernels, all[first].series);
-        if (!row || end - first <= LEAST_STRETCHES) continue;
+        if (!row || end - first <= MIN_STRETCHES) continue;
         jsi_launch_series series = {row->kernel, all + first + 1, .end = all + end};
         find_usual(&series, norms);
         JSI_PUSH(history->series, series);
@@ -97,7 +97,7 @@ jsi_launch_history jsi_launch_history_read(jsi_stream *stream, const jsi_device_
             add_stretch(stream, &operations, &record->device_sums, &kernels, &history);
             continue;
         }
-        uint64_t outside_ns = jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->figures[JSI_MPI_NS]);
+        uint64_t outside_ns = jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
         JSI_PUSH(history.outside,
                  (jsi_timed_amount){(double)epoch->begin_ns, (double)epoch->end_ns, (double)outside_ns});
     }

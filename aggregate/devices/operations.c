@@ -1,6 +1,6 @@
 #include "aggregate/devices/operations.h"
 
-#include "aggregate/binary.h"
+#include "aggregate/symbols/binary.h"
 #include "base/text.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* One rank's device operations, by the ids in its records. For use inside a map. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 typedef struct {
     uint64_t key; /* its id */

@@ -1,7 +1,7 @@
 #include "aggregate/devices/speeds.h"
 
 #include "aggregate/devices/launches.h"
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 
 #include <math.h>
 
@@ -68,9 +68,9 @@ static void add_device(const pass_context *context, const jsi_launch_history *hi
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     jsi_launch_history history = jsi_launch_history_read(stream, context->norms);
-    bool used[JSI_MOST_DEVICES] = {0};
+    bool used[JSI_MAX_DEVICES] = {0};
     JSI_EACH (series, history.series) used[series->kernel.device] = true;
-    for (uint32_t device = 0; device < JSI_MOST_DEVICES; device++)
+    for (uint32_t device = 0; device < JSI_MAX_DEVICES; device++)
         if (used[device]) add_device(context, &history, stream->rank->rank, device, out);
     jsi_launch_history_free(&history);
 }

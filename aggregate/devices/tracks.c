@@ -4,13 +4,13 @@
 #include "base/text.h"
 
 /* A queue that runs several commands at once takes up to this many rows. */
-enum { MOST_LANES = 16 };
+enum { MAX_LANES = 16 };
 /* Setting a device's clock against the host's can make commands that follow each other overlap by this much. */
 static const uint64_t SLIGHT_OVERLAP_NS = 5 * JSI_US;
 
 typedef struct {
     uint64_t key;
-    uint64_t free_at_ns[MOST_LANES];
+    uint64_t free_at_ns[MAX_LANES];
 } queue_row;
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
 /* Moves the span's beginning past what the lane already holds. */
 static unsigned take_lane(queue_row *queue, jsi_span *span) {
     unsigned lane = 0;
-    while (lane < MOST_LANES - 1 && queue->free_at_ns[lane] > span->from_ns + SLIGHT_OVERLAP_NS) lane++;
+    while (lane < MAX_LANES - 1 && queue->free_at_ns[lane] > span->from_ns + SLIGHT_OVERLAP_NS) lane++;
     span->from_ns = JSI_MAX(span->from_ns, queue->free_at_ns[lane]);
     queue->free_at_ns[lane] = span->until_ns = JSI_MAX(span->until_ns, span->from_ns + 1);
     return lane;
@@ -46,7 +46,7 @@ static jsi_item arrow_end(const rank_tracks *rank, jsi_track_name track, jsi_ite
 
 static void put_work(rank_tracks *rank, const jsi_known_operation *operation, const jsi_device_event *event) {
     const jsi_job *job = rank->stream->job;
-    char title[JSI_MOST_TEXT_BYTES], launch[JSI_MOST_TEXT_BYTES], lane_name[32] = "";
+    char title[JSI_MAX_TEXT_BYTES], launch[JSI_MAX_TEXT_BYTES], lane_name[32] = "";
     const char *name =
         operation->kind == JSI_KERNEL ? jsi_job_text(job, operation->name) : jsi_operation_kind_name(operation->kind);
     jsi_span span = {event->begin_ns, event->end_ns};

@@ -6,11 +6,11 @@
 #include "aggregate/diagnosis/picture.h"
 #include "aggregate/diagnosis/standing.h"
 #include "aggregate/diagnosis/words.h"
+#include "aggregate/hang/snapshot.h"
 #include "aggregate/openmp/slow_threads.h"
-#include "aggregate/snapshot.h"
 
 /* A finding is worth reporting from this share of the wall time, but never under the first time or over the second. */
-static const double LEAST_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
+static const double MIN_SHARE = 0.01, SLIGHT_NS = 50e6, NOTABLE_NS = 1e9;
 /* A rank slept in company when the others on average slept this share of that time. */
 static const double COMPANY_SHARE = 0.7;
 
@@ -141,7 +141,7 @@ static json_t *anomaly_of(const jsi_job *job, const jsi_finding *finding) {
 
 json_t *jsi_anomalies(jsi_job *job) {
     double wall_ns = (double)(job->until_ns - job->from_ns), lost_ns = 0;
-    double least_ns = jsi_clamp(LEAST_SHARE * wall_ns, SLIGHT_NS, NOTABLE_NS);
+    double least_ns = jsi_clamp(MIN_SHARE * wall_ns, SLIGHT_NS, NOTABLE_NS);
     jsi_examined *work = jsi_examined_new(job);
     jsi_peers peers = jsi_peers_find(job, work);
     jsi_findings findings = find(job, &peers, work, least_ns);

@@ -2,12 +2,12 @@
 
 #include <math.h>
 
-enum { LEAST_RECURRENCES = 3, MOST_LULL_STRETCHES = 100 };
+enum { MIN_RECURRENCES = 3, MAX_LULL_STRETCHES = 100 };
 
 /* The share of the time that a sign must exceed to go on. What the OS counts is less noisy than what is inferred. */
 static const double BARS[JSI_SIGNS] = {
-    [JSI_SIGN_WORK] = 0.04,    [JSI_SIGN_SLOW_CORE] = 0.04,      [JSI_SIGN_DELAY] = JSI_LEAST_BAR,
-    [JSI_SIGN_SLEEP] = 0.03,   [JSI_SIGN_PAGES] = JSI_LEAST_BAR, [JSI_SIGN_STOPPED] = 0.03,
+    [JSI_SIGN_WORK] = 0.04,    [JSI_SIGN_SLOW_CORE] = 0.04,    [JSI_SIGN_DELAY] = JSI_MIN_BAR,
+    [JSI_SIGN_SLEEP] = 0.03,   [JSI_SIGN_PAGES] = JSI_MIN_BAR, [JSI_SIGN_STOPPED] = 0.03,
     [JSI_SIGN_TRANSFER] = 0.04};
 /* The bar rises by these shares of the passes' own noise, and of a change that all ranks had. */
 static const double NOISE_BAR = 0.3, COMMON_BAR = 0.1;
@@ -16,14 +16,14 @@ static const double LONGEST_LULL_NS = 1e9;
 /* What is under this share of a burst's strength is its fringe, unless the fringe holds this much of the burst. */
 static const double FRINGE_STRENGTH = 0.42, FRINGE_SHARE = 0.3;
 /* Bursts recur when their gaps and sizes are alike within this factor, and they take this share of their span. */
-static const double ALIKE = 3.5, LEAST_RECURRING_SHARE = 0.01;
+static const double ALIKE = 3.5, MIN_RECURRING_SHARE = 0.01;
 /* Chance does not make an excess of this many deviations. Work of random length has a long tail, so on top of that
  * it takes this many times a pass' variance over its mean. */
 static const double SURE_DEVIATIONS = 5, TAIL_SCALES = 15;
 /* Work that its samples must bear out needs only this many. */
 static const double LIKELY_DEVIATIONS = 2;
 /* However much a program sleeps, this share of its passes' noise is taken to lie in their running. */
-static const double LEAST_RUNNING_SHARE = 0.4;
+static const double MIN_RUNNING_SHARE = 0.4;
 
 /* Whether the sign rests on comparing passes alone, and so shares their noise. */
 static bool is_inferred(const jsi_examined *rank, jsi_sign sign) {
@@ -33,7 +33,7 @@ static bool is_inferred(const jsi_examined *rank, jsi_sign sign) {
 
 /* Sleep is counted exactly, so a sleeping program's other signs have only the noise of its running part. */
 static double variance_at(const jsi_search *in, size_t at) {
-    double running = in->sign == JSI_SIGN_SLEEP ? 1 : JSI_MAX(1 - in->rank->usual.asleep_share, LEAST_RUNNING_SHARE);
+    double running = in->sign == JSI_SIGN_SLEEP ? 1 : JSI_MAX(1 - in->rank->usual.asleep_share, MIN_RUNNING_SHARE);
     return running * running * in->rank->excess.items[at].variance;
 }
 
@@ -65,7 +65,7 @@ static jsi_burst next_burst(const jsi_search *in, size_t at, size_t end, double 
         if (score > best) {
             best = score;
             found = (jsi_burst){found.first, at + 1, sum_ns};
-        } else if (score <= 0 || at > found.end + MOST_LULL_STRETCHES ||
+        } else if (score <= 0 || at > found.end + MAX_LULL_STRETCHES ||
                    stretches[at].end_ns - stretches[found.end - 1].end_ns > LONGEST_LULL_NS) {
             break;
         }
@@ -126,8 +126,8 @@ static size_t recurring_count(const jsi_search *in, const jsi_burst *first) {
             break;
         sum_ns += next->sum_ns;
     }
-    bool matters = sum_ns >= LEAST_RECURRING_SHARE * (end_of(in, next - 1) - begin_of(in, first));
-    return next - first >= LEAST_RECURRENCES && matters ? (size_t)(next - first) : 1;
+    bool matters = sum_ns >= MIN_RECURRING_SHARE * (end_of(in, next - 1) - begin_of(in, first));
+    return next - first >= MIN_RECURRENCES && matters ? (size_t)(next - first) : 1;
 }
 
 static double sum_of(const jsi_burst *first, const jsi_burst *end) {
@@ -164,6 +164,6 @@ bool jsi_is_beyond_chance(const jsi_search *in, const jsi_burst *first, size_t c
     }
     if (usual_ns <= 0) return false;
     if (in->doubtful) return sum_ns > LIKELY_DEVIATIONS * sqrt(variance);
-    return doubt_ns < JSI_MOST_DOUBT * sum_ns &&
+    return doubt_ns < JSI_MAX_DOUBT * sum_ns &&
            sum_ns - doubt_ns > SURE_DEVIATIONS * sqrt(variance) + TAIL_SCALES * variance / usual_ns;
 }

@@ -7,7 +7,7 @@
 #define JSI_SHORTEST_GAP_NS 0.35e9
 
 /* More work is not sure where a slow core or the recorder may account for this share of it. */
-#define JSI_MOST_DOUBT 0.6
+#define JSI_MAX_DOUBT 0.6
 
 typedef struct {
     size_t first, end; /* stretches */

@@ -5,18 +5,18 @@
 #include <math.h>
 
 /* Enough ranks to show the usual stacks, and few enough to read at once in any job. */
-enum { MOST_WITNESSES = 16 };
+enum { MAX_WITNESSES = 16 };
 /* Fewer samples than these are no picture of a fault, or of the usual. */
-static const double LEAST_SAMPLES = 3, LEAST_USUAL_SAMPLES = 30;
+static const double MIN_SAMPLES = 3, MIN_USUAL_SAMPLES = 30;
 /* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
-static const double LEAST_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
+static const double MIN_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
 /* A function is new when it holds this share of the samples, and this many times its usual share. */
-static const double LEAST_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10;
+static const double MIN_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10;
 /* The mix of code is the same as usual while no function has grown by this factor. */
 static const double GROWN_FACTOR = 1.5;
 /* Where one function seems to hold this multiple of all the extra time, the usual stacks are of another phase. */
-static const double MOST_EXTRA_MULTIPLE = 2.5;
+static const double MAX_EXTRA_MULTIPLE = 2.5;
 /* The extra time is known only to about this share, which a function's usual samples must not turn into blame. */
 static const double EXTRA_DOUBT = 0.5;
 
@@ -128,8 +128,8 @@ static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_contex
         JSI_EACH (rank, traced) {
             uint32_t number = (*rank)->rank;
             const jsi_profile *profile = jsi_peers_profile(peers, number);
-            bool wanted = jsi_rank_set_has(&finding->ranks, number)          ? culprits++ < MOST_WITNESSES
-                          : profile && profile->group == finding->lead.group ? alike++ < MOST_WITNESSES
+            bool wanted = jsi_rank_set_has(&finding->ranks, number)          ? culprits++ < MAX_WITNESSES
+                          : profile && profile->group == finding->lead.group ? alike++ < MAX_WITNESSES
                                                                              : !alike && !others++;
             if (wanted) jsi_need(jsi_rank_set_add(&context->ranks, number, number));
         }
@@ -154,7 +154,7 @@ static comparison compare(const jsi_table *paths, const jsi_finding *finding, ui
         made.samples[row->role] += row->samples;
     }
     for (role each = ROLES - 1; each > IN_FAULT; each--)
-        if (made.samples[each] >= LEAST_USUAL_SAMPLES && made.weight_ns[each] > 0) made.usual = each;
+        if (made.samples[each] >= MIN_USUAL_SAMPLES && made.weight_ns[each] > 0) made.usual = each;
     return made;
 }
 
@@ -198,9 +198,9 @@ static double share_elsewhere(const place_row *place, const comparison *of) {
 static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
     comparison of = compare(paths, finding, number);
     finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT]};
-    if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < LEAST_SAMPLES) return;
+    if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < MIN_SAMPLES) return;
     place_row worst = worst_place(job, paths, number, &of, NULL);
-    if (extra_in(&worst, &of, 0) > MOST_EXTRA_MULTIPLE * of.extra_share) {
+    if (extra_in(&worst, &of, 0) > MAX_EXTRA_MULTIPLE * of.extra_share) {
         of.usual = IN_FAULT;
         worst = worst_place(job, paths, number, &of, NULL);
     }
@@ -213,7 +213,7 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
                                       .usual_share = usual_share,
                                       .share_elsewhere = share_elsewhere(&worst, &of)};
     if (worst.frame &&
-        extra_in(&worst, &of, 0) >= JSI_MAX(LEAST_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
+        extra_in(&worst, &of, 0) >= JSI_MAX(MIN_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
         finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
 }
 
@@ -222,7 +222,7 @@ static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *f
 bool jsi_shows_new_code(const jsi_finding *finding) {
     const jsi_blamed_code *code = &finding->code;
     return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share &&
-           code->share > NEW_CODE_FACTOR * code->share_elsewhere && code->share > LEAST_NEW_CODE_SHARE;
+           code->share > NEW_CODE_FACTOR * code->share_elsewhere && code->share > MIN_NEW_CODE_SHARE;
 }
 
 static double hosts_calm_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
@@ -290,7 +290,7 @@ void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings)
 static void give_work_to_the_core(jsi_findings *findings, jsi_finding *work) {
     jsi_episode *lead = &work->lead;
     if (!lead->with_core || lead->doubtful || lead->usual_instructions > 0 || work->cause != JSI_CAUSE_SLOW_CODE ||
-        work->code.samples < LEAST_USUAL_SAMPLES || work->code.share > GROWN_FACTOR * work->code.usual_share)
+        work->code.samples < MIN_USUAL_SAMPLES || work->code.share > GROWN_FACTOR * work->code.usual_share)
         return;
     double core_ns = JSI_MAX(lead->excess.by_sign[JSI_SIGN_SLOW_CORE], 0);
     work->cause = JSI_CAUSE_SLOW_CPU;

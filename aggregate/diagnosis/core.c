@@ -1,6 +1,6 @@
 #include "aggregate/diagnosis/core.h"
 
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
 
 #include <math.h>
 
@@ -8,12 +8,12 @@
  * to feel it as the probe does. */
 static const double GUESSED_POWER = 1;
 /* Neighbours differ in what they take from a core, so the probe's reach goes by the upper slopes, with a margin. */
-static const double UPPER_QUANTILE = 0.75, REACH_MARGIN = 1.3, LEAST_REACH = 0.3;
+static const double UPPER_QUANTILE = 0.75, REACH_MARGIN = 1.3, MIN_REACH = 0.3;
 /* Near stretches are compared, where their probes differ by this much. Few such pairs straddle a fault's edge. */
 static const double CLEAR_STEP = 0.15;
-enum { FURTHEST_PAIR = 8, LEAST_PAIRS = 8, MOST_PAIRS = 512 };
+enum { FURTHEST_PAIR = 8, MIN_PAIRS = 8, MAX_PAIRS = 512 };
 /* A stretch tells of the core's speed only if it was off its core for less than this share of its computing. */
-static const double MOST_OFF_CORE = 0.08;
+static const double MAX_OFF_CORE = 0.08;
 
 /* As logarithms. NAN where the stretch does not tell. */
 typedef struct {
@@ -38,7 +38,7 @@ static speed speed_in(const jsi_history *history, const jsi_stretch *stretch) {
         observed_ns += passes->compute_ns;
     }
     double off_core_ns = stretch->delay_ns + stretch->steal_ns + fmax(stretch->asleep_ns, 0);
-    if (stretch->steady_probe_ns == 0 || off_core_ns >= MOST_OFF_CORE * observed_ns) return (speed){NAN, NAN};
+    if (stretch->steady_probe_ns == 0 || off_core_ns >= MAX_OFF_CORE * observed_ns) return (speed){NAN, NAN};
     return (speed){log(stretch->steady_probe_ns), log(observed_ns / mean_ns)};
 }
 
@@ -52,11 +52,11 @@ static double probes_range(const jsi_history *history) {
 }
 
 /* Returns how many. Their median is moved by neither faults nor phases. */
-static size_t find_slopes(const jsi_history *history, double slopes[MOST_PAIRS]) {
+static size_t find_slopes(const jsi_history *history, double slopes[MAX_PAIRS]) {
     if (probes_range(history) < CLEAR_STEP) return 0;
     speed recent[FURTHEST_PAIR];
     size_t count = 0;
-    for (size_t at = 0; at < history->stretches.count && count + FURTHEST_PAIR <= MOST_PAIRS; at++) {
+    for (size_t at = 0; at < history->stretches.count && count + FURTHEST_PAIR <= MAX_PAIRS; at++) {
         speed now = speed_in(history, &history->stretches.items[at]);
         for (const speed *before = recent; before < recent + JSI_MIN(at, FURTHEST_PAIR); before++)
             if (fabs(now.probe - before->probe) > CLEAR_STEP)
@@ -67,15 +67,15 @@ static size_t find_slopes(const jsi_history *history, double slopes[MOST_PAIRS])
 }
 
 static double power_at_quantile(double *slopes, size_t count, double share) {
-    return count < LEAST_PAIRS ? GUESSED_POWER : jsi_clamp(jsi_quantile(slopes, count, share), 0, JSI_MOST_POWER);
+    return count < MIN_PAIRS ? GUESSED_POWER : jsi_clamp(jsi_quantile(slopes, count, share), 0, JSI_MAX_POWER);
 }
 
 jsi_core jsi_core_find(const jsi_history *history) {
-    double slopes[MOST_PAIRS];
+    double slopes[MAX_PAIRS];
     size_t count = find_slopes(history, slopes);
     jsi_core core = {.probe_ns = probe_at_quantile(history, JSI_CALM_QUANTILE),
                      .power = power_at_quantile(slopes, count, 0.5)};
-    core.reach = LEAST_REACH + REACH_MARGIN * power_at_quantile(slopes, count, UPPER_QUANTILE);
+    core.reach = MIN_REACH + REACH_MARGIN * power_at_quantile(slopes, count, UPPER_QUANTILE);
     core.middle_slowdown = jsi_core_slowdown(&core, &(jsi_stretch){.steady_probe_ns = probe_at_quantile(history, 0.5)});
     return core;
 }

@@ -8,7 +8,7 @@
 #define JSI_NEVER_FAST 1.1
 
 /* Code that lives on a shared cache feels a neighbour more than the probe does, up to this power. */
-#define JSI_MOST_POWER 1.6
+#define JSI_MAX_POWER 1.6
 
 typedef struct {
     double probe_ns;        /* at its calm times; 0 where there was no probe */

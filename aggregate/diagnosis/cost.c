@@ -75,7 +75,7 @@ static double read_waiting(jsi_stream *stream, const jsi_findings *findings, wai
     double all_ns = 0;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
-        double mpi_ns = (double)JSI_MIN(epoch->figures[JSI_MPI_NS], epoch->end_ns - epoch->begin_ns);
+        double mpi_ns = (double)JSI_MIN(epoch->metrics[JSI_MPI_NS], epoch->end_ns - epoch->begin_ns);
         add_to_all(findings, sums, (double)epoch->begin_ns, (double)epoch->end_ns, mpi_ns);
         all_ns += mpi_ns;
     }

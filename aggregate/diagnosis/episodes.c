@@ -4,14 +4,14 @@
 
 #include <math.h>
 
-enum { MOST_EPISODES = 32 };
+enum { MAX_EPISODES = 32 };
 
 /* Above this slowdown of the probe the core was not at its usual speed. */
 static const double FLAT_PROBE = 0.15;
 /* Work that its samples may bear out needs this many of them, and to last this long. */
-static const double LEAST_SAMPLES = 30, SHORTEST_DOUBTFUL_NS = 0.5e9;
+static const double MIN_SAMPLES = 30, SHORTEST_DOUBTFUL_NS = 0.5e9;
 /* On any machine something takes a core for a moment now and then. With nobody to name, less than this is no fault. */
-static const double LEAST_UNNAMED_DELAY_NS = 0.2e9;
+static const double MIN_UNNAMED_DELAY_NS = 0.2e9;
 /* A sign names an episode when it holds at least this share of the excess. */
 static const double LEADING_SHARE = 0.4;
 /* Two faults seldom share this much of their joint span by chance. */
@@ -37,7 +37,7 @@ static bool takes_in(const jsi_episode *episode, jsi_sign other) {
     if (is_second_fault(episode, other)) return false;
     if (other != JSI_SIGN_WORK || !is_counted(episode->sign) || jsi_probe_slowdown(episode) <= FLAT_PROBE) return true;
     double work_ns = episode->excess.by_sign[JSI_SIGN_WORK];
-    return episode->sign == JSI_SIGN_PAGES && episode->excess.doubt_ns < JSI_MOST_DOUBT * work_ns &&
+    return episode->sign == JSI_SIGN_PAGES && episode->excess.doubt_ns < JSI_MAX_DOUBT * work_ns &&
            work_ns < episode->excess.by_sign[JSI_SIGN_PAGES];
 }
 
@@ -67,7 +67,7 @@ static jsi_episode episode_of(const jsi_search *in, const jsi_burst *first, size
 
 /* Ranks that share cores take turns on them. That is how the job was placed, and no fault. */
 static bool is_foreign_delay(const jsi_examined *rank, const jsi_episode *episode) {
-    bool lasts = episode->own_loss_ns >= LEAST_UNNAMED_DELAY_NS;
+    bool lasts = episode->own_loss_ns >= MIN_UNNAMED_DELAY_NS;
     if (episode->figures.steal_ns > episode->figures.delay_ns) return lasts;
     const jsi_sighting *rival = jsi_main_rival(&rank->history, episode->begin_ns, episode->end_ns);
     if (rival) return !rival->in_job;
@@ -80,7 +80,7 @@ static bool is_sound(const jsi_search *in, const jsi_episode *episode, const jsi
     double own_ns = episode->excess.by_sign[in->sign];
     if (episode->own_loss_ns < least_ns || own_ns < LEADING_SHARE * episode->excess_ns) return false;
     if (in->sign == JSI_SIGN_SLOW_CORE && episode->excess_ns - episode->excess.background_ns < least_ns) return false;
-    if (in->doubtful && (episode->figures.samples < LEAST_SAMPLES || episode->active_ns < SHORTEST_DOUBTFUL_NS))
+    if (in->doubtful && (episode->figures.samples < MIN_SAMPLES || episode->active_ns < SHORTEST_DOUBTFUL_NS))
         return false;
     return in->sign == JSI_SIGN_DELAY ? is_foreign_delay(in->rank, episode)
                                       : jsi_is_beyond_chance(in, first, episode->bursts);
@@ -258,7 +258,7 @@ void jsi_find_episodes(jsi_examined *rank, jsi_stream *stream, double least_ns, 
     jsi_search in = {.rank = rank};
     choice best = {0};
     size_t first = episodes->count;
-    for (unsigned found = 0; found < MOST_EPISODES && choose(&in, least_ns, &best); found++) {
+    for (unsigned found = 0; found < MAX_EPISODES && choose(&in, least_ns, &best); found++) {
         complete(rank, stream, &best);
         add_episode(episodes, first, &best.episode);
         use_up(rank, &best);

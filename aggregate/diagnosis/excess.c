@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Where most of the computing is a common change, what is left of a rank's own is too uncertain to scale up fully. */
-static const double LEAST_UNCHANGED_SHARE = 0.4;
+static const double MIN_UNCHANGED_SHARE = 0.4;
 /* Messages are larger than usual from this factor. A rank churns when it faults in this many times what it grew by. */
 static const double LARGER_MESSAGES = 1.25, CHURN_FACTOR = 4;
 /* Calls vary by this share of their usual time, and two ranks wait for each other this share of their steps' deviation.
@@ -62,7 +62,7 @@ static double slow_core_ns(const jsi_usual *usual, lap *now, double left_ns) {
 static double common_ns(const jsi_examined *rank, const jsi_peers *peers, const lap *now, double own_ns) {
     if (!peers || now->work.usual_ns <= 0) return 0;
     double share = jsi_peers_common(peers, rank->history.group, now->sum.begin_ns, now->sum.end_ns);
-    double unchanged = JSI_MAX(1 - share, LEAST_UNCHANGED_SHARE);
+    double unchanged = JSI_MAX(1 - share, MIN_UNCHANGED_SHARE);
     double beyond_ns = (own_ns - share * (now->work.usual_ns + own_ns)) / unchanged;
     return share > 0 ? jsi_clamp(own_ns - beyond_ns, 0, JSI_MAX(own_ns, share * now->work.usual_ns)) : 0;
 }
@@ -328,10 +328,10 @@ void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
     sum->exchange_ns += more->exchange_ns;
 }
 
-jsi_examined *jsi_examined_new(const jsi_job *job) { return JSI_NEW(jsi_examined, job->team->threads); }
+jsi_examined *jsi_examined_new(const jsi_job *job) { return JSI_NEW(jsi_examined, job->workers->threads); }
 
 void jsi_examined_free(const jsi_job *job, jsi_examined *work) {
-    for (jsi_examined *rank = work; rank < work + job->team->threads; rank++) {
+    for (jsi_examined *rank = work; rank < work + job->workers->threads; rank++) {
         jsi_history_free(&rank->history);
         jsi_usual_free(&rank->usual);
         free(rank->excess.items);

@@ -16,7 +16,7 @@ typedef enum {
 } jsi_sign;
 
 /* No sign counts below this share of the time. */
-#define JSI_LEAST_BAR 0.02
+#define JSI_MIN_BAR 0.02
 
 /* A pass that spans several stretches is spread over them. */
 typedef struct {

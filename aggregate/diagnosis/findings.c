@@ -3,9 +3,9 @@
 #include <math.h>
 
 /* More than anyone reads. It bounds the work of joining and costing. */
-enum { MOST_FINDINGS = 100 };
+enum { MAX_FINDINGS = 100 };
 /* A host's devices can all turn slow together. When more than that do, the kernel was given more work. */
-enum { MOST_DEVICES_AT_FAULT = 8 };
+enum { MAX_DEVICES_AT_FAULT = 8 };
 
 /* Two episodes are one fault when they share this much of their joint span, and their rates and the lengths of
  * their bursts are within this factor.
@@ -23,7 +23,7 @@ static const double MANY_SLEEPS = 10, MANY_SLEEPS_PER_S = 10;
 /* Signs of a checkpoint: this many times the usual I/O and at least this much, or only this many sleeps a burst. */
 static const double CHECKPOINT_IO_FACTOR = 4, CHECKPOINT_BYTES = 65536, CHECKPOINT_SLEEPS = 8;
 
-static bool has(const jsi_episode *episode, jsi_figure figure) { return episode->observed >> figure & 1; }
+static bool has(const jsi_episode *episode, jsi_metric figure) { return episode->observed >> figure & 1; }
 
 static jsi_cause cause_of_work(const jsi_episode *episode) {
     if (episode->device.at_fault) return JSI_CAUSE_DEVICE;
@@ -111,7 +111,7 @@ static void place_episode(const jsi_job *job, const jsi_episode *episode, jsi_fi
                              shared_ns(episode, &finding->lead) > jsi_episode_ns(episode) / 2;
         if (same_messages || is_hidden_by(episode, &finding->lead)) return;
     }
-    if (findings->faults.count == MOST_FINDINGS) {
+    if (findings->faults.count == MAX_FINDINGS) {
         findings->left_out++;
         return;
     }
@@ -136,7 +136,7 @@ static bool is_routine(const jsi_finding *finding, uint32_t pauses) {
     bool moved_data = lead->figures.io_bytes > JSI_MAX(CHECKPOINT_BYTES, CHECKPOINT_IO_FACTOR * lead->usual_io_bytes);
     if (lead->lopsided && (lead->sign == JSI_SIGN_WORK || lead->by_design)) return false;
     switch (lead->sign) {
-    case JSI_SIGN_WORK: return !lead->device.kernel || jsi_rank_set_size(&finding->ranks) > MOST_DEVICES_AT_FAULT;
+    case JSI_SIGN_WORK: return !lead->device.kernel || jsi_rank_set_size(&finding->ranks) > MAX_DEVICES_AT_FAULT;
     case JSI_SIGN_SLEEP:
         return lead->by_design || moved_data || lead->excess.novel_ns > lead->excess.extra_ns ||
                (is_pause(lead) && pauses > 1);
@@ -173,7 +173,7 @@ static void set_routines_aside(jsi_findings *findings, uint32_t rank_count) {
 
 jsi_findings jsi_findings_of(const jsi_job *job, jsi_table *episodes, uint32_t rank_count) {
     jsi_findings findings = {0};
-    rank_list members[MOST_FINDINGS] = {0};
+    rank_list members[MAX_FINDINGS] = {0};
     jsi_table_sort(episodes, costliest_first);
     JSI_EACH_ROW (jsi_episode, episode, *episodes) place_episode(job, episode, &findings, members);
     for (size_t i = 0; i < findings.faults.count; i++) {

@@ -4,28 +4,28 @@
 
 #include <math.h>
 
-enum { MOST_BOOKING_LAG = 4, PROBES_AROUND = 2, ENOUGH_PROBES = 4 };
+enum { MAX_BOOKING_LAG = 4, PROBES_AROUND = 2, ENOUGH_PROBES = 4 };
 /* The recorder looks for rivals at the end of the epoch in which they took the core. */
 static const double SIGHTING_LAG_NS = 2.0 * JSI_EPOCH_NS;
 /* Stretches with this many page faults, at rates within this factor, pool their ticks over up to this long. */
 static const double MANY_FAULTS = 1000, LIKE_FAULT_RATES = 4, POOL_NS = 1e9;
 
-static double amount(const jsi_epoch *epoch, jsi_figure figure) {
-    return jsi_observed(epoch, figure) ? (double)epoch->figures[figure] : 0;
+static double amount(const jsi_epoch *epoch, jsi_metric figure) {
+    return jsi_observed(epoch, figure) ? (double)epoch->metrics[figure] : 0;
 }
 
-static jsi_figure instruction_figure(jsi_stream *stream) {
-    for (unsigned i = 0; i < JSI_MOST_COUNTERS; i++) {
+static jsi_metric instruction_figure(jsi_stream *stream) {
+    for (unsigned i = 0; i < JSI_MAX_COUNTERS; i++) {
         char key[] = JSI_KEY_COUNTER "0";
         key[sizeof key - 2] = (char)('0' + i);
         const char *name = jsi_stream_attribute(stream, key);
         if (!name) break;
         if (jsi_is_word(name, "PAPI_TOT_INS") || jsi_is_word(name, "perf::INSTRUCTIONS")) return JSI_FIRST_COUNTER + i;
     }
-    return JSI_FIGURES;
+    return JSI_METRICS;
 }
 
-static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
+static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_metric instructions) {
     double length_ns = (double)(epoch->end_ns - epoch->begin_ns), probes = amount(epoch, JSI_PROBES);
     jsi_stretch made = {.begin_ns = (double)epoch->begin_ns,
                         .end_ns = (double)epoch->end_ns,
@@ -46,7 +46,7 @@ static jsi_stretch figures_of(const jsi_epoch *epoch, jsi_figure instructions) {
                         .probe_ns = probes > 0 ? amount(epoch, JSI_PROBE_NS) / probes : 0};
 
     if (jsi_observed(epoch, JSI_MAIN_CPU_NS)) made.asleep_ns = length_ns - made.cpu_ns - made.delay_ns - made.steal_ns;
-    if (instructions < JSI_FIGURES && length_ns > 0)
+    if (instructions < JSI_METRICS && length_ns > 0)
         made.instructions = amount(epoch, instructions) * jsi_outside_ns(&made) / length_ns;
     return made;
 }
@@ -136,8 +136,7 @@ static void add_edges(jsi_history *history, jsi_stream *stream, const jsi_epoch 
 
 /* The kernel books a wait for the core when it ends, and steal later still. Until then that time looks like sleep. */
 static void book_delay_earlier(jsi_history *history, jsi_stretch *latest) {
-    for (size_t back = 1; back <= JSI_MIN(history->stretches.count, MOST_BOOKING_LAG) && latest->asleep_ns < 0;
-         back++) {
+    for (size_t back = 1; back <= JSI_MIN(history->stretches.count, MAX_BOOKING_LAG) && latest->asleep_ns < 0; back++) {
         jsi_stretch *earlier = &history->stretches.items[history->stretches.count - back];
         double waited_ns = latest->delay_ns + latest->steal_ns;
         double moved_ns = JSI_MIN(JSI_MIN(-latest->asleep_ns, earlier->asleep_ns), waited_ns);
@@ -196,7 +195,7 @@ static void add_stretch(jsi_history *history, jsi_stretch stretch) {
     JSI_PUSH(history->stretches, open);
 }
 
-static void add_rival(jsi_history *history, const jsi_rival *rival) {
+static void add_rival(jsi_history *history, const jsi_competitor *rival) {
     jsi_sighting seen = {.time_ns = (double)rival->time_ns, .pid = rival->pid, .in_job = rival->in_job};
     jsi_print(seen.name, sizeof seen.name, "%s", rival->name);
     JSI_PUSH(history->rivals, seen);
@@ -258,11 +257,11 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
     history->rank = stream->rank->rank;
     history->observed = 0;
     jsi_map_clear(&history->edge_positions);
-    jsi_figure instructions = instruction_figure(stream);
+    jsi_metric instructions = instruction_figure(stream);
     uint64_t reached_ns = 0, resident_bytes = 0;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
-        if (record->type == JSI_RECORD_RIVAL) add_rival(history, &record->rival);
+        if (record->type == JSI_RECORD_COMPETITOR) add_rival(history, &record->competitor);
         if (record->type != JSI_RECORD_EPOCH || epoch->end_ns <= JSI_MAX(reached_ns, epoch->begin_ns)) continue;
         jsi_stretch stretch = figures_of(epoch, instructions);
         stretch.begin_ns = JSI_MAX(stretch.begin_ns, (double)reached_ns);
@@ -276,7 +275,7 @@ void jsi_history_read(jsi_history *history, jsi_stream *stream) {
         history->observed |= ~epoch->unobserved;
         reached_ns = epoch->end_ns;
     }
-    history->counts_instructions = instructions < JSI_FIGURES && history->observed >> instructions & 1;
+    history->counts_instructions = instructions < JSI_METRICS && history->observed >> instructions & 1;
     look_around(history);
     pool_kernel_time(history);
     history->group = group_of(history, stream);

@@ -1,7 +1,7 @@
 /* One rank's summaries, held in memory in the form that the diagnosis works on. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 #define JSI_NO_PASSES UINT32_MAX
 
@@ -67,7 +67,7 @@ typedef struct {
     jsi_map edge_positions;
 } jsi_history;
 
-#define JSI_HISTORY_RECORDS (JSI_WANT(EPOCH) | JSI_WANT(RIVAL))
+#define JSI_HISTORY_RECORDS (JSI_WANT(EPOCH) | JSI_WANT(COMPETITOR))
 
 /* The stream must want JSI_HISTORY_RECORDS. */
 void jsi_history_read(jsi_history *history, jsi_stream *stream);

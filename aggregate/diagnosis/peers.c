@@ -3,13 +3,13 @@
 #include "aggregate/diagnosis/excess.h"
 #include "aggregate/diagnosis/phases.h"
 #include "aggregate/diagnosis/placement.h"
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
 
 #include <math.h>
 
 /* More bins would make the partial results large. What they miss in a long run shows later, as the same episode on
  * most ranks. */
-enum { MOST_BINS = 1024, LEVELS = 50 };
+enum { MAX_BINS = 1024, LEVELS = 50 };
 /* A stretch that merely touches a bin, as when two hosts' epochs differ by a little, does not count in it. */
 static const double BIN_MARGIN = 0.1;
 
@@ -91,7 +91,7 @@ static bin_range bins_of(const jsi_peers *peers, double begin_ns, double end_ns)
 }
 
 static void add_moment(jsi_table *moments, uint64_t group, const bin_sum *sum) {
-    moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MOST_BINS + sum->bin);
+    moment_row *row = jsi_table_row(moments, group % JSI_GROUPS * MAX_BINS + sum->bin);
     row->lateness = later_of(row->lateness, sum->lateness);
     row->asleep_ns += sum->asleep_ns;
     if (sum->usual_ns <= 0) return;
@@ -211,7 +211,7 @@ static double top_level(const jsi_table *moments, size_t first, size_t end) {
     for (size_t bin = first; bin < end; bin++) {
         unsigned top = 0;
         for (size_t group = 0; group < JSI_GROUPS; group++) {
-            const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
+            const moment_row *row = jsi_table_find(moments, group * MAX_BINS + bin);
             for (unsigned level = top; row && level < LEVELS; level++)
                 if (row->ranks_at[level]) top = level;
         }
@@ -241,7 +241,7 @@ static void part_overlapping_faults(jsi_peers *peers, const jsi_table *moments) 
 static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin) {
     moment_row all = {0};
     for (size_t group = 0; group < JSI_GROUPS; group++) {
-        const moment_row *row = jsi_table_find(moments, group * MOST_BINS + bin);
+        const moment_row *row = jsi_table_find(moments, group * MAX_BINS + bin);
         if (row) merge_moments(&all, row);
         peers->common[group * peers->bins + bin] = is_lopsided(row) ? 0 : common_level(row, 2);
         peers->lopsided[bin] |= is_lopsided(row);
@@ -256,7 +256,7 @@ static double settle_bin(jsi_peers *peers, const jsi_table *moments, size_t bin)
     /* A rank that was not seen may have been late. */
     peers->lateness[bin] = peers->all_ranks ? all.lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
     double beyond = peers->lateness[bin].transfer - peers->lateness[bin].anywhere;
-    if (beyond > JSI_LEAST_BAR) peers->most_transfer_ns += beyond * peers->bin_ns;
+    if (beyond > JSI_MIN_BAR) peers->most_transfer_ns += beyond * peers->bin_ns;
     return all.slowdown;
 }
 
@@ -280,7 +280,7 @@ static int by_rank(const void *a, const void *b) {
 static jsi_peers empty_peers(const jsi_job *job) {
     jsi_peers peers = {.begin_ns = (double)job->from_ns - (double)((job->start_unix_ns + job->from_ns) % JSI_EPOCH_NS)};
     double length_ns = JSI_MAX((double)job->until_ns - peers.begin_ns, 1);
-    peers.bin_ns = ceil(length_ns / MOST_BINS / JSI_EPOCH_NS) * JSI_EPOCH_NS;
+    peers.bin_ns = ceil(length_ns / MAX_BINS / JSI_EPOCH_NS) * JSI_EPOCH_NS;
     peers.bins = (size_t)ceil(length_ns / peers.bin_ns);
     peers.common = JSI_NEW(double, (JSI_GROUPS + 1) * peers.bins);
     peers.asleep_share = JSI_NEW(double, peers.bins);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregate/diagnosis/profile.h"
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 
 enum { JSI_GROUPS = 16 };
 

@@ -5,12 +5,12 @@
 /* A phase begins after this share of the run, since start-up is uneven in any program, and lasts at most the second. */
 static const double START_UP_SHARE = 0.1, LONGEST_PHASE = 0.75;
 /* Edges with less of the run than this cannot matter, and leaving them out bounds the table. */
-static const double LEAST_SHARE = 0.005;
+static const double MIN_SHARE = 0.005;
 /* Beyond what its core explains, a rank is slower from the first multiple of the others' time. From the second it has
  * another job there, such as writing for all. Its passes must be as many as theirs, within the third. */
-static const double LEAST_RATIO = 1.4, MOST_RATIO = 5, COUNT_RATIO = 1.25;
+static const double MIN_RATIO = 1.4, MAX_RATIO = 5, COUNT_RATIO = 1.25;
 /* Chance is judged by how the other ranks differ, or by how the passes do, given this many of either. */
-static const double LEAST_OTHERS = 3, LEAST_PASSES = 10, SURE_DEVIATIONS = 5;
+static const double MIN_OTHERS = 3, MIN_PASSES = 10, SURE_DEVIATIONS = 5;
 
 /* Sums over ranks, of logarithms. */
 typedef struct {
@@ -36,7 +36,7 @@ static const jsi_stretch *stretch_of(const jsi_history *history, uint32_t passes
 
 static bool is_of_a_phase(const jsi_history *history, const jsi_history_edge *edge) {
     double run_ns = jsi_history_ns(history), begin_ns = stretch_of(history, edge->first)->begin_ns;
-    return edge->compute_ns > LEAST_SHARE * run_ns &&
+    return edge->compute_ns > MIN_SHARE * run_ns &&
            begin_ns - edge->compute_ns / edge->count > history->stretches.items[0].begin_ns + START_UP_SHARE * run_ns &&
            stretch_of(history, edge->last)->end_ns - begin_ns < LONGEST_PHASE * run_ns;
 }
@@ -69,8 +69,8 @@ double jsi_phases_add(jsi_table *phases, const jsi_history *history, const jsi_u
 static double deviation_of(const phase_row *others, const jsi_usual_edge *own, double passes) {
     double ranks = others->ranks, squares = fmax(others->time_squares - others->time * others->time / ranks, 0);
     /* Dividing by fewer allows for a few ranks being alike by chance. */
-    if (ranks >= LEAST_OTHERS) return sqrt(squares / (ranks - 2));
-    return own->known && passes >= LEAST_PASSES ? sqrt(2 * own->variance / passes) / own->compute_ns : INFINITY;
+    if (ranks >= MIN_OTHERS) return sqrt(squares / (ranks - 2));
+    return own->known && passes >= MIN_PASSES ? sqrt(2 * own->variance / passes) / own->compute_ns : INFINITY;
 }
 
 void jsi_borrow_usual(const jsi_table *phases, const jsi_history *history, jsi_usual *usual) {
@@ -82,9 +82,9 @@ void jsi_borrow_usual(const jsi_table *phases, const jsi_history *history, jsi_u
         add_row(&others, &own, -1);
         jsi_usual_edge *edge = &usual->edges.items[i];
         double usual_time = others.time / others.ranks;
-        double beyond = own.time - usual_time - JSI_MOST_POWER * fmax(own.probe - others.probe / others.ranks, 0);
+        double beyond = own.time - usual_time - JSI_MAX_POWER * fmax(own.probe - others.probe / others.ranks, 0);
         double chance = SURE_DEVIATIONS * deviation_of(&others, edge, history->edges.items[i].count);
-        if (beyond < fmax(log(LEAST_RATIO), chance) || own.time - usual_time > log(MOST_RATIO) ||
+        if (beyond < fmax(log(MIN_RATIO), chance) || own.time - usual_time > log(MAX_RATIO) ||
             fabs(own.count - others.count / others.ranks) > log(COUNT_RATIO))
             continue;
         *edge = (jsi_usual_edge){.known = true,

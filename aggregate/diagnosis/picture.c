@@ -1,10 +1,10 @@
 #include "aggregate/diagnosis/picture.h"
 
-enum { COLUMNS = 60, MOST_ROWS = 12, MOST_CULPRITS = 8, MOST_OF_ONE_FINDING = 3 };
+enum { COLUMNS = 60, MAX_ROWS = 12, MAX_CULPRITS = 8, MAX_OF_ONE_FINDING = 3 };
 /* Shares of a cell's time. */
 static const double MUCH_SLOWER = 0.25, NOTICEABLE = 0.06;
 /* The worst finding takes at least this share of the width, so a short fault in a long run is shown close up. */
-static const double LEAST_WIDTH = 0.05;
+static const double MIN_WIDTH = 0.05;
 
 typedef struct {
     uint32_t rank;
@@ -76,17 +76,17 @@ static void add_rank(jsi_rank_set *ranks, uint32_t rank, size_t most) {
 }
 
 static void choose_ranks(const jsi_job *job, pass_context *context) {
-    JSI_EACH (finding, context->findings->faults) add_rank(&context->ranks, finding->lead.rank, MOST_CULPRITS);
+    JSI_EACH (finding, context->findings->faults) add_rank(&context->ranks, finding->lead.rank, MAX_CULPRITS);
     JSI_EACH (finding, context->findings->faults) {
         const jsi_rank_range *first = finding->ranks.items;
-        for (uint32_t i = 0; first && i + 1 < MOST_OF_ONE_FINDING && first->first + i <= first->last; i++)
-            add_rank(&context->ranks, first->first + i, MOST_CULPRITS);
+        for (uint32_t i = 0; first && i + 1 < MAX_OF_ONE_FINDING && first->first + i <= first->last; i++)
+            add_rank(&context->ranks, first->first + i, MAX_CULPRITS);
     }
     JSI_ARRAY(uint32_t) others = {0};
     JSI_EACH (rank, job->ranks)
         if (rank->in_scope && !jsi_rank_set_has(&context->ranks, rank->rank)) JSI_PUSH(others, rank->rank);
-    size_t room = JSI_MIN(MOST_ROWS - jsi_rank_set_size(&context->ranks), others.count);
-    for (size_t i = 0; i < room; i++) add_rank(&context->ranks, others.items[i * others.count / room], MOST_ROWS);
+    size_t room = JSI_MIN(MAX_ROWS - jsi_rank_set_size(&context->ranks), others.count);
+    for (size_t i = 0; i < room; i++) add_rank(&context->ranks, others.items[i * others.count / room], MAX_ROWS);
     free(others.items);
 }
 
@@ -95,7 +95,7 @@ static void choose_span(const jsi_job *job, pass_context *context) {
     context->end_ns = (double)JSI_MAX(job->until_ns, job->from_ns + 1);
     if (!context->findings->faults.count) return;
     const jsi_episode *worst = &context->findings->faults.items[0].lead;
-    double width_ns = JSI_MAX(jsi_episode_ns(worst) / LEAST_WIDTH, COLUMNS * JSI_EPOCH_NS);
+    double width_ns = JSI_MAX(jsi_episode_ns(worst) / MIN_WIDTH, COLUMNS * JSI_EPOCH_NS);
     if (2 * width_ns > context->end_ns - context->begin_ns) return;
     context->begin_ns =
         jsi_clamp((worst->begin_ns + worst->end_ns - width_ns) / 2, context->begin_ns, context->end_ns - width_ns);

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 
 /* With more CPU time on its other threads than this share of its computing, a rank may be its own rival. */
-static const double MOST_HELPER_SHARE = 0.04;
+static const double MAX_HELPER_SHARE = 0.04;
 
 typedef struct {
     uint64_t key;
@@ -15,7 +15,7 @@ void jsi_place_rank(jsi_profile *profile, const jsi_examined *rank, jsi_stream *
     const char *cpus = jsi_stream_attribute(stream, JSI_KEY_CPUS);
     if (!cpus) return;
     profile->place = jsi_hash_text(cpus, stream->rank->host);
-    if (!jsi_is_crowded(&rank->usual) || rank->history.rivals.count || rank->usual.helper_share > MOST_HELPER_SHARE)
+    if (!jsi_is_crowded(&rank->usual) || rank->history.rivals.count || rank->usual.helper_share > MAX_HELPER_SHARE)
         return;
     profile->crowded_cpus = jsi_stream_cpu_count(stream);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "aggregate/diagnosis/profile.h"
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 /* Notes where the rank may run. */
 void jsi_place_rank(jsi_profile *profile, const struct jsi_examined *rank, jsi_stream *stream);

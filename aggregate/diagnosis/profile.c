@@ -7,7 +7,7 @@
 static double most_loss_ns(const jsi_stretch *stretch, const jsi_excess *excess) {
     double signs_ns = -excess->by_sign[JSI_SIGN_TRANSFER];
     for (unsigned sign = 0; sign < JSI_SIGNS; sign++) signs_ns += JSI_MAX(excess->by_sign[sign], 0);
-    if (signs_ns < JSI_LEAST_BAR * jsi_stretch_ns(stretch)) return 0;
+    if (signs_ns < JSI_MIN_BAR * jsi_stretch_ns(stretch)) return 0;
     return JSI_MAX(signs_ns + JSI_MIN(excess->extra_call_ns, 0), 0);
 }
 

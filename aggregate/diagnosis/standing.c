@@ -1,20 +1,20 @@
 #include "aggregate/diagnosis/standing.h"
 
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
 
 #include <math.h>
 
 /* Ranks of a well-balanced program still differ by several per cent, and each quarter of the run must bear it out. */
-static const double LEAST_RATIO = 1.15, LEAST_QUARTER_RATIO = 1.04, SURE_DEVIATIONS = 6;
+static const double MIN_RATIO = 1.15, MIN_QUARTER_RATIO = 1.04, SURE_DEVIATIONS = 6;
 /* Evidence names the cause when it accounts for this share of the difference. */
 static const double EXPLAINING_SHARE = 0.5;
 
 /* A core that is taken for less of the time than this is an ordinary machine's. */
-static const double LEAST_DELAY_SHARE = 0.04;
+static const double MIN_DELAY_SHARE = 0.04;
 /* Sleeps or page faults are the cause only where the peers have next to none. */
 static const double NEXT_TO_NONE = 0.1;
 /* They are counted and not inferred, so this share of the time is enough. */
-static const double LEAST_COUNTED_SHARE = 0.04;
+static const double MIN_COUNTED_SHARE = 0.04;
 /* Ranks that make other calls, and compute less than this share of what a rank does, have another role. */
 static const double OTHER_ROLE_SHARE = 0.2;
 
@@ -75,14 +75,13 @@ static const jsi_profile *quicker_peers(const jsi_norms *norms, const jsi_profil
     const jsi_profile *peers = &found->middle;
     if (!alike && peers->usual_share < OTHER_ROLE_SHARE * own->usual_share) return NULL;
     double counted = JSI_MAX(sleep_surplus(own, peers), paging_surplus(own, peers));
-    if (counted > LEAST_COUNTED_SHARE && own->usual_share - peers->usual_share > EXPLAINING_SHARE * counted)
-        return peers;
-    double delay_share = own->usual_delay_share > LEAST_DELAY_SHARE ? own->delay_share : 0;
-    if (own->usual_share - delay_share < LEAST_RATIO * peers->usual_share ||
+    if (counted > MIN_COUNTED_SHARE && own->usual_share - peers->usual_share > EXPLAINING_SHARE * counted) return peers;
+    double delay_share = own->usual_delay_share > MIN_DELAY_SHARE ? own->delay_share : 0;
+    if (own->usual_share - delay_share < MIN_RATIO * peers->usual_share ||
         own->usual_share - peers->usual_share <= SURE_DEVIATIONS * own->deviation)
         return NULL;
     for (size_t i = 0; i < JSI_QUARTERS; i++)
-        if (own->quarter_shares[i] < LEAST_QUARTER_RATIO * peers->quarter_shares[i]) return NULL;
+        if (own->quarter_shares[i] < MIN_QUARTER_RATIO * peers->quarter_shares[i]) return NULL;
     return peers;
 }
 
@@ -109,7 +108,7 @@ double jsi_standing_ratio(const jsi_norms *norms, uint32_t rank) {
 }
 
 bool jsi_stands_out(const jsi_profile *profile) {
-    return profile->usual_delay_share > LEAST_DELAY_SHARE || profile->slower_throughout;
+    return profile->usual_delay_share > MIN_DELAY_SHARE || profile->slower_throughout;
 }
 
 static jsi_sign standing_sign(const jsi_profile *own, const jsi_profile *peers, double probe_reach) {
@@ -142,7 +141,7 @@ static jsi_episode whole_run(const jsi_examined *rank, double begin_ns, double e
 
 /* Needs no peers, so it is found on every rank too. */
 static bool find_taken_core(const jsi_examined *rank, const jsi_profile *own, jsi_episode *found) {
-    if (!own || own->usual_delay_share <= LEAST_DELAY_SHARE) return false;
+    if (!own || own->usual_delay_share <= MIN_DELAY_SHARE) return false;
     *found = whole_run(rank, own->begin_ns, own->end_ns, JSI_SIGN_DELAY, JSI_MIN(own->usual_delay_share, 1));
     found->excess.inside_ns = found->excess_ns * found->figures.mpi_ns / found->active_ns;
     const jsi_sighting *rival = jsi_main_rival(&rank->history, own->begin_ns, own->end_ns);

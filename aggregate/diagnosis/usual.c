@@ -1,12 +1,12 @@
 #include "aggregate/diagnosis/usual.h"
 
 #include "aggregate/diagnosis/phases.h"
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
 
 #include <math.h>
 
 /* A series is cut into about this many blocks, which evens out single passes and keeps the search short. */
-enum { BLOCKS = 32, LEAST_BLOCKS = 4, NEIGHBOURHOOD = 5 };
+enum { BLOCKS = 32, MIN_BLOCKS = 4, NEIGHBOURHOOD = 5 };
 /* Blocks within this many deviations of the calm level are calm. Plain noise then keeps nearly all of them. */
 static const double CALM_DEVIATIONS = 4;
 /* A third of the steps between normal values are under this many deviations. Steps do not see a change of level, as a
@@ -100,7 +100,7 @@ static calm_level calm_of(const series *all) {
         extras[calm_count++] = each->extra / each->base;
     }
     if (calm.base <= 0) return (calm_level){0};
-    return (calm_level){.known = all->count >= LEAST_BLOCKS,
+    return (calm_level){.known = all->count >= MIN_BLOCKS,
                         .value = calm.amount / calm.base,
                         .extra = jsi_quantile(extras, calm_count, 0.5),
                         .variance = deviation * deviation * calm.base / (double)calm_count};

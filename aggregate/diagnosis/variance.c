@@ -7,9 +7,9 @@
 #include <math.h>
 
 /* Steps are whole epochs. A large job gets fewer of them, which bounds the size of the result. */
-enum { MOST_STEPS = 120, LEAST_STEPS = 20, MOST_CELLS = 2000000, MOST_BANDS = 24, SLOWEST_RANKS = 10 };
+enum { MAX_STEPS = 120, MIN_STEPS = 20, MAX_CELLS = 2000000, MAX_BANDS = 24, SLOWEST_RANKS = 10 };
 /* A step has a speed when at least this share of its computing has a usual time to compare with. */
-static const double LEAST_COMPARED_SHARE = 0.25;
+static const double MIN_COMPARED_SHARE = 0.25;
 
 typedef struct {
     uint32_t rank;
@@ -31,8 +31,7 @@ typedef struct {
 } step_sum;
 
 static float speed_of(const step_sum *sum, double standing_ratio) {
-    bool compared =
-        sum->observed_ns > LEAST_COMPARED_SHARE * (sum->observed_ns + sum->novel_ns) && sum->observed_ns > 0;
+    bool compared = sum->observed_ns > MIN_COMPARED_SHARE * (sum->observed_ns + sum->novel_ns) && sum->observed_ns > 0;
     return compared ? (float)(sum->usual_ns / sum->observed_ns / standing_ratio) : NAN;
 }
 
@@ -46,7 +45,7 @@ static void add_part(step_sum *sum, const jsi_excess *excess, double part) {
 static float measure(jsi_stream *stream, const pass_context *context, double ratio, float *speeds) {
     jsi_examined *rank = &context->work[stream->thread];
     jsi_examine(rank, stream, NULL);
-    step_sum sums[MOST_STEPS] = {0}, all = {0};
+    step_sum sums[MAX_STEPS] = {0}, all = {0};
     for (size_t i = 0; i < rank->excess.count; i++) {
         const jsi_stretch *stretch = &rank->history.stretches.items[i];
         double begin = (stretch->begin_ns - context->begin_ns) / context->step_ns;
@@ -62,7 +61,7 @@ static float measure(jsi_stream *stream, const pass_context *context, double rat
 
 /* Where no MPI calls give the rank a speed, it has that of its slowest thread. */
 static void add_threads(jsi_stream *stream, const pass_context *context, speed_row *row) {
-    float speeds[MOST_STEPS];
+    float speeds[MAX_STEPS];
     bool by_threads = isnan(row->mean);
     for (uint32_t thread = 0, limit = jsi_omp_thread_limit(stream); thread < limit; thread++) {
         jsi_omp_view(stream, thread + 1, JSI_WANT(EPOCH));
@@ -109,7 +108,7 @@ static json_t *bands_of(const jsi_job *job, const jsi_table *rows, size_t steps,
         const speed_row *row = jsi_table_at(rows, first);
         json_t *band = json_pack("{s:o}", "first_rank", jsi_json_count(row->rank));
         jsi_set(band, "first_host", json_host(job, row));
-        float slowest[MOST_STEPS];
+        float slowest[MAX_STEPS];
         memcpy(slowest, row->speed, steps * sizeof *slowest);
         for (size_t at = first + 1; at < JSI_MIN(first + width, rows->count); at++) {
             row = jsi_table_at(rows, at);
@@ -154,17 +153,17 @@ static json_t *per_rank_of(const jsi_job *job, const jsi_table *rows, size_t ste
     return per_rank;
 }
 
-json_t *jsi_variance(jsi_job *job, jsi_extent extent) { return jsi_variance_in_bands(job, extent, MOST_BANDS); }
+json_t *jsi_variance(jsi_job *job, jsi_extent extent) { return jsi_variance_in_bands(job, extent, MAX_BANDS); }
 
 json_t *jsi_variance_in_bands(jsi_job *job, jsi_extent extent, size_t most_bands) {
     jsi_examined *work = jsi_examined_new(job);
     jsi_peers peers = jsi_peers_find(job, work);
     jsi_norms norms = jsi_norms_find(&peers);
     double length_ns = (double)JSI_MAX(job->until_ns - job->from_ns, 1);
-    double most_steps = floor(jsi_clamp((double)MOST_CELLS / JSI_MAX(peers.rank_count, 1), LEAST_STEPS, MOST_STEPS));
+    double most_steps = floor(jsi_clamp((double)MAX_CELLS / JSI_MAX(peers.rank_count, 1), MIN_STEPS, MAX_STEPS));
     pass_context context = {&norms, work, (double)job->from_ns,
                             .step_ns = ceil(length_ns / most_steps / JSI_EPOCH_NS) * JSI_EPOCH_NS};
-    context.steps = (size_t)JSI_MIN(ceil(length_ns / context.step_ns), MOST_STEPS);
+    context.steps = (size_t)JSI_MIN(ceil(length_ns / context.step_ns), MAX_STEPS);
     jsi_table rows = {.row_bytes = sizeof(speed_row) + context.steps * sizeof(float)};
     jsi_run_pass(job, &(jsi_pass){"Measuring speeds", JSI_HISTORY_RECORDS, map_rank, .context = &context}, &rows, 1);
 

@@ -11,7 +11,7 @@
 #define MOMENT(ns) (jsi_moment_label(jsi_seconds(ns)).text)
 #define SHARE(share) (jsi_share_label(share).text)
 
-enum { MOST_NAMED_HOSTS = 3, MOST_NAMED_ROUTINES = 3 };
+enum { MAX_NAMED_HOSTS = 3, MAX_NAMED_ROUTINES = 3 };
 
 typedef struct {
     char text[400];
@@ -60,8 +60,8 @@ static phrase thread_phrase(const jsi_episode *lead) {
 static phrase hosts_phrase(const json_t *hosts) {
     phrase made = {""};
     size_t count = json_array_size(hosts);
-    if (count > MOST_NAMED_HOSTS) jsi_print(made.text, sizeof made.text, "%zu hosts", count);
-    for (size_t i = 0; count <= MOST_NAMED_HOSTS && i < count; i++)
+    if (count > MAX_NAMED_HOSTS) jsi_print(made.text, sizeof made.text, "%zu hosts", count);
+    for (size_t i = 0; count <= MAX_NAMED_HOSTS && i < count; i++)
         jsi_print(made.text + strlen(made.text), sizeof made.text - strlen(made.text), "%s%.100s", i ? ", " : "",
                   json_string_value(json_array_get(hosts, i)));
     return made;
@@ -274,7 +274,7 @@ json_t *jsi_advice(const jsi_finding *finding) {
 
 static void add_coverage(const jsi_peers *peers, json_t *lines) {
     static const struct {
-        jsi_figure figure;
+        jsi_metric figure;
         const char *blind_spot;
     } figures[] = {{JSI_MAIN_CPU_NS, "CPU time, so blocking cannot be told from working"},
                    {JSI_RUN_DELAY_NS, "run-queue delay, so a core taken by another process is not recognised"},
@@ -326,7 +326,7 @@ json_t *jsi_observations(const jsi_peers *peers, const jsi_findings *findings) {
     json_t *lines = json_array();
     add_coverage(peers, lines);
     add_phase(peers, lines);
-    for (size_t i = 0; i < JSI_MIN(findings->routines.count, MOST_NAMED_ROUTINES); i++) {
+    for (size_t i = 0; i < JSI_MIN(findings->routines.count, MAX_NAMED_ROUTINES); i++) {
         const jsi_episode *lead = &findings->routines.items[i].lead;
         jsi_append(lines,
                    jsi_json_printf(

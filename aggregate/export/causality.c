@@ -1,7 +1,7 @@
 #include "aggregate/export/causality.h"
 
 /* Only wrong data, in which messages wait for each other in a circle, hold back this many. */
-enum { MOST_HELD = 1 << 20 };
+enum { MAX_HELD = 1 << 20 };
 
 typedef struct {
     uint64_t earliest_ns;
@@ -46,7 +46,7 @@ void jsi_causality_add(jsi_causality *causality, const jsi_item *item) {
     if (!queue) jsi_map_keep(&causality->ranks, item->rank, queue = JSI_NEW(rank_queue, 1));
     if (queue->held.count || must_wait(causality, item)) {
         JSI_PUSH(queue->held, *item);
-        if (++causality->held_count == MOST_HELD) release_all(causality);
+        if (++causality->held_count == MAX_HELD) release_all(causality);
     } else {
         pass_on(causality, queue, *item);
     }

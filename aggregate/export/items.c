@@ -1,7 +1,7 @@
 #include "aggregate/export/items.h"
 
 /* One window follows another, or the rank's end, by less than this. */
-#define LEAST_GAP_NS JSI_MS
+#define MIN_GAP_NS JSI_MS
 
 void jsi_put_span(jsi_sorter *items, jsi_stream *stream, jsi_track_name track, jsi_span span, const char *name,
                   uint64_t path_key) {
@@ -54,7 +54,7 @@ void jsi_put_samples(jsi_sorter *items, jsi_stream *stream) {
 }
 
 static void put_gap(jsi_sorter *items, jsi_stream *stream, jsi_span span, const char *name) {
-    if (span.until_ns >= span.from_ns + LEAST_GAP_NS)
+    if (span.until_ns >= span.from_ns + MIN_GAP_NS)
         jsi_put_span(items, stream, (jsi_track_name){.kind = JSI_TRACK_GAPS}, span, name, JSI_PATH_WHOLE);
 }
 

@@ -2,7 +2,7 @@
  * kind of row, write a jsi_track_source and add it to the list in timeline.c. */
 #pragma once
 
-#include "aggregate/sorter.h"
+#include "aggregate/parallel/sorter.h"
 #include "aggregate/waits/calls.h"
 
 /* In the order in which they come within one call. */

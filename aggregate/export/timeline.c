@@ -75,7 +75,7 @@ static void put_collective(const jsi_meeting *meeting, jsi_match_rows rows, unsi
 static char *track_title(const jsi_job *job, const jsi_item *item) {
     if (item->title) return jsi_new_text("%s %u", jsi_job_text(job, item->title), item->thread);
     if (item->track_kind == JSI_TRACK_GAPS) return jsi_copy_text("tracing");
-    if (item->track_kind == JSI_TRACK_SAMPLES && item->thread - JSI_FIRST_OMP_SAMPLE_THREAD < JSI_MOST_OMP_THREADS)
+    if (item->track_kind == JSI_TRACK_SAMPLES && item->thread - JSI_FIRST_OMP_SAMPLE_THREAD < JSI_MAX_OMP_THREADS)
         return jsi_new_text("samples of OpenMP thread %u", item->thread - JSI_FIRST_OMP_SAMPLE_THREAD);
     return jsi_new_text(item->track_kind == JSI_TRACK_SAMPLES ? "samples of thread %u" : "thread %u", item->thread);
 }

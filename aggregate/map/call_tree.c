@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 /* Together these keep the tree to about a megabyte. */
-enum { MOST_FRAMES = 30000, MOST_FUNCTIONS = 3000, LONGEST_NAME = 200 };
+enum { MAX_FRAMES = 30000, MAX_FUNCTIONS = 3000, LONGEST_NAME = 200 };
 
 static void push(jsi_shown_stack *shown, const char *name, jsi_code_kind kind) {
     shown->frames[shown->count].name = name;
@@ -60,8 +60,7 @@ static size_t child_of(jsi_call_tree *tree, size_t parent, const char *name, jsi
     size_t function = jsi_map_get(&tree->function_positions, function_key);
     size_t frame = jsi_map_get(&tree->frame_positions, frame_key);
     if (frame) return frame - 1;
-    if (json_array_size(tree->frames) == MOST_FRAMES ||
-        (!function && json_array_size(tree->functions) == MOST_FUNCTIONS))
+    if (json_array_size(tree->frames) == MAX_FRAMES || (!function && json_array_size(tree->functions) == MAX_FUNCTIONS))
         return JSI_RARE_STACKS_FRAME;
     if (!function) {
         const char *kind_name = kind == JSI_CODE_PROGRAM ? "program" : kind == JSI_CODE_MPI ? "mpi" : "runtime";

@@ -8,7 +8,7 @@ typedef struct {
     struct {
         const char *name;
         jsi_code_kind kind;
-    } frames[JSI_MOST_FRAMES + 2]; /* the outermost first */
+    } frames[JSI_MAX_FRAMES + 2]; /* the outermost first */
     size_t count;
 } jsi_shown_stack;
 

@@ -1,15 +1,15 @@
 #include "aggregate/map/flames.h"
 
-#include "aggregate/engine.h"
 #include "aggregate/map/call_tree.h"
+#include "aggregate/run/engine.h"
 #include "base/hash.h"
 
 #include <math.h>
 
 /* Few rows leave each cell room for its stacks, of which there is room for 1.5 MB in all. */
-enum { MOST_ROWS = 32, MOST_STACKS = 120000 };
+enum { MAX_ROWS = 32, MAX_STACKS = 120000 };
 /* Graphs are numbered: the usual one, the findings', then the cells' row by row. */
-enum { USUAL, FIRST_FINDING, FIRST_CELL = FIRST_FINDING + JSI_MOST_OUTLINES };
+enum { USUAL, FIRST_FINDING, FIRST_CELL = FIRST_FINDING + JSI_MAX_OUTLINES };
 
 typedef struct {
     uint64_t key, path, samples;
@@ -71,7 +71,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     const jsi_grid *grid = context->grid;
     size_t first_cell = FIRST_CELL + jsi_band_of(grid, stream->rank->rank) / context->bands_per_row * grid->steps;
-    part parts[JSI_MOST_OUTLINES];
+    part parts[JSI_MAX_OUTLINES];
     for (size_t i = 0; i < context->finding_count; i++) parts[i] = part_in(&context->findings[i], stream->rank->rank);
     jsi_table known = JSI_KEYED(known_stack, jsi_keep_first);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
@@ -112,7 +112,7 @@ static void fill_graphs(const jsi_job *job, jsi_table *rows, graph *graphs, jsi_
     size_t kept = 0;
     JSI_EACH_ROW (stack_row, row, *rows) {
         size_t frame = JSI_RARE_STACKS_FRAME;
-        if (kept++ < MOST_STACKS) {
+        if (kept++ < MAX_STACKS) {
             jsi_shown_stack shown;
             jsi_show_stack(job, row->path, row->flags, &shown);
             frame = jsi_call_tree_add(tree, &shown);
@@ -142,11 +142,11 @@ static json_t *cells_json(graph *cells, size_t count, size_t steps) {
 }
 
 json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_outline *findings, size_t finding_count) {
-    pass_context context = {grid, findings, finding_count, (grid->first_ranks.count + MOST_ROWS - 1) / MOST_ROWS};
+    pass_context context = {grid, findings, finding_count, (grid->first_ranks.count + MAX_ROWS - 1) / MAX_ROWS};
     jsi_table rows = JSI_KEYED(stack_row, merge_stacks);
     jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = jsi_has_detail},
                  &rows, 1);
-    size_t cell_count = MOST_ROWS * grid->steps;
+    size_t cell_count = MAX_ROWS * grid->steps;
     graph *graphs = JSI_NEW(graph, FIRST_CELL + cell_count);
     for (size_t i = 0; i < FIRST_CELL + cell_count; i++) graphs[i].stacks = json_array();
     jsi_call_tree tree = jsi_call_tree_new();

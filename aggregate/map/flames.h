@@ -10,7 +10,7 @@ typedef struct {
     double begin_ns, end_ns;
 } jsi_outline;
 
-enum { JSI_MOST_OUTLINES = 20 };
+enum { JSI_MAX_OUTLINES = 20 };
 
 /* `{functions, frames, bands_per_row, usual, findings, cells}`. The first two are a jsi_call_tree's. The last three
  * hold graphs, each `{samples, stacks}`, where `stacks` are pairs of a frame and the microseconds that its samples

@@ -1,7 +1,7 @@
 /* The cells of the map of ranks by time: bands of ranks, and steps of time. */
 #pragma once
 
-#include "aggregate/allocate.h"
+#include "aggregate/parallel/allocate.h"
 
 typedef struct {
     JSI_ARRAY(uint32_t) first_ranks; /* of each band, in order; never empty */

@@ -5,7 +5,7 @@
 #include "aggregate/map/windows.h"
 
 /* Each is then three pixels high on a screen, so the band of one slow host can be seen. */
-enum { MOST_BANDS = 128 };
+enum { MAX_BANDS = 128 };
 /* Waiting for a finding that lasts longer than this share of the map is the usual thing. */
 static const double PASSING_SHARE = 0.5;
 
@@ -47,8 +47,8 @@ static json_t *bands_of(const jsi_rank_set *ranks, const jsi_grid *grid) {
 }
 
 static void add_detail(json_t *map, jsi_job *job, const jsi_grid *grid, const json_t *anomalies) {
-    jsi_outline findings[JSI_MOST_OUTLINES];
-    size_t finding_count = JSI_MIN(json_array_size(anomalies), JSI_MOST_OUTLINES);
+    jsi_outline findings[JSI_MAX_OUTLINES];
+    size_t finding_count = JSI_MIN(json_array_size(anomalies), JSI_MAX_OUTLINES);
     json_t *finding_bands = json_array();
     for (size_t i = 0; i < finding_count; i++) {
         findings[i] = outline_of(json_array_get(anomalies, i), grid);
@@ -65,7 +65,7 @@ static void add_detail(json_t *map, jsi_job *job, const jsi_grid *grid, const js
 }
 
 json_t *jsi_rank_map(jsi_job *job, const json_t *anomalies) {
-    json_t *map = jsi_variance_in_bands(job, JSI_BRIEF, MOST_BANDS);
+    json_t *map = jsi_variance_in_bands(job, JSI_BRIEF, MAX_BANDS);
     jsi_grid grid = grid_of(map);
     if (grid.steps && grid.first_ranks.count) {
         add_detail(map, job, &grid, anomalies);

@@ -1,6 +1,6 @@
 #include "aggregate/map/windows.h"
 
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 
 #include <math.h>
 

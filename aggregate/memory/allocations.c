@@ -1,6 +1,6 @@
 #include "aggregate/memory/allocations.h"
 
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 #include "base/text.h"
 
 #include <math.h>

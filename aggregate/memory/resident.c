@@ -1,12 +1,12 @@
 #include "aggregate/memory/resident.h"
 
-#include "aggregate/engine.h"
-#include "aggregate/statistics.h"
+#include "aggregate/math/statistics.h"
+#include "aggregate/run/engine.h"
 
 #include <math.h>
 
 enum {
-    MOST_STEPS = 60,
+    MAX_STEPS = 60,
     LARGEST_RANKS = 8,
     /* Growth is judged on the floors of equal parts of a rank's run. The first ones are its start-up. */
     PARTS = 8,
@@ -14,19 +14,19 @@ enum {
     RISES = PARTS - START_UP_PARTS - 1,
 };
 /* Buffers that fill and pages that are touched late, the recorder's among them, add about this much. */
-static const double LEAST_GROWTH_BYTES = 4e6, LEAST_GROWTH_SHARE = 0.01;
+static const double MIN_GROWTH_BYTES = 4e6, MIN_GROWTH_SHARE = 0.01;
 /* In steady growth the middle rise is near the mean one. After a jump or two it is not. */
-static const double LEAST_STEADINESS = 0.5;
+static const double MIN_STEADINESS = 0.5;
 
 typedef struct {
     uint32_t rank;
     double peak_bytes, last_bytes, peak_ns;
     double growth_bytes_per_s; /* 0 where it is not steady, and NAN where the run is too short to say */
-    float steps[MOST_STEPS];   /* the largest size in each; 0 where there is none */
+    float steps[MAX_STEPS];    /* the largest size in each; 0 where there is none */
 } course;
 
 static uint64_t step_ns_of(const jsi_job *job) {
-    uint64_t epochs = (job->until_ns - job->from_ns) / MOST_STEPS / JSI_EPOCH_NS + 1;
+    uint64_t epochs = (job->until_ns - job->from_ns) / MAX_STEPS / JSI_EPOCH_NS + 1;
     return epochs * JSI_EPOCH_NS;
 }
 
@@ -37,8 +37,8 @@ static double steady_growth(const double floors[PARTS], double part_ns) {
         if (!isfinite(rises[i]) || part_ns < (double)JSI_EPOCH_NS) return NAN;
     }
     bool has_stopped = rises[RISES - 1] <= 0 && rises[RISES - 2] <= 0;
-    if (all < JSI_MAX(LEAST_GROWTH_BYTES, LEAST_GROWTH_SHARE * floors[PARTS - 1]) || has_stopped) return 0;
-    return jsi_median(rises, RISES) >= LEAST_STEADINESS * all / RISES ? all / jsi_seconds(RISES * part_ns) : 0;
+    if (all < JSI_MAX(MIN_GROWTH_BYTES, MIN_GROWTH_SHARE * floors[PARTS - 1]) || has_stopped) return 0;
+    return jsi_median(rises, RISES) >= MIN_STEADINESS * all / RISES ? all / jsi_seconds(RISES * part_ns) : 0;
 }
 
 typedef struct {
@@ -61,11 +61,11 @@ static void map_course(jsi_stream *stream, jsi_table *out, const void *context) 
     for (int i = 0; i < PARTS; i++) floors[i] = INFINITY;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
-        double bytes = (double)epoch->figures[JSI_RESIDENT_BYTES];
+        double bytes = (double)epoch->metrics[JSI_RESIDENT_BYTES];
         if (!jsi_observed(epoch, JSI_RESIDENT_BYTES) || bytes == 0) continue;
         if (bytes > rank.peak_bytes) rank.peak_bytes = bytes, rank.peak_ns = (double)epoch->end_ns;
         rank.last_bytes = bytes;
-        slices steps = slices_of(epoch, job->from_ns, step_ns_of(job), MOST_STEPS);
+        slices steps = slices_of(epoch, job->from_ns, step_ns_of(job), MAX_STEPS);
         for (uint64_t i = steps.first; i <= steps.last; i++) rank.steps[i] = fmaxf(rank.steps[i], (float)bytes);
         slices parts = slices_of(epoch, from_ns, part_ns, PARTS);
         bool winding_down =
@@ -81,7 +81,7 @@ static json_t *size_json(double bytes) { return bytes > 0 ? jsi_json_count((uint
 static json_t *course_json(const jsi_job *job, const course *rank) {
     const jsi_rank *known = jsi_job_rank(job, rank->rank);
     json_t *row = json_object(), *steps = json_array();
-    for (uint64_t i = 0; i < MOST_STEPS && job->from_ns + i * step_ns_of(job) < job->until_ns; i++)
+    for (uint64_t i = 0; i < MAX_STEPS && job->from_ns + i * step_ns_of(job) < job->until_ns; i++)
         jsi_append(steps, size_json(rank->steps[i]));
     jsi_set(row, "rank", jsi_json_count(rank->rank));
     jsi_set(row, "host", jsi_json_text(known ? jsi_host_name(job, known) : NULL));
@@ -133,12 +133,12 @@ static void add_growth(const jsi_job *job, const jsi_table *courses, json_t *res
 
 /* Memory runs out host by host. */
 static json_t *fullest_host(const jsi_job *job, const jsi_table *courses) {
-    double(*sums)[MOST_STEPS] = jsi_allocate(job->hosts.count, sizeof *sums);
+    double(*sums)[MAX_STEPS] = jsi_allocate(job->hosts.count, sizeof *sums);
     double most = 0;
     const jsi_rank *fullest = NULL;
     JSI_EACH_ROW (course, rank, *courses) {
         const jsi_rank *known = jsi_job_rank(job, rank->rank);
-        for (size_t i = 0; i < MOST_STEPS; i++)
+        for (size_t i = 0; i < MAX_STEPS; i++)
             if ((sums[known->host][i] += rank->steps[i]) > most) most = sums[known->host][i], fullest = known;
     }
     free(sums);

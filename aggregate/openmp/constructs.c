@@ -44,7 +44,7 @@ static void merge_threads(void *into, const void *from) {
     const jsi_construct_thread *b = from;
     add_sum(&a->sum, &b->sum);
     a->metered_ns += b->metered_ns;
-    for (size_t i = 0; i < JSI_MOST_COUNTERS; i++) a->counters[i] += b->counters[i];
+    for (size_t i = 0; i < JSI_MAX_COUNTERS; i++) a->counters[i] += b->counters[i];
 }
 
 static void merge_constructs(void *into, const void *from) {
@@ -69,7 +69,7 @@ static void merge_constructs(void *into, const void *from) {
 typedef struct {
     jsi_stream *stream;
     jsi_table known, threads, led;
-    double work_ns[JSI_MOST_OMP_THREADS];
+    double work_ns[JSI_MAX_OMP_THREADS];
     jsi_team_row team;
 } rank_sums;
 
@@ -92,7 +92,7 @@ static bool is_listed(jsi_omp_kind kind) { return kind <= JSI_OMP_BARRIER; }
 
 static void add_edge(rank_sums *sums, const jsi_edge_sum *edge) {
     jsi_omp_kind kind = jsi_omp_kind_of(edge);
-    if (!is_listed(kind) || edge->from >= JSI_MOST_OMP_THREADS) return;
+    if (!is_listed(kind) || edge->from >= JSI_MAX_OMP_THREADS) return;
     jsi_omp_sum sum = {edge->count, edge->compute_ns, edge->call_ns};
     jsi_construct_thread *row = thread_row(sums, edge->site, kind, edge->from);
     add_sum(&row->sum, &sum);
@@ -142,7 +142,7 @@ static void finish_constructs(rank_sums *sums, jsi_table *out) {
 
 static void finish_team(rank_sums *sums, jsi_table *out) {
     jsi_team_row *team = &sums->team;
-    for (uint32_t i = 0; i < JSI_MOST_OMP_THREADS; i++) {
+    for (uint32_t i = 0; i < JSI_MAX_OMP_THREADS; i++) {
         team->threads += sums->work_ns[i] > 0;
         team->work_ns += sums->work_ns[i];
         if (sums->work_ns[i] > sums->work_ns[team->busiest_thread]) team->busiest_thread = i;

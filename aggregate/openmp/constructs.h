@@ -1,8 +1,8 @@
 /* Adds up the OpenMP constructs of a job, by source line and thread. */
 #pragma once
 
-#include "aggregate/engine.h"
-#include "aggregate/symbols.h"
+#include "aggregate/run/engine.h"
+#include "aggregate/symbols/symbols.h"
 
 /* A construct as the user sees it: all sites of one kind on one line, or at one address where there are no lines. */
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     jsi_construct construct;
     uint32_t thread;
     jsi_omp_sum sum;
-    double metered_ns, counters[JSI_MOST_COUNTERS];
+    double metered_ns, counters[JSI_MAX_COUNTERS];
 } jsi_construct_thread;
 
 typedef struct {

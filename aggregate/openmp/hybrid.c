@@ -1,9 +1,9 @@
 #include "aggregate/openmp/hybrid.h"
 
-#include "aggregate/engine.h"
-#include "aggregate/followed_path.h"
 #include "aggregate/openmp/records.h"
+#include "aggregate/run/engine.h"
 #include "aggregate/waits/efficiency.h"
+#include "aggregate/waits/followed_path.h"
 #include "base/units.h"
 
 #include <math.h>
@@ -49,21 +49,21 @@ static void merge_sums(void *into, const void *from) {
 /* A worker is useful while it works in a region. Thread 0 also runs the serial code and makes the MPI calls, so it is
  * useful whenever it is neither in MPI nor waiting. */
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
-    double useful_ns[JSI_MOST_OMP_THREADS] = {0};
+    double useful_ns[JSI_MAX_OMP_THREADS] = {0};
     thread_sums sums = {.ranks = 1, .busiest_rank = stream->rank->rank};
     (void)context;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
         sums.runtime_ns += (double)(epoch->end_ns - epoch->begin_ns);
-        sums.outside_mpi_ns += (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->figures[JSI_MPI_NS]);
+        sums.outside_mpi_ns += (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
         JSI_EACH_OMP_EDGE (edge, epoch) {
-            if (!(edge->flags & JSI_EDGE_OUTERMOST) || edge->from >= JSI_MOST_OMP_THREADS) continue;
+            if (!(edge->flags & JSI_EDGE_OUTERMOST) || edge->from >= JSI_MAX_OMP_THREADS) continue;
             useful_ns[edge->from] += edge->from ? edge->compute_ns : -edge->call_ns;
             sums.regions++;
         }
     }
     useful_ns[0] += sums.outside_mpi_ns;
-    for (uint32_t i = 0; i < JSI_MOST_OMP_THREADS; i++) {
+    for (uint32_t i = 0; i < JSI_MAX_OMP_THREADS; i++) {
         useful_ns[i] = jsi_clamp(useful_ns[i], 0, sums.runtime_ns);
         sums.threads += i == 0 || useful_ns[i] > 0;
         sums.useful_ns += useful_ns[i];

@@ -15,18 +15,18 @@ static void view_thread(uint32_t thread, jsi_epoch *epoch) {
         if (edge->flags & JSI_EDGE_OUTERMOST) work_ns += edge->compute_ns;
         if (kind == JSI_OMP_CLOCKS) {
             epoch->unobserved &= ~clocks;
-            epoch->figures[JSI_MAIN_CPU_NS] = figure_of(edge->compute_ns);
-            epoch->figures[JSI_RUN_DELAY_NS] = figure_of(edge->call_ns);
+            epoch->metrics[JSI_MAIN_CPU_NS] = figure_of(edge->compute_ns);
+            epoch->metrics[JSI_RUN_DELAY_NS] = figure_of(edge->call_ns);
         } else if (kind == JSI_OMP_PROBE) {
-            epoch->figures[JSI_PROBES] = edge->count;
-            epoch->figures[JSI_PROBE_NS] = figure_of(edge->compute_ns);
+            epoch->metrics[JSI_PROBES] = edge->count;
+            epoch->metrics[JSI_PROBE_NS] = figure_of(edge->compute_ns);
         } else if (jsi_omp_is_step(kind)) {
             jsi_edge_sum step = *edge;
             step.from = step.flags = 0;
             epoch->edges.items[epoch->edges.count++] = step;
         }
     }
-    epoch->figures[JSI_MPI_NS] = jsi_minus_or_zero(all.end_ns - all.begin_ns, figure_of(work_ns));
+    epoch->metrics[JSI_MPI_NS] = jsi_minus_or_zero(all.end_ns - all.begin_ns, figure_of(work_ns));
 }
 
 void jsi_omp_sort_edges(const jsi_stream *stream, jsi_epoch *epoch) {
@@ -55,7 +55,7 @@ uint32_t jsi_omp_thread_limit(jsi_stream *stream) {
     jsi_omp_view(stream, 0, JSI_WANT(EPOCH));
     for (const jsi_record *record; (record = jsi_stream_next(stream));)
         JSI_EACH_OMP_EDGE (edge, &record->epoch)
-            if (jsi_omp_is_step(jsi_omp_kind_of(edge)) && edge->from < JSI_MOST_OMP_THREADS)
+            if (jsi_omp_is_step(jsi_omp_kind_of(edge)) && edge->from < JSI_MAX_OMP_THREADS)
                 limit = JSI_MAX(limit, edge->from + 1);
     return limit;
 }

@@ -1,7 +1,7 @@
 /* How a stream presents the edges of OpenMP threads. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 /* For the stream. Moves the threads' edges out of the way of analyses of calls. Under `omp_view` it makes one thread's
  * steps the epoch's edges, its waiting the time in calls, and its clocks the main thread's. */

@@ -2,13 +2,13 @@
 
 #include "aggregate/openmp/constructs.h"
 #include "aggregate/openmp/records.h"
-#include "aggregate/warnings.h"
+#include "aggregate/run/warnings.h"
 
 #include <math.h>
 
 /* Advice is for losses of at least this share of the threads' time, and for a few of them. */
 static const double NOTABLE_SHARE = 0.05;
-enum { MOST_ADVICE = 4 };
+enum { MAX_ADVICE = 4 };
 /* Starting and ending a region takes a few microseconds, which is much of one that is shorter than this. */
 static const double SHORT_REGION_NS = 20e3;
 /* Time outside regions, in MPI or not, is worth a word from this share on. */
@@ -177,7 +177,7 @@ static json_t *advice_of(const jsi_job *job, const jsi_constructs *found, const 
     JSI_EACH_ROW (jsi_construct_row, row, found->constructs) {
         double lost_ns;
         const char *text = advice_on(row, &lost_ns);
-        if (!text || lost_ns < NOTABLE_SHARE * all->thread_ns || json_array_size(advice) == MOST_ADVICE) continue;
+        if (!text || lost_ns < NOTABLE_SHARE * all->thread_ns || json_array_size(advice) == MAX_ADVICE) continue;
         json_t *made = construct_json(job, &row->construct);
         jsi_set(made, "text", json_string(text));
         jsi_append(advice, made);

@@ -1,13 +1,13 @@
 #include "aggregate/openmp/slow_threads.h"
 
+#include "aggregate/math/statistics.h"
 #include "aggregate/openmp/records.h"
-#include "aggregate/statistics.h"
 
 /* A thread is slow when its teammates typically slowed by less than this share of its own slowdown. */
-static const double MOST_COMMON_SHARE = 0.5;
+static const double MAX_COMMON_SHARE = 0.5;
 /* A thread has too much to do when it has this multiple of its teammates' work, and that costs this share of the run.
  */
-static const double LEAST_RATIO = 1.1, LEAST_STANDING_SHARE = 0.05;
+static const double MIN_RATIO = 1.1, MIN_STANDING_SHARE = 0.05;
 /* A thread accounts for a rank's episode when it has this share of that one's span and excess. */
 static const double ACCOUNTING_SHARE = 0.5;
 
@@ -71,17 +71,17 @@ static double slowdown_in(const member *thread, const jsi_episode *episode) {
 
 /* What slows most of a team is the rank's affair. */
 static bool stands_out(const team *all, const jsi_episode *episode) {
-    double others[JSI_MOST_OMP_THREADS], own = 0;
+    double others[JSI_MAX_OMP_THREADS], own = 0;
     size_t count = 0;
     JSI_EACH (thread, *all)
         *(thread->number + 1 == episode->omp_view ? &own : &others[count++]) = slowdown_in(thread, episode);
-    return count && own > 0 && jsi_quantile(others, count, 0.5) < MOST_COMMON_SHARE * own;
+    return count && own > 0 && jsi_quantile(others, count, 0.5) < MAX_COMMON_SHARE * own;
 }
 
 /* By usual times, so that a passing fault does not count. Where threads take turns on cores, times say little of work.
  */
 static void find_standing(const team *all, double least_ns, jsi_table *episodes) {
-    double usual_ns[JSI_MOST_OMP_THREADS], probes_ns[JSI_MOST_OMP_THREADS], mean_ns = 0;
+    double usual_ns[JSI_MAX_OMP_THREADS], probes_ns[JSI_MAX_OMP_THREADS], mean_ns = 0;
     const member *busiest = all->items;
     for (size_t i = 0; i < all->count; i++) {
         usual_ns[i] = all->items[i].whole.excess.usual_ns;
@@ -97,8 +97,8 @@ static void find_standing(const team *all, double least_ns, jsi_table *episodes)
     found.own_loss_ns = own_ns - mean_ns;
     found.sign = jsi_probe_slowdown(&found) * peers_ns > found.excess_ns / 2 ? JSI_SIGN_SLOW_CORE : JSI_SIGN_WORK;
     found.excess.by_sign[found.sign] = found.excess_ns;
-    if (!busiest->crowded && found.active_ns > 0 && own_ns > LEAST_RATIO * peers_ns &&
-        found.own_loss_ns >= JSI_MAX(least_ns, LEAST_STANDING_SHARE * found.active_ns))
+    if (!busiest->crowded && found.active_ns > 0 && own_ns > MIN_RATIO * peers_ns &&
+        found.own_loss_ns >= JSI_MAX(least_ns, MIN_STANDING_SHARE * found.active_ns))
         jsi_table_add(episodes, &found, 1);
 }
 

@@ -7,7 +7,7 @@
 /* Epochs are alike while their computing per call is within this factor. */
 static const double PACE_SPREAD = 1.2;
 /* A promoted window stands for at most this many times its length, as much as a planned one does by default. */
-static const double MOST_STRETCH = 10;
+static const double MAX_STRETCH = 10;
 
 /* Epochs in a row that are alike. A rank is promoted for being unusual, so those samples say nothing of other spells.
  */
@@ -37,7 +37,7 @@ static bool is_busiest(const jsi_comparison *ranks, size_t step, const jsi_strea
 
 static spell spell_of(const jsi_comparison *ranks, const jsi_stream *stream, const jsi_epoch *epoch) {
     spell own = {epoch->end_ns,
-                 .useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->figures[JSI_MPI_NS])};
+                 .useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS])};
     JSI_EACH (edge, epoch->edges) own.calls += edge->flags & JSI_EDGE_AFTER_FAILED_POLL ? 0 : (double)edge->count;
     const jsi_steps *steps = &ranks->steps;
     for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++)
@@ -93,7 +93,7 @@ static void add_sample(jsi_stream *stream, const jsi_record *record, spells *all
 }
 
 /* The time that a spell's promoted samples stand for. */
-static double promoted_time_ns(const spell *each) { return fmin(each->path_ns, MOST_STRETCH * each->promoted_ns); }
+static double promoted_time_ns(const spell *each) { return fmin(each->path_ns, MAX_STRETCH * each->promoted_ns); }
 
 /* The part of a spell that is left to the planned samples. */
 static double share_left(const spell *each) {

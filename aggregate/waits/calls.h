@@ -1,7 +1,7 @@
 /* Reads a rank's traced calls, inside a map. A loop of polls with no work between them becomes one long call. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 /* It travels in rows, and has no padding. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "aggregate/waits/clues.h"
 
 /* A thread sums waits in a table that suits the cache, and then hands them in. */
-enum { MOST_HELD_WAITS = 1 << 12 };
+enum { MAX_HELD_WAITS = 1 << 12 };
 /* Calls' numbers wrap round, but not within this time. */
 #define ERA_NS (60 * JSI_S)
 
@@ -98,7 +98,7 @@ static uint64_t add_wait(const judging *work, const jsi_clue *wait, bool is_last
                  (jsi_wait){0, wait->site, wait->late_site, (double)time_ns, (double)time_ns, .rank = wait->rank,
                             .late_rank = wait->late_rank, .pattern = wait->pattern},
                  true);
-    if (held->count == MOST_HELD_WAITS) jsi_hand_in_waits(work->waits, thread, held);
+    if (held->count == MAX_HELD_WAITS) jsi_hand_in_waits(work->waits, thread, held);
     ((jsi_site_patterns *)jsi_table_row(&out[PATTERNS], wait->site))->time_ns[wait->pattern] += time_ns;
     work->visit(wait, is_last, thread, work->context);
     return time_ns;
@@ -131,15 +131,15 @@ static void judge_call(void *rows, size_t count, unsigned thread, jsi_table *out
 
 bool jsi_judge_calls(const jsi_job *job, jsi_wait_findings *findings, jsi_wait_visitor *visit, const void *context,
                      jsi_error *error) {
-    judging work = {findings->waits, JSI_NEW(holding, job->team->threads), visit, context};
-    for (unsigned thread = 0; thread < job->team->threads; thread++) work.held[thread].waits = jsi_wait_table();
+    judging work = {findings->waits, JSI_NEW(holding, job->workers->threads), visit, context};
+    for (unsigned thread = 0; thread < job->workers->threads; thread++) work.held[thread].waits = jsi_wait_table();
     jsi_table tables[TABLES] = {findings->verdicts, findings->patterns, findings->collective_sites};
     bool sound = jsi_shuffle_reduce(findings->matching.rows.shuffle,
                                     &(jsi_reduction){"Finding waits", judge_call, &work}, tables, TABLES, error);
     findings->verdicts = tables[VERDICTS];
     findings->patterns = tables[PATTERNS];
     findings->collective_sites = tables[COLLECTIVE_SITES];
-    for (unsigned thread = 0; thread < job->team->threads; thread++) {
+    for (unsigned thread = 0; thread < job->workers->threads; thread++) {
         jsi_hand_in_waits(work.waits, thread, &work.held[thread].waits);
         jsi_table_free(&work.held[thread].waits);
     }

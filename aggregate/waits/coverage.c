@@ -1,6 +1,6 @@
 #include "aggregate/waits/coverage.h"
 
-#include "aggregate/totals.h"
+#include "aggregate/account/totals.h"
 
 /* Tracing stops a little before the last summary is closed. */
 static const double WHOLE_SHARE = 0.99;

@@ -1,7 +1,7 @@
 /* How much of each rank's calls the trace holds, which decides what can be measured and what must be estimated. */
 #pragma once
 
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 
 typedef struct {
     uint64_t key;       /* the rank */

@@ -1,7 +1,7 @@
 #include "aggregate/waits/efficiency.h"
 
-#include "aggregate/followed_path.h"
 #include "aggregate/openmp/hybrid.h"
+#include "aggregate/waits/followed_path.h"
 #include "aggregate/waits/replay.h"
 #include "base/units.h"
 
@@ -10,7 +10,7 @@
 /* A factor above this loses too little to be worth explaining. */
 static const double GOOD_FACTOR = 0.95;
 /* Windows that cover more than this of the measured time hold time in which measuring was stopped. */
-static const double MOST_TRACED_SHARE = 1.03;
+static const double MAX_TRACED_SHARE = 1.03;
 
 typedef struct {
     jsi_pop_times times;
@@ -59,7 +59,7 @@ static measures from_summaries(const jsi_coverage *coverage) {
 /* A window stays open over short stops, and the trace does not tell them from computing. */
 static bool traces_stopped_time(const jsi_coverage *coverage) {
     JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks)
-        if ((double)rank->all_ns > MOST_TRACED_SHARE * (double)rank->wall_ns) return true;
+        if ((double)rank->all_ns > MAX_TRACED_SHARE * (double)rank->wall_ns) return true;
     return false;
 }
 

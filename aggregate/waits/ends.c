@@ -1,7 +1,7 @@
 #include "aggregate/waits/ends.h"
 
 /* Requests whose end is never traced would pile up. No program has this many in progress. */
-enum { MOST_IN_PROGRESS = 1 << 17, MOST_WILDCARDS = 1 << 10 };
+enum { MAX_IN_PROGRESS = 1 << 17, MAX_WILDCARDS = 1 << 10 };
 /* MPI promises this many tags. Larger ones share their counts, which bounds the memory. */
 enum { COUNTED_TAGS = 1 << 15 };
 /* A stretch of the messages between two ranks has neighbouring keys, which makes it a group in the shuffle. So has a
@@ -51,7 +51,7 @@ static uint32_t number_in_channel(jsi_ends *ends, const jsi_message *message, bo
 }
 
 static void remember(jsi_map *in_progress, uint64_t recorded, uint64_t key) {
-    if (in_progress->count >= MOST_IN_PROGRESS) jsi_map_clear(in_progress);
+    if (in_progress->count >= MAX_IN_PROGRESS) jsi_map_clear(in_progress);
     jsi_need(jsi_map_put(in_progress, recorded, key));
 }
 
@@ -118,7 +118,7 @@ void jsi_put_ends(jsi_ends *ends, const jsi_calls *calls) {
                        message->tag,
                        message->direction};
         if (message->direction == JSI_POSTED && !message->number) {
-            if (ends->wildcards.count == MOST_WILDCARDS) drop_wildcard(ends, ends->wildcards.items);
+            if (ends->wildcards.count == MAX_WILDCARDS) drop_wildcard(ends, ends->wildcards.items);
             JSI_PUSH(ends->wildcards, end);
             continue;
         }

@@ -1,7 +1,7 @@
 /* Names each end of a message or a collective, so that the ends that belong together get the same key. */
 #pragma once
 
-#include "aggregate/shuffle.h"
+#include "aggregate/parallel/shuffle.h"
 #include "aggregate/waits/calls.h"
 
 /* What one call did to one message or collective. */

@@ -82,8 +82,8 @@ static void join_collective_sites(void *into, const void *from) {
     a->off_world |= b->off_world;
 }
 
-jsi_wait_findings jsi_wait_findings_new(const jsi_team *team) {
-    return (jsi_wait_findings){.waits = jsi_sorter_new(team, sizeof(jsi_sorted_wait), "Adding up waits"),
+jsi_wait_findings jsi_wait_findings_new(const jsi_workers *workers) {
+    return (jsi_wait_findings){.waits = jsi_sorter_new(workers, sizeof(jsi_sorted_wait), "Adding up waits"),
                                .scales = JSI_KEYED(jsi_wait_scale, jsi_keep_first),
                                .late_code = code_table(),
                                .verdicts = JSI_KEYED(jsi_site_verdict, add_verdicts),

@@ -101,6 +101,6 @@ typedef struct {
     jsi_table path_code;        /* of jsi_code_weight, owned by the rank */
 } jsi_wait_findings;
 
-jsi_wait_findings jsi_wait_findings_new(const jsi_team *team);
+jsi_wait_findings jsi_wait_findings_new(const jsi_workers *workers);
 /* False, on all processes, where one could not use a temporary file for the waits. */
 bool jsi_wait_findings_close(jsi_wait_findings *findings, jsi_error *error);

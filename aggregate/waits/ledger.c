@@ -4,11 +4,11 @@
 #define SHORTEST_STEP_NS (250 * JSI_MS)
 
 /* What is compared, beside the steps. */
-enum { QUICKEST_CALL = JSI_MOST_STEPS, LONGEST_STAY };
+enum { QUICKEST_CALL = JSI_MAX_STEPS, LONGEST_STAY };
 
 static jsi_steps steps_of(const jsi_job *job) {
     uint64_t span_ns = JSI_MAX(job->until_ns - job->from_ns, 1);
-    size_t count = JSI_MIN(JSI_MAX(span_ns / SHORTEST_STEP_NS, 1), JSI_MOST_STEPS);
+    size_t count = JSI_MIN(JSI_MAX(span_ns / SHORTEST_STEP_NS, 1), JSI_MAX_STEPS);
     return (jsi_steps){job->from_ns, (double)span_ns / (double)count, count};
 }
 
@@ -34,7 +34,7 @@ static jsi_ledger_site *site_of(jsi_ledger *ledger, jsi_stream *stream, const js
     site->pattern = traced                               ? traced->pattern
                     : named.flags & JSI_SITE_NONBLOCKING ? JSI_NO_PATTERN
                                                          : jsi_pattern_of(named.kind);
-    if (site->pattern >= JSI_WAIT_AT_BARRIER) site->by_step = JSI_NEW(jsi_step_sum, JSI_MOST_STEPS);
+    if (site->pattern >= JSI_WAIT_AT_BARRIER) site->by_step = JSI_NEW(jsi_step_sum, JSI_MAX_STEPS);
     return site;
 }
 
@@ -53,7 +53,7 @@ void jsi_read_ledger(jsi_stream *stream, const jsi_steps *steps, const jsi_table
     *ledger = (jsi_ledger){.sites = JSI_KEYED(jsi_ledger_site, jsi_keep_first)};
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
-        double useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->figures[JSI_MPI_NS]);
+        double useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
         for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++)
             ledger->useful_ns[step] += useful_ns * jsi_share_in_step(steps, step, epoch);
         JSI_EACH (edge, epoch->edges) {
@@ -104,7 +104,7 @@ static void enter_site(jsi_table *standings, uint64_t group, const jsi_ledger_si
     enter(standings, group, LONGEST_STAY, -site->time_ns, rank, site->key);
     /* Only the root of a broadcast has bytes. Where a wait completes it, no rank has. */
     if (site->pattern == JSI_LATE_BROADCAST && site->bytes == 0 && !site->completes_requests) return;
-    for (size_t step = 0; step < JSI_MOST_STEPS; step++)
+    for (size_t step = 0; step < JSI_MAX_STEPS; step++)
         if (site->by_step[step].calls > 0)
             enter(standings, group, step, site->by_step[step].time_ns / site->by_step[step].calls, rank, site->key);
 }

@@ -3,7 +3,7 @@
 
 #include "aggregate/waits/findings.h"
 
-enum { JSI_MOST_STEPS = 64 };
+enum { JSI_MAX_STEPS = 64 };
 
 typedef struct {
     uint64_t from_ns;
@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     jsi_table sites;
-    double useful_ns[JSI_MOST_STEPS];
+    double useful_ns[JSI_MAX_STEPS];
 } jsi_ledger;
 
 /* For a map that wants epochs. `collective_sites` are those of the findings. */

@@ -207,7 +207,7 @@ static bool match_once(matching_work *work, jsi_matching *matching, jsi_table *l
     jsi_table matched[REDUCE_TABLES] = {
         [COUNTS] = JSI_KEYED(jsi_match_counts, add_counts), [LATENCIES] = jsi_latency_table()};
     if (work->matcher->title)
-        work->rows.sorter = jsi_sorter_new(job->team, work->matcher->row_bytes, work->matcher->title);
+        work->rows.sorter = jsi_sorter_new(job->workers, work->matcher->row_bytes, work->matcher->title);
     else
         work->rows.shuffle = jsi_shuffle_new(job, work->matcher->row_bytes);
     bool sound = jsi_shuffle_reduce(work->shuffle, &(jsi_reduction){"Matching messages", match_key, work}, matched,

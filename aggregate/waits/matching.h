@@ -2,8 +2,8 @@
  * a sorter or a shuffle. docs/waits.md gives the method. */
 #pragma once
 
+#include "aggregate/parallel/sorter.h"
 #include "aggregate/result.h"
-#include "aggregate/sorter.h"
 #include "aggregate/waits/coverage.h"
 #include "aggregate/waits/ends.h"
 

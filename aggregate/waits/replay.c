@@ -84,7 +84,7 @@ bool jsi_replay(jsi_job *job, const jsi_coverage *coverage, double *path_ns, jsi
     jsi_table leads = JSI_KEYED(lead, jsi_keep_first);
     take_steps(matching.rows.sorter, &leads);
     bool sound = jsi_sorter_close(matching.rows.sorter, error);
-    jsi_share_table(job->team, &leads);
+    jsi_share_table(job->workers, &leads);
     *path_ns = 0;
     JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks)
         *path_ns = fmax(*path_ns, rank->useful_ns + (double)((lead *)jsi_table_row(&leads, rank->key))->lead_ns);

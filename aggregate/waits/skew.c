@@ -1,11 +1,11 @@
 #include "aggregate/waits/skew.h"
 
 /* Where clocks drift, no fixed shift suits all messages. The shortfall that is let pass starts here, and doubles. */
-enum { LEAST_SLACK_NS = 1000 };
+enum { MIN_SLACK_NS = 1000 };
 /* MPI_Init's return has already aligned the hosts better than this, so more would come of wrong data. */
 #define LARGEST_SHIFT_NS ((int64_t)(10 * JSI_S))
 /* A round carries each shift at least one host further. */
-enum { MOST_ROUNDS = 256 };
+enum { MAX_ROUNDS = 256 };
 
 typedef struct {
     uint64_t key;
@@ -31,7 +31,7 @@ void jsi_note_latency(const jsi_job *job, jsi_table *latencies, const jsi_traced
 /* Bellman and Ford's method. False if the shifts do not settle. */
 static bool find_shifts(const jsi_table *latencies, int64_t slack_ns, int64_t *shifts_ns, size_t host_count) {
     memset(shifts_ns, 0, host_count * sizeof *shifts_ns);
-    for (size_t round = 0; round <= JSI_MIN(host_count, MOST_ROUNDS); round++) {
+    for (size_t round = 0; round <= JSI_MIN(host_count, MAX_ROUNDS); round++) {
         bool settled = true;
         JSI_EACH_ROW (latency, pair, *latencies) {
             int64_t needed_ns = shifts_ns[pair->from] - pair->least_ns - slack_ns;
@@ -54,7 +54,7 @@ bool jsi_remove_skew(jsi_job *job, jsi_table *latencies) {
     jsi_table_sort(latencies, by_key);
     int64_t *shifts_ns = JSI_NEW(int64_t, job->hosts.count), slack_ns = 0;
     while (!find_shifts(latencies, slack_ns, shifts_ns, job->hosts.count))
-        slack_ns = JSI_MAX(2 * slack_ns, LEAST_SLACK_NS);
+        slack_ns = JSI_MAX(2 * slack_ns, MIN_SLACK_NS);
     bool moved = false;
     JSI_EACH (rank, job->ranks) {
         moved |= shifts_ns[rank->host] > 0;

@@ -4,9 +4,9 @@
 
 /* A large job has a row for each rank at each site. The sums by site and by pattern count them all. Where not all
  * can be listed, a brief result has only a few more than any view shows. */
-enum { MOST_WAITS = 10000, BRIEF_WAITS = 50 };
+enum { MAX_WAITS = 10000, BRIEF_WAITS = 50 };
 /* More than the label of a set of ranks can show. */
-enum { MOST_RANGES = 32 };
+enum { MAX_RANGES = 32 };
 
 typedef enum { BY_PATTERN, BY_SITE, BY_CULPRIT, BY_CULPRIT_HOST, GROUPINGS } grouping;
 
@@ -38,9 +38,9 @@ static int longest_first(const void *left, const void *right) {
 
 static void drop_short_waits(summing *work) {
     jsi_table_sort(&work->longest, longest_first);
-    if (work->longest.count <= MOST_WAITS) return;
-    work->longest.count = MOST_WAITS;
-    work->shortest = *(jsi_wait *)jsi_table_at(&work->longest, MOST_WAITS - 1);
+    if (work->longest.count <= MAX_WAITS) return;
+    work->longest.count = MAX_WAITS;
+    work->shortest = *(jsi_wait *)jsi_table_at(&work->longest, MAX_WAITS - 1);
 }
 
 static const jsi_rank *late_rank_of(const jsi_job *job, const jsi_wait *wait) {
@@ -56,8 +56,8 @@ static uint64_t group_of(const jsi_job *job, const jsi_wait *wait, grouping by) 
  */
 static void add_waiting_rank(wait_sum *sum, uint32_t rank) {
     if (sum->ranks.count && sum->latest.rank == rank) return;
-    if (sum->ranks.count == MOST_RANGES)
-        sum->ranks.items[MOST_RANGES - 1].last++;
+    if (sum->ranks.count == MAX_RANGES)
+        sum->ranks.items[MAX_RANGES - 1].last++;
     else
         jsi_need(jsi_rank_set_add(&sum->ranks, rank, rank));
 }
@@ -66,7 +66,7 @@ static void count_wait(summing *work, const jsi_wait *wait) {
     work->count++;
     work->waited_ns += wait->time_ns;
     if (longest_first(wait, &work->shortest) < 0) jsi_table_add(&work->longest, wait, 1);
-    if (work->longest.count / 2 == MOST_WAITS) drop_short_waits(work);
+    if (work->longest.count / 2 == MAX_WAITS) drop_short_waits(work);
     for (grouping by = 0; by < GROUPINGS; by++) {
         wait_sum *sum = jsi_table_row(&work->sums[by], group_of(work->job, wait, by));
         add_waiting_rank(sum, wait->rank);
@@ -145,15 +145,15 @@ static json_t *list_json(summing *work, grouping by, double all_ns) {
 }
 
 /* Gives every process the first one's, in place of its own. */
-static json_t *share_json(const jsi_team *team, json_t *own) {
-    if (team->processes == 1) return own;
+static json_t *share_json(const jsi_workers *workers, json_t *own) {
+    if (workers->processes == 1) return own;
     jsi_buffer text = {0};
-    if (team->process == 0) {
+    if (workers->process == 0) {
         jsi_need((text.items = (uint8_t *)json_dumps(own, JSON_COMPACT)));
         text.count = text.capacity = strlen((char *)text.items);
     }
-    jsi_team_gather(team, &text);
-    if (team->process != 0) {
+    jsi_workers_gather(workers, &text);
+    if (workers->process != 0) {
         json_decref(own);
         jsi_need((own = json_loadb((char *)text.items, text.count, 0, NULL)));
     }
@@ -166,7 +166,7 @@ jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *finding
     summing work = {job, findings, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait)};
     for (grouping by = 0; by < GROUPINGS; by++) work.sums[by] = JSI_KEYED(wait_sum, jsi_keep_first);
     read_waits(&work);
-    if (extent == JSI_BRIEF && work.count > MOST_WAITS) work.longest.count = BRIEF_WAITS;
+    if (extent == JSI_BRIEF && work.count > MAX_WAITS) work.longest.count = BRIEF_WAITS;
 
     json_t *report = json_object();
     jsi_set(report, "wait_s", jsi_json_seconds(all_ns > 0 ? work.waited_ns : NAN));
@@ -174,6 +174,6 @@ jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *finding
     jsi_set(report, "waits", json_null());
     jsi_set(report, "unlisted_waits", jsi_json_count(work.count - work.longest.count));
     for (grouping by = 0; by < GROUPINGS; by++) jsi_set(report, lists[by], list_json(&work, by, all_ns));
-    jsi_share_table(job->team, &work.longest);
-    return (jsi_wait_sums){work.longest, share_json(job->team, report)};
+    jsi_share_table(job->workers, &work.longest);
+    return (jsi_wait_sums){work.longest, share_json(job->workers, report)};
 }

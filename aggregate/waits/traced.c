@@ -110,11 +110,11 @@ static void follow_path(const jsi_job *job, const gathering *work, jsi_wait_find
         put_stretch(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = end_ns + 1});
         at = (path_place){wait->late_rank, wait->late_ns, wait->late_useful_ns};
     }
-    if (job->team->process == 0) {
+    if (job->workers->process == 0) {
         extend_path(&findings->path, &at, JSI_MAX(jsi_job_rank(job, (uint32_t)at.rank)->start_ns, job->from_ns), 0);
         put_stretch(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = 0});
     }
-    jsi_share_table(job->team, &findings->path);
+    jsi_share_table(job->workers, &findings->path);
 }
 
 /* ---- Each rank's samples, backwards in time ---- */
@@ -159,16 +159,16 @@ static void read_moments(const jsi_job *job, jsi_sorter *moments, jsi_wait_findi
         else
             read_stretch(&open, row);
     free(open.items);
-    jsi_share_table(job->team, &findings->late_code);
-    jsi_share_table(job->team, &findings->path_code);
+    jsi_share_table(job->workers, &findings->late_code);
+    jsi_share_table(job->workers, &findings->path_code);
 }
 
 bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings, jsi_error *error) {
     jsi_matching matching;
     if (!jsi_match_ends(job, coverage, &jsi_clue_matcher, &matching, error)) return false;
     findings->matching = matching;
-    gathering work = {jsi_sorter_new(job->team, sizeof(moment), "Finding the late code"),
-                      jsi_sorter_new(job->team, sizeof(turn), "Following the critical path"),
+    gathering work = {jsi_sorter_new(job->workers, sizeof(moment), "Finding the late code"),
+                      jsi_sorter_new(job->workers, sizeof(turn), "Following the critical path"),
                       JSI_KEYED(sampled_span, jsi_keep_first), coverage->whole};
     jsi_span span = jsi_scope_span(job);
     jsi_pass pass = {"Reading samples", JSI_WANT(SAMPLE), put_samples, &work, jsi_has_detail, true, .span = &span};

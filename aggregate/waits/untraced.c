@@ -7,7 +7,7 @@
 /* Apart from waiting, an untraced call is taken to last within this factor of the traced ones. */
 static const double WORK_SPREAD = 1.25;
 /* The ranks that were late in the windows are blamed for at most this many times what they caused there per call. */
-static const double MOST_BLAME = 2;
+static const double MAX_BLAME = 2;
 /* A rank is taken for the last to reach a collective if its calls are this much shorter than the waiting rank's. */
 static const double LATE_COMER_SHARE = 0.5;
 /* Where this share of a site's collectives was traced whole, the trace says more than the summaries. */
@@ -88,7 +88,7 @@ static void scale_traced_waits(const place *at, jsi_table *scales) {
     bool all_traced = at->own.calls > 0 && at->own.calls >= at->sums->calls;
     double traced_ns = verdict ? (double)verdict->traced_ns : 0;
     double total_ns = all_traced ? traced_ns : fmax(whole_run_wait_ns(at), traced_ns);
-    double most_scale = seen ? MOST_BLAME * fmax(at->sums->calls / fmax((double)seen->calls, 1), 1) : 0;
+    double most_scale = seen ? MAX_BLAME * fmax(at->sums->calls / fmax((double)seen->calls, 1), 1) : 0;
     double scale = traced_ns > 0 ? fmin(total_ns / traced_ns, most_scale) : 0;
     if (scale > 0) jsi_table_add(scales, &(jsi_wait_scale){key, scale, !all_traced}, 1);
     add_estimate(at, usual_pattern(at), NULL, floor(total_ns - scale * traced_ns));

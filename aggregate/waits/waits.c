@@ -1,9 +1,9 @@
 #include "aggregate/waits/waits.h"
 
+#include "aggregate/run/warnings.h"
 #include "aggregate/waits/sums.h"
 #include "aggregate/waits/traced.h"
 #include "aggregate/waits/untraced.h"
-#include "aggregate/warnings.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -165,7 +165,7 @@ static void drop_path_across_stops(jsi_job *job, const jsi_coverage *coverage, j
 
 json_t *jsi_waits(jsi_job *job, jsi_extent extent, jsi_error *error) {
     jsi_coverage coverage = jsi_find_coverage(job, true);
-    jsi_wait_findings findings = jsi_wait_findings_new(job->team);
+    jsi_wait_findings findings = jsi_wait_findings_new(job->workers);
     json_t *result = NULL;
     if (jsi_find_traced_waits(job, &coverage, &findings, error)) {
         if (coverage.whole)

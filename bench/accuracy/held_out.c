@@ -38,8 +38,8 @@ static void spectral(void) {
 
 /* ---- A mesh that grows by half over the run and is sorted anew now and then, with overlapped exchanges ---- */
 
-enum { FIRST_CELLS = 40000, MOST_CELLS = 60000, BORDER = 300, REGRID_STEPS = 150 };
-static double cells[MOST_CELLS], incoming[BORDER], outgoing[BORDER];
+enum { FIRST_CELLS = 40000, MAX_CELLS = 60000, BORDER = 300, REGRID_STEPS = 150 };
+static double cells[MAX_CELLS], incoming[BORDER], outgoing[BORDER];
 
 KEEP static void advance(int first, int end) {
     for (int i = first; i < end; i++) cells[i] = 0.3 + 0.6 * sin(cells[i] + 1e-4 * i);
@@ -51,7 +51,7 @@ static int rising(const void *a, const void *b) {
 
 KEEP static int regrid(void) {
     double done = fmin(1 - (end_s - MPI_Wtime()) / length_s, 1);
-    int count = FIRST_CELLS + (int)(done * (MOST_CELLS - FIRST_CELLS));
+    int count = FIRST_CELLS + (int)(done * (MAX_CELLS - FIRST_CELLS));
     MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
     qsort(cells, (size_t)count, sizeof *cells, rising);
     return count;

@@ -23,7 +23,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define KEEP __attribute__((noinline))
 
-enum { MOST_FRAMES = 64, BLOCK_BYTES = 1 << 18, PAGE_BYTES = 4096, SIGNAL_NUMBER = 7, WORDS = 7 };
+enum { MAX_FRAMES = 64, BLOCK_BYTES = 1 << 18, PAGE_BYTES = 4096, SIGNAL_NUMBER = 7, WORDS = 7 };
 static const double TICK_S = 0.002, LONGEST_HOLD_S = 0.02;
 
 static struct {
@@ -74,8 +74,8 @@ static void misbehave(double seconds) {
 }
 
 static bool is_in_mpi(void) {
-    void *frames[MOST_FRAMES];
-    int count = backtrace(frames, MOST_FRAMES);
+    void *frames[MAX_FRAMES];
+    int count = backtrace(frames, MAX_FRAMES);
     for (int i = 0; i < count; i++) {
         struct dl_find_object found;
         if (_dl_find_object(frames[i], &found) != 0) continue;

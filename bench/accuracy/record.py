@@ -23,7 +23,7 @@ from pathlib import Path
 RUN_S = 4.0
 LIMIT_S = 25
 # The CPU time that other processes may take during a run with a fault, and during one that is to be undisturbed.
-MOST_FOREIGN_S, MOST_UNDISTURBED_S = 0.4, 0.15
+MAX_FOREIGN_S, MAX_UNDISTURBED_S = 0.4, 0.15
 LAMMPS_EXAMPLES = Path("/usr/share/lammps/examples")
 # The example, and the steps that take about RUN_S.
 LAMMPS = {"lammps": ("melt", 2700), "peptide": ("peptide", 520)}
@@ -170,7 +170,7 @@ def record(plan: Plan, build: Path, folder: Path) -> None:
         planted = json.loads((folder / "planted.json").read_text())
     foreign_s = foreign_cpu_s() - before_s
     print(f"{plan}: other processes took {foreign_s:.2f} s", flush=True)
-    if foreign_s > (MOST_FOREIGN_S if plan.kind else MOST_UNDISTURBED_S):
+    if foreign_s > (MAX_FOREIGN_S if plan.kind else MAX_UNDISTURBED_S):
         return
     truth = {**asdict(plan), **planted, "sharers": sharers(plan.program), "foreign_s": foreign_s}
     (folder / "truth.json").write_text(json.dumps(truth) + "\n")

@@ -16,8 +16,8 @@ from record import HELD_OUT
 CAUSES = {"work": "slow_code", "contention": "cpu_contention", "sleep": "blocked", "stall": "blocked",
           "pages": "memory", "network": "network"}
 FUNCTIONS = {"work": "planted_work", "sleep": "planted_sleep", "pages": "planted_pages"}
-LEAST_COST = 0.05  # of the time that a fault lasts
-LEAST_SHARED = 0.7  # of the joint span of fault and finding
+MIN_COST = 0.05  # of the time that a fault lasts
+MIN_SHARED = 0.7  # of the joint span of fault and finding
 WRONG_COST = 0.02  # of the wall time
 
 
@@ -37,7 +37,7 @@ class Run:
     @property
     def counts(self) -> bool:
         length_s = self.end_s - self.start_s
-        return bool(self.truth["kind"]) and self.planted_s > 0 and self.planted_s >= LEAST_COST * length_s
+        return bool(self.truth["kind"]) and self.planted_s > 0 and self.planted_s >= MIN_COST * length_s
 
     def shared(self, finding: dict[str, Any]) -> float:
         joint_s = max(self.end_s, finding["end_s"]) - min(self.start_s, finding["start_s"])
@@ -48,7 +48,7 @@ class Run:
         """The finding that blames the right rank alone, or both ends of slow messages, over about the right span."""
         right = [[self.truth["rank"]], *([[0, 1]] if self.truth["kind"] == "network" else [])]
         return next((finding for finding in self.findings
-                     if finding["ranks"] in right and self.shared(finding) >= LEAST_SHARED), None)
+                     if finding["ranks"] in right and self.shared(finding) >= MIN_SHARED), None)
 
     @property
     def right_cause(self) -> bool:

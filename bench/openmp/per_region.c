@@ -12,15 +12,15 @@
 #include <omp.h>
 #include <stdio.h>
 
-enum { ROUNDS = 3001, BLOCK_REGIONS = 50, MOST_EVENTS = 64 };
+enum { ROUNDS = 3001, BLOCK_REGIONS = 50, MAX_EVENTS = 64 };
 typedef enum { NO_CALLBACKS, EMPTY_TOOL, JSI_TOOL, VARIANTS } variant;
 
 static ompt_start_tool_result_t *tool;
 static ompt_set_callback_t set_callback;
-static ompt_callback_t callbacks[MOST_EVENTS];
+static ompt_callback_t callbacks[MAX_EVENTS];
 
 static ompt_set_result_t note_callback(ompt_callbacks_t event, ompt_callback_t callback) {
-    if ((size_t)event < MOST_EVENTS) callbacks[event] = callback;
+    if ((size_t)event < MAX_EVENTS) callbacks[event] = callback;
     return set_callback(event, callback);
 }
 
@@ -47,7 +47,7 @@ JSI_EXPORT ompt_start_tool_result_t *ompt_start_tool(unsigned version, const cha
 static void do_nothing(void) {}
 
 static double region_ns(variant which, int threads) {
-    for (int event = 0; event < MOST_EVENTS; event++)
+    for (int event = 0; event < MAX_EVENTS; event++)
         if (callbacks[event])
             set_callback((ompt_callbacks_t)event, which == JSI_TOOL     ? callbacks[event]
                                                   : which == EMPTY_TOOL ? do_nothing

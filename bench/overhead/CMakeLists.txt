@@ -2,7 +2,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 
 add_library(jsi_day STATIC day.c ${PROJECT_SOURCE_DIR}/sampler/output/journal.c
-                           ${PROJECT_SOURCE_DIR}/sampler/output/outbox.c)
+                           ${PROJECT_SOURCE_DIR}/sampler/output/queue.c)
 target_link_libraries(jsi_day PUBLIC jsi_synthetic jsi_handover)
 jsi_share_headers(jsi_day PUBLIC)
 add_executable(day day_main.c)

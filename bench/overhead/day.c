@@ -20,8 +20,8 @@ static const double BLIP_CHANCE = 1.0 / 300, SHORTEST_BLIP_NS = 10e6, LONGEST_BL
 static const double PROBE_NS = 8000, TOOL_NS = 150e3, RESIDENT_BYTES = 35e6, USUAL_BUDGET = 0.01;
 
 typedef struct {
-    jsi_hand_rank names; /* its log takes the outbox's chunks too */
-    jsi_outbox outbox;
+    jsi_hand_rank names; /* its log takes the queue's chunks too */
+    jsi_queue queue;
     jsi_journal journal;
     jsi_watch watch;
     jsi_budget budget;
@@ -59,11 +59,11 @@ static void summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_n
     jsi_write_traffic(out, &traffic, 0);
 }
 
-static void write_outbox(recorder *rank) {
-    jsi_buffer *chunks = &rank->outbox.chunks;
+static void write_queue(recorder *rank) {
+    jsi_buffer *chunks = &rank->queue.chunks;
     if (chunks->count && rank->names.log)
         rank->names.failed |= !fwrite(chunks->items, chunks->count, 1, rank->names.log);
-    jsi_outbox_remove(&rank->outbox, chunks->count);
+    jsi_queue_remove(&rank->queue, chunks->count);
 }
 
 static void open_rank(recorder *rank, const char *folder, uint32_t number, uint32_t rank_count) {
@@ -77,15 +77,15 @@ static void open_rank(recorder *rank, const char *folder, uint32_t number, uint3
         jsi_hand_site(&rank->names, calls[i % JSI_COUNT(calls)].function, calls[i % JSI_COUNT(calls)].kind,
                       JSI_PATH_WHOLE);
     jsi_hand_flush(&rank->names, 0);
-    rank->outbox.header = rank->names.header;
-    rank->journal = (jsi_journal){.outbox = &rank->outbox, .max_size_bytes = UINT64_C(1) << 30};
+    rank->queue.header = rank->names.header;
+    rank->journal = (jsi_journal){.queue = &rank->queue, .max_size_bytes = UINT64_C(1) << 30};
     rank->budget = jsi_budget_start(USUAL_BUDGET);
     rank->random = number;
 }
 
 static bool close_rank(recorder *rank) {
     jsi_journal_free(&rank->journal);
-    jsi_outbox_free(&rank->outbox);
+    jsi_queue_free(&rank->queue);
     jsi_watch_free(&rank->watch);
     return jsi_hand_close(&rank->names, JSI_ENDED_UNKNOWN, 0);
 }
@@ -130,7 +130,7 @@ static void observe(const simulation *run, recorder *rank, jsi_epoch *epoch) {
         call_ns += edge.call_ns;
     }
     epoch->edges.items[WAIT_EDGE].call_ns += fmax(JSI_EPOCH_NS - compute_ns - call_ns, 0);
-    uint64_t *figures = epoch->figures;
+    uint64_t *figures = epoch->metrics;
     figures[JSI_MPI_NS] = (uint64_t)fmax(JSI_EPOCH_NS - compute_ns, 0);
     figures[JSI_TOOL_NS] = (uint64_t)(TOOL_NS * scatter(rank));
     figures[JSI_RUN_DELAY_NS] = (uint64_t)rank->blip_ns;
@@ -152,13 +152,13 @@ static void promote(const simulation *run, recorder *rank, jsi_day_of_rank *resu
 /* Only what goes to the log is written. A tail replaces the one before it. */
 static void save(recorder *rank, uint64_t now_ns, bool last, jsi_day_of_rank *result) {
     jsi_state state = {.time_ns = now_ns, .ending = last ? JSI_ENDED_FINALIZED : JSI_ENDED_UNKNOWN};
-    uint64_t logged_before = rank->outbox.logged_bytes;
+    uint64_t logged_before = rank->queue.logged_bytes;
     jsi_journal_save(&rank->journal, summarise_traffic, &state, last);
-    size_t logged = rank->outbox.logged_bytes - logged_before;
-    result->largest_tail_bytes = JSI_MAX(result->largest_tail_bytes, rank->outbox.chunks.count - logged);
-    result->logged_bytes = rank->outbox.logged_bytes;
-    rank->outbox.chunks.count = logged;
-    write_outbox(rank);
+    size_t logged = rank->queue.logged_bytes - logged_before;
+    result->largest_tail_bytes = JSI_MAX(result->largest_tail_bytes, rank->queue.chunks.count - logged);
+    result->logged_bytes = rank->queue.logged_bytes;
+    rank->queue.chunks.count = logged;
+    write_queue(rank);
 }
 
 static void play_epoch(const simulation *run, recorder *rank, bool last, jsi_day_of_rank *result) {
@@ -168,7 +168,7 @@ static void play_epoch(const simulation *run, recorder *rank, bool last, jsi_day
     jsi_verdict verdict = jsi_watch_epoch(&rank->watch, &epoch, 0);
     if (verdict.promote) promote(run, rank, result);
     jsi_journal_add(&rank->journal, &epoch, verdict.departure);
-    write_outbox(rank);
+    write_queue(rank);
     if (last || epoch.end_ns % run->day->save_every_ns == 0) save(rank, epoch.end_ns, last, result);
 }
 

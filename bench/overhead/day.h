@@ -1,4 +1,4 @@
-/* Feeds the recorder's own watch, journal and outbox the epochs of a long job, on a simulated clock.
+/* Feeds the recorder's own watch, journal and queue the epochs of a long job, on a simulated clock.
  *
  * The job is like LAMMPS with more call sites: steps of 0.5 ms, and 80 edges, of which some are passed in every step
  * and the rest in every 20th or 50th. The machine is a noisy one: every edge's time scatters, each core runs 15 to 25%

@@ -4,16 +4,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { MOST_RANKS = 64 };
+enum { MAX_RANKS = 64 };
 
 int main(int argc, char **argv) {
     unsigned long rank_count = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
-    if (rank_count < 2 || rank_count > MOST_RANKS) {
-        fprintf(stderr, "usage: day NEW_FOLDER RANKS, with 2 to %d ranks\n", MOST_RANKS);
+    if (rank_count < 2 || rank_count > MAX_RANKS) {
+        fprintf(stderr, "usage: day NEW_FOLDER RANKS, with 2 to %d ranks\n", MAX_RANKS);
         return 2;
     }
     jsi_day day = jsi_usual_day((uint32_t)rank_count);
-    jsi_day_of_rank ranks[MOST_RANKS];
+    jsi_day_of_rank ranks[MAX_RANKS];
     if (!jsi_day_write(&day, argv[1], ranks)) {
         fprintf(stderr, "day: cannot write to %s\n", argv[1]);
         return 1;

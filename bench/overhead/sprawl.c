@@ -11,11 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CALLS = 256, MOST_DEPTH = 100, MOST_THREADS = 4096, MOST_COMMUNICATORS = 1 << 14, STACK_BYTES = 256 << 10 };
+enum { CALLS = 256, MAX_DEPTH = 100, MAX_THREADS = 4096, MAX_COMMUNICATORS = 1 << 14, STACK_BYTES = 256 << 10 };
 
 static unsigned path_count, thread_count, communicator_count;
-static MPI_Comm communicators[MOST_COMMUNICATORS];
-static MPI_Request requests[MOST_COMMUNICATORS];
+static MPI_Comm communicators[MAX_COMMUNICATORS];
+static MPI_Request requests[MAX_COMMUNICATORS];
 static pthread_barrier_t all_threads;
 static uint64_t until_ns;
 static double private_mib;
@@ -91,7 +91,7 @@ static unsigned count_from(const char *text, unsigned most) {
 }
 
 static void run_threads(void) {
-    static pthread_t threads[MOST_THREADS];
+    static pthread_t threads[MAX_THREADS];
     pthread_attr_t small_stack;
     pthread_attr_init(&small_stack);
     pthread_attr_setstacksize(&small_stack, STACK_BYTES);
@@ -114,9 +114,9 @@ int main(int argc, char **argv) {
     int level;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
     if (argc != 5) give_up("usage: sprawl SECONDS CALL_PATHS THREADS COMMUNICATORS");
-    path_count = count_from(argv[2], CALLS * MOST_DEPTH);
-    thread_count = count_from(argv[3], level == MPI_THREAD_MULTIPLE ? MOST_THREADS : 1);
-    communicator_count = count_from(argv[4], MOST_COMMUNICATORS);
+    path_count = count_from(argv[2], CALLS * MAX_DEPTH);
+    thread_count = count_from(argv[3], level == MPI_THREAD_MULTIPLE ? MAX_THREADS : 1);
+    communicator_count = count_from(argv[4], MAX_COMMUNICATORS);
     make_communicators();
     until_ns = jsi_now_ns() + (uint64_t)(1e9 * strtod(argv[1], NULL));
     run_threads();

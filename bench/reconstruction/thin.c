@@ -41,7 +41,7 @@ static void thin_summary(thinner *self) {
             continue;
         }
         epoch->flags &= ~(uint32_t)JSI_EPOCH_SELECTED;
-        epoch->figures[JSI_SAMPLES] = epoch->figures[JSI_EVENTS] = 0;
+        epoch->metrics[JSI_SAMPLES] = epoch->metrics[JSI_EVENTS] = 0;
         jsi_write_epoch(&self->thinned, epoch);
     }
 }

@@ -7,12 +7,12 @@
 #include <link.h>
 #include <sys/stat.h>
 
-enum { MOST_BUILD_ID_BYTES = 64, OPEN_FOLDERS = 8 };
+enum { MAX_BUILD_ID_BYTES = 64, OPEN_FOLDERS = 8 };
 
 typedef struct {
     uintptr_t address, load_address;
     const char *path;
-    char build_id[2 * MOST_BUILD_ID_BYTES + 1];
+    char build_id[2 * MAX_BUILD_ID_BYTES + 1];
 } module_search;
 
 void jsi_hand_open(jsi_hand_rank *rank, const char *folder, const char *host, uint32_t number, uint32_t rank_count) {
@@ -31,7 +31,7 @@ static void read_build_id(const uint8_t *notes, size_t size, char *into) {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
         const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)(notes + at);
         size_t body = at + sizeof *note + (note->n_namesz + 3) / 4 * 4;
-        for (size_t i = 0; note->n_type == NT_GNU_BUILD_ID && i < JSI_MIN(note->n_descsz, MOST_BUILD_ID_BYTES); i++)
+        for (size_t i = 0; note->n_type == NT_GNU_BUILD_ID && i < JSI_MIN(note->n_descsz, MAX_BUILD_ID_BYTES); i++)
             jsi_print(into + 2 * i, 3, "%02x", notes[body + i]);
         at = body + (note->n_descsz + 3) / 4 * 4;
     }

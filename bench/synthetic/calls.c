@@ -4,7 +4,7 @@
 #include "selector/ranks.h"
 
 /* Well within what a record may hold, messages included. */
-enum { BATCH_EVENTS = JSI_MOST_BATCH_EVENTS / 4 };
+enum { BATCH_EVENTS = JSI_MAX_BATCH_EVENTS / 4 };
 
 typedef struct {
     const jsi_schedule *timeline;

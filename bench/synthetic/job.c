@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 64 };
+enum { MAX_THREADS = 64 };
 
 typedef struct {
     const jsi_schedule *timeline;
@@ -38,9 +38,9 @@ static void *write_hosts(void *context) {
 
 static bool write_on_threads(const jsi_schedule *timeline, const char *folder) {
     host_queue queue = {.timeline = timeline, .folder = folder};
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     long processors = sysconf(_SC_NPROCESSORS_ONLN), started = 0;
-    while (started < JSI_MIN(processors - 1, MOST_THREADS) &&
+    while (started < JSI_MIN(processors - 1, MAX_THREADS) &&
            !pthread_create(&threads[started], NULL, write_hosts, &queue))
         started++;
     write_hosts(&queue);

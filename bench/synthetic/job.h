@@ -6,7 +6,7 @@
  * and joins an MPI_Allreduce of 8 bytes. A step lasts as long as its slowest rank needs, and the others wait. */
 #pragma once
 
-#include "selector/settings.h"
+#include "settings/settings.h"
 
 typedef enum {
     JSI_PLANT_WORK,       /* more computing, in synthetic_extra_work */
@@ -28,7 +28,7 @@ typedef struct {
     double on_s, every_s; /* for a fault that comes and goes */
 } jsi_fault;
 
-enum { JSI_MOST_FAULTS = 8 };
+enum { JSI_MAX_FAULTS = 8 };
 
 typedef struct {
     uint32_t rank_count, ranks_per_host; /* hosts are named node0, node1 and so on */
@@ -47,7 +47,7 @@ typedef struct {
     bool traces_calls; /* planned windows have events, and partners log their ends */
     uint64_t message_bytes;
     jsi_given options[JSI_OPTION_COUNT]; /* as for jsirun */
-    jsi_fault faults[JSI_MOST_FAULTS];
+    jsi_fault faults[JSI_MAX_FAULTS];
     size_t fault_count;
 } jsi_synthetic_job;
 

@@ -6,7 +6,7 @@
 
 /* As measured on shared virtual machines. */
 static const uint64_t SPELL_NS = 2 * JSI_S;
-static const double LEAST_SPELL_SLOWDOWN = 0.15, MOST_SPELL_SLOWDOWN = 0.25;
+static const double MIN_SPELL_SLOWDOWN = 0.15, MAX_SPELL_SLOWDOWN = 0.25;
 
 enum { FOR_JITTER = 1, FOR_UNEVENNESS, FOR_SPELL_PHASE, FOR_SPELL };
 
@@ -26,7 +26,7 @@ static double spell_slowdown(const jsi_synthetic_job *job, uint32_t rank, uint64
     if (job->slow_spells == 0) return 0;
     uint64_t phase_ns = (uint64_t)(draw(job, FOR_SPELL_PHASE, rank, 0) * (double)SPELL_NS);
     double depth = draw(job, FOR_SPELL, rank, (now_ns + phase_ns) / SPELL_NS) / job->slow_spells;
-    return depth < 1 ? LEAST_SPELL_SLOWDOWN + depth * (MOST_SPELL_SLOWDOWN - LEAST_SPELL_SLOWDOWN) : 0;
+    return depth < 1 ? MIN_SPELL_SLOWDOWN + depth * (MAX_SPELL_SLOWDOWN - MIN_SPELL_SLOWDOWN) : 0;
 }
 
 static double added_s(const jsi_synthetic_job *job, const jsi_fault *fault, double previous_s, double now_s) {
@@ -103,8 +103,8 @@ static jsi_beat next_beat(jsi_schedule *timeline, uint64_t previous_ns, uint64_t
 
 bool jsi_timeline_make(const jsi_synthetic_job *job, jsi_schedule *timeline, jsi_error *error) {
     *timeline = (jsi_schedule){.job = job};
-    if (!job->rank_count || job->rank_count > JSI_MOST_RANKS || !job->ranks_per_host)
-        return jsi_fail(error, "a job needs 1 to %d ranks, and at least one on each host", JSI_MOST_RANKS);
+    if (!job->rank_count || job->rank_count > JSI_MAX_RANKS || !job->ranks_per_host)
+        return jsi_fail(error, "a job needs 1 to %d ranks, and at least one on each host", JSI_MAX_RANKS);
     if (job->step_s < 1e-6 || job->length_s < job->step_s) return jsi_fail(error, "a job needs a step of 1us or more");
     if (!jsi_settings_parse(job->options, &timeline->settings, error)) return false;
     choose_grid(job->rank_count, timeline->grid);

@@ -20,7 +20,7 @@ static const char *const plant_names[JSI_PLANTS] = {"work",  "slow-core", "conte
                                                     "pages", "network",   "stall",      "hang"};
 
 static bool parse_fault(const char *text, jsi_synthetic_job *job, jsi_error *error) {
-    if (job->fault_count == JSI_MOST_FAULTS) return jsi_fail(error, "there are more than %d", JSI_MOST_FAULTS);
+    if (job->fault_count == JSI_MAX_FAULTS) return jsi_fail(error, "there are more than %d", JSI_MAX_FAULTS);
     jsi_fault *fault = &job->faults[job->fault_count++];
     char kind[16];
     int used = 0;

@@ -26,7 +26,7 @@ static void synthetic_converged(void) { landmark = 10; }
 static void synthetic_pause(void) { landmark = 11; }
 
 typedef enum { UPDATE, STENCIL, EXTRA_WORK, TOUCH_PAGES, STALLED_WRITE, PAUSE, IN_MPI, PLACES } place;
-enum { MOST_EDGES = 10, RIVAL_PID = 4242 };
+enum { MAX_EDGES = 10, RIVAL_PID = 4242 };
 /* Chunks are as small and as many as the recorder's (sampler/output/journal.c), since each costs a report time. */
 enum { SUMMARY_CHUNK_BYTES = 4096, DETAIL_CHUNK_BYTES = 1 << 16, EARLY_CHUNK_GROWTH = 4, TRAFFIC_FRACTION = 16 };
 enum { FOR_SKEW = 101, FOR_PROBE, FOR_SAMPLE };
@@ -117,8 +117,8 @@ static void add_passes(player *rank, const jsi_beat *beat, jsi_epoch *epoch) {
     rank->steps += steps;
 }
 
-static void add_figure(jsi_epoch *epoch, jsi_figure figure, double amount) {
-    epoch->figures[figure] += (uint64_t)(int64_t)amount;
+static void add_figure(jsi_epoch *epoch, jsi_metric figure, double amount) {
+    epoch->metrics[figure] += (uint64_t)(int64_t)amount;
 }
 
 /* `steps` may be a part of one. */
@@ -190,8 +190,8 @@ static void observe_machine(player *rank, jsi_epoch *epoch) {
     add_figure(epoch, JSI_TOOL_NS, TOOL_SHARE * (double)(epoch->end_ns - epoch->begin_ns));
     bool foreign = rank->cost.added_ns[JSI_PLANT_CONTENTION] > 0;
     if (foreign || (rank->cost.crowded_ns > 0 && epoch->begin_ns % JSI_S == 0))
-        jsi_write_rival(&rank->out.summary, &(jsi_rival){epoch->end_ns, RIVAL_PID + !foreign, !foreign,
-                                                         foreign ? "updatedb" : "synthetic"});
+        jsi_write_competitor(&rank->out.summary, &(jsi_competitor){epoch->end_ns, RIVAL_PID + !foreign, !foreign,
+                                                                   foreign ? "updatedb" : "synthetic"});
 }
 
 /* `sides` are those of a partner's window. */
@@ -202,7 +202,7 @@ static void write_window(player *rank, jsi_window_record window, unsigned sides,
     window.source = window.reason == JSI_WINDOW_PARTNER ? JSI_SOURCE_NONE : JSI_SOURCE_PERF_USER;
     jsi_write_window(&rank->out.detail, &window);
     if (has_calls)
-        epoch->figures[JSI_EVENTS] += jsi_write_calls(&rank->out.detail, rank->timeline, rank->number, &window, sides);
+        epoch->metrics[JSI_EVENTS] += jsi_write_calls(&rank->out.detail, rank->timeline, rank->number, &window, sides);
     if (window.reason == JSI_WINDOW_PARTNER) return;
     for (uint64_t now_ns = window.begin_ns + period_ns / 2; now_ns < window.end_ns; now_ns += period_ns) {
         double left = jsi_chance(rank->job->seed << 8 | FOR_SAMPLE, rank->number, now_ns);
@@ -214,7 +214,7 @@ static void write_window(player *rank, jsi_window_record window, unsigned sides,
         jsi_write_sample(&rank->out.detail, &(jsi_sample){now_ns, period_ns, 0, rank->paths[found], flags},
                          previous_ns);
         previous_ns = now_ns;
-        epoch->figures[JSI_SAMPLES]++;
+        epoch->metrics[JSI_SAMPLES]++;
     }
 }
 
@@ -244,7 +244,7 @@ static void trace_planned(player *rank, jsi_epoch *epoch) {
 
 static void trace(player *rank, jsi_epoch *epoch, bool has_windows) {
     if (has_windows) trace_planned(rank, epoch);
-    if (epoch->begin_ns >= rank->promoted_until_ns || epoch->figures[JSI_SAMPLES]) return;
+    if (epoch->begin_ns >= rank->promoted_until_ns || epoch->metrics[JSI_SAMPLES]) return;
     epoch->flags |= JSI_EPOCH_PROMOTED;
     write_window(rank,
                  (jsi_window_record){.begin_ns = epoch->begin_ns,
@@ -307,7 +307,7 @@ static void play(player *rank) {
     bool has_windows = jsi_selection_rotates(&timeline->settings) ||
                        jsi_rank_is_selected(&timeline->settings, rank->number, rank->job->rank_count, 0) ||
                        partner_sides(rank, 0);
-    jsi_edge_sum edges[MOST_EDGES];
+    jsi_edge_sum edges[MAX_EDGES];
     enter_beat(rank, 0);
     for (uint64_t now_ns = 0; now_ns < timeline->end_ns; now_ns += JSI_EPOCH_NS) {
         jsi_epoch epoch = {

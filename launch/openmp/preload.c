@@ -8,7 +8,7 @@
 #include "launch/openmp/imports.h"
 #include "launch/openmp/repairs.h"
 #include "launch/openmp/runtime.h"
-#include "sampler/output/launcher.h"
+#include "settings/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>

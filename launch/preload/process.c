@@ -3,7 +3,7 @@
 #include "launch/preload/preload.h"
 #include "launch/preload/scopes.h"
 #include "sampler/memory/hooks.h"
-#include "sampler/output/launcher.h"
+#include "settings/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>

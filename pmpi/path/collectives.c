@@ -3,7 +3,7 @@
  * each communicator would run the program's attribute callbacks, and use up MPI's supply of communicators. */
 #include "pmpi/collectives.h"
 #include "pmpi/path/steps.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 static char followed, unfollowed; /* the values of the attribute */
 static int attribute;

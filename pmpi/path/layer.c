@@ -1,10 +1,10 @@
 #include "pmpi/path/layer.h"
 
-#include "pmpi/path/roll_call.h"
+#include "pmpi/path/handshake.h"
 #include "pmpi/path/steps.h"
-#include "sampler/notes.h"
-#include "sampler/output/launcher.h"
-#include "selector/settings.h"
+#include "sampler/core/notes.h"
+#include "settings/launcher.h"
+#include "settings/settings.h"
 
 #include <errno.h>
 

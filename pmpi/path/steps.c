@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "pmpi/messages.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 struct jsi_watched {
     uint64_t key;

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "pmpi/path/post.h"
+#include "pmpi/path/messages.h"
 
 #pragma GCC visibility push(hidden)
 

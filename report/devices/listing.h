@@ -1,7 +1,7 @@
 /* jsiread's lines for the records of --gpu. */
 #pragma once
 
-#include "aggregate/stream.h"
+#include "aggregate/run/stream.h"
 
 #include <stdio.h>
 

@@ -17,10 +17,10 @@ static const struct {
     {jsi_export_graphml, false, true},   {jsi_export_csv, false, true},
 };
 
-bool jsi_all_succeeded(const jsi_team *team, bool succeeded) {
+bool jsi_all_succeeded(const jsi_workers *workers, bool succeeded) {
     jsi_buffer failures = {0};
     if (!succeeded) jsi_put_varint(&failures, 1);
-    jsi_team_gather(team, &failures);
+    jsi_workers_gather(workers, &failures);
     free(failures.items);
     return failures.count == 0;
 }
@@ -30,9 +30,9 @@ static bool cannot_write(const jsi_export *export, jsi_error *error) {
 }
 
 static bool write_file(jsi_export *export, jsi_export_format *write, jsi_error *error) {
-    const jsi_team *team = export->job->team;
-    bool opened = team->process != 0 || (export->out = fopen(export->path, "we")) || cannot_write(export, error);
-    if (!jsi_all_succeeded(team, opened)) return false;
+    const jsi_workers *workers = export->job->workers;
+    bool opened = workers->process != 0 || (export->out = fopen(export->path, "we")) || cannot_write(export, error);
+    if (!jsi_all_succeeded(workers, opened)) return false;
     bool sound = write(export, error);
     if (!export->out) return sound;
     bool failed = ferror(export->out);
@@ -66,7 +66,7 @@ static json_t *run(jsi_query *query, jsi_error *error) {
     bool sound = formats[format].writes_folder ? formats[format].write(&export, error)
                                                : write_file(&export, formats[format].write, error);
     json_t *result =
-        jsi_all_succeeded(export.job->team, sound) ? describe(&export, formats[format].writes_folder) : NULL;
+        jsi_all_succeeded(export.job->workers, sound) ? describe(&export, formats[format].writes_folder) : NULL;
     jsi_close_timeline(&export.timeline);
     return result;
 }

@@ -1,5 +1,5 @@
 /* Folded stacks for flame graphs: the whole job's time in microseconds, as `jsireport hotspots` estimates it. */
-#include "aggregate/estimate.h"
+#include "aggregate/profile/estimate.h"
 #include "report/export/formats.h"
 
 #include <math.h>

@@ -19,4 +19,4 @@ typedef bool jsi_export_format(jsi_export *export, jsi_error *error);
 jsi_export_format jsi_export_otf2, jsi_export_perfetto, jsi_export_folded, jsi_export_csv, jsi_export_graphml;
 
 /* All processes call it, and learn whether all of them got this far. */
-bool jsi_all_succeeded(const jsi_team *team, bool succeeded);
+bool jsi_all_succeeded(const jsi_workers *workers, bool succeeded);

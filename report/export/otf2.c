@@ -287,7 +287,7 @@ static void free_writer(otf2_writer *writer) {
 
 bool jsi_export_otf2(jsi_export *export, jsi_error *error) {
     jsi_job *job = export->job;
-    jsi_team alone = {.threads = 1, .processes = 1, .progress = job->team->progress};
+    jsi_workers alone = {.threads = 1, .processes = 1, .progress = job->workers->progress};
     otf2_writer writer = {{.timeline = &export->timeline},
                           .events = jsi_sorter_new(&alone, sizeof(event), "Writing OTF2")};
     jsi_otf2 *otf2 = &writer.otf2;
@@ -297,8 +297,9 @@ bool jsi_export_otf2(jsi_export *export, jsi_error *error) {
         JSI_PUSH(otf2->locations, main_thread);
         jsi_need(jsi_map_put(&otf2->ranks, rank->rank, main_thread.id + 1));
     }
-    bool sound = jsi_all_succeeded(job->team, job->team->process != 0 || open_archive(&writer, export->path, error)) &&
-                 jsi_read_timeline(job, &export->timeline, keep_entry, &writer, error);
+    bool sound =
+        jsi_all_succeeded(job->workers, job->workers->process != 0 || open_archive(&writer, export->path, error)) &&
+        jsi_read_timeline(job, &export->timeline, keep_entry, &writer, error);
     if (sound && otf2->archive) {
         jsi_otf2_number_communicators(otf2);
         write_locations(&writer);

@@ -27,7 +27,7 @@ static void write_name(FILE *out, const char *what, json_int_t process, json_int
                               "args", "name", name));
 }
 
-static uint32_t thread_id(const jsi_track *track) { return JSI_MOST_RANKS + FIRST_RANK_PROCESS + track->index; }
+static uint32_t thread_id(const jsi_track *track) { return JSI_MAX_RANKS + FIRST_RANK_PROCESS + track->index; }
 
 static void name_track(perfetto *writer, const jsi_track *track) {
     uint32_t process = track->rank + FIRST_RANK_PROCESS;
@@ -89,7 +89,7 @@ static void write_anomalies(FILE *out, const json_t *anomalies) {
     json_t *anomaly;
     json_array_foreach (anomalies, i, anomaly) {
         double start_s = jsi_number_at(anomaly, "start_s"), end_s = jsi_number_at(anomaly, "end_s");
-        json_int_t row = FIRST_RANK_PROCESS + 2 * (json_int_t)JSI_MOST_RANKS + (json_int_t)i;
+        json_int_t row = FIRST_RANK_PROCESS + 2 * (json_int_t)JSI_MAX_RANKS + (json_int_t)i;
         write_name(out, "thread_name", ANOMALY_PROCESS, row, jsi_json_text(jsi_text_at(anomaly, "cause")));
         write_json(out, json_pack("{s:s, s:s, s:o, s:f, s:f, s:i, s:I, s:O}", "ph", "X", "cat", "anomaly", "name",
                                   jsi_json_text(jsi_text_at(anomaly, "headline")), "ts", start_s * us_per_s, "dur",

@@ -15,7 +15,7 @@ static jsi_cell phrase_of(const json_t *construct) {
 }
 
 static void print_regions(FILE *out, const json_t *regions) {
-    jsi_column columns[LEADING_COLUMNS + JSI_MOST_COUNTERS + 1] = {
+    jsi_column columns[LEADING_COLUMNS + JSI_MAX_COUNTERS + 1] = {
         {"time", "time_s", JSI_AS_TIME},           {"count", "count", JSI_AS_COUNT},
         {"work", "work_s", JSI_AS_TIME},           {"waiting", "wait_s", JSI_AS_TIME},
         {"imbalance", "imbalance_s", JSI_AS_TIME}, {"slowest", "slowest_thread", JSI_AS_NUMBER}};

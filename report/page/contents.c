@@ -1,13 +1,13 @@
 #include "report/page/contents.h"
 
 #include "aggregate/map/map.h"
-#include "aggregate/warnings.h"
+#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "report/invocation.h"
 #include "report/text.h"
 
 /* Lists come with the worst first, and nobody reads further than this in a page. Numbers are series to be drawn. */
-enum { MOST_ROWS = 40, MOST_NUMBERS = 256 };
+enum { MAX_ROWS = 40, MAX_NUMBERS = 256 };
 
 static const struct {
     const char *command;
@@ -45,7 +45,7 @@ static void cut_down(json_t *object) {
             continue;
         }
         const json_t *first = json_array_get(value, 0);
-        size_t most = json_is_object(first) || json_is_string(first) ? MOST_ROWS : MOST_NUMBERS;
+        size_t most = json_is_object(first) || json_is_string(first) ? MAX_ROWS : MAX_NUMBERS;
         if (count > most) {
             char *count_key = jsi_new_text("%s_count", key), *unlisted_key = jsi_new_text("unlisted_%s", key);
             json_int_t unlisted = json_integer_value(json_object_get(object, unlisted_key));

@@ -1,12 +1,12 @@
 #include "sampler/calls/edges.h"
 
 #include "base/hash.h"
-#include "sampler/calls/crowd.h"
+#include "sampler/calls/overflow.h"
+#include "sampler/calls/regions.h"
 #include "sampler/calls/trace.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/python/callers.h"
-#include "sampler/regions.h"
 #include "sampler/unwind/here.h"
 #include "sampler/unwind/unwind.h"
 
@@ -16,7 +16,7 @@
 enum {
     INDEX_BITS = 12,
     /* Recursion and alloca reach one call at endless depths. Past this many edges, depth is no longer told apart. */
-    MOST_EDGES_PER_CALL = 256,
+    MAX_EDGES_PER_CALL = 256,
     CALL_BITS = 12,
     NESTED_BITS = 8,
 };
@@ -33,11 +33,11 @@ static const jsi_wrappers *wrappers;
 static uint64_t long_ticks;
 static pthread_key_t thread_end;
 static jsi_thread *threads;
-static jsi_edge edges[JSI_MOST_EDGES];
+static jsi_edge edges[JSI_MAX_EDGES];
 static uint16_t positions[1 << INDEX_BITS]; /* in `edges`, from 1 */
 static size_t edge_count;
 static uint16_t edges_per_call[1 << CALL_BITS];
-static jsi_spill spills[JSI_MOST_FUNCTIONS];
+static jsi_spill spills[JSI_MAX_FUNCTIONS];
 static unsigned live_threads;
 static bool full, spilled, crowded;
 
@@ -103,11 +103,11 @@ static void admit_crowd(void) {
     jsi_thread *shared = crowded ? NULL : unused_thread();
     if (!shared) return;
     JSI_STORE(shared->in_use, true);
-    jsi_crowd_start(shared);
+    jsi_overflow_start(shared);
     wrappers->admit_crowd();
     JSI_RELEASE(crowded, true);
     jsi_take_note(0, "more than %d live threads called MPI; the calls of further ones are counted by function only",
-                  JSI_MOST_THREADS);
+                  JSI_MAX_THREADS);
 }
 
 static jsi_thread *claim_thread(void) {
@@ -123,7 +123,7 @@ static jsi_thread *claim_thread(void) {
     return thread;
 }
 
-static bool has_room_for_thread(void) { return JSI_ACQUIRE(live_threads) < JSI_MOST_THREADS; }
+static bool has_room_for_thread(void) { return JSI_ACQUIRE(live_threads) < JSI_MAX_THREADS; }
 
 static jsi_thread *adopt_thread(void) {
     if ((JSI_ACQUIRE(crowded) && !has_room_for_thread()) || !lock_or_leave_uncounted()) return NULL;
@@ -170,9 +170,9 @@ static jsi_site site_of(unsigned function, uint32_t flags) {
 
 static jsi_edge *add_edge(jsi_thread *thread, unsigned function, uintptr_t return_address, uintptr_t frame) {
     uint16_t *seen = &edges_per_call[jsi_slot(jsi_call_key(function, return_address, thread->number), CALL_BITS)];
-    bool any_depth = *seen >= MOST_EDGES_PER_CALL;
+    bool any_depth = *seen >= MAX_EDGES_PER_CALL;
     jsi_site site = site_of(function, any_depth ? JSI_SITE_SHARED : 0);
-    if (edge_count < JSI_MOST_EDGES) site.id = jsi_name_site(&site, jsi_frames_of_call(thread, return_address));
+    if (edge_count < JSI_MAX_EDGES) site.id = jsi_name_site(&site, jsi_frames_of_call(thread, return_address));
     if (!site.id) {
         JSI_STORE(full, true);
         jsi_take_note(0, "the table of call sites filled up; calls from further sites are counted by function only");
@@ -295,7 +295,7 @@ jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t f
     jsi_thread *thread = jsi_locals.thread;
     if (thread == &no_thread) {
         int saved_errno = errno;
-        thread = jsi_edges_wrappers() && !jsi_is_inside_crowd_call(frame) ? adopt_thread() : NULL;
+        thread = jsi_edges_wrappers() && !jsi_is_inside_overflow_call(frame) ? adopt_thread() : NULL;
         errno = saved_errno;
         if (!thread) return NULL;
     }

@@ -6,13 +6,13 @@
 #include "sampler/unwind/names.h"
 
 /* An edge costs the rank about 800 bytes in all, and a thread 12 KiB. docs/safety.md adds up the memory. */
-enum { JSI_MOST_EDGES = 2000, JSI_MOST_THREADS = 64, JSI_MOST_FUNCTIONS = 1024 };
+enum { JSI_MAX_EDGES = 2000, JSI_MAX_THREADS = 64, JSI_MAX_FUNCTIONS = 1024 };
 
 /* Between two failed polls, less than this is only the loop itself. */
 enum { JSI_IDLE_GAP_NS = 2000 };
 
 /* Repeated polls are timed at most this often per epoch and edge, whatever the budget. */
-enum { JSI_MOST_TIMED_POLLS = 500 };
+enum { JSI_MAX_TIMED_POLLS = 500 };
 
 /* The calls to one function that found no room for an edge, or for their thread. All threads add to it. */
 typedef struct {

@@ -3,10 +3,10 @@
 #include "base/map.h"
 #include "format/writer.h"
 #include "sampler/calls/edges.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "selector/ranks.h"
 
-enum { MOST_PEERS_PER_RECORD = 4096 };
+enum { MAX_PEERS_PER_RECORD = 4096 };
 
 static jsi_peer unknown = {.rank = JSI_UNKNOWN_PEER};
 static jsi_peer *peers = &unknown;
@@ -108,7 +108,7 @@ void jsi_summarise_traffic(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, 
     jsi_traffic part = traffic;
     for (size_t first = 0; first < traffic.peers.count; first += part.peers.count) {
         part.peers.items = traffic.peers.items + first;
-        part.peers.count = JSI_MIN(traffic.peers.count - first, MOST_PEERS_PER_RECORD);
+        part.peers.count = JSI_MIN(traffic.peers.count - first, MAX_PEERS_PER_RECORD);
         jsi_write_traffic(out, &part, jsi_self.rank);
         memset(part.sizes, 0, sizeof part.sizes);
     }

@@ -1,6 +1,6 @@
 #include "sampler/calls/tally.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 #include <math.h>
 
@@ -14,7 +14,7 @@ static const double ASLEEP_SHARE = 0.2;
 static const float FADE = 0.7F;
 static const uint32_t LONGEST_STRIDE = 1 << 16;
 /* In an epoch, where passes allow, and at most twice as many. With one, the probe explains half of a core's changes. */
-static const uint64_t LEAST_PROBES = 5;
+static const uint64_t MIN_PROBES = 5;
 
 /* One half of an edge over the epoch. */
 typedef struct {
@@ -63,7 +63,7 @@ static double untimed_ns(const jsi_thread_seen *thread, const jsi_timing_seen *s
 
 /* Until the estimates are made, `least_call_ns` and `call_ns` describe the timed calls, and this array counts them. */
 typedef struct {
-    uint64_t timed_calls[JSI_MOST_EDGES];
+    uint64_t timed_calls[JSI_MAX_EDGES];
     double cost_reads, counting_reads;
 } workspace;
 
@@ -114,9 +114,9 @@ static bool is_waiting(const jsi_edge *edge, const jsi_edge_seen *seen, const js
     /* The usual gap is not lengthened by the odd preemption, as the mean is. */
     bool mostly_short = seen->compute.long_count < seen->compute.count / 8 && seen->compute.short_ticks > 0;
     double gap_ns = mostly_short ? seen->compute.short_ticks * jsi_ns_per_tick() : sum->compute_ns / (double)sum->count;
-    double awake_ns = (double)epoch->figures[JSI_MAIN_CPU_NS];
+    double awake_ns = (double)epoch->metrics[JSI_MAIN_CPU_NS];
     bool asleep = (pid_t)JSI_LOAD(edge->thread->id) == jsi_self.main_thread &&
-                  2 * epoch->figures[JSI_SLEEPS] >= sum->count &&
+                  2 * epoch->metrics[JSI_SLEEPS] >= sum->count &&
                   awake_ns < ASLEEP_SHARE * fmin(sum->compute_ns, (double)(epoch->end_ns - epoch->begin_ns));
     return gap_ns < JSI_IDLE_GAP_NS || asleep;
 }
@@ -141,7 +141,7 @@ static void estimate_edge(jsi_tally *tally, size_t position, jsi_epoch *epoch, c
 
 static void take_spills(jsi_tally *tally, jsi_epoch *epoch, workspace *work) {
     jsi_spill *spills = jsi_spills();
-    for (size_t i = 0; spills && i < JSI_MOST_FUNCTIONS; i++) {
+    for (size_t i = 0; spills && i < JSI_MAX_FUNCTIONS; i++) {
         if (!JSI_LOAD(spills[i].count) || !JSI_RESERVE(epoch->edges, epoch->edges.count + 1)) continue;
         jsi_edge_sum sum = {.site = JSI_ACQUIRE(spills[i].site), .count = JSI_TAKE(spills[i].count)};
         sum.bytes = JSI_TAKE(spills[i].bytes);
@@ -186,7 +186,7 @@ static double reads_to_time_all(const jsi_tally *tally, const jsi_epoch *epoch, 
 /* Once any edge is thinned, a timed pass of any other is likely to lie between untimed ones too. */
 static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_epoch *epoch) {
     double length_ns = (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, JSI_EPOCH_NS / 10);
-    double most_polls = JSI_MOST_TIMED_POLLS * length_ns / JSI_EPOCH_NS;
+    double most_polls = JSI_MAX_TIMED_POLLS * length_ns / JSI_EPOCH_NS;
     double allowed_reads = jsi_budget_timing_ns(budget, length_ns) / jsi_self.clock_read_ns;
     double share = reads_to_time_all(tally, epoch, most_polls) <= allowed_reads
                        ? INFINITY
@@ -213,10 +213,10 @@ uint64_t jsi_stretch_began_ns(const jsi_thread *thread, uint64_t now_ns) {
 static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch) {
     jsi_thread_seen *seen = &tally->threads.items[thread->number];
     uint64_t tool_ticks = JSI_LOAD(thread->tool_ticks);
-    epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)(tool_ticks - seen->tool_ticks) * jsi_ns_per_tick());
+    epoch->metrics[JSI_TOOL_NS] += (uint64_t)((double)(tool_ticks - seen->tool_ticks) * jsi_ns_per_tick());
     seen->tool_ticks = tool_ticks;
     uint64_t runs = JSI_LOAD(thread->untimed_runs) - seen->untimed_runs;
-    epoch->figures[JSI_TOOL_NS] += (uint64_t)((double)runs * CHANGE_READS * jsi_self.clock_read_ns);
+    epoch->metrics[JSI_TOOL_NS] += (uint64_t)((double)runs * CHANGE_READS * jsi_self.clock_read_ns);
     seen->untimed_runs += runs;
     if (!tally->thinning) JSI_STORE(thread->wants_summons, false);
     if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
@@ -228,7 +228,7 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
         mpi_ns += (double)(epoch->end_ns - jsi_stretch_began_ns(thread, epoch->end_ns));
     double added_ns = jsi_clamp(mpi_ns - seen->reported_mpi_ns, 0, (double)(epoch->end_ns - epoch->begin_ns));
     seen->reported_mpi_ns += added_ns;
-    epoch->figures[JSI_MPI_NS] = JSI_MAX(epoch->figures[JSI_MPI_NS], (uint64_t)added_ns);
+    epoch->metrics[JSI_MPI_NS] = JSI_MAX(epoch->metrics[JSI_MPI_NS], (uint64_t)added_ns);
 }
 
 /* A core flickers between fast and slow, so probes are spread over the epoch, on the passes of the edge that fills most
@@ -240,7 +240,7 @@ static void spread_probes(const jsi_tally *tally, const jsi_thread *thread, cons
     for (size_t i = 0; i < tally->active.count; i++) {
         const jsi_edge_sum *sum = &epoch->edges.items[i];
         jsi_edge *edge = jsi_edge_at(tally->active.items[i]);
-        double merit = (sum->compute_ns + sum->call_ns) * (double)JSI_MIN(sum->count, LEAST_PROBES);
+        double merit = (sum->compute_ns + sum->call_ns) * (double)JSI_MIN(sum->count, MIN_PROBES);
         if (edge->thread != thread || merit <= best_merit) continue;
         best = edge;
         passes = sum->count;
@@ -248,9 +248,9 @@ static void spread_probes(const jsi_tally *tally, const jsi_thread *thread, cons
     }
     if (!best) return;
     uint64_t every = 1;
-    while (2 * every * LEAST_PROBES <= passes) every *= 2;
+    while (2 * every * MIN_PROBES <= passes) every *= 2;
     JSI_STORE(best->probe_every, every);
-    JSI_RELEASE(best->probe_until, JSI_LOAD(best->count) + 2 * every * LEAST_PROBES);
+    JSI_RELEASE(best->probe_until, JSI_LOAD(best->count) + 2 * every * MIN_PROBES);
     JSI_STORE(best->chores_at, 0);
     JSI_STORE(best->timed_until, 0);
 }
@@ -290,8 +290,8 @@ void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoc
     take_spills(tally, epoch, &work);
     for (jsi_thread *thread = first; thread; thread = thread->next) close_thread(tally, thread, epoch);
     ask_for_probes(tally, first, epoch);
-    epoch->figures[JSI_COUNTING_NS] = (uint64_t)(work.counting_reads * jsi_self.clock_read_ns);
-    epoch->figures[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
+    epoch->metrics[JSI_COUNTING_NS] = (uint64_t)(work.counting_reads * jsi_self.clock_read_ns);
+    epoch->metrics[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
 }
 
 void jsi_summon_threads(jsi_tally *tally) {

@@ -1,7 +1,7 @@
 /* The slow halves of entering and leaving a call: changes between timed and untimed stretches, and chores. */
 #include "sampler/calls/edges.h"
 #include "sampler/calls/trace.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/system/probe.h"
 
 #include <errno.h>
@@ -72,7 +72,7 @@ static void probe_if_due(jsi_thread *thread, jsi_edge *edge) {
 /* A new, tight loop of polls is not timed whole until the helper's next epoch. */
 static void thin_new_polls(jsi_edge *edge) {
     const uint32_t first_stride = 256;
-    if (!edge->polls_again || edge->count < JSI_MOST_TIMED_POLLS || JSI_LOAD(edge->stride)) return;
+    if (!edge->polls_again || edge->count < JSI_MAX_TIMED_POLLS || JSI_LOAD(edge->stride)) return;
     if ((double)edge->compute.ticks * jsi_ns_per_tick() > (double)edge->compute.count * JSI_IDLE_GAP_NS) return;
     JSI_STORE(edge->stride, first_stride);
 }

@@ -1,7 +1,7 @@
 #include "sampler/calls/trace.h"
 
 #include "sampler/calls/edges.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/system/counters.h"
 
 #include <errno.h>
@@ -138,7 +138,7 @@ void jsi_trace_entry(jsi_thread *thread, const jsi_edge *edge, uint64_t compute_
     jsi_trace *trace = thread->trace;
     if (JSI_LIKELY(!trace->counters.started_at) || edge == &thread->spill) return;
     int saved_errno = errno;
-    uint64_t values[1 + JSI_MOST_COUNTERS + JSI_COUNTERS_PER_SLOT] = {compute_ticks};
+    uint64_t values[1 + JSI_MAX_COUNTERS + JSI_COUNTERS_PER_SLOT] = {compute_ticks};
     /* Other calls may have come between, outside any window. */
     bool same_stretch =
         trace->counters.started_at == thread->place && trace->counters.count_then == jsi_edge_of(thread->place)->count;

@@ -1,8 +1,8 @@
-jsi_layer(jsi_logbook SOURCES logbook.c USES jsi_handover)
+jsi_layer(jsi_device_log SOURCES log.c USES jsi_handover)
 
 # A device's runtime may open a back end in a process that has loaded nothing else of ours.
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
-jsi_plugin(jsi-devices SOURCES recorder.c USES jsi-sampler jsi_logbook Threads::Threads)
+jsi_plugin(jsi-devices SOURCES recorder.c USES jsi-sampler jsi_device_log Threads::Threads)
 
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h)
 if(OPENCL_INCLUDE_DIR)

@@ -2,22 +2,22 @@
 #include "sampler/devices/backend.h"
 
 #include "base/text.h"
-#include "sampler/devices/logbook.h"
-#include "sampler/extension.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
-#include "sampler/regions.h"
+#include "sampler/calls/regions.h"
+#include "sampler/core/extension.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
+#include "sampler/devices/log.h"
 #include "sampler/unwind/here.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    MOST_PLACES = 8192,
-    MOST_COLLECTORS = 4,
+    MAX_PLACES = 8192,
+    MAX_COLLECTORS = 4,
     /* Events wait here for the helper, which is rung long before they would outgrow a chunk. */
     RING_AT_BYTES = 64 << 10,
-    MOST_EVENT_BYTES = 256 << 10,
+    MAX_EVENT_BYTES = 256 << 10,
 };
 /* Of --max-size, for the sums. */
 static const uint64_t ROOM_FRACTION = 10;
@@ -28,13 +28,13 @@ static const double EVENT_READS = 16;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool recording, always_unwinds;
 static uint64_t origin_ns, cost_ns;
-static jsi_logbook book;
+static jsi_device_log book;
 static jsi_map paths; /* by place, from 1 */
 
 static struct {
     uint64_t key;
     char name[80];
-} devices[JSI_MOST_DEVICES];
+} devices[JSI_MAX_DEVICES];
 static uint32_t device_count;
 
 static struct {
@@ -47,7 +47,7 @@ static struct {
 /* Kept here, since a note that is taken before MPI_Init is forgotten. */
 static const char *refused_runtime, *refusal;
 
-static void (*collectors[MOST_COLLECTORS])(void);
+static void (*collectors[MAX_COLLECTORS])(void);
 static size_t collector_count;
 
 /* ---- On any thread ---- */
@@ -66,7 +66,7 @@ static uint32_t find_path(const void *return_address, uint64_t place) {
     int saved_errno = errno;
     uint32_t path = jsi_path_here((uintptr_t)return_address, true);
     pthread_mutex_lock(&lock);
-    if (paths.count >= MOST_PLACES) jsi_map_clear(&paths);
+    if (paths.count >= MAX_PLACES) jsi_map_clear(&paths);
     if (return_address && began_ns >= origin_ns) jsi_map_put(&paths, place, path + 1);
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
@@ -88,28 +88,28 @@ jsi_host_call jsi_device_call(const void *return_address, uint64_t place) {
 uint32_t jsi_device_number(uint64_t key, const char *name) {
     pthread_mutex_lock(&lock);
     uint32_t number = 0;
-    while (number < device_count && devices[number].key != key && number < JSI_MOST_DEVICES - 1) number++;
+    while (number < device_count && devices[number].key != key && number < JSI_MAX_DEVICES - 1) number++;
     if (number == device_count) {
         devices[device_count++].key = key;
         jsi_print(devices[number].name, sizeof devices[number].name, "%s",
-                  device_count == JSI_MOST_DEVICES ? "(other)" : name);
+                  device_count == JSI_MAX_DEVICES ? "(other)" : name);
     }
     pthread_mutex_unlock(&lock);
     return number;
 }
 
 uint32_t jsi_device_operation(const jsi_operation *operation) {
-    if (!JSI_ACQUIRE(recording)) return JSI_MOST_OPERATIONS;
+    if (!JSI_ACQUIRE(recording)) return JSI_MAX_OPERATIONS;
     jsi_operation named = *operation;
     named.device_name = named.kind == JSI_DEVICE_WAIT ? "" : devices[named.device].name;
     pthread_mutex_lock(&lock);
-    uint32_t id = jsi_logbook_number(&book, &named);
+    uint32_t id = jsi_device_log_number(&book, &named);
     pthread_mutex_unlock(&lock);
     return id;
 }
 
 static void trace_event(const jsi_device_event *event) {
-    if (window.events_left < 1 || window.records.count >= MOST_EVENT_BYTES) {
+    if (window.events_left < 1 || window.records.count >= MAX_EVENT_BYTES) {
         jsi_take_note(0, "some device events were left out of windows, for lack of --budget or room; sums are whole");
         return;
     }
@@ -120,7 +120,7 @@ static void trace_event(const jsi_device_event *event) {
 }
 
 void jsi_device_work_ended(const jsi_device_event *work) {
-    if (!JSI_ACQUIRE(recording) || work->operation >= JSI_MOST_OPERATIONS) return;
+    if (!JSI_ACQUIRE(recording) || work->operation >= JSI_MAX_OPERATIONS) return;
     pthread_mutex_lock(&lock);
     /* What was launched earlier has the numbers of an earlier recording. */
     if (work->launched_ns >= origin_ns) {
@@ -128,7 +128,7 @@ void jsi_device_work_ended(const jsi_device_event *work) {
         event.launched_ns -= origin_ns;
         event.begin_ns = jsi_minus_or_zero(work->begin_ns, origin_ns);
         event.end_ns = jsi_minus_or_zero(work->end_ns, origin_ns);
-        jsi_logbook_add(&book, &event);
+        jsi_device_log_add(&book, &event);
         if (event.end_ns && work->launched_ns >= window.opened_ns && work->launched_ns < window.closed_ns)
             trace_event(&event);
     }
@@ -156,7 +156,7 @@ static void collect(void) {
 /* A handler that is registered after the runtime's own runs before them, while the runtime still answers. */
 void jsi_device_collect_at_end(void (*collector)(void)) {
     pthread_mutex_lock(&lock);
-    if (collector_count < MOST_COLLECTORS) {
+    if (collector_count < MAX_COLLECTORS) {
         collectors[collector_count] = collector;
         JSI_RELEASE(collector_count, collector_count + 1);
     }
@@ -168,12 +168,12 @@ void jsi_device_collect_at_end(void (*collector)(void)) {
 
 static void begin(void) {
     pthread_mutex_lock(&lock);
-    jsi_logbook_free(&book);
+    jsi_device_log_free(&book);
     jsi_map_clear(&paths);
     jsi_buffer_clear(&window.records);
     window.opened_ns = origin_ns = jsi_self.origin_ns;
     window.closed_ns = UINT64_MAX;
-    window.events_left = MOST_EVENT_BYTES;
+    window.events_left = MAX_EVENT_BYTES;
     window.provisional = true;
     always_unwinds = jsi_self.settings.backtrace;
     pthread_mutex_unlock(&lock);
@@ -181,18 +181,18 @@ static void begin(void) {
 }
 
 static void close_epoch(jsi_epoch *epoch) {
-    epoch->figures[JSI_TOOL_NS] += JSI_TAKE(cost_ns);
+    epoch->metrics[JSI_TOOL_NS] += JSI_TAKE(cost_ns);
     if (JSI_ACQUIRE(refused_runtime))
         jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0, "--gpu cannot record %s: %s", refused_runtime, refusal);
     pthread_mutex_lock(&lock);
-    jsi_logbook_close_epoch(&book, epoch->begin_ns, epoch->end_ns, jsi_self.settings.max_size_bytes / ROOM_FRACTION);
+    jsi_device_log_close_epoch(&book, epoch->begin_ns, epoch->end_ns, jsi_self.settings.max_size_bytes / ROOM_FRACTION);
     pthread_mutex_unlock(&lock);
 }
 
 static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
     (void)begin_ns, (void)end_ns;
     pthread_mutex_lock(&lock);
-    jsi_logbook_summarise(&book, out, consume);
+    jsi_device_log_summarise(&book, out, consume);
     if (book.lost_shapes)
         jsi_take_note(0, "kernels came in too many shapes, and further ones are summed without theirs");
     if (book.lost_names)

@@ -7,14 +7,14 @@
 #include <dlfcn.h>
 #include <link.h>
 
-enum { MOST_RANGES = 16 };
+enum { MAX_RANGES = 16 };
 /* It is two libraries whose names begin so: one has malloc, and the other maps the memory. */
 #define TBB_ALLOCATOR "libtbbmalloc"
 
 static struct {
     uintptr_t start, size;
     unsigned flags;
-} ranges[MOST_RANGES];
+} ranges[MAX_RANGES];
 static size_t range_count;
 
 typedef struct {
@@ -37,7 +37,7 @@ static int note_module(struct dl_phdr_info *module, size_t unused, void *argumen
             flags |= JSI_IN_ALLOCATOR;
             found->intercepted = false;
         }
-        if (!flags || jsi_whose_code((void *)start) || range_count == MOST_RANGES) continue;
+        if (!flags || jsi_whose_code((void *)start) || range_count == MAX_RANGES) continue;
         ranges[range_count] = (__typeof__(*ranges)){start, size, flags};
         JSI_RELEASE(range_count, range_count + 1);
     }

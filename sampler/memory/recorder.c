@@ -1,11 +1,11 @@
 /* Samples allocations on the program's threads, and hands the ledger's sums to the helper. */
-#include "sampler/extension.h"
+#include "sampler/calls/regions.h"
+#include "sampler/core/extension.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
+#include "sampler/memory/blocks.h"
 #include "sampler/memory/hooks.h"
-#include "sampler/memory/ledger.h"
 #include "sampler/memory/modules.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
-#include "sampler/regions.h"
 #include "sampler/unwind/here.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static const double SAVED_UP_NS = 5e9;
 
 /* Nothing waits for another lock while it has this one, but for the allocator's own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static jsi_heap_ledger ledger;
+static jsi_heap_blocks ledger;
 static uint64_t recording; /* counts them, since each numbers its paths afresh */
 static uint64_t origin_ns, cost_ns;
 static uint8_t level, coarsest_level_in_span;
@@ -73,7 +73,7 @@ static void count_in_filter(uintptr_t block, int change) {
 }
 
 static uint64_t remove_block(uintptr_t block) {
-    uint64_t entry = jsi_heap_ledger_remove(&ledger, block);
+    uint64_t entry = jsi_heap_blocks_remove(&ledger, block);
     if (entry) count_in_filter(block, -1);
     return entry;
 }
@@ -103,7 +103,7 @@ static void allocated(jsi_allocating_thread *thread, void *block, size_t size, v
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
         remove_block((uintptr_t)block); /* one that was freed by a way that nothing intercepts */
-        if (jsi_heap_ledger_add(&ledger, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
+        if (jsi_heap_blocks_add(&ledger, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
             count_in_filter((uintptr_t)block, 1);
         pthread_mutex_unlock(&lock);
     }
@@ -122,7 +122,7 @@ static uint64_t freeing(jsi_allocating_thread *thread, void *block) {
 static void restore(jsi_allocating_thread *thread, void *block, uint64_t entry) {
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    if (jsi_heap_ledger_restore(&ledger, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
+    if (jsi_heap_blocks_restore(&ledger, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
     pthread_mutex_unlock(&lock);
     leave(inside);
 }
@@ -143,7 +143,7 @@ static void mapped(jsi_allocating_thread *thread, void *start, size_t size, void
     visit inside = enter(thread);
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
-        jsi_heap_ledger_map(&ledger, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
+        jsi_heap_blocks_map(&ledger, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
         pthread_mutex_unlock(&lock);
     }
     leave(inside);
@@ -153,7 +153,7 @@ static bool unmapping(jsi_allocating_thread *thread, void *start, size_t size, v
     if (!is_programs_mapping(start, caller)) return false;
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    bool any = jsi_heap_ledger_unmap(&ledger, (uintptr_t)start, in_whole_pages(size));
+    bool any = jsi_heap_blocks_unmap(&ledger, (uintptr_t)start, in_whole_pages(size));
     pthread_mutex_unlock(&lock);
     leave(inside);
     return any;
@@ -181,7 +181,7 @@ static void begin(void) {
                       "as a shared library");
     lock_ledger();
     if (ledger.blocks.entries) memset(jsi_heap.filter, 0, sizeof jsi_heap.filter);
-    jsi_heap_ledger_free(&ledger);
+    jsi_heap_blocks_free(&ledger);
     JSI_RELEASE(recording, recording + 1);
     origin_ns = jsi_self.origin_ns;
     JSI_STORE(level, coarsest_level_in_span = jsi_self.settings.full ? 0 : USUAL_LEVEL);
@@ -204,7 +204,7 @@ static void keep_to_budget(double spent_ns, double length_ns) {
 
 static void close_epoch(jsi_epoch *epoch) {
     uint64_t spent_ns = JSI_TAKE(cost_ns);
-    epoch->figures[JSI_TOOL_NS] += spent_ns;
+    epoch->metrics[JSI_TOOL_NS] += spent_ns;
     if (level && jsi_self.settings.budget > 0)
         keep_to_budget((double)spent_ns, (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, 1));
 }
@@ -216,7 +216,7 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
     summary.level = coarsest_level_in_span;
     if (consume) coarsest_level_in_span = level;
     lock_ledger();
-    jsi_heap_ledger_summarise(&ledger, &summary, consume);
+    jsi_heap_blocks_summarise(&ledger, &summary, consume);
     if (ledger.out_of_accounts)
         jsi_take_note(0, "the table of allocation sites filled up; further sites are shown as (unknown)");
     if (ledger.out_of_room)

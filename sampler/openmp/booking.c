@@ -1,6 +1,6 @@
 #include "sampler/openmp/booking.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/system/probe.h"
 
 #include <errno.h>
@@ -29,7 +29,7 @@ static void share_counts(jsi_omp_thread *thread, uint64_t length, const uint64_t
 
 void jsi_omp_meter(jsi_omp_thread *thread, uint64_t length) {
     int saved_errno = errno;
-    uint64_t values[JSI_MOST_COUNTERS], began = jsi_ticks();
+    uint64_t values[JSI_MAX_COUNTERS], began = jsi_ticks();
     bool was_metering = thread->metering, read = was_metering ? jsi_thread_counters_stop(&thread->counters, values)
                                                               : jsi_thread_counters_start(&thread->counters);
     if (read && was_metering && length) share_counts(thread, length, values);

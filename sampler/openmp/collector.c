@@ -1,11 +1,11 @@
 #include "sampler/openmp/collector.h"
 
-#include "sampler/extension.h"
-#include "sampler/notes.h"
+#include "sampler/core/extension.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/openmp/cores.h"
 #include "sampler/openmp/paths.h"
 #include "sampler/openmp/stacks.h"
-#include "sampler/process.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -18,7 +18,7 @@ static const double FIRST_METERING_NS = 2000;
 /* A ring of such phases outlasts the time for which a sample waits to be looked at. */
 static const double SHORTEST_PHASE_NS = 4000;
 /* Keeps the events of one drain well under a chunk. */
-enum { MOST_DRAINED_BYTES = 256 << 10 };
+enum { MAX_DRAINED_BYTES = 256 << 10 };
 
 typedef struct {
     uint64_t readings, naming_ticks, meter_ticks, meterings;
@@ -28,10 +28,10 @@ static struct {
     uint64_t origin_ns; /* of the recording that `jsi_omp.recording` stands for */
     uint32_t recordings, next_drained;
     bool tracing, thinned;
-    uint64_t allowed_spans;             /* of each thread, in this window */
-    bool granted[JSI_MOST_OMP_THREADS]; /* which a thread that was just starting may have missed */
+    uint64_t allowed_spans;            /* of each thread, in this window */
+    bool granted[JSI_MAX_OMP_THREADS]; /* which a thread that was just starting may have missed */
     jsi_omp_events batch;
-    costs seen[JSI_MOST_OMP_THREADS];
+    costs seen[JSI_MAX_OMP_THREADS];
 } collector;
 
 static uint64_t take(uint64_t total, uint64_t *seen) {
@@ -122,7 +122,7 @@ static void take_costs(jsi_omp_thread *thread, double *counting_ns, double *chor
 static void trace(double allowance_ns);
 
 static void close_epoch(jsi_epoch *epoch) {
-    bool active[JSI_MOST_OMP_THREADS] = {0};
+    bool active[JSI_MAX_OMP_THREADS] = {0};
     double counting_ns = 0, chores_ns = 0;
     if (!collector.tracing) trace(0);
     JSI_EACH_OMP_THREAD (thread) {
@@ -131,8 +131,8 @@ static void close_epoch(jsi_epoch *epoch) {
     }
     jsi_omp_watch_cores(active, epoch);
     epoch->flags |= JSI_EPOCH_OPENMP;
-    epoch->figures[JSI_COUNTING_NS] += (uint64_t)counting_ns;
-    epoch->figures[JSI_TOOL_NS] += (uint64_t)(counting_ns + chores_ns);
+    epoch->metrics[JSI_COUNTING_NS] += (uint64_t)counting_ns;
+    epoch->metrics[JSI_TOOL_NS] += (uint64_t)(counting_ns + chores_ns);
     if (JSI_TAKE(collector.thinned)) epoch->flags |= JSI_EPOCH_DETAIL_THINNED;
 }
 
@@ -211,7 +211,7 @@ static size_t drain_thread(jsi_omp_thread *thread, jsi_buffer *out) {
 static double drain(jsi_buffer *out) {
     size_t events = 0;
     uint32_t limit = JSI_ACQUIRE(jsi_omp.thread_limit), done = 0;
-    for (; done < limit && out->count < MOST_DRAINED_BYTES; done++) {
+    for (; done < limit && out->count < MAX_DRAINED_BYTES; done++) {
         jsi_omp_thread *thread = JSI_ACQUIRE(jsi_omp.threads[collector.next_drained++ % limit]);
         if (thread) events += drain_thread(thread, out);
     }

@@ -1,7 +1,7 @@
 #include "sampler/openmp/cores.h"
 
-#include "sampler/notes.h"
-#include "sampler/process.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/system/usage.h"
 
 #include <sched.h>
@@ -15,7 +15,7 @@ typedef struct {
 } watched_thread;
 
 static struct {
-    watched_thread threads[JSI_MOST_OMP_THREADS];
+    watched_thread threads[JSI_MAX_OMP_THREADS];
     uint32_t clocks_site, probe_site, most_active;
     uint64_t next_check_ns;
     bool warned;
@@ -73,7 +73,7 @@ static int confined_to(const cpu_set_t *allowed, const bool *known, uint32_t lim
 }
 
 static void check_binding(const bool *active) {
-    bool known[JSI_MOST_OMP_THREADS];
+    bool known[JSI_MAX_OMP_THREADS];
     uint32_t limit = JSI_ACQUIRE(jsi_omp.thread_limit);
     for (uint32_t i = 0; i < limit; i++) {
         watched_thread *watched = &cores.threads[i];

@@ -1,7 +1,7 @@
 #include "sampler/openmp/paths.h"
 
-#include "sampler/path_clock.h"
-#include "sampler/process.h"
+#include "sampler/calls/path_clock.h"
+#include "sampler/core/process.h"
 
 enum { LOCK_BITS = 8 };
 

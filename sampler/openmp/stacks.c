@@ -1,13 +1,13 @@
 #include "sampler/openmp/stacks.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 static const jsi_frames *frames_of(const jsi_omp_tally *region) {
     return region && jsi_omp_site(region) ? region->origin->frames : NULL;
 }
 
 static void append(jsi_frames *frames, const jsi_raw_frame *more, uint32_t count, bool whole) {
-    uint32_t kept = JSI_MIN(count, JSI_MOST_DEPTH - frames->depth);
+    uint32_t kept = JSI_MIN(count, JSI_MAX_DEPTH - frames->depth);
     memmove(frames->frames + frames->depth, more, kept * sizeof *more);
     frames->depth += kept;
     frames->whole = whole && kept == count;

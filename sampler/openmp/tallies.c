@@ -1,5 +1,5 @@
 /* The slow half of jsi_omp_find: makes a thread's tally for a construct, and names it. */
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 #include "sampler/openmp/stacks.h"
 #include "sampler/openmp/threads.h"
 #include "sampler/unwind/unwind.h"
@@ -8,10 +8,10 @@
 
 enum {
     /* Of all threads. Their edges then fill at most a third of a chunk. */
-    MOST_TALLIES = 1 << 14,
+    MAX_TALLIES = 1 << 14,
     /* Recursion reaches one region in endless ways. Past these, callers are no longer told apart. */
-    MOST_WAYS = 16,
-    MOST_TALLIES_BY_CALLER = 3 * JSI_OMP_TALLIES / 4,
+    MAX_WAYS = 16,
+    MAX_TALLIES_BY_CALLER = 3 * JSI_OMP_TALLIES / 4,
     /* How far up the stack callers are looked for. */
     SEARCHED_WORDS = 8192,
 };
@@ -79,10 +79,10 @@ static jsi_omp_tally *known_or_new(jsi_omp_thread *thread, uint64_t key, const j
     for (uint32_t found; (found = thread->index[at % JSI_COUNT(thread->index)]); at++) {
         jsi_omp_tally *tally = &thread->tallies[found - 1];
         if (tally->key != key) continue;
-        if (++ways == MOST_WAYS) tally->caller_count = 0;
+        if (++ways == MAX_WAYS) tally->caller_count = 0;
         if (jsi_omp_has_callers(tally)) return tally;
     }
-    if (thread->tally_count == JSI_OMP_TALLIES || JSI_SHARED_ADD(all_tallies, 1) >= MOST_TALLIES) return NULL;
+    if (thread->tally_count == JSI_OMP_TALLIES || JSI_SHARED_ADD(all_tallies, 1) >= MAX_TALLIES) return NULL;
     jsi_omp_tally *tally = &thread->tallies[thread->tally_count];
     tally->key = key;
     tally->kind = construct->kind;
@@ -94,7 +94,7 @@ static jsi_omp_tally *known_or_new(jsi_omp_thread *thread, uint64_t key, const j
 }
 
 jsi_omp_tally *jsi_omp_find_slowly(jsi_omp_thread *thread, uint64_t key, jsi_omp_construct construct) {
-    if (construct.frame && thread->tally_count >= MOST_TALLIES_BY_CALLER) {
+    if (construct.frame && thread->tally_count >= MAX_TALLIES_BY_CALLER) {
         construct.frame = 0;
         return jsi_omp_find(thread, construct);
     }

@@ -1,8 +1,8 @@
 #include "sampler/openmp/threads.h"
 
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/openmp/paths.h"
-#include "sampler/process.h"
 #include "sampler/unwind/here.h"
 
 #include <errno.h>
@@ -50,7 +50,7 @@ jsi_omp_thread *jsi_omp_adopt(uint32_t wanted) {
     if (refused) return NULL;
     int saved_errno = errno;
     jsi_omp_thread *thread = NULL;
-    for (uint32_t number = wanted; !thread && number < JSI_MOST_OMP_THREADS; number++) thread = claim(number);
+    for (uint32_t number = wanted; !thread && number < JSI_MAX_OMP_THREADS; number++) thread = claim(number);
     refused = !thread;
     if (thread) {
         jsi_find_stack(&thread->stack_low, &thread->stack_high);

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "format/openmp.h"
-#include "sampler/regions.h"
+#include "sampler/calls/regions.h"
 #include "sampler/system/counters.h"
 #include "sampler/unwind/names.h"
 
@@ -47,11 +47,11 @@ struct jsi_omp_tally {
     /* Where a region's threads leave their paths: at the fork, and at barriers in turn, since a quick thread may reach
      * the next before a slow one has left the last. */
     jsi_omp_lengths fork, barriers[2];
-    uint64_t metered, counters[JSI_MOST_COUNTERS];
+    uint64_t metered, counters[JSI_MAX_COUNTERS];
 
     /* The helper's: what it has passed on. */
     _Alignas(64) struct {
-        uint64_t count, work, wait, metered, counters[JSI_MOST_COUNTERS];
+        uint64_t count, work, wait, metered, counters[JSI_MAX_COUNTERS];
         double squares;
     } seen;
 };
@@ -116,8 +116,8 @@ typedef struct {
     uint64_t phase_ticks; /* a phase shorter than this counts as part of the next */
     uint64_t first_spans; /* what a thread that starts in this window is allowed */
     uintptr_t runtime_low, runtime_high;
-    uint32_t runtime_key;                          /* its module's `name_key` */
-    jsi_omp_thread *threads[JSI_MOST_OMP_THREADS]; /* by number; any may be null */
+    uint32_t runtime_key;                         /* its module's `name_key` */
+    jsi_omp_thread *threads[JSI_MAX_OMP_THREADS]; /* by number; any may be null */
 } jsi_omp_process;
 
 extern jsi_omp_process jsi_omp;

@@ -1,6 +1,6 @@
 /* The OMPT tool's start, and the callbacks that are about no construct. */
 #include "base/text.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 #include "sampler/openmp/callbacks.h"
 #include "sampler/openmp/collector.h"
 #include "sampler/unwind/rules.h"

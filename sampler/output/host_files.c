@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "format/scan.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 #include <errno.h>
 #include <fcntl.h>

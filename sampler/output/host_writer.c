@@ -1,8 +1,8 @@
 #include "sampler/output/host_writer.h"
 
 #include "base/text.h"
+#include "sampler/core/process.h"
 #include "sampler/output/host_files.h"
-#include "sampler/process.h"
 #include "sampler/system/usage.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* Ranks save at the same moments, so a short wait gathers them all into one write. */
-static const uint64_t GATHER_NS = 20 * JSI_MS, LEAST_GAP_NS = 150 * JSI_MS;
+static const uint64_t GATHER_NS = 20 * JSI_MS, MIN_GAP_NS = 150 * JSI_MS;
 enum { WRITE_AT_BYTES = 384 << 10, READ_BYTES = 16 << 10, OWN_FILES = 2 };
 
 typedef struct {
@@ -54,7 +54,7 @@ static bool take_chunks(desk *at, client *from, uint64_t now_ns) {
         used += size;
         from->finished |= header.last;
         uint64_t due_ns =
-            header.last ? now_ns + GATHER_NS / 2 : JSI_MAX(now_ns + GATHER_NS, at->written_at_ns + LEAST_GAP_NS);
+            header.last ? now_ns + GATHER_NS / 2 : JSI_MAX(now_ns + GATHER_NS, at->written_at_ns + MIN_GAP_NS);
         at->write_at_ns = JSI_MIN(at->write_at_ns, due_ns);
     }
     from->unconfirmed_bytes += (uint32_t)used;

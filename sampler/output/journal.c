@@ -5,7 +5,7 @@
 enum {
     /* A chunk's header is then 2% of it, and the tail, which is written again every second, stays small. */
     WORTH_A_CHUNK_BYTES = 4096,
-    FLUSH_BYTES = JSI_MOST_PAYLOAD_BYTES / 4,
+    FLUSH_BYTES = JSI_MAX_PAYLOAD_BYTES / 4,
 };
 /* The rest of --max-size is for the two tails and the last chunk. */
 static const double LOG_SHARE = 0.8;
@@ -17,7 +17,7 @@ static const uint64_t SPAN_FRACTION = 16, LONGEST_SPAN_NS = 600 * JSI_S;
 
 /* Whether there is room for records as short as this one, however long the run goes on. */
 static bool is_affordable(const jsi_journal *journal, uint64_t begin_ns, uint64_t end_ns, size_t size_bytes) {
-    double used_bytes = (double)(journal->outbox->logged_bytes + journal->records.count);
+    double used_bytes = (double)(journal->queue->logged_bytes + journal->records.count);
     if (used_bytes < FREE_SHARE * (double)journal->max_size_bytes) return true;
     double room_bytes = LOG_SHARE * (double)journal->max_size_bytes - used_bytes;
     return (double)(end_ns - begin_ns) * room_bytes >= ROOM_FRACTION * (double)size_bytes * (double)end_ns;
@@ -35,7 +35,7 @@ static void finish_record(jsi_journal *journal) {
 }
 
 static void log_records(jsi_journal *journal, uint64_t time_ns) {
-    jsi_outbox_add_records(journal->outbox, JSI_CHUNK_SUMMARY, &journal->records, time_ns);
+    jsi_queue_add_records(journal->queue, JSI_CHUNK_SUMMARY, &journal->records, time_ns);
     jsi_buffer_clear(&journal->records);
     journal->logged_at_ns = time_ns;
 }
@@ -70,14 +70,14 @@ void jsi_journal_save(jsi_journal *journal, jsi_span_source *source, const jsi_s
     /* Early records are logged early, so that damage near a file's end leaves something of a short run. */
     bool due = journal->records.count >= JSI_MIN(WORTH_A_CHUNK_BYTES, journal->max_size_bytes / 32) ||
                (journal->records.count && now_ns >= 4 * journal->logged_at_ns);
-    bool stalled = journal->outbox->chunks.count >= JSI_DETAIL_BACKLOG_BYTES;
+    bool stalled = journal->queue->chunks.count >= JSI_DETAIL_BACKLOG_BYTES;
     if (journal->records.count > FLUSH_BYTES || (due && !last && !stalled)) log_records(journal, now_ns);
 
     size_t finished_bytes = journal->records.count;
     if (!jsi_epoch_sum_is_empty(&journal->open)) jsi_write_epoch(&journal->records, &journal->open.epoch);
     if (journal->span_since_ns < now_ns) source(&journal->records, journal->span_since_ns, now_ns, false);
     jsi_write_state(&journal->records, state);
-    jsi_outbox_add(journal->outbox, last ? JSI_CHUNK_SUMMARY : JSI_CHUNK_TAIL, &journal->records, now_ns, last);
+    jsi_queue_add(journal->queue, last ? JSI_CHUNK_SUMMARY : JSI_CHUNK_TAIL, &journal->records, now_ns, last);
     journal->records.count = finished_bytes;
 }
 

@@ -3,10 +3,10 @@
 #include "base/linkage.h"
 #include "base/map.h"
 #include "sampler/calls/edges.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
+#include "sampler/calls/regions.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/python/interpreter.h"
-#include "sampler/regions.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,7 +15,7 @@ enum {
     /* Each frame is read at every call. This many reach through a helper or two to the line that matters. */
     USUAL_DEPTH = 4,
     BACKTRACE_DEPTH = 64,
-    MOST_STACKS = JSI_MOST_EDGES,
+    MAX_STACKS = JSI_MAX_EDGES,
     STRANGER_BITS = 8,
 };
 
@@ -34,7 +34,7 @@ static void (*restore_thread)(void *state);
 /* The interpreter's lock would do, but not every Python has one. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jsi_map by_key;
-static stack stacks[MOST_STACKS];
+static stack stacks[MAX_STACKS];
 static size_t stack_count;
 
 static __thread struct {
@@ -43,14 +43,14 @@ static __thread struct {
 } own __attribute__((tls_model("initial-exec")));
 
 static const stack *add_stack(uint64_t key, uint32_t depth) {
-    if (JSI_LOAD(stack_count) == MOST_STACKS) {
+    if (JSI_LOAD(stack_count) == MAX_STACKS) {
         jsi_take_note(0, "the table of Python call stacks filled up; calls from further ones have no Python line");
         return NULL;
     }
     stack made = {.frames = calloc(depth, sizeof(jsi_raw_frame))}, *kept = NULL;
     if (made.frames) made.depth = jsi_name_python_stack(depth, made.frames, &made.whole);
     pthread_mutex_lock(&lock);
-    if (made.depth && stack_count < MOST_STACKS && jsi_map_put(&by_key, key, (uintptr_t)&stacks[stack_count])) {
+    if (made.depth && stack_count < MAX_STACKS && jsi_map_put(&by_key, key, (uintptr_t)&stacks[stack_count])) {
         kept = &stacks[stack_count];
         *kept = made;
         JSI_STORE(stack_count, stack_count + 1);

@@ -1,6 +1,6 @@
 #include "sampler/stacks/cpu_timer.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/system/signals.h"
 #include "sampler/system/usage.h"
 
@@ -19,7 +19,7 @@ static uint64_t lost;
 static struct {
     bool open;
     timer_t id;
-} timers[JSI_MOST_SAMPLED_THREADS];
+} timers[JSI_MAX_SAMPLED_THREADS];
 
 size_t jsi_cpu_timers_capacity(void) { return PLACES; }
 
@@ -64,7 +64,7 @@ static void take_sample(int number, siginfo_t *about, void *context) {
 
 /* A child of fork has none of these timers, and its own may have the same numbers. */
 static void stop_all_timers(void) {
-    for (size_t i = 0; i < JSI_MOST_SAMPLED_THREADS && getpid() == jsi_self.pid; i++)
+    for (size_t i = 0; i < JSI_MAX_SAMPLED_THREADS && getpid() == jsi_self.pid; i++)
         if (JSI_ACQUIRE(timers[i].open)) jsi_cpu_timer_switch(timers[i].id, false);
 }
 
@@ -74,15 +74,15 @@ bool jsi_cpu_timer_open(timer_t *timer, pid_t thread) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = places};
     event._sigev_un._tid = thread;
     size_t place = 0;
-    while (place < JSI_MOST_SAMPLED_THREADS && timers[place].open) place++;
-    if (place == JSI_MOST_SAMPLED_THREADS || timer_create(jsi_cpu_clock(thread), &event, timer) != 0) return false;
+    while (place < JSI_MAX_SAMPLED_THREADS && timers[place].open) place++;
+    if (place == JSI_MAX_SAMPLED_THREADS || timer_create(jsi_cpu_clock(thread), &event, timer) != 0) return false;
     timers[place].id = *timer;
     JSI_RELEASE(timers[place].open, true);
     return true;
 }
 
 void jsi_cpu_timer_close(timer_t timer) {
-    for (size_t i = 0; i < JSI_MOST_SAMPLED_THREADS; i++)
+    for (size_t i = 0; i < JSI_MAX_SAMPLED_THREADS; i++)
         if (timers[i].id == timer) JSI_STORE(timers[i].open, false);
     timer_delete(timer);
 }

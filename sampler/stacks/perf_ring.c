@@ -1,7 +1,7 @@
 #include "sampler/stacks/perf_ring.h"
 
 #include "base/text.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 #include <asm/perf_regs.h>
 #include <sys/ioctl.h>
@@ -17,7 +17,7 @@
 #endif
 
 /* A small ring holds shorter copies of the stack, and the smallest also fewer. */
-enum { RECORD_OVERHEAD_BYTES = 96, USUAL_CAPACITY = 7, LEAST_STACK_BYTES = 3968 };
+enum { RECORD_OVERHEAD_BYTES = 96, USUAL_CAPACITY = 7, MIN_STACK_BYTES = 3968 };
 
 /* perf's clock ignores time namespaces. */
 static uint64_t namespace_offset_ns(void) {
@@ -35,7 +35,7 @@ static uint64_t namespace_offset_ns(void) {
 
 static bool try_open(jsi_perf_ring *ring, struct perf_event_attr *attributes, size_t size_bytes) {
     size_t stack_bytes = (size_bytes / USUAL_CAPACITY - RECORD_OVERHEAD_BYTES) / 8 * 8;
-    stack_bytes = JSI_MIN(JSI_MAX(stack_bytes, LEAST_STACK_BYTES), JSI_STACK_COPY_BYTES);
+    stack_bytes = JSI_MIN(JSI_MAX(stack_bytes, MIN_STACK_BYTES), JSI_STACK_COPY_BYTES);
     attributes->sample_stack_user = (uint32_t)stack_bytes;
     ring->file = jsi_perf_event_open(attributes, ring->thread);
     if (ring->file < 0) return false;
@@ -46,7 +46,7 @@ static bool try_open(jsi_perf_ring *ring, struct perf_event_attr *attributes, si
     if (ring->page != MAP_FAILED) return true;
     close(ring->file);
     /* The limit on locked memory may still allow a smaller ring. */
-    return size_bytes / 2 >= JSI_MAX((size_t)getpagesize(), JSI_LEAST_RING_BYTES) &&
+    return size_bytes / 2 >= JSI_MAX((size_t)getpagesize(), JSI_MIN_RING_BYTES) &&
            try_open(ring, attributes, size_bytes / 2);
 }
 

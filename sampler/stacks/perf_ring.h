@@ -4,7 +4,7 @@
 #include "sampler/stacks/source.h"
 #include "sampler/system/perf_event.h"
 
-enum { JSI_LEAST_RING_BYTES = 16 << 10 };
+enum { JSI_MIN_RING_BYTES = 16 << 10 };
 
 typedef struct {
     int file;

@@ -2,10 +2,10 @@
 
 #include "base/hash.h"
 #include "sampler/calls/edges.h"
-#include "sampler/extension.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
-#include "sampler/regions.h"
+#include "sampler/calls/regions.h"
+#include "sampler/core/extension.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/stacks/cpu_timer.h"
 #include "sampler/system/usage.h"
 
@@ -36,7 +36,7 @@ static bool open_ring(const jsi_sampling *sampling, jsi_perf_ring *ring, pid_t t
 static bool source_works(jsi_sampling *sampling, jsi_sample_source source) {
     jsi_perf_ring ring;
     sampling->source = source;
-    if (!open_ring(sampling, &ring, 0, JSI_LEAST_RING_BYTES)) return false;
+    if (!open_ring(sampling, &ring, 0, JSI_MIN_RING_BYTES)) return false;
     if (source == JSI_SOURCE_PERF && ring.user_only) sampling->source = JSI_SOURCE_PERF_USER;
     jsi_perf_ring_close(&ring);
     return true;
@@ -69,9 +69,9 @@ void jsi_sampling_prepare(jsi_sampling *sampling, const char *trigger) {
 
 void jsi_sampling_review(jsi_sampling *sampling, const jsi_epoch *epoch) {
     double length_ns = (double)JSI_MAX(epoch->end_ns - epoch->begin_ns, JSI_EPOCH_NS);
-    double cpu_ns = (double)(epoch->figures[JSI_MAIN_CPU_NS] + epoch->figures[JSI_OTHER_CPU_NS]);
+    double cpu_ns = (double)(epoch->metrics[JSI_MAIN_CPU_NS] + epoch->metrics[JSI_OTHER_CPU_NS]);
     /* MPI's own time in the kernel is known from the summaries, and needs no samples. */
-    double kernel_ns = (double)jsi_minus_or_zero(epoch->figures[JSI_SYSTEM_NS], epoch->figures[JSI_MPI_NS]);
+    double kernel_ns = (double)jsi_minus_or_zero(epoch->metrics[JSI_SYSTEM_NS], epoch->metrics[JSI_MPI_NS]);
     sampling->kernel_matters = kernel_ns > KERNEL_SHARE * JSI_MAX(cpu_ns, length_ns);
 }
 
@@ -95,7 +95,7 @@ static void close_thread(const jsi_sampling *sampling, jsi_sampled_thread *threa
 
 static size_t ring_bytes_for(const jsi_sampling *sampling, pid_t id) {
     size_t size_bytes = LARGEST_RING_BYTES / 2, others = sampling->thread_count - 1;
-    while (size_bytes > JSI_LEAST_RING_BYTES && size_bytes * others > OTHER_RINGS_BYTES) size_bytes /= 2;
+    while (size_bytes > JSI_MIN_RING_BYTES && size_bytes * others > OTHER_RINGS_BYTES) size_bytes /= 2;
     return id == jsi_self.main_thread ? JSI_MIN(MAIN_RING_SHARES * size_bytes, LARGEST_RING_BYTES) : size_bytes;
 }
 
@@ -109,8 +109,8 @@ static void add_if_new(pid_t id, void *context) {
     jsi_sampling *sampling = context;
     JSI_EACH (thread, sampling->threads)
         if (thread->id == id) return;
-    if (sampling->threads.count == JSI_MOST_SAMPLED_THREADS) {
-        jsi_take_note(0, "only %d threads were sampled at a time", JSI_MOST_SAMPLED_THREADS);
+    if (sampling->threads.count == JSI_MAX_SAMPLED_THREADS) {
+        jsi_take_note(0, "only %d threads were sampled at a time", JSI_MAX_SAMPLED_THREADS);
         return;
     }
     jsi_sampled_thread thread = {.id = id};

@@ -4,7 +4,7 @@
 
 #include "sampler/unwind/unwind.h"
 
-enum { JSI_STACK_COPY_BYTES = 16000, JSI_MOST_SAMPLED_THREADS = 64 };
+enum { JSI_STACK_COPY_BYTES = 16000, JSI_MAX_SAMPLED_THREADS = 64 };
 
 typedef struct {
     pid_t thread;

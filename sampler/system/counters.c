@@ -1,8 +1,8 @@
 #include "sampler/system/counters.h"
 
 #include "base/text.h"
-#include "sampler/notes.h"
-#include "sampler/process.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
 #include "sampler/system/usage.h"
 
 #include <fcntl.h>
@@ -22,13 +22,13 @@ typedef struct {
     reading last;
 } source;
 
-static jsi_perf_event events[JSI_MOST_COUNTERS];
+static jsi_perf_event events[JSI_MAX_COUNTERS];
 static size_t event_count;
 static JSI_ARRAY(source) sources;
 static uint32_t failed; /* a bit for each counter */
 
 void jsi_counters_configure(const char *text) {
-    for (event_count = 0; event_count < JSI_MOST_COUNTERS && jsi_perf_event_read(&text, &events[event_count]);)
+    for (event_count = 0; event_count < JSI_MAX_COUNTERS && jsi_perf_event_read(&text, &events[event_count]);)
         event_count++;
 }
 
@@ -70,7 +70,7 @@ void jsi_counters_open(void) {
 }
 
 void jsi_counters_read(jsi_epoch *epoch) {
-    double sums[JSI_MOST_COUNTERS] = {0};
+    double sums[JSI_MAX_COUNTERS] = {0};
     uint32_t unobserved = failed;
     JSI_EACH (each, sources) {
         reading now;
@@ -85,7 +85,7 @@ void jsi_counters_read(jsi_epoch *epoch) {
         if (running_ns > 0) each->last = now;
     }
     for (size_t i = 0; i < event_count; i++)
-        epoch->figures[JSI_FIRST_COUNTER + i] = unobserved >> i & 1 ? 0 : (uint64_t)(JSI_MAX(sums[i], 0) + 0.5);
+        epoch->metrics[JSI_FIRST_COUNTER + i] = unobserved >> i & 1 ? 0 : (uint64_t)(JSI_MAX(sums[i], 0) + 0.5);
     epoch->unobserved |= unobserved << JSI_FIRST_COUNTER;
 }
 
@@ -116,7 +116,7 @@ static bool open_for_this_thread(jsi_thread_counters *counters) {
 }
 
 /* Adds what each counter has counted since the last time to `values`. */
-static bool read_thread(jsi_thread_counters *counters, uint64_t values[JSI_MOST_COUNTERS]) {
+static bool read_thread(jsi_thread_counters *counters, uint64_t values[JSI_MAX_COUNTERS]) {
     for (size_t i = 0; i < event_count; i++) {
         int64_t sum = 0;
         for (size_t j = 0; j < events[i].term_count; j++) {
@@ -136,20 +136,20 @@ static bool read_thread(jsi_thread_counters *counters, uint64_t values[JSI_MOST_
 }
 
 bool jsi_thread_counters_start(jsi_thread_counters *counters) {
-    uint64_t unused[JSI_MOST_COUNTERS];
+    uint64_t unused[JSI_MAX_COUNTERS];
     if (counters->state == JSI_COUNTERS_CLOSED)
         counters->state = open_for_this_thread(counters) ? JSI_COUNTERS_OPEN : JSI_COUNTERS_FAILED;
     return counters->state == JSI_COUNTERS_OPEN && read_thread(counters, unused);
 }
 
-bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MOST_COUNTERS]) {
+bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MAX_COUNTERS]) {
     counters->started_at = NULL;
     return read_thread(counters, values);
 }
 
 void jsi_thread_counters_close(jsi_thread_counters *counters) {
     for (size_t i = 0; i < event_count; i++)
-        for (size_t j = 0; j < JSI_MOST_TERMS; j++)
+        for (size_t j = 0; j < JSI_MAX_TERMS; j++)
             if (is_still_ours(counters->terms[i][j].file, counters->terms[i][j].id)) close(counters->terms[i][j].file);
     *counters = (jsi_thread_counters){0};
 }

@@ -22,10 +22,10 @@ typedef struct {
     struct {
         int file;
         uint64_t id, value;
-    } terms[JSI_MOST_COUNTERS][JSI_MOST_TERMS];
+    } terms[JSI_MAX_COUNTERS][JSI_MAX_TERMS];
 } jsi_thread_counters;
 
 /* For the thread itself. */
 JSI_EXPORT bool jsi_thread_counters_start(jsi_thread_counters *counters);
-JSI_EXPORT bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MOST_COUNTERS]);
+JSI_EXPORT bool jsi_thread_counters_stop(jsi_thread_counters *counters, uint64_t values[JSI_MAX_COUNTERS]);
 JSI_EXPORT void jsi_thread_counters_close(jsi_thread_counters *counters);

@@ -41,7 +41,7 @@ bool jsi_perf_event_read(const char **text, jsi_perf_event *event) {
     *text += length;
     bool same_model = next_number(text) == cpu_model(), portable = true;
     event->term_count = next_number(text);
-    if (event->term_count > JSI_MOST_TERMS) return false;
+    if (event->term_count > JSI_MAX_TERMS) return false;
     for (size_t i = 0; i < event->term_count; i++) {
         jsi_event_term *term = &event->terms[i];
         term->sign = next_number(text) ? -1 : 1;

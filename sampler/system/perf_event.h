@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
-enum { JSI_MOST_TERMS = 4 };
+enum { JSI_MAX_TERMS = 4 };
 
 typedef struct {
     int sign;
@@ -19,7 +19,7 @@ typedef struct {
 /* A sum of kernel events. One with no terms cannot be counted here. */
 typedef struct {
     char name[128];
-    jsi_event_term terms[JSI_MOST_TERMS];
+    jsi_event_term terms[JSI_MAX_TERMS];
     size_t term_count;
 } jsi_perf_event;
 

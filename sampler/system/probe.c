@@ -1,6 +1,6 @@
 #include "sampler/system/probe.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 enum { ROUNDS = 600, COUNT_SHIFT = 48 };
 
@@ -29,6 +29,6 @@ void jsi_probe_run(void) { JSI_SHARED_ADD(results, (UINT64_C(1) << COUNT_SHIFT) 
 
 void jsi_probe_collect(jsi_epoch *epoch) {
     uint64_t taken = JSI_TAKE(results), ticks = taken & ((UINT64_C(1) << COUNT_SHIFT) - 1);
-    epoch->figures[JSI_PROBES] = taken >> COUNT_SHIFT;
-    epoch->figures[JSI_PROBE_NS] = (uint64_t)((double)ticks * jsi_ns_per_tick());
+    epoch->metrics[JSI_PROBES] = taken >> COUNT_SHIFT;
+    epoch->metrics[JSI_PROBE_NS] = (uint64_t)((double)ticks * jsi_ns_per_tick());
 }

@@ -1,7 +1,7 @@
 #include "sampler/system/usage.h"
 
 #include "base/text.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -118,16 +118,16 @@ void jsi_usage_open(jsi_usage *usage) {
 static void find_steal(jsi_usage *usage, jsi_epoch *epoch) {
     const int64_t noise_ns = 200 * JSI_US;
     int64_t gap_ns =
-        (int64_t)(epoch->end_ns - epoch->begin_ns - epoch->figures[JSI_MAIN_CPU_NS] - epoch->figures[JSI_RUN_DELAY_NS]);
+        (int64_t)(epoch->end_ns - epoch->begin_ns - epoch->metrics[JSI_MAIN_CPU_NS] - epoch->metrics[JSI_RUN_DELAY_NS]);
     bool was_asleep = usage->may_be_asleep;
-    usage->may_be_asleep = epoch->figures[JSI_SLEEPS] || !epoch->figures[JSI_MAIN_CPU_NS];
+    usage->may_be_asleep = epoch->metrics[JSI_SLEEPS] || !epoch->metrics[JSI_MAIN_CPU_NS];
     if (was_asleep || usage->may_be_asleep || !jsi_observed(epoch, JSI_STEAL_NS)) {
         epoch->unobserved |= 1U << JSI_STEAL_NS;
         usage->unexplained_ns = 0;
         return;
     }
     int64_t stolen_ns = usage->unexplained_ns + JSI_MIN(gap_ns, 0);
-    epoch->figures[JSI_STEAL_NS] = stolen_ns > noise_ns ? (uint64_t)stolen_ns : 0;
+    epoch->metrics[JSI_STEAL_NS] = stolen_ns > noise_ns ? (uint64_t)stolen_ns : 0;
     usage->unexplained_ns = JSI_MAX(gap_ns, 0);
 }
 
@@ -135,13 +135,13 @@ void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
     uint64_t totals[JSI_FIRST_COUNTER] = {0};
     epoch->unobserved |= read_totals(usage, totals);
     for (size_t i = 0; i < JSI_FIRST_COUNTER; i++) {
-        epoch->figures[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
-        usage->totals[i] += epoch->figures[i];
+        epoch->metrics[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
+        usage->totals[i] += epoch->metrics[i];
     }
-    epoch->figures[JSI_RESIDENT_BYTES] = totals[JSI_RESIDENT_BYTES];
+    epoch->metrics[JSI_RESIDENT_BYTES] = totals[JSI_RESIDENT_BYTES];
     find_steal(usage, epoch);
     /* Waiting for the helper is no sign of a crowded core. */
-    epoch->figures[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->figures[JSI_RUN_DELAY_NS], epoch->figures[JSI_TOOL_NS]);
+    epoch->metrics[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->metrics[JSI_RUN_DELAY_NS], epoch->metrics[JSI_TOOL_NS]);
 }
 
 uint64_t jsi_usage_take_own_delay(jsi_usage *usage) {

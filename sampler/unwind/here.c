@@ -1,6 +1,6 @@
 #include "sampler/unwind/here.h"
 
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/unwind/unwind.h"
 
 #include <unistd.h>

@@ -14,10 +14,10 @@
 
 enum {
     /* Past this the table starts again, and paths that come back are written again under new numbers. */
-    MOST_REMEMBERED_PATHS = 12000,
+    MAX_REMEMBERED_PATHS = 12000,
     PATH_BITS = 14,
     /* Leaves room for a spilled site for every function. */
-    MOST_ORDINARY_SITES = 4096,
+    MAX_ORDINARY_SITES = 4096,
     BUILD_ID_TEXT_BYTES = 2 * 64 + 1,
 };
 
@@ -27,7 +27,7 @@ typedef struct {
 } known_site;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static known_site sites[JSI_MOST_SITES];
+static known_site sites[JSI_MAX_SITES];
 /* A third of the size of a jsi_map. */
 static struct {
     uint64_t keys[1 << PATH_BITS];
@@ -115,7 +115,7 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
         strcmp(file, "libjsi-openmpi.so") == 0 || strcmp(file, "libjsi-mpich.so") == 0, jsi_is_inside_mpi(file)};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
-    if (!may_add || name.id == JSI_MOST_MODULES || !jsi_map_put(&known.modules, key, name.id))
+    if (!may_add || name.id == JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id))
         return (jsi_module_name){0};
     write_module(module, name, build_id);
     return name;
@@ -129,7 +129,7 @@ jsi_module_name jsi_name_script_function(const char *file, const char *function)
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
     /* Half of the numbers are left for libraries. */
-    if (name.id >= JSI_MOST_MODULES / 2 || !jsi_map_put(&known.modules, key, name.id)) return (jsi_module_name){0};
+    if (name.id >= JSI_MAX_MODULES / 2 || !jsi_map_put(&known.modules, key, name.id)) return (jsi_module_name){0};
     jsi_write_module(&known.records, &(jsi_module){.id = name.id, .path = file, .build_id = build_id});
     return name;
 }
@@ -141,7 +141,7 @@ static void forget_paths(void) {
 
 uint32_t jsi_name_path(const jsi_frames *frames) {
     uint32_t path = frames->whole && frames->depth ? JSI_PATH_WHOLE : JSI_PATH_PARTIAL;
-    if (paths.count > MOST_REMEMBERED_PATHS) forget_paths();
+    if (paths.count > MAX_REMEMBERED_PATHS) forget_paths();
     for (uint32_t i = frames->depth; i-- > 0;) {
         const jsi_raw_frame *frame = &frames->frames[i];
         uint64_t key = jsi_hash_pair((uint64_t)path << 32 | frame->module.id, frame->offset);
@@ -172,7 +172,7 @@ uint32_t jsi_name_site(const jsi_site *site, const jsi_frames *frames) {
     uint32_t id = (uint32_t)jsi_map_get(&known.sites, key);
     if (id) return id;
     id = known.site_count + 1;
-    if (id >= (site->flags & JSI_SITE_SPILLED ? JSI_MOST_SITES : MOST_ORDINARY_SITES) ||
+    if (id >= (site->flags & JSI_SITE_SPILLED ? JSI_MAX_SITES : MAX_ORDINARY_SITES) ||
         !jsi_map_put(&known.sites, key, id))
         return 0;
     known.site_count++;

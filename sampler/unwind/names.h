@@ -38,7 +38,7 @@ typedef struct {
 
 /* Innermost frame first. */
 typedef struct {
-    jsi_raw_frame frames[JSI_MOST_DEPTH];
+    jsi_raw_frame frames[JSI_MAX_DEPTH];
     uint32_t depth;
     bool whole;
 } jsi_frames;

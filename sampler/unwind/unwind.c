@@ -1,7 +1,7 @@
 #include "sampler/unwind/unwind.h"
 
 #include "base/hash.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 #include "sampler/unwind/rules.h"
 
 enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384 };
@@ -106,7 +106,7 @@ static void walk(const jsi_thread_moment *stack, bool trusts_new_modules, uintpt
     uintptr_t address = stack->ip;
     frames->depth = 0;
     frames->whole = false;
-    while (address && frames->depth < JSI_MOST_DEPTH) {
+    while (address && frames->depth < JSI_MAX_DEPTH) {
         known_address here = look_up(address, trusts_new_modules);
         if (first && address == first - 1) frames->depth = first = 0;
         frames->frames[frames->depth++] = here.frame;

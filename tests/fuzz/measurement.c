@@ -1,7 +1,7 @@
 /* Fuzzes everything that reads a measurement. The input is turned into chunks with sound checksums, so that the
  * records reach the analyses; see input.h. Each input is given to one of jsireport's commands. */
-#include "aggregate/engine.h"
-#include "aggregate/warnings.h"
+#include "aggregate/run/engine.h"
+#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "input.h"
 #include "report/csv.h"
@@ -113,10 +113,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     empty_folder();
     write_measurement(input);
 
-    jsi_team team = jsi_team_of_threads(1);
+    jsi_workers workers = jsi_workers_of_threads(1);
     jsi_scope scope = {.from_ns = variant >> 7 ? JSI_S / 4 : 0};
     jsi_error error;
-    jsi_job *job = jsi_job_open(folder, &scope, &team, &error);
+    jsi_job *job = jsi_job_open(folder, &scope, &workers, &error);
     if (!job) return 0;
     if (choice % FUZZ_CHOICES < COMMAND_COUNT)
         run_command(commands[choice % FUZZ_CHOICES], variant, job);

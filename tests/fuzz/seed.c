@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* An input's cost goes with its size, and the fuzzer repeats records by itself. */
-enum { MOST_OF_A_TYPE = 4 };
+enum { MAX_OF_A_TYPE = 4 };
 
 /* Names are all kept, since later records refer to them, but only once. */
 static bool is_worth_keeping(const jsi_chunk_header *header, uint64_t type, jsi_cursor body, jsi_map *seen) {
@@ -18,7 +18,7 @@ static bool is_worth_keeping(const jsi_chunk_header *header, uint64_t type, jsi_
     uint64_t key = is_name ? jsi_hash_bytes(body.at, jsi_cursor_left(&body), type) : header->sequence;
     key = jsi_hash_pair(key, (uint64_t)header->rank << 32 | header->kind << 16 | type);
     uint64_t earlier = jsi_map_get(seen, key);
-    return earlier < (is_name ? 1 : MOST_OF_A_TYPE) && jsi_map_put(seen, key, earlier + 1);
+    return earlier < (is_name ? 1 : MAX_OF_A_TYPE) && jsi_map_put(seen, key, earlier + 1);
 }
 
 static void thin_out(const jsi_chunk_header *header, jsi_buffer *payload, jsi_map *seen) {

@@ -4,7 +4,7 @@
 
 #include <mpi.h>
 
-enum { DELAY_NS = 10000000, TAGS = 40, MOST_STEPS = 1000 };
+enum { DELAY_NS = 10000000, TAGS = 40, MAX_STEPS = 1000 };
 
 static int rank, last, out, in;
 
@@ -73,7 +73,7 @@ int main(int count, char **arguments) {
     MPI_Comm_size(MPI_COMM_WORLD, &last);
     last--;
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
-    static double own_s[MOST_STEPS], late_s[MOST_STEPS];
+    static double own_s[MAX_STEPS], late_s[MAX_STEPS];
     long steps = strtol(arguments[2], NULL, 10);
     for (long step = 0; step < steps; step++) {
         if (strcmp(arguments[1], "mixed") == 0) {
@@ -81,12 +81,12 @@ int main(int count, char **arguments) {
             continue;
         }
         if (rank == last) nanosleep(&(struct timespec){0, DELAY_NS}, NULL);
-        own_s[step % MOST_STEPS] = late_s[step % MOST_STEPS] = now_s();
+        own_s[step % MAX_STEPS] = late_s[step % MAX_STEPS] = now_s();
         meet(arguments[1]);
     }
     double waited_s = 0;
-    PMPI_Bcast(late_s, MOST_STEPS, MPI_DOUBLE, last, MPI_COMM_WORLD);
-    for (int step = 0; step < MOST_STEPS; step++)
+    PMPI_Bcast(late_s, MAX_STEPS, MPI_DOUBLE, last, MPI_COMM_WORLD);
+    for (int step = 0; step < MAX_STEPS; step++)
         waited_s += late_s[step] > own_s[step] ? late_s[step] - own_s[step] : 0;
     printf("{\"rank\": %d, \"waited_s\": %f}\n", rank, waited_s);
     MPI_Finalize();

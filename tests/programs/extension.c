@@ -28,9 +28,9 @@ void step(void) {
 #include <dlfcn.h>
 
 int main(int count, char **arguments) {
-    enum { ROUNDS = 10, MOST_LIBRARIES = 4 };
-    void (*steps[MOST_LIBRARIES])(void);
-    CHECK(count <= MOST_LIBRARIES + 1);
+    enum { ROUNDS = 10, MAX_LIBRARIES = 4 };
+    void (*steps[MAX_LIBRARIES])(void);
+    CHECK(count <= MAX_LIBRARIES + 1);
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < count - 1; i++) {
             void *library = round ? NULL : dlopen(arguments[i + 1], RTLD_NOW | RTLD_LOCAL);

@@ -1,7 +1,7 @@
 /* What the tests of the recorder share: calls made as the wrappers make them, with no MPI. */
 #pragma once
 
-#include "sampler/calls/crowd.h"
+#include "sampler/calls/overflow.h"
 #include "sampler/calls/peers.h"
 #include "sampler/recorder.h"
 
@@ -20,9 +20,9 @@ static inline void do_nothing(void) {}
 static const jsi_wrappers wrappers = {functions, sizeof(jsi_message_sizes), describe_nothing, do_nothing};
 
 static inline void call_in_crowd(unsigned function, uintptr_t frame) {
-    if (!jsi_crowd_enter(frame)) return;
-    jsi_crowd_returned();
-    jsi_crowd_leave(function, function == SEND ? BYTES : 0);
+    if (!jsi_overflow_enter(frame)) return;
+    jsi_overflow_returned();
+    jsi_overflow_leave(function, function == SEND ? BYTES : 0);
 }
 
 __attribute__((noinline, unused)) static void make_call(unsigned function, bool fails) {

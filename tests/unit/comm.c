@@ -1,5 +1,5 @@
 /* Traffic, and the verdicts on call sites. */
-#include "aggregate/comm.h"
+#include "aggregate/comm/comm.h"
 #include "reporting.h"
 
 static json_t *comm_in(const char *folder) {

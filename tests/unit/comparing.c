@@ -1,6 +1,6 @@
 /* diff and scaling. */
-#include "aggregate/diff.h"
-#include "aggregate/scaling.h"
+#include "aggregate/profile/diff.h"
+#include "aggregate/profile/scaling.h"
 #include "reporting.h"
 
 static jsi_job *make(const char *folder, const char *name, const jsi_synthetic_job *job) {

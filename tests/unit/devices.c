@@ -4,7 +4,7 @@
 #include "aggregate/devices/kernels.h"
 #include "aggregate/diagnosis/anomalies.h"
 #include "aggregate/diagnosis/variance.h"
-#include "sampler/devices/logbook.h"
+#include "sampler/devices/log.h"
 
 enum { KERNEL, WAIT, EPOCHS = 100, RANKS = 4, CULPRIT = 2 };
 
@@ -15,40 +15,40 @@ static jsi_operation kernel_of(uint64_t items) {
 
 static void work_on_several_queues_counts_once_towards_busy_time(void **state) {
     const uint64_t spans[][2] = {{10, 20}, {50, 60}, {30, 40}, {15, 35}, {52, 55}, {5, 8}};
-    jsi_logbook book = {0};
+    jsi_device_log book = {0};
     jsi_operation kernel = kernel_of(64);
-    uint32_t id = jsi_logbook_number(&book, &kernel);
+    uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (size_t i = 0; i < JSI_COUNT(spans); i++)
-        jsi_logbook_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]});
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]});
     assert_int_equal(book.epoch_busy_ns[0], 3 + 30 + 10);
-    jsi_logbook_free(&book);
+    jsi_device_log_free(&book);
 }
 
 static void endless_shapes_and_names_keep_within_the_table(void **state) {
-    jsi_logbook book = {0};
+    jsi_device_log book = {0};
     (void)state;
-    for (uint32_t i = 0; i < 4 * JSI_MOST_OPERATIONS; i++) {
+    for (uint32_t i = 0; i < 4 * JSI_MAX_OPERATIONS; i++) {
         jsi_operation kernel = kernel_of(i + 1);
         kernel.path = i;
-        assert_true(jsi_logbook_number(&book, &kernel) < JSI_MOST_OPERATIONS);
+        assert_true(jsi_device_log_number(&book, &kernel) < JSI_MAX_OPERATIONS);
     }
     assert_true(book.lost_shapes && book.lost_names);
-    jsi_logbook_free(&book);
+    jsi_device_log_free(&book);
 }
 
 static void a_day_of_sums_keeps_within_its_room(void **state) {
     const uint64_t room_bytes = 3200, day_ns = 86400 * JSI_S;
-    jsi_logbook book = {0};
+    jsi_device_log book = {0};
     jsi_operation kernel = kernel_of(64);
-    uint32_t id = jsi_logbook_number(&book, &kernel);
+    uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (uint64_t at_ns = 0; at_ns < day_ns; at_ns += JSI_S) {
-        jsi_logbook_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS});
-        jsi_logbook_close_epoch(&book, at_ns, at_ns + JSI_S, room_bytes);
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS});
+        jsi_device_log_close_epoch(&book, at_ns, at_ns + JSI_S, room_bytes);
     }
     assert_true(book.finished.count < room_bytes + 100);
-    jsi_logbook_free(&book);
+    jsi_device_log_free(&book);
 }
 
 /* A step is host work, launches that the host waits for, and a collective. */
@@ -72,11 +72,11 @@ static void write_rank_epoch(jsi_hand_rank *rank, uint32_t site, uint64_t number
     jsi_edge_sum edge =
         jsi_hand_edge(site, site, (uint64_t)steps, length_ms(own) * 1e6, (length_ms(slowest) - length_ms(own)) * 1e6);
     jsi_epoch epoch = {number * JSI_EPOCH_NS, (number + 1) * JSI_EPOCH_NS, .edges = {&edge, site != 0, 1}};
-    epoch.figures[JSI_MPI_NS] = (uint64_t)edge.call_ns;
-    epoch.figures[JSI_MAIN_CPU_NS] = JSI_EPOCH_NS - (uint64_t)device_ns;
-    epoch.figures[JSI_SLEEPS] = (uint64_t)steps;
-    epoch.figures[JSI_PROBE_NS] = 8000;
-    epoch.figures[JSI_PROBES] = 1;
+    epoch.metrics[JSI_MPI_NS] = (uint64_t)edge.call_ns;
+    epoch.metrics[JSI_MAIN_CPU_NS] = JSI_EPOCH_NS - (uint64_t)device_ns;
+    epoch.metrics[JSI_SLEEPS] = (uint64_t)steps;
+    epoch.metrics[JSI_PROBE_NS] = 8000;
+    epoch.metrics[JSI_PROBES] = 1;
     jsi_write_epoch(&rank->summary, &epoch);
     uint64_t launches = (uint64_t)(steps * own.launches);
     jsi_operation_sum sums[] = {{KERNEL, launches, 0, launches, (uint64_t)device_ns},

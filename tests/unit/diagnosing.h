@@ -50,8 +50,8 @@ static inline void write_job(lab *in, jsi_synthetic_job job) {
 static inline json_t *whole_variance(jsi_job *job) { return jsi_variance(job, JSI_WHOLE); }
 
 static inline void analyse(lab *in, json_t *(*analysis)(jsi_job *)) {
-    jsi_team team = jsi_team_of_threads(in->threads);
-    jsi_job *job = jsi_job_open(in->folder, &in->scope, &team, NULL);
+    jsi_workers workers = jsi_workers_of_threads(in->threads);
+    jsi_job *job = jsi_job_open(in->folder, &in->scope, &workers, NULL);
     assert_non_null(job);
     json_decref(in->result);
     in->result = analysis(job);

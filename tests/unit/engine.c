@@ -1,25 +1,25 @@
-/* Results are the same for any team. Threads play the processes, so no MPI is needed.
+/* Results are the same for any workers. Threads play the processes, so no MPI is needed.
  * tests/integration/test_reports.py also runs this under a launcher, for one shuffle among real processes. */
-#include "aggregate/engine.h"
-#include "aggregate/comm.h"
-#include "aggregate/hotspots.h"
-#include "aggregate/shuffle.h"
-#include "aggregate/status.h"
-#include "aggregate/summary.h"
+#include "aggregate/run/engine.h"
+#include "aggregate/account/summary.h"
+#include "aggregate/comm/comm.h"
+#include "aggregate/hang/status.h"
+#include "aggregate/parallel/shuffle.h"
+#include "aggregate/profile/hotspots.h"
 #include "aggregate/waits/waits.h"
 #include "reporting.h"
 
 #include <pthread.h>
 
-enum { MOST_PROCESSES = 5, RANKS = 600, KEYS = 1000, ROWS_PER_RANK = 100 };
+enum { MAX_PROCESSES = 5, RANKS = 600, KEYS = 1000, ROWS_PER_RANK = 100 };
 /* Eight keys make a group. */
 enum { KEY_STRIDE = 1 << (JSI_MEMBER_BITS - 3) };
 
 static pthread_barrier_t meeting;
 static unsigned process_count;
 static _Thread_local unsigned me;
-static uint64_t offered_sizes[MOST_PROCESSES];
-static const uint8_t *offered_bytes[MOST_PROCESSES];
+static uint64_t offered_sizes[MAX_PROCESSES];
+static const uint8_t *offered_bytes[MAX_PROCESSES];
 
 static void gather_sizes(uint64_t mine, uint64_t *all) {
     offered_sizes[me] = mine;
@@ -39,7 +39,7 @@ static void gather(const uint8_t *mine, const uint64_t *sizes, uint8_t *all, int
 static const jsi_transport pretended = {.gather_sizes = gather_sizes, .gather = gather};
 
 typedef struct {
-    jsi_team team;
+    jsi_workers workers;
     const char *folder;
     json_t *(*analyse)(jsi_job *job);
     json_t *result;
@@ -49,9 +49,9 @@ typedef struct {
 
 static void *run_process(void *argument) {
     process *self = argument;
-    me = self->team.process;
+    me = self->workers.process;
     const jsi_scope everything = {0};
-    jsi_job *job = jsi_job_open(self->folder, &everything, &self->team, NULL);
+    jsi_job *job = jsi_job_open(self->folder, &everything, &self->workers, NULL);
     if (!job) return NULL;
     JSI_EACH (source, job->sources) self->sources_scanned += source->chunks.count > 0;
     self->result = finish(job, self->analyse(job));
@@ -61,7 +61,7 @@ static void *run_process(void *argument) {
 /* The result, on which all processes must agree. Each of the `hosts` must have been scanned by one of them. */
 static json_t *run_team(const char *folder, json_t *(*analyse)(jsi_job *), unsigned processes, unsigned threads,
                         size_t hosts) {
-    process all[MOST_PROCESSES] = {0};
+    process all[MAX_PROCESSES] = {0};
     process_count = processes;
     pthread_barrier_init(&meeting, NULL, processes);
     for (unsigned i = 0; i < processes; i++) {
@@ -80,7 +80,7 @@ static json_t *run_team(const char *folder, json_t *(*analyse)(jsi_job *), unsig
 }
 
 static json_t *same_for_any_team(const char *folder, json_t *(*analyse)(jsi_job *), size_t hosts) {
-    static const unsigned teams[][2] = {{1, 4}, {2, 1}, {3, 2}, {MOST_PROCESSES, 1}};
+    static const unsigned teams[][2] = {{1, 4}, {2, 1}, {3, 2}, {MAX_PROCESSES, 1}};
     json_t *alone = run_team(folder, analyse, 1, 1, hosts);
     for (size_t i = 0; i < JSI_COUNT(teams); i++) {
         json_t *shared = run_team(folder, analyse, teams[i][0], teams[i][1], hosts);
@@ -296,11 +296,11 @@ static void the_first_rows_of_a_table_are_those_that_sorting_gives(void **state)
 
 static int print_uneven_counts(const char *folder) {
     process self = {.folder = folder, .analyse = uneven_counts_by_key};
-    if (!jsi_team_of_processes(2, &self.team, NULL)) return 1;
+    if (!jsi_workers_of_processes(2, &self.workers, NULL)) return 1;
     run_process(&self);
-    int failed = self.team.process == 0 && json_dumpf(self.result, stdout, 0) != 0;
+    int failed = self.workers.process == 0 && json_dumpf(self.result, stdout, 0) != 0;
     json_decref(self.result);
-    jsi_team_leave(&self.team);
+    jsi_workers_leave(&self.workers);
     return failed;
 }
 

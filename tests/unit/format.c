@@ -41,7 +41,7 @@ static jsi_message any_message(dice *chance) {
 static void add_event(dice *chance, jsi_events *batch, uint64_t *clock_ns, size_t loop) {
     size_t count = batch->events.count;
     bool repeats = count >= loop && below(chance, 20);
-    jsi_event event = {.site = (uint32_t)below(chance, JSI_MOST_SITES), .path = (uint32_t)up_to_bits(chance, 32)};
+    jsi_event event = {.site = (uint32_t)below(chance, JSI_MAX_SITES), .path = (uint32_t)up_to_bits(chance, 32)};
     event.failed_poll = below(chance, 2);
     event.message_count = (uint32_t)below(chance, 4);
     if (repeats) event = batch->events.items[count - loop];
@@ -89,8 +89,8 @@ static void events_come_back_exactly_and_their_times_within_50_ns(void **unused)
 static void edges_keep_counts_exactly_and_times_within_a_two_thousandth(void **unused) {
     (void)unused;
     for (dice chance = {2, 0}; chance.seed < 2000; chance.seed++) {
-        jsi_edge_sum was = {.from = (uint32_t)below(&chance, JSI_MOST_SITES),
-                            .site = (uint32_t)below(&chance, JSI_MOST_SITES)};
+        jsi_edge_sum was = {.from = (uint32_t)below(&chance, JSI_MAX_SITES),
+                            .site = (uint32_t)below(&chance, JSI_MAX_SITES)};
         was.flags = (uint32_t)below(&chance, 4);
         was.count = 1 + up_to_bits(&chance, 40);
         was.timed = below(&chance, was.count + 1);
@@ -98,13 +98,13 @@ static void edges_keep_counts_exactly_and_times_within_a_two_thousandth(void **u
         was.call_ns = (double)up_to_bits(&chance, 50);
         was.timed_ns = was.compute_ns = (double)up_to_bits(&chance, 50);
         jsi_epoch epoch = {.begin_ns = 5 * JSI_US, .end_ns = JSI_S, .edges = {&was, 1, 1}};
-        epoch.figures[JSI_MINOR_FAULTS] = up_to_bits(&chance, 40);
+        epoch.metrics[JSI_MINOR_FAULTS] = up_to_bits(&chance, 40);
         jsi_buffer payload = {0};
         jsi_write_epoch(&payload, &epoch);
         const jsi_epoch *read = &first_record(&payload)->epoch;
         const jsi_edge_sum *is = read->edges.items;
         assert_true(read->begin_ns == epoch.begin_ns && read->end_ns == epoch.end_ns && read->edges.count == 1);
-        assert_memory_equal(read->figures, epoch.figures, sizeof epoch.figures);
+        assert_memory_equal(read->metrics, epoch.metrics, sizeof epoch.metrics);
         assert_true(is->from == was.from && is->site == was.site && is->flags == was.flags);
         assert_true(is->count == was.count && is->timed == was.timed && is->bytes == was.bytes);
         assert_true(fabs(is->call_ns - was.call_ns) <= was.call_ns / 2000);
@@ -168,8 +168,8 @@ static void a_chunk_cannot_unpack_to_more_than_it_says(void **unused) {
     jsi_buffer payload = {0}, chunk = {0}, unpacked = {0};
     jsi_chunk_header header = {.kind = JSI_CHUNK_NAMES, .rank_count = 1};
     (void)unused;
-    assert_true(jsi_buffer_room(&payload, JSI_MOST_PAYLOAD_BYTES));
-    payload.count = JSI_MOST_PAYLOAD_BYTES;
+    assert_true(jsi_buffer_room(&payload, JSI_MAX_PAYLOAD_BYTES));
+    payload.count = JSI_MAX_PAYLOAD_BYTES;
     assert_true(jsi_chunk_pack(&codec, header, &payload, &chunk) && jsi_chunk_read_header(chunk.items, &header));
     header.payload_bytes = 100;
     assert_false(jsi_chunk_unpack(&codec, &header, chunk.items + JSI_CHUNK_HEADER_BYTES, &unpacked));

@@ -1,5 +1,5 @@
 /* Whole-job estimates, against jobs whose true profile is known. */
-#include "aggregate/hotspots.h"
+#include "aggregate/profile/hotspots.h"
 #include "reporting.h"
 
 static volatile int landmark;
@@ -116,7 +116,7 @@ static void without_samples_functions_have_no_times(void **folder) {
 static void other_threads_scale_to_their_cpu_time(void **folder) {
     player rank;
     start(&rank, *folder, 0, 1, "MPI_Barrier", 1);
-    jsi_write_epoch(&rank.out.summary, &(jsi_epoch){JSI_S, JSI_S, .figures = {[JSI_OTHER_CPU_NS] = 3 * JSI_S}});
+    jsi_write_epoch(&rank.out.summary, &(jsi_epoch){JSI_S, JSI_S, .metrics = {[JSI_OTHER_CPU_NS] = 3 * JSI_S}});
     add_window(&rank, 0, JSI_WINDOW_PLANNED, 1, 100, JSI_SAMPLE_MAIN);
     add_window(&rank, 0, JSI_WINDOW_PLANNED, 1, 50, 0);
     end(&rank, 1);

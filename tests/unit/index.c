@@ -1,5 +1,5 @@
 /* The run's index saves reading, and never changes a report. */
-#include "aggregate/index.h"
+#include "aggregate/run/index.h"
 
 #include "aggregate/diagnosis/anomalies.h"
 #include "base/clock.h"
@@ -214,7 +214,7 @@ static void a_head_changed_behind_a_sound_checksum_crashes_nothing(void **folder
         jsi_put_fixed(&bytes, jsi_hash_bytes(bytes.items + PREFIX_BYTES, head_bytes, stamp), 8);
         write_file(path.text, bytes.items, file_bytes);
         *byte = was;
-        jsi_job *job = jsi_job_open(*folder, &one_host, &(jsi_team){.threads = 1, .processes = 1}, NULL);
+        jsi_job *job = jsi_job_open(*folder, &one_host, &(jsi_workers){.threads = 1, .processes = 1}, NULL);
         if (job) json_decref(summarise(job));
         jsi_job_close(job);
     }

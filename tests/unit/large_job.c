@@ -35,7 +35,7 @@ static long peak_kib_among(const char *folder, uint32_t rank_count) {
 static void a_rank_among_millions_needs_no_more_memory_than_one_among_ten(void **folder) {
     /* A bit for each rank would be 2 MiB. */
     const long allowance_kib = 1536;
-    long huge_kib = peak_kib_among(path_in(*folder, "huge").text, JSI_MOST_RANKS);
+    long huge_kib = peak_kib_among(path_in(*folder, "huge").text, JSI_MAX_RANKS);
     long small_kib = peak_kib_among(path_in(*folder, "small").text, 10);
     print_message("%ld KiB among millions, and %ld KiB among ten\n", huge_kib, small_kib);
     assert_true(huge_kib < small_kib + allowance_kib);

@@ -1,5 +1,5 @@
 /* Every report survives records that were changed behind a sound checksum. It matters most under the sanitizers. */
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 #include "format/event_writer.h"
 #include "report/command.h"
 #include "report/csv.h"

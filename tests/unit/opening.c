@@ -39,9 +39,9 @@ static void write_rank(const char *folder, const char *host, uint32_t number, ui
 }
 
 static void expect_refusal(const char *folder, const jsi_scope *scope, const char *words) {
-    jsi_team team = jsi_team_of_threads(1);
+    jsi_workers workers = jsi_workers_of_threads(1);
     jsi_error error;
-    assert_null(jsi_job_open(folder, scope, &team, &error));
+    assert_null(jsi_job_open(folder, scope, &workers, &error));
     if (!strstr(error.text, words)) fail_msg("the message is: %s", error.text);
 }
 
@@ -112,7 +112,7 @@ static void a_missing_host_has_rows_of_nulls(void **folder) {
 }
 
 static void a_claim_of_millions_of_ranks_makes_no_rows(void **folder) {
-    write_rank(*folder, "a", 7, JSI_MOST_RANKS);
+    write_rank(*folder, "a", 7, JSI_MAX_RANKS);
     json_t *summary = summary_of(*folder, NULL);
     assert_int_equal(row_count(summary, "per_rank"), 1);
     assert_true(warns_of(summary, "not listed"));

@@ -30,7 +30,7 @@ static void write_regions(jsi_hand_rank *rank, const sites *at, trouble kind, ui
     double step_ns = in_fault ? 2 * PASS_NS : PASS_NS, region_ns = is_culprit ? step_ns : PASS_NS;
     uint64_t count = (uint64_t)(JSI_EPOCH_NS / step_ns);
     jsi_epoch epoch = {number * JSI_EPOCH_NS, (number + 1) * JSI_EPOCH_NS, JSI_EPOCH_OPENMP, .unobserved = 0};
-    epoch.figures[JSI_MAIN_CPU_NS] = JSI_EPOCH_NS;
+    epoch.metrics[JSI_MAIN_CPU_NS] = JSI_EPOCH_NS;
     for (uint32_t thread = 0; thread < THREADS; thread++) {
         bool slow = in_fault && is_culprit && (thread == SLOW_THREAD || kind == ALL_SLOW);
         double work_ns = slow ? 2 * PASS_NS : PASS_NS, delay_ns = slow && kind == TAKEN_CORE ? JSI_EPOCH_NS / 2.0 : 0;
@@ -42,7 +42,7 @@ static void write_regions(jsi_hand_rank *rank, const sites *at, trouble kind, ui
     }
     if (at->barrier)
         JSI_PUSH(epoch.edges, jsi_hand_edge(at->barrier, at->barrier, count, region_ns, step_ns - region_ns));
-    epoch.figures[JSI_MPI_NS] = (uint64_t)((double)count * (step_ns - region_ns));
+    epoch.metrics[JSI_MPI_NS] = (uint64_t)((double)count * (step_ns - region_ns));
     jsi_write_epoch(&rank->summary, &epoch);
     free(epoch.edges.items);
 }

@@ -1,12 +1,12 @@
 /* Rows come out of their packed form as they went in. */
-#include "aggregate/packing.h"
+#include "aggregate/parallel/packing.h"
 #include "dice.h"
 
 #include <string.h>
 
-enum { ROWS = 500, MOST_WORDS = JSI_MOST_ROW_BYTES / sizeof(uint64_t) };
+enum { ROWS = 500, MAX_WORDS = JSI_MAX_ROW_BYTES / sizeof(uint64_t) };
 
-static uint64_t rows[ROWS][MOST_WORDS];
+static uint64_t rows[ROWS][MAX_WORDS];
 
 /* Returns the packed size. */
 static size_t expect_round_trip(size_t row_bytes) {
@@ -27,7 +27,7 @@ static size_t expect_round_trip(size_t row_bytes) {
 static void words_of_any_size_and_sign_survive_in_rows_of_any_width(void **state) {
     (void)state;
     dice random = {0};
-    for (size_t words = 1; words <= MOST_WORDS; words++) {
+    for (size_t words = 1; words <= MAX_WORDS; words++) {
         for (size_t i = 0; i < ROWS; i++)
             for (size_t word = 0; word < words; word++)
                 rows[i][word] = up_to_bits(&random, 63) ^ (below(&random, 4) ? 0 : UINT64_MAX);

@@ -1,9 +1,9 @@
 /* What the tests of the reading side share: a folder for each test, and ways to look into a result. */
 #pragma once
 
+#include "aggregate/account/summary.h"
 #include "aggregate/result.h"
-#include "aggregate/summary.h"
-#include "aggregate/warnings.h"
+#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "synthetic/by_hand.h"
 #include "synthetic/job.h"
@@ -41,9 +41,9 @@ static inline void write_job(const jsi_synthetic_job *job, const char *folder, j
 /* Null for the whole run. */
 static inline jsi_job *open_job(const char *folder, const jsi_scope *scope) {
     static const jsi_scope everything;
-    static const jsi_team team = {.threads = 2, .processes = 1};
+    static const jsi_workers workers = {.threads = 2, .processes = 1};
     jsi_error error;
-    jsi_job *job = jsi_job_open(folder, scope ? scope : &everything, &team, &error);
+    jsi_job *job = jsi_job_open(folder, scope ? scope : &everything, &workers, &error);
     if (!job) fail_msg("%s", error.text);
     return job;
 }
@@ -101,7 +101,7 @@ static inline void expect_near(const json_t *object, const char *key, double exp
 static inline void write_epoch(jsi_hand_rank *rank, uint64_t begin_ns, uint64_t end_ns, jsi_edge_sum *edges,
                                size_t count) {
     jsi_epoch epoch = {.begin_ns = begin_ns, .end_ns = end_ns, .edges = {.items = edges, .count = count}};
-    for (size_t i = 0; i < count; i++) epoch.figures[JSI_MPI_NS] += (uint64_t)edges[i].call_ns;
+    for (size_t i = 0; i < count; i++) epoch.metrics[JSI_MPI_NS] += (uint64_t)edges[i].call_ns;
     jsi_write_epoch(&rank->summary, &epoch);
 }
 

@@ -32,16 +32,16 @@ static inline void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
         JSI_PUSH(epoch->edges, polls);
     }
     if (pass.halted) epoch->flags |= JSI_EPOCH_HALTED;
-    epoch->figures[JSI_MPI_NS] = (uint64_t)(1e9 * pass.call_s);
-    epoch->figures[JSI_RUN_DELAY_NS] = (uint64_t)(1e9 * pass.delay_s);
-    epoch->figures[JSI_MAIN_CPU_NS] = (uint64_t)(1e9 * (pass.compute_s + pass.call_s - pass.asleep_s - pass.delay_s));
-    epoch->figures[JSI_PROBE_NS] = (uint64_t)(8000 * (1 + pass.probe_slowdown));
-    epoch->figures[JSI_PROBES] = 1;
-    epoch->figures[JSI_SLEEPS] = pass.sleeps;
-    epoch->figures[JSI_SYSTEM_NS] = (uint64_t)(1e9 * pass.kernel_s);
-    epoch->figures[JSI_MINOR_FAULTS] = pass.faults ? pass.faults : (uint64_t)(1e6 * pass.kernel_s);
-    epoch->figures[JSI_TOOL_NS] = (uint64_t)(1e9 * pass.recorder_s);
-    epoch->figures[JSI_SAMPLES] = pass.samples;
+    epoch->metrics[JSI_MPI_NS] = (uint64_t)(1e9 * pass.call_s);
+    epoch->metrics[JSI_RUN_DELAY_NS] = (uint64_t)(1e9 * pass.delay_s);
+    epoch->metrics[JSI_MAIN_CPU_NS] = (uint64_t)(1e9 * (pass.compute_s + pass.call_s - pass.asleep_s - pass.delay_s));
+    epoch->metrics[JSI_PROBE_NS] = (uint64_t)(8000 * (1 + pass.probe_slowdown));
+    epoch->metrics[JSI_PROBES] = 1;
+    epoch->metrics[JSI_SLEEPS] = pass.sleeps;
+    epoch->metrics[JSI_SYSTEM_NS] = (uint64_t)(1e9 * pass.kernel_s);
+    epoch->metrics[JSI_MINOR_FAULTS] = pass.faults ? pass.faults : (uint64_t)(1e6 * pass.kernel_s);
+    epoch->metrics[JSI_TOOL_NS] = (uint64_t)(1e9 * pass.recorder_s);
+    epoch->metrics[JSI_SAMPLES] = pass.samples;
 }
 
 static volatile int sink;

@@ -1,5 +1,5 @@
 /* The shapes of a hang, and what is not one. */
-#include "aggregate/status.h"
+#include "aggregate/hang/status.h"
 #include "reporting.h"
 
 enum { RECEIVE = 1, BARRIER };
@@ -143,8 +143,8 @@ static void a_rank_without_data_is_a_suspect_with_a_warning(void **folder) {
 }
 
 static void a_communicator_that_claims_millions_is_harmless(void **folder) {
-    jsi_state liar = in_barrier_of(0, 1, JSI_MOST_RANKS);
-    write_state(*folder, 0, JSI_MOST_RANKS, &liar, JSI_HAND_ORIGIN_NS);
+    jsi_state liar = in_barrier_of(0, 1, JSI_MAX_RANKS);
+    write_state(*folder, 0, JSI_MAX_RANKS, &liar, JSI_HAND_ORIGIN_NS);
     json_t *status = status_in(*folder);
     assert_in_range(row_count(status, "suspects"), 1, 10000);
     json_decref(status);

@@ -1,7 +1,7 @@
 /* Loops and branches from sequences of calls. Each letter is a site, and each call takes 1 ms after 1 ms of computing.
  */
-#include "aggregate/structure.h"
-#include "aggregate/flow.h"
+#include "aggregate/structure/structure.h"
+#include "aggregate/structure/flow.h"
 #include "format/event_writer.h"
 #include "reporting.h"
 

@@ -1,5 +1,5 @@
 /* Names and lines, from this very program. */
-#include "aggregate/engine.h"
+#include "aggregate/run/engine.h"
 #include "reporting.h"
 
 #include <sys/stat.h>
@@ -141,7 +141,7 @@ static void a_path_deeper_than_any_real_one_is_cut(void **folder) {
     jsi_job *job = open_job(*folder, NULL);
     jsi_stack stack;
     jsi_stack_of(job, path_of(job), &stack);
-    assert_true(stack.partial && stack.count <= JSI_MOST_DEPTH);
+    assert_true(stack.partial && stack.count <= JSI_MAX_DEPTH);
     jsi_job_close(job);
 }
 

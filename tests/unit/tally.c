@@ -2,7 +2,7 @@
 #include "sampler/calls/tally.h"
 #include "calling.h"
 #include "reporting.h"
-#include "sampler/process.h"
+#include "sampler/core/process.h"
 
 /* A quarter of a 1% budget is 250 us an epoch. That times 12,500 calls in a row at two readings of 10 ns each, or
  * 2,500 among untimed ones at ten. */
@@ -24,7 +24,7 @@ static outcome run_epoch(unsigned outer_calls, unsigned inner_calls) {
     }
     jsi_tally_close(&tally, &budget, &epoch);
     uint64_t chores_ns = (uint64_t)((double)(jsi_locals.thread->tool_ticks - chores_before) * jsi_ns_per_tick());
-    outcome seen = {.timing_ns = epoch.figures[JSI_TOOL_NS] - epoch.figures[JSI_COUNTING_NS] - chores_ns};
+    outcome seen = {.timing_ns = epoch.metrics[JSI_TOOL_NS] - epoch.metrics[JSI_COUNTING_NS] - chores_ns};
     JSI_EACH (sum, epoch.edges) seen.calls += sum->count, seen.timed += sum->timed;
     free(epoch.edges.items);
     assert_int_equal(seen.calls, outer_calls * (1 + inner_calls));

@@ -7,11 +7,11 @@
 #include "reporting.h"
 
 enum { SEND = 1, RECV, WAITALL, BARRIER, BCAST, REDUCE, FINALIZE, SITES };
-enum { MOST_CALL_MESSAGES = 2 };
+enum { MAX_CALL_MESSAGES = 2 };
 
 typedef struct {
     uint32_t site, begin_ms, end_ms;
-    jsi_message messages[MOST_CALL_MESSAGES]; /* those with a number */
+    jsi_message messages[MAX_CALL_MESSAGES]; /* those with a number */
 } call;
 
 #define TO(peer, number)                                                                                               \
@@ -48,7 +48,7 @@ static void write_rank(run job, uint32_t number, const call *calls, size_t count
         if (next->end_ms > job.traced_ms) continue;
         jsi_event event = {next->begin_ms * JSI_MS, next->end_ms * JSI_MS, next->site,
                            .first_message = (uint32_t)batch.messages.count};
-        for (; event.message_count < MOST_CALL_MESSAGES && next->messages[event.message_count].number;
+        for (; event.message_count < MAX_CALL_MESSAGES && next->messages[event.message_count].number;
              event.message_count++)
             JSI_PUSH(batch.messages, next->messages[event.message_count]);
         JSI_PUSH(batch.events, event);
@@ -294,7 +294,7 @@ static void expect_sorted(jsi_sorter *sorter, uint64_t rows) {
     assert_true(jsi_sorter_close(sorter, NULL));
 }
 
-static const jsi_team two_threads = {.threads = 2, .processes = 1};
+static const jsi_workers two_threads = {.threads = 2, .processes = 1};
 
 static void the_sorter_orders_more_rows_than_it_holds(void **state) {
     (void)state;

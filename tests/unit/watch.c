@@ -28,10 +28,10 @@ static unsigned play(rank *self, unsigned epochs, epoch_shape shape) {
         double pass_ns = (double)JSI_EPOCH_NS / PASSES;
         jsi_edge_sum edge = jsi_hand_edge(1, 1, PASSES, shape.compute * pass_ns, (1 - shape.compute) * pass_ns);
         jsi_epoch epoch = {self->now_ns, self->now_ns + JSI_EPOCH_NS, .edges = {&edge, 1, 1}};
-        epoch.figures[JSI_RUN_DELAY_NS] = (uint64_t)(shape.delay * JSI_EPOCH_NS);
-        epoch.figures[JSI_PROBE_NS] = (uint64_t)(PROBE_NS * (1 + shape.probe_slowdown));
-        epoch.figures[JSI_PROBES] = 1;
-        epoch.figures[JSI_MAIN_CPU_NS] = (uint64_t)((1 - shape.delay - shape.asleep) * JSI_EPOCH_NS);
+        epoch.metrics[JSI_RUN_DELAY_NS] = (uint64_t)(shape.delay * JSI_EPOCH_NS);
+        epoch.metrics[JSI_PROBE_NS] = (uint64_t)(PROBE_NS * (1 + shape.probe_slowdown));
+        epoch.metrics[JSI_PROBES] = 1;
+        epoch.metrics[JSI_MAIN_CPU_NS] = (uint64_t)((1 - shape.delay - shape.asleep) * JSI_EPOCH_NS);
         promotions += jsi_watch_epoch(&self->watch, &epoch, 0).promote;
     }
     return promotions;

@@ -2,7 +2,7 @@
 #include "sampler/devices/cuda/cuda.h"
 
 #include "base/text.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 #include <inttypes.h>
 
@@ -15,7 +15,7 @@ typedef CUpti_ActivityMemset4 fill_record;
 enum {
     /* Small, since a buffer comes back only when all of its work has ended. */
     BUFFER_BYTES = 256 << 10,
-    MOST_BUFFERS = 256,
+    MAX_BUFFERS = 256,
 };
 
 static unsigned buffers_out;
@@ -101,7 +101,7 @@ static uint64_t clock_offset_ns(void) {
 
 /* Without a buffer CUPTI drops its records, and counts them. */
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records) {
-    *buffer = JSI_LOAD(buffers_out) < MOST_BUFFERS ? malloc(BUFFER_BYTES) : NULL;
+    *buffer = JSI_LOAD(buffers_out) < MAX_BUFFERS ? malloc(BUFFER_BYTES) : NULL;
     *size = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;
     if (*buffer) JSI_SHARED_ADD(buffers_out, 1);

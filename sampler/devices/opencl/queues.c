@@ -2,15 +2,15 @@
 #include "sampler/devices/opencl/layer.h"
 
 #include "base/map.h"
-#include "sampler/notes.h"
+#include "sampler/core/notes.h"
 
 #include <pthread.h>
 
 enum {
-    MOST_QUEUES = 1024,
-    MOST_PROPERTIES = 32,
-    MOST_PENDING = 1 << 16, /* commands, on all queues together */
-    COLLECT_EVERY = 64,     /* launches */
+    MAX_QUEUES = 1024,
+    MAX_PROPERTIES = 32,
+    MAX_PENDING = 1 << 16, /* commands, on all queues together */
+    COLLECT_EVERY = 64,    /* launches */
 };
 static const uint64_t COLLECT_EVERY_NS = 10 * JSI_MS;
 /* No device's clock loses more than one part in this many against the host's. */
@@ -25,7 +25,7 @@ typedef struct {
     cl_command_queue handle;
     uint32_t device, references;
     bool hides_profiling, collecting;
-    cl_queue_properties given[MOST_PROPERTIES]; /* as the program listed them */
+    cl_queue_properties given[MAX_PROPERTIES]; /* as the program listed them */
     size_t given_count;
     JSI_ARRAY(command) pending;
     size_t first_pending;
@@ -35,7 +35,7 @@ typedef struct {
 
 /* Never held across a call into the runtime, whose callbacks may call this layer. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static queue queues[MOST_QUEUES];
+static queue queues[MAX_QUEUES];
 static size_t queue_count, pending_count, launches;
 static uint64_t collected_ns;
 static jsi_map positions; /* by handle, from 1 */
@@ -125,7 +125,7 @@ void jsi_queues_collect(void) {
 
 void jsi_queue_follow(cl_command_queue handle, cl_event event, jsi_device_event work) {
     queue *own = lock_queue(handle);
-    bool kept = own && pending_count < MOST_PENDING && JSI_TRY_PUSH(own->pending, (command){event, work});
+    bool kept = own && pending_count < MAX_PENDING && JSI_TRY_PUSH(own->pending, (command){event, work});
     bool due = ++launches >= COLLECT_EVERY || work.launched_ns >= collected_ns + COLLECT_EVERY_NS;
     pending_count += kept;
     pthread_mutex_unlock(&lock);
@@ -142,8 +142,8 @@ void jsi_queue_follow(cl_command_queue handle, cl_event event, jsi_device_event 
 static queue *vacant_place(cl_command_queue handle) {
     queue *place = find(handle);
     if (place && !place->pending.count && !place->collecting) return place;
-    if (queue_count < MOST_QUEUES) return &queues[queue_count++];
-    for (place = queues; place < queues + MOST_QUEUES; place++)
+    if (queue_count < MAX_QUEUES) return &queues[queue_count++];
+    for (place = queues; place < queues + MAX_QUEUES; place++)
         if (!place->references && !place->pending.count && !place->collecting) return place;
     return NULL;
 }
@@ -190,10 +190,10 @@ static cl_command_queue create(cl_context context, cl_device_id device, cl_comma
 }
 
 /* False for a list that is too long, and for a queue that only kernels can use. */
-static bool add_profiling(const cl_queue_properties *given, queue *made, cl_queue_properties list[MOST_PROPERTIES]) {
+static bool add_profiling(const cl_queue_properties *given, queue *made, cl_queue_properties list[MAX_PROPERTIES]) {
     size_t count = 0, flags_at = 0;
     for (; given && given[count]; count += 2) {
-        if (count + 5 > MOST_PROPERTIES) return false;
+        if (count + 5 > MAX_PROPERTIES) return false;
         made->given[count] = list[count] = given[count];
         made->given[count + 1] = list[count + 1] = given[count + 1];
         if (given[count] == CL_QUEUE_PROPERTIES) flags_at = count + 1;
@@ -207,7 +207,7 @@ static bool add_profiling(const cl_queue_properties *given, queue *made, cl_queu
 
 static cl_command_queue create_with_properties(cl_context context, cl_device_id device,
                                                const cl_queue_properties *given, cl_int *error) {
-    cl_queue_properties list[MOST_PROPERTIES + 2] = {0};
+    cl_queue_properties list[MAX_PROPERTIES + 2] = {0};
     queue made = {0};
     if (add_profiling(given, &made, list))
         made.handle = jsi_opencl.clCreateCommandQueueWithProperties(context, device, list, error);

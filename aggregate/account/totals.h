@@ -1,0 +1,37 @@
+/* Adds up one rank's epochs: the sums that most analyses start from. For use inside a map. */
+#pragma once
+
+#include "aggregate/run/stream.h"
+
+typedef struct {
+    uint32_t rank;
+    uint32_t flags;    /* of any epoch */
+    uint32_t observed; /* a bit for each figure that some epoch has */
+    uint64_t wall_ns;  /* the time that epochs cover */
+    uint64_t metrics[JSI_METRICS];
+} jsi_rank_totals;
+
+typedef struct {
+    uint64_t count, bytes;
+    double call_ns;    /* in the calls */
+    double polling_ns; /* between the polls of a loop that led here, which is waiting too */
+    double compute_ns; /* before the calls */
+    double least_ns;   /* what the calls would take if each were as quick as the quickest of its edge and epoch */
+} jsi_site_totals;
+
+/* A zeroed one is empty. The caller frees `sites.items`. */
+typedef struct {
+    jsi_rank_totals rank;
+    JSI_ARRAY(jsi_site_totals) sites; /* by id */
+} jsi_totals;
+
+void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch);
+
+/* These are NAN where the figure was never observed. */
+double jsi_total(const jsi_rank_totals *totals, jsi_metric figure);
+double jsi_total_mpi_ns(const jsi_rank_totals *totals);
+double jsi_total_compute_ns(const jsi_rank_totals *totals); /* all time outside MPI */
+
+static inline double jsi_site_time_ns(const jsi_site_totals *site) { return site->call_ns + site->polling_ns; }
+static inline bool jsi_site_was_used(const jsi_site_totals *site) { return site->count || site->call_ns > 0; }
+void jsi_site_totals_add(jsi_site_totals *into, const jsi_site_totals *more);

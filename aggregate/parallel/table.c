@@ -1,0 +1,85 @@
+#include "aggregate/parallel/table.h"
+
+static uint64_t key_of(const void *row) { return *(const uint64_t *)row; }
+
+static void *extend(jsi_table *table, size_t count) {
+    jsi_need(jsi_array_reserve(&table->items, &table->capacity, table->count + count, table->row_bytes));
+    table->count += count;
+    return jsi_table_at(table, table->count - count);
+}
+
+void *jsi_table_append(jsi_table *list) { return memset(extend(list, 1), 0, list->row_bytes); }
+
+void *jsi_table_find(const jsi_table *keyed, uint64_t key) {
+    uint64_t position = jsi_map_get(&keyed->positions, key);
+    return position ? jsi_table_at(keyed, position - 1) : NULL;
+}
+
+void *jsi_table_row(jsi_table *keyed, uint64_t key) {
+    uint64_t *row = jsi_table_find(keyed, key);
+    if (row) return row;
+    row = jsi_table_append(keyed);
+    *row = key;
+    jsi_need(jsi_map_put(&keyed->positions, key, keyed->count));
+    return row;
+}
+
+void jsi_table_add(jsi_table *table, const void *rows, size_t count) {
+    if (!table->merge) {
+        if (count) memcpy(extend(table, count), rows, count * table->row_bytes);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const void *row = (const char *)rows + i * table->row_bytes;
+        void *known = jsi_table_find(table, key_of(row));
+        if (known)
+            table->merge(known, row);
+        else
+            memcpy(jsi_table_row(table, key_of(row)), row, table->row_bytes);
+    }
+}
+
+static bool is_sorted(const jsi_table *table, int (*compare)(const void *, const void *)) {
+    for (size_t i = 1; i < table->count; i++)
+        if (compare(jsi_table_at(table, i - 1), jsi_table_at(table, i)) > 0) return false;
+    return true;
+}
+
+void jsi_table_sort(jsi_table *table, int (*compare)(const void *, const void *)) {
+    if (is_sorted(table, compare)) return;
+    qsort(table->items, table->count, table->row_bytes, compare);
+    for (size_t i = 0; table->merge && i < table->count; i++)
+        jsi_need(jsi_map_put(&table->positions, key_of(jsi_table_at(table, i)), i + 1));
+}
+
+jsi_table jsi_table_first(const jsi_table *table, size_t most, int (*compare)(const void *, const void *)) {
+    jsi_table first = {.row_bytes = table->row_bytes};
+    bool was_cut = false;
+    for (size_t i = 0; most && i < table->count; i++) {
+        if (was_cut && compare(jsi_table_at(table, i), jsi_table_at(&first, most - 1)) >= 0) continue;
+        jsi_table_add(&first, jsi_table_at(table, i), 1);
+        if (first.count / 2 < most) continue;
+        jsi_table_sort(&first, compare);
+        first.count = most;
+        was_cut = true;
+    }
+    jsi_table_sort(&first, compare);
+    first.count = JSI_MIN(first.count, most);
+    return first;
+}
+
+void jsi_table_clear(jsi_table *table) {
+    table->count = 0;
+    jsi_map_clear(&table->positions);
+}
+
+void jsi_table_free(jsi_table *table) {
+    free(table->items);
+    jsi_map_free(&table->positions);
+    *table = (jsi_table){.row_bytes = table->row_bytes, .merge = table->merge};
+}
+
+void jsi_keep_first(void *into, const void *from) {
+    (void)into;
+    (void)from;
+}

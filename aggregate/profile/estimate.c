@@ -1,0 +1,213 @@
+#include "aggregate/profile/estimate.h"
+
+#include "aggregate/math/statistics.h"
+#include "aggregate/run/warnings.h"
+
+#include <math.h>
+
+/* Windows open together on all ranks, so more ranks do not average out what the windows happened to catch: windows
+ * and ranks each add a variance of their own. Each is dealt into this many clusters, which bounds the memory. It is
+ * prime so that no period of the program fills one cluster. */
+enum { CLUSTERS = 31 };
+/* Fewer windows than this say little of how windows differ. */
+enum { MIN_WINDOWS = 3 };
+/* The variance of a share p over time that was not seen is taken as this times p(1 - p), whose largest value of 1
+ * would mean that the program does nothing but one thing at a time. */
+static const double UNSEEN_VARIANCE = 0.25;
+/* A few sampled ranks can be alike by chance, so ranks are taken to differ at least as much as their summaries do, and
+ * at least by this. That knowledge is worth some degrees of freedom, where the samples give fewer. */
+static const double MIN_SPREAD = 0.02, MIN_RANK_FREEDOM = 2;
+/* Below this coverage, an estimate says little of the whole span. */
+static const double MIN_COVERAGE = 0.5;
+
+enum { PATHS, FUNCTIONS, STRATA, TABLES };
+
+/* A stratum is one kind of thread in one group. Weights are the time that samples stand for on their own ranks. */
+typedef struct {
+    uint64_t key, stratum, path;
+    double weight_ns;
+} path_row;
+
+/* The samples of a function in a stratum, or all the samples of a stratum. */
+typedef struct {
+    uint64_t key, stratum, function, samples;
+    double weight_ns;
+    double squares; /* of the weights, for the part of the sampling noise that windows' differences do not hold */
+    double by_window[CLUSTERS]; /* each times the root of the chance of being missed */
+    double by_rank[CLUSTERS];
+} tally;
+
+static void merge_paths(void *into, const void *from) {
+    ((path_row *)into)->weight_ns += ((const path_row *)from)->weight_ns;
+}
+
+static void merge_tallies(void *into, const void *from) {
+    tally *a = into;
+    const tally *b = from;
+    a->samples += b->samples;
+    a->weight_ns += b->weight_ns;
+    a->squares += b->squares;
+    for (int i = 0; i < CLUSTERS; i++) {
+        a->by_window[i] += b->by_window[i];
+        a->by_rank[i] += b->by_rank[i];
+    }
+}
+
+const jsi_frame *jsi_self_frame(const jsi_job *job, uint64_t path_key) {
+    static const jsi_frame nowhere = {"[no stack]", "", .function_key = 1, .kind = JSI_CODE_RUNTIME};
+    const jsi_frame *frame = jsi_innermost_frame(job, path_key);
+    return frame ? frame : &nowhere;
+}
+
+static void count_sample(tally *into, const jsi_record *record, const jsi_member *member) {
+    double chance = record->window.chance, weight_ns = (double)record->sample.weight_ns / chance;
+    into->samples++;
+    into->weight_ns += weight_ns;
+    into->squares += chance * weight_ns * weight_ns;
+    into->by_window[record->window.number % CLUSTERS] += sqrt(1 - chance) * weight_ns;
+    into->by_rank[member->ordinal % CLUSTERS] += weight_ns;
+}
+
+typedef struct {
+    uint64_t key; /* the rank's id for a path */
+    uint64_t path, function;
+} resolved_path;
+
+static const resolved_path *resolve(jsi_stream *stream, jsi_table *known, uint32_t id) {
+    resolved_path *row = jsi_table_row(known, id);
+    if (row->function) return row;
+    row->path = jsi_stream_path_key(stream, id);
+    row->function = jsi_self_frame(stream->job, row->path)->function_key;
+    return row;
+}
+
+static void tally_rank(jsi_stream *stream, jsi_table *out, const void *context) {
+    const jsi_member *member = jsi_member_of(context, stream->rank->rank);
+    jsi_table known = JSI_KEYED(resolved_path, jsi_keep_first);
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        if (!jsi_is_planned_sample(record)) continue;
+        bool on_main = record->sample.flags & JSI_SAMPLE_MAIN, in_mpi = record->sample.flags & JSI_SAMPLE_IN_MPI;
+        /* The main thread's total leaves out MPI. The other threads' includes it, so there it must keep its share. */
+        if (on_main && in_mpi) continue;
+        uint64_t stratum = JSI_THREAD_KINDS * member->group + (on_main ? JSI_MAIN_THREAD : JSI_OTHER_THREADS);
+        count_sample(jsi_table_row(&out[STRATA], stratum), record, member);
+        if (in_mpi) continue;
+        const resolved_path *place = resolve(stream, &known, record->sample.path);
+        path_row path = {jsi_hash_pair(stratum, place->path), stratum, place->path,
+                         (double)record->sample.weight_ns / record->window.chance};
+        jsi_table_add(&out[PATHS], &path, 1);
+        tally *function = jsi_table_row(&out[FUNCTIONS], jsi_hash_pair(stratum, place->function));
+        function->stratum = stratum;
+        function->function = place->function;
+        count_sample(function, record, member);
+    }
+    jsi_table_free(&known);
+}
+
+static bool was_sampled(const jsi_rank *rank, const void *context) {
+    return jsi_member_of(context, rank->rank)->sampled;
+}
+
+/* How far the clusters' parts are from `share` of their wholes. */
+typedef struct {
+    double count, squares, total;
+} residuals;
+
+static residuals residuals_of(const double *parts, const double *wholes, double share) {
+    residuals result = {0};
+    for (int i = 0; i < CLUSTERS; i++) {
+        if (wholes[i] <= 0) continue;
+        result.count++;
+        result.squares += pow(parts[i] - share * wholes[i], 2);
+        result.total += wholes[i];
+    }
+    return result;
+}
+
+static void add_variance(jsi_self_time *self, double variance, double degrees_of_freedom) {
+    self->variance += variance;
+    self->variance_squares += variance * variance / degrees_of_freedom;
+}
+
+/* Each variance is that of the share, and `scale` turns it into that of the time. */
+static void add_variances(jsi_self_time *self, const tally *part, const tally *whole, const jsi_group *group,
+                          double scale) {
+    double share = part->weight_ns / whole->weight_ns, whole_squared = whole->weight_ns * whole->weight_ns;
+    /* One sample more on either side, so that a share of all or nothing keeps some doubt. */
+    double doubt = (share * (double)whole->samples + 1) / ((double)whole->samples + 2), mixing = doubt * (1 - doubt);
+    add_variance(self, scale * mixing * whole->squares / whole_squared, (double)whole->samples);
+    add_variance(self, scale * UNSEEN_VARIANCE * mixing * pow(1 - group->coverage, 2), INFINITY);
+
+    residuals windows = residuals_of(part->by_window, whole->by_window, share);
+    if (windows.count >= MIN_WINDOWS)
+        add_variance(self, scale * windows.squares / whole_squared * windows.count / (windows.count - 1),
+                     windows.count - 1);
+    else if (windows.count > 0)
+        add_variance(self,
+                     scale * (windows.squares + UNSEEN_VARIANCE * mixing * pow(windows.total, 2) / windows.count) /
+                         whole_squared,
+                     INFINITY);
+
+    residuals ranks = residuals_of(part->by_rank, whole->by_rank, share);
+    double sampled = (double)jsi_rank_set_size(&group->sampled);
+    double measured = ranks.squares / whole_squared * ranks.count / fmax(ranks.count - 1, 1);
+    double expected = pow(fmax(group->spread, MIN_SPREAD), 2) * mixing / sampled;
+    double unsampled_share = 1 - sampled / (double)jsi_rank_set_size(&group->ranks);
+    add_variance(self, scale * unsampled_share * fmax(measured, expected), fmax(ranks.count - 1, MIN_RANK_FREEDOM));
+    /* What only other ranks do may be code that no sample saw, and then every share is too high by that much. */
+    add_variance(self, scale * pow(share * group->surplus, 2) / 2, INFINITY);
+}
+
+double jsi_margin_ns(const jsi_self_time *self) {
+    double freedom = self->variance_squares > 0 ? self->variance * self->variance / self->variance_squares : INFINITY;
+    return jsi_t_95(fmax(freedom, 1)) * sqrt(self->variance);
+}
+
+static const jsi_group *group_of(const jsi_estimate *estimate, uint64_t stratum) {
+    return &estimate->grouping.groups.items[stratum / JSI_THREAD_KINDS];
+}
+
+static double exact_ns(const jsi_estimate *estimate, uint64_t stratum) {
+    return group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS];
+}
+
+static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
+    JSI_EACH_ROW (path_row, row, tables[PATHS]) {
+        const tally *whole = jsi_table_find(&tables[STRATA], row->stratum);
+        jsi_path_time *path = jsi_table_row(&estimate->paths, row->path);
+        path->time_ns += exact_ns(estimate, row->stratum) * row->weight_ns / whole->weight_ns;
+    }
+    JSI_EACH_ROW (tally, part, tables[FUNCTIONS]) {
+        const tally *whole = jsi_table_find(&tables[STRATA], part->stratum);
+        double total_ns = exact_ns(estimate, part->stratum);
+        jsi_self_time *self = jsi_table_row(&estimate->functions, part->function);
+        self->time_ns += total_ns * part->weight_ns / whole->weight_ns;
+        self->samples += part->samples;
+        estimate->samples += part->samples;
+        add_variances(self, part, whole, group_of(estimate, part->stratum), total_ns * total_ns);
+    }
+    for (uint64_t stratum = 0; stratum < JSI_THREAD_KINDS * estimate->grouping.groups.count; stratum++)
+        *(jsi_table_find(&tables[STRATA], stratum) ? &estimate->observed_ns : &estimate->unobserved_ns) +=
+            exact_ns(estimate, stratum);
+}
+
+void jsi_estimate_time(jsi_job *job, const jsi_span *span, jsi_estimate *estimate) {
+    *estimate = (jsi_estimate){.paths = JSI_KEYED(jsi_path_time, jsi_keep_first),
+                               .functions = JSI_KEYED(jsi_self_time, jsi_keep_first)};
+    jsi_group_ranks(job, span, &estimate->grouping);
+    jsi_table tables[TABLES] = {JSI_KEYED(path_row, merge_paths), JSI_KEYED(tally, merge_tallies),
+                                JSI_KEYED(tally, merge_tallies)};
+    jsi_pass pass = {"Weighing samples", JSI_WANT(SAMPLE), tally_rank, &estimate->grouping, was_sampled, .span = span};
+    jsi_run_pass(job, &pass, tables, TABLES);
+    scale_up(estimate, tables);
+    for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
+    JSI_EACH (group, estimate->grouping.groups)
+        if (!span && group->sampled.count && group->coverage < MIN_COVERAGE)
+            jsi_warn_of_ranks(job, &group->ranks, "samples cover less than half of the time, and stand for all of it");
+}
+
+void jsi_estimate_free(jsi_estimate *estimate) {
+    jsi_grouping_free(&estimate->grouping);
+    jsi_table_free(&estimate->paths);
+    jsi_table_free(&estimate->functions);
+}

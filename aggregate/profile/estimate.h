@@ -1,0 +1,39 @@
+/* Where the whole job's time went, from the samples of a few ranks at some times. docs/estimates.md gives the method.
+ * Times are summed over ranks and threads. Time in MPI is not sampled but exact, and is in `grouping.sites`. */
+#pragma once
+
+#include "aggregate/profile/groups.h"
+#include "aggregate/symbols/symbols.h"
+
+/* Computing with this whole call path, for flame graphs and the like. */
+typedef struct {
+    uint64_t key; /* the path's */
+    double time_ns;
+} jsi_path_time;
+
+/* Computing with this function as the innermost frame. */
+typedef struct {
+    uint64_t key; /* a frame's function_key */
+    double time_ns;
+    double variance, variance_squares; /* the latter over degrees of freedom, for Satterthwaite's formula */
+    uint64_t samples;
+} jsi_self_time;
+
+typedef struct {
+    jsi_grouping grouping;
+    jsi_table paths;      /* of jsi_path_time */
+    jsi_table functions;  /* of jsi_self_time */
+    double observed_ns;   /* the computing that samples stand for */
+    double unobserved_ns; /* and the rest: that of groups with no samples */
+    uint64_t samples;
+} jsi_estimate;
+
+/* `span` may be null. */
+void jsi_estimate_time(jsi_job *job, const jsi_span *span, jsi_estimate *estimate);
+void jsi_estimate_free(jsi_estimate *estimate);
+
+/* Half the width of the 95% interval. */
+double jsi_margin_ns(const jsi_self_time *self);
+
+/* The frame that a path's time is charged to: the innermost one. Never null. */
+const jsi_frame *jsi_self_frame(const jsi_job *job, uint64_t path_key);

@@ -1,0 +1,164 @@
+#include "aggregate/profile/groups.h"
+
+#include <math.h>
+
+/* Of groups with sampled ranks, and again of those without. Beyond it a rank joins the nearest of its kind. */
+enum { MAX_GROUPS = 64 };
+
+enum { MEMBERS, SITES, TABLES };
+
+typedef struct {
+    uint64_t key; /* jsi_edge_id */
+    jsi_edge_sum first;
+    double compute_ns;
+} edge_row;
+
+typedef JSI_ARRAY(const jsi_behaviour *) leaders;
+
+static void add_epoch(jsi_member *member, jsi_table *edges, const jsi_epoch *epoch) {
+    member->begin_ns = JSI_MIN(member->begin_ns, epoch->begin_ns);
+    member->end_ns = JSI_MAX(member->end_ns, epoch->end_ns);
+    JSI_EACH (edge, epoch->edges) {
+        if (edge->flags & JSI_EDGE_WAITING || edge->compute_ns == 0) continue;
+        edge_row *row = jsi_table_row(edges, jsi_edge_id(edge));
+        if (row->compute_ns == 0) row->first = *edge;
+        row->compute_ns += edge->compute_ns;
+    }
+}
+
+static void add_sample(jsi_member *member, const jsi_record *record) {
+    const jsi_window_record *window = &record->window;
+    double gap_ns = fmin((double)(window->end_ns - window->begin_ns) * (1 / window->chance - 1), JSI_LONGEST_NS);
+    member->sampled |= !(record->sample.flags & JSI_SAMPLE_IN_MPI);
+    member->seen_from_ns = JSI_MIN(member->seen_from_ns, jsi_minus_or_zero(window->begin_ns, (uint64_t)gap_ns));
+    member->seen_until_ns = JSI_MAX(member->seen_until_ns, window->end_ns + (uint64_t)gap_ns);
+}
+
+static void describe_rank(jsi_stream *stream, jsi_table *out, const void *context) {
+    (void)context;
+    jsi_member member = {.rank = stream->rank->rank, .begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
+    jsi_totals totals = {0};
+    jsi_table edges = JSI_KEYED(edge_row, jsi_keep_first);
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        if (record->type == JSI_RECORD_EPOCH) {
+            jsi_totals_add(&totals, &record->epoch);
+            add_epoch(&member, &edges, &record->epoch);
+        } else if (jsi_is_planned_sample(record)) {
+            add_sample(&member, record);
+        }
+    }
+    JSI_EACH_ROW (edge_row, edge, edges)
+        jsi_behaviour_add(&member.behaviour, jsi_stream_edge_key(stream, &edge->first), edge->compute_ns);
+    member.wall_ns = (double)totals.rank.wall_ns;
+    member.behaviour = jsi_behaviour_over(&member.behaviour, member.wall_ns);
+    member.busy_ns[JSI_MAIN_THREAD] = member.wall_ns - fmax(jsi_total_mpi_ns(&totals.rank), 0);
+    member.busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(&totals.rank, JSI_OTHER_CPU_NS), 0);
+    jsi_table_add(&out[MEMBERS], &member, 1);
+    jsi_add_sites(&out[SITES], stream, &totals);
+    jsi_table_free(&edges);
+    free(totals.sites.items);
+}
+
+static size_t nearest(const leaders *all, size_t first, const jsi_behaviour *behaviour, double *distance) {
+    size_t best = first;
+    *distance = INFINITY;
+    for (size_t i = first; i < all->count; i++) {
+        double apart = jsi_behaviour_distance(all->items[i], behaviour);
+        if (apart < *distance) best = i;
+        *distance = fmin(*distance, apart);
+    }
+    return best;
+}
+
+/* A rank that is unlike every leader so far leads a new group. Sampled ranks go first, so that each rank joins a
+ * group with samples if there is one near it. */
+static size_t assign_groups(const jsi_table *members) {
+    leaders all = {0};
+    double distance;
+    JSI_EACH_ROW (jsi_member, member, *members) {
+        if (!member->sampled) continue;
+        nearest(&all, 0, &member->behaviour, &distance);
+        if (distance >= JSI_ALIKE && all.count < MAX_GROUPS) JSI_PUSH(all, &member->behaviour);
+    }
+    leaders with_samples = {.count = all.count};
+    JSI_EACH_ROW (jsi_member, member, *members) {
+        with_samples.items = all.items;
+        member->group = (uint32_t)nearest(&with_samples, 0, &member->behaviour, &distance);
+        if (member->sampled || distance < JSI_ALIKE) continue;
+        member->group = (uint32_t)nearest(&all, with_samples.count, &member->behaviour, &distance);
+        if (distance < JSI_ALIKE || all.count == with_samples.count + MAX_GROUPS) continue;
+        member->group = (uint32_t)all.count;
+        JSI_PUSH(all, &member->behaviour);
+    }
+    free(all.items);
+    return all.count;
+}
+
+static double surplus_of(const jsi_behaviour *mean, const double *sampled_sum, double sampled_count) {
+    double total = 0, surplus = 0;
+    for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) {
+        total += mean->part[i];
+        surplus += fmax(mean->part[i] - sampled_sum[i] / fmax(sampled_count, 1), 0);
+    }
+    return total > 0 ? surplus / total : 0;
+}
+
+static void describe_group(jsi_group *group, uint32_t number, const jsi_table *members) {
+    jsi_member all = {.begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
+    double count = 0, sum[JSI_BEHAVIOUR_PARTS] = {0}, sampled_sum[JSI_BEHAVIOUR_PARTS] = {0}, squares = 0;
+    JSI_EACH_ROW (jsi_member, member, *members) {
+        if (member->group != number) continue;
+        count++;
+        jsi_need(jsi_rank_set_add(&group->ranks, member->rank, member->rank));
+        for (int i = 0; i < JSI_THREAD_KINDS; i++) group->busy_ns[i] += member->busy_ns[i];
+        for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sum[i] += member->behaviour.part[i];
+        if (!member->sampled) continue;
+        jsi_need(jsi_rank_set_add(&group->sampled, member->rank, member->rank));
+        for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sampled_sum[i] += member->behaviour.part[i];
+        member->ordinal = all.ordinal++;
+        all.begin_ns = JSI_MIN(all.begin_ns, member->begin_ns);
+        all.end_ns = JSI_MAX(all.end_ns, member->end_ns);
+        all.seen_from_ns = JSI_MIN(all.seen_from_ns, member->seen_from_ns);
+        all.seen_until_ns = JSI_MAX(all.seen_until_ns, member->seen_until_ns);
+    }
+    for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) all.behaviour.part[i] = (float)(sum[i] / fmax(count, 1));
+    JSI_EACH_ROW (jsi_member, member, *members)
+        if (member->group == number) squares += pow(jsi_behaviour_distance(&all.behaviour, &member->behaviour), 2);
+    group->spread = sqrt(squares / fmax(count, 1));
+    group->surplus = surplus_of(&all.behaviour, sampled_sum, all.ordinal);
+    if (all.end_ns > all.begin_ns)
+        group->coverage =
+            jsi_overlap((double)all.begin_ns, (double)all.end_ns, (double)all.seen_from_ns, (double)all.seen_until_ns) /
+            (double)(all.end_ns - all.begin_ns);
+}
+
+static int by_rank(const void *a, const void *b) {
+    return JSI_ORDER(((const jsi_member *)a)->rank, ((const jsi_member *)b)->rank);
+}
+
+void jsi_group_ranks(jsi_job *job, const jsi_span *span, jsi_grouping *grouping) {
+    jsi_table tables[TABLES] = {JSI_LIST(jsi_member), jsi_site_table()};
+    jsi_pass pass = {"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), describe_rank, .span = span};
+    jsi_run_pass(job, &pass, tables, TABLES);
+    *grouping = (jsi_grouping){.members = tables[MEMBERS], .sites = tables[SITES]};
+    jsi_table_sort(&grouping->members, by_rank);
+    size_t count = assign_groups(&grouping->members);
+    jsi_need(JSI_RESERVE(grouping->groups, count));
+    grouping->groups.count = count;
+    for (uint32_t i = 0; i < count; i++) describe_group(&grouping->groups.items[i], i, &grouping->members);
+}
+
+void jsi_grouping_free(jsi_grouping *grouping) {
+    JSI_EACH (group, grouping->groups) {
+        jsi_rank_set_free(&group->ranks);
+        jsi_rank_set_free(&group->sampled);
+    }
+    free(grouping->groups.items);
+    jsi_table_free(&grouping->members);
+    jsi_table_free(&grouping->sites);
+}
+
+const jsi_member *jsi_member_of(const jsi_grouping *grouping, uint32_t rank) {
+    const jsi_table *members = &grouping->members;
+    return bsearch(&(jsi_member){.rank = rank}, members->items, members->count, members->row_bytes, by_rank);
+}

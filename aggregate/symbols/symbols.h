@@ -1,0 +1,49 @@
+/* Turns the catalog's paths into functions and source lines. A binary that is gone or was rebuilt gives a warning and
+ * frames without names, never wrong ones. Safe from any thread; frames last as long as the job, and their texts are
+ * safe to print. */
+#pragma once
+
+#include "aggregate/run/job.h"
+
+typedef enum {
+    JSI_CODE_PROGRAM,
+    JSI_CODE_RUNTIME, /* the C library, or the runtime of a language or a device */
+    JSI_CODE_MPI,     /* MPI and the libraries under it */
+    JSI_CODE_TOOL,
+} jsi_code_kind;
+
+typedef struct {
+    const char *function; /* `[libfoo.so]` where it has no name */
+    const char *module;   /* the file's name without its folder */
+    const char *file;     /* null where there is no source line */
+    int line;
+    uint64_t function_key; /* the hash of `function`, so it also matches across builds */
+    uint64_t offset;
+    jsi_code_kind kind;
+    bool named, inlined; /* an inlined frame is followed by the one that it was inlined into */
+} jsi_frame;
+
+enum { JSI_MAX_FRAMES = 4 * JSI_MAX_DEPTH };
+
+typedef struct {
+    const jsi_frame *frames[JSI_MAX_FRAMES]; /* the innermost first */
+    size_t count;
+    bool partial; /* the outermost frames are missing */
+} jsi_stack;
+
+void jsi_stack_of(const jsi_job *job, uint64_t path_key, jsi_stack *stack);
+
+/* Null for a path without frames. */
+const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key);
+
+/* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. */
+const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key);
+
+/* A site's MPI function, and the program's frame that called it, which may be null. */
+const char *jsi_site_function(const jsi_job *job, uint64_t site_key);
+const jsi_frame *jsi_site_frame(const jsi_job *job, uint64_t site_key);
+
+/* For the core. */
+struct jsi_symbols *jsi_symbols_new(const jsi_job *job);
+void jsi_symbols_free(struct jsi_symbols *symbols);
+void jsi_warn_of_symbols(jsi_job *job);

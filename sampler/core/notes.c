@@ -1,0 +1,70 @@
+#include "sampler/core/notes.h"
+
+#include "base/text.h"
+#include "format/writer.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MAX_NOTES = 24, NOTE_BYTES = 400 };
+
+static struct {
+    const char *format; /* claims the place */
+    bool ready, collected;
+    unsigned flags;
+    char text[NOTE_BYTES];
+} notes[MAX_NOTES];
+
+void jsi_take_note(unsigned flags, const char *format, ...) {
+    for (size_t i = 0; i < MAX_NOTES; i++) {
+        const char *holder = JSI_LOAD(notes[i].format);
+        if (!holder &&
+            __atomic_compare_exchange_n(&notes[i].format, &holder, format, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+            va_list arguments;
+            va_start(arguments, format);
+            vsnprintf(notes[i].text, NOTE_BYTES, format, arguments);
+            va_end(arguments);
+            notes[i].flags = flags;
+            JSI_RELEASE(notes[i].ready, true);
+            return;
+        }
+        if (holder == format) return;
+    }
+}
+
+void jsi_collect_notes(jsi_buffer *out) {
+    for (size_t i = 0; i < MAX_NOTES && JSI_ACQUIRE(notes[i].ready); i++) {
+        if (notes[i].collected) continue;
+        notes[i].collected = true;
+        jsi_write_note(out, &(jsi_note){notes[i].flags & JSI_NOTE_DATA_LOST, notes[i].text});
+        if (notes[i].flags & JSI_NOTE_ALOUD) jsi_say("warning: %s", notes[i].text);
+    }
+}
+
+void jsi_forget_notes(void) { memset(notes, 0, sizeof notes); }
+
+static struct stat first_stderr;
+
+__attribute__((constructor)) static void remember_stderr(void) { fstat(STDERR_FILENO, &first_stderr); }
+
+/* A program that has closed it gets the same descriptor for its next file. */
+static bool is_still_stderr(void) {
+    struct stat now;
+    return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino;
+}
+
+void jsi_say(const char *format, ...) {
+    char line[PATH_MAX + NOTE_BYTES] = "jsirun: ";
+    size_t length = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
+    va_end(arguments);
+    jsi_make_printable(line);
+    length = strlen(line);
+    line[length++] = '\n';
+    if (is_still_stderr()) (void)!write(STDERR_FILENO, line, length);
+}

@@ -1,0 +1,41 @@
+/* Numbers a rank's device operations and sums them up over time. A zeroed logbook is empty. No clock, no lock. */
+#pragma once
+
+#include "base/map.h"
+#include "format/devices.h"
+
+typedef struct {
+    uint64_t begin_ns, end_ns;
+} jsi_busy_span;
+
+typedef JSI_ARRAY(jsi_busy_span) jsi_busy_spans;
+
+typedef struct {
+    jsi_operation operation; /* owns its name */
+    jsi_operation_sum in_epoch, in_stretch;
+} jsi_logged_operation;
+
+typedef struct {
+    JSI_ARRAY(jsi_logged_operation) operations;
+    jsi_map ids;
+    jsi_busy_spans busy[JSI_MAX_DEVICES]; /* the latest, in order and apart */
+    uint64_t epoch_busy_ns[JSI_MAX_DEVICES];
+    jsi_device_sums stretch; /* still open */
+    jsi_buffer finished;     /* stretches that the journal has not taken */
+    size_t sent, sent_twice; /* definitions */
+    uint64_t taken_bytes;
+    bool lost_shapes, lost_names;
+} jsi_device_log;
+
+/* JSI_MAX_OPERATIONS if memory is short. `device_name` must stay valid. */
+uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operation);
+
+void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work);
+
+/* Stretches grow longer with the run, and faster as they use up `room_bytes`. */
+void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes);
+
+/* Appends all that was not yet taken by a call with `consume`. */
+void jsi_device_log_summarise(jsi_device_log *book, jsi_buffer *out, bool consume);
+
+void jsi_device_log_free(jsi_device_log *book);

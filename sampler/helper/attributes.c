@@ -1,0 +1,86 @@
+#include "sampler/helper/attributes.h"
+
+#include "base/text.h"
+#include "format/writer.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
+#include "sampler/system/counters.h"
+#include "selector/ranks.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+void jsi_describe_options(const jsi_given given[JSI_OPTION_COUNT], jsi_buffer *out) {
+    for (jsi_option_id option = 0; option < JSI_OPTION_COUNT; option++) {
+        char text[JSI_MAX_TEXT_BYTES];
+        jsi_print(text, sizeof text, "%s", jsi_skip_space(jsi_option_text(given, option, jsi_self.settings.full)));
+        for (char *at = text; (at = strpbrk(at, "\t\r\n"));) *at = ' ';
+        for (size_t length = strlen(text); length && text[length - 1] == ' ';) text[--length] = '\0';
+        if (option != JSI_OPTION_OUT) jsi_write_attribute(out, jsi_options[option].flag, text);
+    }
+}
+
+static void describe_cpus(jsi_buffer *out) {
+    char status[8192], *list;
+    jsi_read_small_file("/proc/thread-self/status", status, sizeof status);
+    if (!(list = strstr(status, "Cpus_allowed_list:"))) return;
+    list += strcspn(list, "0123456789");
+    list[strcspn(list, "\n")] = '\0';
+    jsi_write_attribute(out, JSI_KEY_CPUS, list);
+}
+
+void jsi_describe_process(const char *mpi, jsi_buffer *out) {
+    char text[1024] = "";
+    gethostname(text, sizeof text - 1);
+    jsi_write_attribute(out, JSI_KEY_HOST, text);
+    jsi_print(text, sizeof text, "%d", jsi_self.pid);
+    jsi_write_attribute(out, JSI_KEY_PID, text);
+    size_t length = jsi_read_small_file("/proc/self/cmdline", text, sizeof text);
+    for (size_t i = 0; i + 1 < length; i++)
+        if (!text[i]) text[i] = ' ';
+    jsi_write_attribute(out, JSI_KEY_COMMAND, text);
+    jsi_write_attribute(out, JSI_KEY_VERSION, JSI_VERSION);
+    if (mpi) jsi_write_attribute(out, JSI_KEY_MPI, mpi);
+    describe_cpus(out);
+    for (size_t i = 0; i < jsi_counter_count(); i++) {
+        jsi_print(text, sizeof text, JSI_KEY_COUNTER "%zu", i);
+        jsi_write_attribute(out, text, jsi_counter_name(i));
+    }
+}
+
+static void warn_of_absent_ranks(void) {
+    jsi_rank_set absent = {0};
+    JSI_EACH (range, jsi_self.settings.listed_ranks)
+        if (range->last >= jsi_self.rank_count)
+            jsi_rank_set_add(&absent, JSI_MAX(range->first, jsi_self.rank_count), range->last);
+    if (absent.count)
+        jsi_say("warning: --sample-ranks lists %s, but the job's last rank is %u", jsi_rank_set_label(&absent).text,
+                jsi_self.rank_count - 1);
+    jsi_rank_set_free(&absent);
+}
+
+/* A job with more gets only their number, so that the line costs the same at any size. */
+enum { MAX_NAMED_RANGES = 32 };
+
+void jsi_announce_run(const char *folder, const char *verb) {
+    const jsi_settings *settings = &jsi_self.settings;
+    if (jsi_self.rank != 0) return;
+    warn_of_absent_ranks();
+    uint32_t count = jsi_selected_count(settings, jsi_self.rank_count), all = jsi_self.rank_count;
+    jsi_rank_set selected = {0};
+    char which[200];
+    if (count == 0)
+        jsi_print(which, sizeof which, "no rank of %u", all);
+    else if (count == all)
+        jsi_print(which, sizeof which, all == 1 ? "the one rank" : "all %u ranks", all);
+    else if (jsi_selection_rotates(settings))
+        jsi_print(which, sizeof which, "%u of %u ranks at a time", count, all);
+    else if (jsi_first_selected_ranks(settings, all, MAX_NAMED_RANGES, &selected) &&
+             jsi_rank_set_size(&selected) == count)
+        jsi_print(which, sizeof which, "rank%s %s of %u%s", count > 1 ? "s" : "", jsi_rank_set_label(&selected).text,
+                  all, settings->policy == JSI_SIMILAR ? ", and any that behave differently" : "");
+    else
+        jsi_print(which, sizeof which, "%u of %u ranks", count, all);
+    jsi_rank_set_free(&selected);
+    jsi_say("%s %s; the run is in %s", verb, which, folder);
+}

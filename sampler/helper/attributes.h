@@ -1,0 +1,14 @@
+/* What a measurement says of the process that made it. Nothing else of its environment is recorded. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/records.h"
+#include "settings/settings.h"
+
+void jsi_describe_options(const jsi_given given[JSI_OPTION_COUNT], jsi_buffer *out);
+
+/* `mpi` is null for a serial program. */
+void jsi_describe_process(const char *mpi, jsi_buffer *out);
+
+/* The job's one line on stderr, which rank 0 prints. */
+void jsi_announce_run(const char *folder, const char *verb);
