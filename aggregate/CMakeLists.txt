@@ -6,9 +6,9 @@ find_library(CXX_RUNTIME NAMES libstdc++.so.6 stdc++ REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/transport_mpi.c$")
 jsi_layer(jsi_aggregate SOURCES ${sources}
-          USES jsi_selector PkgConfig::JANSSON PkgConfig::LIBDW ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})
+          USES jsi_abi jsi_selector PkgConfig::JANSSON PkgConfig::LIBDW ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})
 
-foreach(mpi IN LISTS JSI_MPIS)
-    jsi_plugin(jsi_report_${mpi} SOURCES parallel/transport_mpi.c USES jsi_base mpi::${mpi})
-    jsi_share_headers(jsi_report_${mpi} PRIVATE)
+foreach(abi IN LISTS JSI_ABIS)
+    jsi_plugin(jsi_report_${abi} SOURCES parallel/transport_mpi.c USES jsi_base jsi_abi_${abi})
+    jsi_share_headers(jsi_report_${abi} PRIVATE)
 endforeach()

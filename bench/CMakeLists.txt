@@ -1,3 +1,17 @@
+# The benchmarks' own programs link Debian's MPIs, as mpi::openmpi and mpi::mpich.
+set(packages ompi-c mpich)
+set(names openmpi mpich)
+foreach(package name IN ZIP_LISTS packages names)
+    pkg_check_modules(${name} IMPORTED_TARGET GLOBAL ${package})
+    if(${name}_FOUND)
+        add_library(mpi::${name} ALIAS PkgConfig::${name})
+        list(APPEND bench_mpis ${name})
+    endif()
+endforeach()
+if(NOT bench_mpis)
+    message(FATAL_ERROR "The tests need Open MPI or MPICH, and pkg-config finds neither")
+endif()
+
 add_subdirectory(synthetic)
 add_subdirectory(overhead)
 add_subdirectory(accuracy)

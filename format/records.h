@@ -59,7 +59,9 @@ typedef struct {
 #define JSI_KEY_HOST "host"
 #define JSI_KEY_PID "pid"
 #define JSI_KEY_COMMAND "command"
-#define JSI_KEY_MPI "mpi" /* the library's version; absent where the program uses no MPI */
+#define JSI_KEY_MPI "mpi"                 /* the library's version; absent where the program uses no MPI */
+#define JSI_KEY_ERROR "error"             /* with which MPI ended the job on this rank */
+#define JSI_KEY_FAILED_CALL "failed_call" /* where MPI named it */
 #define JSI_KEY_VERSION "jsi"
 #define JSI_KEY_CPUS "cpus"             /* those that the rank may run on, as a list such as `0,2-3` */
 #define JSI_KEY_PERIOD "real_period_ns" /* where the sample source cannot keep to --period */

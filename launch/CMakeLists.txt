@@ -1,12 +1,8 @@
-jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c program.c USES jsi_handover ${CMAKE_DL_LIBS})
+jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
 jsi_program(jsirun SOURCES check.c jsirun.c USES jsi_launch)
 
-foreach(mpi IN LISTS JSI_MPIS)
-    string(APPEND known_mpis "{\"${mpi}\",\"${JSI_MPI_SONAME_${mpi}}\"},")
-endforeach()
-jsi_plugin(jsi-preload SOURCES preload/bind.c preload/fortran.c preload/process.c preload/scopes.c preload/trampolines.S
-           USES jsi_launch jsi_entries Threads::Threads)
-set_source_files_properties(check.c preload/bind.c PROPERTIES COMPILE_DEFINITIONS "JSI_KNOWN_MPIS=${known_mpis}")
+jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/route.c preload/scan.c
+           preload/stubs.S USES jsi_launch jsi_mpi_symbols)
 
 find_path(PAPI_INCLUDE_DIR papi.h)
 find_path(PFM_INCLUDE_DIR perfmon/pfmlib.h)

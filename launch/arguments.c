@@ -94,9 +94,11 @@ static bool read_alias(reading *at, jsi_arguments *arguments, jsi_error *error) 
     if (is_named(at->name, "collect_memory"))
         return read_switch(at, &jsi_options[JSI_OPTION_MEMORY], false, &arguments->given[JSI_OPTION_MEMORY], error);
     if (is_named(at->name, "pmu") || is_named(at->name, "no-pmu")) {
+        jsi_given given;
         at->pmu_given = true;
-        at->pmu = is_named(at->name, "pmu");
-        return true;
+        return read_switch(at, &(jsi_option){.flag = "--pmu"}, !is_named(at->name, "pmu"), &given, error) &&
+               (jsi_parse_switch(given.text, &at->pmu, error) ||
+                jsi_fail(error, "--pmu cannot be '%.100s': %s. Example: --pmu=on", given.text, error->text));
     }
     return is_named(at->name, "enable_sample") /* sampling is always on */ || refuse(at, error);
 }

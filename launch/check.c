@@ -1,5 +1,6 @@
 #include "launch/check.h"
 
+#include "abi/known.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "launch/environment.h"
@@ -15,14 +16,6 @@ typedef struct {
     FILE *out;
     char libraries[PATH_MAX];
 } checking;
-
-typedef struct {
-    const char *name, *soname;
-} mpi_library;
-
-static const mpi_library built_mpis[] = {JSI_KNOWN_MPIS};
-static const mpi_library common_mpis[] = {
-    {"openmpi", "libmpi.so.40"}, {"mpich", "libmpich.so.12"}, {"mpich", "libmpi.so.12"}};
 
 /* One line, and under it the remedy, which is null where nothing is missing. */
 __attribute__((format(printf, 4, 5))) static void say(const checking *at, const char *subject, const char *remedy,
@@ -50,32 +43,28 @@ static long kernel_setting(const char *name, long unknown) {
     return jsi_read_small_file(path, text, sizeof text) ? strtol(text, NULL, 10) : unknown;
 }
 
-static void check_built_mpi(const checking *at, const mpi_library *mpi) {
+static bool check_mpi(const checking *at, const char *file) {
     /* MPI_MAX_LIBRARY_VERSION_STRING, in the MPI where it is largest. */
     char version[8192] = "";
-    void *library = open_library(mpi->soname);
+    void *library = open_library(file);
     int (*get_version)(char *, int *) = library ? dlsym(library, "MPI_Get_library_version") : NULL;
-    if (!was_built(at, mpi->name)) {
-        say(at, "MPI", "Install JSI again.", "the wrappers for %s are gone", mpi->name);
-    } else if (!get_version) {
-        say(at, "MPI", "Install it or load its module. A program that finds it by its own path is measured anyway.",
-            "JSI has wrappers for %s, but %s is not on the library path", mpi->name, mpi->soname);
-    } else {
-        get_version(version, &(int){0});
-        for (char *tab = version; (tab = strchr(tab, '\t'));) *tab = ' ';
-        say(at, "MPI", NULL, "%.*s (%s)", (int)strcspn(version, ",\n"), version, mpi->soname);
-    }
+    if (!get_version) return false;
+    get_version(version, &(int){0});
+    for (char *tab = version; (tab = strchr(tab, '\t'));) *tab = ' ';
+    say(at, "MPI", NULL, "%.*s (%s)", (int)strcspn(version, ",\n"), version, file);
+    return true;
 }
 
 static void check_mpis(const checking *at) {
-    for (size_t i = 0; i < JSI_COUNT(built_mpis); i++) check_built_mpi(at, &built_mpis[i]);
-    for (const mpi_library *mpi = common_mpis; mpi < common_mpis + JSI_COUNT(common_mpis); mpi++) {
-        bool known = false;
-        for (size_t i = 0; i < JSI_COUNT(built_mpis); i++) known |= strcmp(built_mpis[i].soname, mpi->soname) == 0;
-        if (!known && open_library(mpi->soname))
-            say(at, "MPI", "Build JSI with -DJSI_MPI_COMPILERS naming that MPI's mpicc.",
-                "%s (%s) is here, but this JSI has no wrappers for it", mpi->name, mpi->soname);
+    bool found = false;
+    for (const jsi_abi *abi = jsi_abis; abi < jsi_abis + JSI_COUNT(jsi_abis); abi++) {
+        if (!was_built(at, abi->name))
+            say(at, "MPI", "Install JSI again.", "the wrappers for the ABI of %s are gone", abi->title);
+        for (const char *const *file = abi->usual_files; *file; file++) found |= check_mpi(at, *file);
     }
+    if (!found && !(JSI_BUILD_MPI[0] && check_mpi(at, JSI_BUILD_MPI)))
+        say(at, "MPI", "Install one or load its module. A program that finds it by its own path is measured anyway.",
+            "none is on the library path");
 }
 
 /* Leaves in `attributes` what the kernel granted. */

@@ -17,6 +17,9 @@
 #define LOADER_SPECIALS " :$"
 /* Unlike mca_base_env_list, it may be used together with mpirun's -x. */
 #define OPEN_MPI_FORWARDS "OMPI_MCA_mca_base_env_list_internal"
+/* Open MPI 5 forwards the variables that match this list, and by default only its own. */
+#define PMIX_FORWARDS "PMIX_MCA_pmdl_ompi_include_envars"
+#define PMIX_FORWARDS_BY_DEFAULT "OMPI_*,OPAL_*"
 
 bool jsi_find_libraries(char folder[PATH_MAX], jsi_error *error) {
     char self[PATH_MAX], preload[PATH_MAX];
@@ -40,7 +43,8 @@ static bool append_to(const char *variable, const char *separator, const char *a
 }
 
 static bool hand_on(const char *variable, const char *value) {
-    return (!value || setenv(variable, value, 1) == 0) && append_to(OPEN_MPI_FORWARDS, ";", variable);
+    return (!value || setenv(variable, value, 1) == 0) && append_to(OPEN_MPI_FORWARDS, ";", variable) &&
+           setenv(PMIX_FORWARDS, PMIX_FORWARDS_BY_DEFAULT, 0) == 0 && append_to(PMIX_FORWARDS, ",", variable);
 }
 
 /* A link in a folder that only this user can change, for a library whose own path the loader cannot be given. */
@@ -72,7 +76,7 @@ static bool preload_openmp(const char *libraries, jsi_error *error) {
     return true;
 }
 
-/* First in the list, so that another preloaded tool still sees the calls, and without the copy from an outer jsirun. */
+/* Without the copy from an outer jsirun. */
 static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
     const char *present = getenv("LD_PRELOAD");
     char *others = strdup(present ? present : ""), *rest = others;

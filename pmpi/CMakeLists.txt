@@ -1,50 +1,34 @@
-set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate.py ${CMAKE_CURRENT_SOURCE_DIR}/table.py
-              ${CMAKE_CURRENT_SOURCE_DIR}/functions.txt)
-set(generate ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/generate.py)
-file(CONFIGURE OUTPUT header.c CONTENT "#include <mpi.h>\n")
+set(made ${CMAKE_CURRENT_BINARY_DIR})
+function(jsi_generate script)
+    list(TRANSFORM ARGN PREPEND ${made}/)
+    add_custom_command(OUTPUT ${ARGN} DEPENDS ${script} generate.py table.py functions.txt VERBATIM
+                       COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+    set(generated ${generated} ${ARGN} PARENT_SCOPE)
+endfunction()
 
-foreach(mpi IN LISTS JSI_MPIS)
-    set(made ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
-    file(MAKE_DIRECTORY ${made})
-    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
-    if(NOT includes)
-        set(includes "")
-    endif()
-    list(TRANSFORM includes PREPEND -I)
-    execute_process(COMMAND ${CMAKE_C_COMPILER} ${includes} -E -P header.c -o ${made}/mpi.new
-                    WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} COMMAND_ERROR_IS_FATAL ANY)
-    configure_file(${made}/mpi.new ${made}/mpi.i COPYONLY)
-    list(APPEND headers ${made}/mpi.i)
+jsi_generate(generate.py functions.c functions.h)
+jsi_generate(overflow_layer.py overflow_layer.c)
+jsi_generate(path_layer.py path_layer.c)
+add_custom_target(jsi_wrapper_sources DEPENDS ${generated})
 
-    add_custom_command(OUTPUT ${made}/functions.c ${made}/functions.h DEPENDS ${generator} ${made}/mpi.i
-                       COMMAND ${generate} wrappers ${made}/functions.c ${made}/functions.h ${made}/mpi.i VERBATIM)
-    foreach(layer overflow_layer path_layer)
-        add_custom_command(OUTPUT ${made}/${layer}.c DEPENDS ${generator} ${layer}.py ${made}/mpi.i
-                           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${layer}.py ${made}/${layer}.c
-                                   ${made}/mpi.i VERBATIM)
-    endforeach()
-    jsi_plugin(jsi-${mpi} SOURCES ${made}/functions.c call.c collectives.c comms.c freed.c life.c messages.c requests.c
-               ${made}/overflow_layer.c
-               ${made}/path_layer.c path/collectives.c path/layer.c path/handshake.c path/messages.c path/steps.c
-               USES jsi-sampler jsi_handover mpi::${mpi})
-    jsi_share_headers(jsi-${mpi} PRIVATE)
-    target_include_directories(jsi-${mpi} PRIVATE ${made})
+foreach(abi IN LISTS JSI_ABIS)
+    jsi_plugin(jsi-${abi} SOURCES ${generated} call.c collectives.c comms.c fatal.c freed.c life.c messages.c
+                        requests.c path/collectives.c path/layer.c path/handshake.c path/messages.c path/steps.c
+                        USES jsi-sampler jsi_handover jsi_abi_${abi})
+    add_dependencies(jsi-${abi} jsi_wrapper_sources)
+    jsi_share_headers(jsi-${abi} PRIVATE)
+    target_include_directories(jsi-${abi} PRIVATE ${made})
     # What GCC hoists out of a wrapper's branches, or packs into vectors, ends up spilled around the real call.
-    target_compile_options(jsi-${mpi} PRIVATE -fno-plt -fno-stack-protector -fno-tree-slp-vectorize
+    target_compile_options(jsi-${abi} PRIVATE -fno-plt -fno-stack-protector -fno-tree-slp-vectorize
                            "$<$<C_COMPILER_ID:GNU>:-fno-code-hoisting;-fno-tree-pre;--param=builtin-expect-probability=99>")
-    # An argument that is needed only if a poll succeeds is cheaper on the stack than in a register that must be saved.
-    # The last option saves the pushes and pops around a call with more than six arguments.
-    if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-        set_source_files_properties(${made}/functions.c PROPERTIES COMPILE_OPTIONS
-                                    "-ffixed-r13;-ffixed-r14;-ffixed-r15;-maccumulate-outgoing-args")
-    endif()
 endforeach()
+# An argument that is needed only if a poll succeeds is cheaper on the stack than in a register that must be saved.
+# The last option saves the pushes and pops around a call with more than six arguments.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    set_source_files_properties(${made}/functions.c PROPERTIES COMPILE_OPTIONS
+                                "-ffixed-r13;-ffixed-r14;-ffixed-r15;-maccumulate-outgoing-args")
+endif()
 
-# What the preloaded library needs to know of the wrappers: their names, and how to connect them.
-set(entries ${CMAKE_CURRENT_BINARY_DIR}/entries/entries.h)
-file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/entries)
-add_custom_command(OUTPUT ${entries} DEPENDS ${generator} ${headers}
-                   COMMAND ${generate} entries ${entries} ${headers} VERBATIM)
-add_library(jsi_entries INTERFACE ${entries})
-jsi_share_headers(jsi_entries INTERFACE)
-target_include_directories(jsi_entries INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/entries)
+# What the preloaded library needs to know of the wrappers.
+jsi_generate(symbols.py symbols.c)
+jsi_layer(jsi_mpi_symbols SOURCES ${made}/symbols.c)

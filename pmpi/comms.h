@@ -3,7 +3,7 @@
 
 #include "sampler/calls/peers.h"
 
-#include <mpi.h>
+#include "abi/mpi.h"
 
 #pragma GCC visibility push(hidden)
 

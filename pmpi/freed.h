@@ -4,7 +4,7 @@
 
 #include "base/basics.h"
 
-#include <mpi.h>
+#include "abi/mpi.h"
 
 #pragma GCC visibility push(hidden)
 

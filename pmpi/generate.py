@@ -1,9 +1,6 @@
-"""Writes the wrappers for one MPI, or the list of names that the preloaded library exports for all of them.
+"""Writes the wrappers, which serve every ABI.
 
-    generate.py wrappers OUTPUT.c OUTPUT.h HEADER
-    generate.py entries OUTPUT.h HEADER...
-
-Each HEADER is an mpi.h that has been through the preprocessor.
+    generate.py OUTPUT.c OUTPUT.h
 """
 from __future__ import annotations
 
@@ -12,7 +9,6 @@ from pathlib import Path
 
 from table import COLLECTIVES, Function, read_functions
 
-TABLE = Path(__file__).with_name("functions.txt")
 NOTICE = "/* Generated from functions.txt. */"
 AWAITS = {"await_peer": "PEER", "poll_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER",
           "await_requests": "REQUESTS", "join": "MEMBERS"}
@@ -68,11 +64,11 @@ def can_be_frequent(function: Function) -> bool:
 
 
 def signature(function: Function, prefix: str = "jsi_") -> str:
-    return f"int {prefix}{function.name}({', '.join(each for each, _ in function.parameters) or 'void'})"
+    return f"int {prefix}{function.name}({function.parameters})"
 
 
 def wrapper(function: Function) -> list[str]:
-    arguments = ", ".join(name for _, name in function.parameters)
+    arguments = ", ".join(function.arguments)
     real = f"int result = jsi_next.{function.name}({arguments});"
     first = [f"jsi_{step};" for step in function.steps_at("first")]
     last = [f"jsi_{step};" for step in last_steps(function)]
@@ -119,50 +115,31 @@ def description(function: Function) -> str:
 
 
 def wrappers_header(functions: list[Function]) -> list[str]:
-    return ["#pragma once", "#include <mpi.h>", "",
+    return ["#pragma once", '#include "abi/mpi.h"', "#include <stdint.h>", "",
             "enum {", *(f"    JSI_FUNCTION_{each.name}," for each in functions), "    JSI_FUNCTION_COUNT", "};", "",
-            "/* What each wrapper calls: MPI itself, or another tool. */",
-            "typedef struct {", *(f"    __typeof__(MPI_{each.name}) *{each.name};" for each in functions),
+            "/* What each wrapper calls: MPI itself, or a layer in between. */",
+            "typedef struct {", *(f"    int (*{each.name})({each.parameters});" for each in functions),
             "} jsi_next_functions;",
             '__attribute__((visibility("hidden"))) extern jsi_next_functions jsi_next;', "",
             *(f"{signature(each)};" for each in functions if each.handwritten)]
 
 
 def wrappers_source(functions: list[Function]) -> list[str]:
-    rows = (f'    {{"MPI_{each.name}", (void *)jsi_{each.name}, (void **)&jsi_next.{each.name}}},'
-            for each in functions)
+    rows = (f"    {{(void *)jsi_{each.name}, (void **)&jsi_next.{each.name}}}," for each in functions)
     return ['#include "pmpi/wrappers.h"', "", "jsi_next_functions jsi_next;", "",
             *(line for each in functions if not each.handwritten for line in wrapper(each)),
             "const jsi_function jsi_functions[] = {", *map(description, functions), "};", "",
-            "JSI_EXPORT const jsi_wrapping jsi_wrappings[] = {", *rows, "    {0}", "};"]
-
-
-def fortran_names(name: str) -> list[str]:
-    """As gfortran, g77 and compilers that write capitals spell it, and mpi_f08's specific procedures."""
-    if name.endswith("_c"):
-        return [f"mpi_{name[:-2].lower()}_{suffix}_large_" for suffix in ("f08", "f08ts")]
-    return [f"MPI_{name.upper()}", *(f"mpi_{name.lower()}{suffix}" for suffix in ("_", "__", "_f08_", "_f08ts_"))]
-
-
-def entries(headers: list[Path]) -> list[str]:
-    kinds = {function.name: function.kind for header in headers for function in read_functions(TABLE, header)}
-    listed = [("C", f"MPI_{name}") for name in sorted(kinds)]
-    listed += [("FORTRAN", f"{spelling}, {int(kinds[name] != 'unrecorded')}")
-               for name in sorted(kinds) for spelling in fortran_names(name)]
-    return [f"{language}_ENTRY({index}, {rest})" for index, (language, rest) in enumerate(listed)]
+            "JSI_EXPORT const jsi_wrapping jsi_wrappings[] = {", *rows, "};"]
 
 
 def write(path: str, lines: list[str]) -> None:
     Path(path).write_text("\n".join([NOTICE, *lines, ""]))
 
 
-def main(mode: str, *paths: str) -> None:
-    if mode == "entries":
-        write(paths[0], entries([Path(path) for path in paths[1:]]))
-    else:
-        functions = read_functions(TABLE, Path(paths[2]))
-        write(paths[0], wrappers_source(functions))
-        write(paths[1], wrappers_header(functions))
+def main(source: str, header: str) -> None:
+    functions = read_functions()
+    write(source, wrappers_source(functions))
+    write(header, wrappers_header(functions))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
 /* The wrappers that start and end a rank. */
+#include "pmpi/fatal.h"
 #include "pmpi/path/layer.h"
 #include "pmpi/wrappers.h"
 #include "sampler/calls/edges.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/notes.h"
 
 _Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MAX_FUNCTIONS, "a spill is kept for each function");
 
@@ -13,11 +13,12 @@ static int open_count; /* the world and sessions */
 static bool uses_sessions;
 
 static void become_rank(MPI_Group world, bool has_world_comm) {
-    char version[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING]; /* too large for a small stack */
     int rank = 0, size = 1, length = 0;
     PMPI_Group_rank(world, &rank);
     PMPI_Group_size(world, &size);
     PMPI_Get_library_version(version, &length);
+    jsi_watch_fatal_errors();
     jsi_comms_open(world, has_world_comm);
     JSI_SHARED_ADD(open_count, 1);
     jsi_record_exit_means(JSI_ENDED_EXITED);
@@ -26,13 +27,7 @@ static void become_rank(MPI_Group world, bool has_world_comm) {
 
 static void world_opened(void) {
     MPI_Group world;
-    int level = MPI_THREAD_MULTIPLE, started = 0;
-    /* Serial builds of solvers bring a stand-in for MPI, and another library may bring the real one behind it. */
-    if (PMPI_Initialized(&started) != MPI_SUCCESS || !started) {
-        jsi_say(
-            "warning: the program's MPI_Init is a stand-in that does not start MPI. The program goes on unmeasured");
-        return;
-    }
+    int level = MPI_THREAD_MULTIPLE;
     PMPI_Query_thread(&level);
     jsi_threads_call_at_once |= level == MPI_THREAD_MULTIPLE;
     jsi_prepare_path();
@@ -60,7 +55,7 @@ static void closed(void) {
         if (JSI_ENTER(&call, name)) jsi_leave(&call);                                                                  \
     } while (0)
 
-int jsi_Init(int *argc, char ***argv) {
+int jsi_Init(uintptr_t argc, uintptr_t argv) {
     jsi_withdraw_serial();
     int result = jsi_next.Init(argc, argv);
     if (result == MPI_SUCCESS) world_opened();
@@ -68,7 +63,7 @@ int jsi_Init(int *argc, char ***argv) {
     return result;
 }
 
-int jsi_Init_thread(int *argc, char ***argv, int required, int *provided) {
+int jsi_Init_thread(uintptr_t argc, uintptr_t argv, uintptr_t required, uintptr_t provided) {
     jsi_withdraw_serial();
     int result = jsi_next.Init_thread(argc, argv, required, provided);
     if (result == MPI_SUCCESS) world_opened();
@@ -91,7 +86,7 @@ int jsi_Finalize(void) {
     return result;
 }
 
-int jsi_Abort(MPI_Comm comm, int code) {
+int jsi_Abort(uintptr_t comm, int code) {
     COUNT_CALL(Abort);
     jsi_stop_recording(JSI_ENDED_ABORTED, (uint32_t)code);
     return jsi_next.Abort(comm, code);
@@ -99,7 +94,7 @@ int jsi_Abort(MPI_Comm comm, int code) {
 
 /* The call counts inside the region that it opens or closes. Other levels are for other tools, and their further
  * arguments cannot be passed on, so only the level goes to MPI, which ignores it. */
-int jsi_Pcontrol(const int level) {
+int jsi_Pcontrol(int level) {
     jsi_call call;
     if (level == 1) jsi_set_measuring(true);
     if (JSI_ENTER(&call, Pcontrol)) end_timed(&call);
@@ -107,8 +102,7 @@ int jsi_Pcontrol(const int level) {
     return PMPI_Pcontrol(level);
 }
 
-#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
-int jsi_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session) {
+int jsi_Session_init(uintptr_t info, uintptr_t handler, MPI_Session *session) {
     MPI_Group world;
     jsi_withdraw_serial();
     int result = jsi_next.Session_init(info, handler, session);
@@ -120,7 +114,7 @@ int jsi_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session
     return result;
 }
 
-int jsi_Session_finalize(MPI_Session *session) {
+int jsi_Session_finalize(uintptr_t session) {
     jsi_call call;
     bool counted = JSI_ENTER(&call, Session_finalize);
     closing();
@@ -129,4 +123,3 @@ int jsi_Session_finalize(MPI_Session *session) {
     if (result == MPI_SUCCESS) closed();
     return result;
 }
-#endif

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 uint64_t jsi_arrived_bytes(const MPI_Status *status) {
-#ifdef OPEN_MPI
-    return status->_ucount; /* part of its binary interface, and far quicker than asking */
+#ifdef JSI_ABI_openmpi
+    return status->size_bytes; /* part of its binary interface, and far quicker than asking */
 #else
     int small = 0;
     MPI_Count size = 0;

@@ -1,22 +1,21 @@
-"""Writes the layer of wrappers that counts the calls of the crowd: see sampler/calls/overflow.h.
+"""Writes the layer of wrappers that counts the calls of threads past the table's end: see sampler/calls/overflow.h.
 
-    overflow_layer.py OUTPUT.c HEADER
+    overflow_layer.py OUTPUT.c
 
 It is put between the first layer and MPI only when the table of threads fills up, so that it costs other jobs nothing.
 """
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
-from generate import TABLE, block, on_success, recorded_steps, signature, with_call, write
+from generate import block, on_success, recorded_steps, signature, with_call, write
 from table import Function, read_functions
 
 
 def wrapper(function: Function) -> list[str]:
     """All steps run after the real call, but for those that would replace its arguments."""
     before, after = recorded_steps(function)
-    real = f"below.{function.name}({', '.join(name for _, name in function.parameters)})"
+    real = f"below.{function.name}({', '.join(function.arguments)})"
     needs_status = any(step.startswith(("own_status", "need_status")) for step in before)
     steps = [with_call(step) for step in [*before, *after] if "&" not in step]
     if function.kind == "poll" and after[1:]:  # Its first step says whether it found anything.
@@ -28,13 +27,12 @@ def wrapper(function: Function) -> list[str]:
             "call.own = (jsi_mpi_thread *)call.record.thread->wrappers_state;",
             *on_success(steps),
             f"jsi_overflow_leave(JSI_FUNCTION_{function.name}, call.bytes);", "return result;"]
-    return [*block("static __attribute__((cold)) " + signature(function).replace("jsi_", "crowd_", 1), body), ""]
+    return [*block("static __attribute__((cold)) " + signature(function).replace("jsi_", "overflow_", 1), body), ""]
 
 
-def main(output: str, header: str) -> None:
-    functions = [each for each in read_functions(TABLE, Path(header))
-                 if each.kind != "unrecorded" and not each.handwritten]
-    insertion = ["below = jsi_next;", *(f"JSI_RELEASE(jsi_next.{each.name}, crowd_{each.name});" for each in functions)]
+def main(output: str) -> None:
+    functions = [each for each in read_functions() if each.kind != "unrecorded" and not each.handwritten]
+    insertion = ["below = jsi_next;", *(f"JSI_RELEASE(jsi_next.{each.name}, overflow_{each.name});" for each in functions)]
     write(output, ['#include "pmpi/wrappers.h"', '#include "sampler/calls/overflow.h"', "",
                    "static jsi_next_functions below;", "",
                    *(line for each in functions for line in wrapper(each)),

@@ -1,13 +1,12 @@
 """Writes the layer of wrappers for --critical-path, whose steps are in path/steps.h.
 
-    path_layer.py OUTPUT.c HEADER
+    path_layer.py OUTPUT.c
 """
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
-from generate import TABLE, block, signature, write
+from generate import block, signature, write
 from table import COLLECTIVES, Function, read_functions
 
 
@@ -43,7 +42,7 @@ def wrapper(function: Function) -> list[str]:
     ahead, behind = steps(function)
     body = ["jsi_step call;", f"jsi_step_begin(&call, {str('ssend' in function.name.lower()).lower()});",
             *map(statement, ahead), "jsi_step_pause();",
-            f"int result = below.{function.name}({', '.join(name for _, name in function.parameters)});",
+            f"int result = below.{function.name}({', '.join(function.arguments)});",
             *block("if (jsi_step_resume(result))", [statement(step) for step in behind]),
             "jsi_step_end(&call);", "return result;"]
     return [*block("static " + signature(function).replace("jsi_", "follow_", 1), body), ""]
@@ -55,8 +54,8 @@ def is_layered(function: Function) -> bool:
     return function.kind != "unrecorded" or function.has("request")
 
 
-def main(output: str, header: str) -> None:
-    functions = [each for each in read_functions(TABLE, Path(header)) if is_layered(each)]
+def main(output: str) -> None:
+    functions = [each for each in read_functions() if is_layered(each)]
     insertion = ["below = jsi_next;", *(f"jsi_next.{each.name} = follow_{each.name};" for each in functions)]
     write(output, ['#include "functions.h"', '#include "pmpi/path/layer.h"', '#include "pmpi/path/steps.h"', "",
                    "static jsi_next_functions below;", "",

@@ -1,14 +1,35 @@
-"""Reads functions.txt and an MPI's preprocessed header into the list of functions to wrap."""
+"""Reads functions.txt into the list of functions to wrap."""
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+TABLE = Path(__file__).with_name("functions.txt")
 COLLECTIVES = {"barrier", "one_to_all", "all_to_one", "all_to_all", "collective"}
-ROW = re.compile(r"(handwritten )?(\w+): ([\w ]+?)(?: \((.*)\))?")
-PROTOTYPE = re.compile(r"\bint\s+MPI_(\w+)\s*\(([^()]*)\)")
-PARAMETER = re.compile(r"(.*?[\s*])\w+((?:\[\w*\])*)")
+ROW = re.compile(r"(handwritten )?(\w+): ([\w ]+) \((.*)\)")
+# Every argument of an MPI function takes one register or one word of the stack, so a `_` is passed on as a word.
+# COUNT is int, or MPI_Count in a large form.
+TYPES = {
+    "uintptr_t ": "_",
+    "int ": "code dest length level partitions recvtag root sendtag source tag",
+    "int *": "done flag which",
+    "COUNT ": "count own_count",
+    "const COUNT *": "counts own_counts",
+    "const void *": "buffer",
+    "MPI_Comm ": "comm",
+    "MPI_Comm *": "gone made",
+    "MPI_Count ": "size",
+    "MPI_Datatype ": "own_type type",
+    "MPI_Datatype *": "new_item new_type old_type",
+    "const MPI_Datatype *": "own_types types",
+    "MPI_Message *": "message",
+    "MPI_Op ": "op",
+    "MPI_Request *": "request requests",
+    "MPI_Session *": "session",
+    "MPI_Status *": "status statuses",
+}
+TYPE_OF = {name: c_type for c_type, names in TYPES.items() for name in names.split()}
 
 
 @dataclass(frozen=True)
@@ -19,19 +40,31 @@ class Function:
     handwritten: bool
     steps: dict[str, list[str]] = field(default_factory=dict)
     persistent: bool = False
-    parameters: tuple[tuple[str, str], ...] = ()  # each a declaration and a name
 
     def steps_at(self, moment: str) -> list[str]:
         return self.steps.get(moment, [])
 
     def has(self, name: str) -> bool:
-        return any(name == own for _, own in self.parameters)
+        return name in self.names
+
+    @property
+    def types(self) -> list[str]:
+        return [TYPE_OF[name].replace("COUNT", "MPI_Count" if self.name.endswith("_c") else "int")
+                for name in self.names]
+
+    @property
+    def arguments(self) -> list[str]:
+        return [f"word{position}" if name == "_" else name for position, name in enumerate(self.names)]
+
+    @property
+    def parameters(self) -> str:
+        return ", ".join(c_type + name for c_type, name in zip(self.types, self.arguments)) or "void"
 
 
-def read_rows(table: Path) -> list[Function]:
+def read_rows() -> list[Function]:
     rows: list[Function] = []
     steps: dict[str, list[str]] = {}
-    for number, line in enumerate(table.read_text().splitlines(), 1):
+    for number, line in enumerate(TABLE.read_text().splitlines(), 1):
         if not line or line.startswith("#"):
             steps = {}
         elif line.startswith(" "):
@@ -39,10 +72,10 @@ def read_rows(table: Path) -> list[Function]:
             steps.setdefault(moment, []).append(step)
         elif row := ROW.fullmatch(line):
             steps = {} if steps else steps
-            names = tuple((row[4] or "").split())
+            names = tuple(re.sub(r"_\*(\d+)", lambda times: "_ " * int(times[1]), row[4]).split())
             rows += [Function(name, row[2], names, bool(row[1]), steps) for name in row[3].split()]
         else:
-            raise ValueError(f"{table}:{number}: neither a row nor a step")
+            raise ValueError(f"{TABLE}:{number}: neither a row nor a step")
     return rows
 
 
@@ -50,34 +83,13 @@ def forms_of(row: Function) -> list[Function]:
     wanted = " ".join(row.steps_at("forms")).split()
     forms = [row]
     if "nonblocking" in wanted:
-        forms.append(replace(row, name="I" + row.name.lower()))
+        forms.append(replace(row, name="I" + row.name.lower(), names=(*row.names, "request")))
     if "persistent" in wanted:
-        forms.append(replace(row, name=row.name + "_init", persistent=True))
-    return forms + [replace(form, name=form.name + "_c") for form in forms]
+        forms.append(replace(row, name=row.name + "_init", names=(*row.names, "_", "request"), persistent=True))
+    if "large" in wanted or row.has("count") or row.has("counts"):
+        forms += [replace(form, name=form.name + "_c") for form in forms]
+    return forms
 
 
-def read_prototypes(header: Path) -> dict[str, list[str]]:
-    text = " ".join(header.read_text().split())
-    return {name: [] if listed.strip() == "void" else [each.strip() for each in listed.split(",")]
-            for name, listed in PROTOTYPE.findall(text)}
-
-
-def with_parameters(function: Function, declared: list[str]) -> Function:
-    parameters = []
-    for position, declaration in enumerate(each for each in declared if each != "..."):
-        parts = PARAMETER.fullmatch(declaration)
-        if not parts:
-            raise ValueError(f"MPI_{function.name}: cannot read the parameter '{declaration}'")
-        name = function.names[position] if position < len(function.names) else "_"
-        if name == "_":
-            is_request = position == len(declared) - 1 and re.fullmatch(r"MPIO?_Request \*", parts[1].strip())
-            name = "request" if is_request else f"argument{position}"
-        parameters.append((f"{parts[1]}{name}{parts[2]}", name))
-    return replace(function, parameters=tuple(parameters))
-
-
-def read_functions(table: Path, header: Path) -> list[Function]:
-    """The table's functions that this MPI has."""
-    prototypes = read_prototypes(header)
-    return [with_parameters(form, prototypes[form.name])
-            for row in read_rows(table) for form in forms_of(row) if form.name in prototypes]
+def read_functions() -> list[Function]:
+    return [form for row in read_rows() for form in forms_of(row)]

@@ -1,5 +1,6 @@
 #include "sampler/recorder.h"
 
+#include "base/say.h"
 #include "base/text.h"
 #include "sampler/calls/edges.h"
 #include "sampler/calls/marks.h"
@@ -20,6 +21,7 @@
 static const uint64_t EXIT_WAIT_NS = 3 * JSI_S, SIGNAL_WAIT_NS = JSI_S;
 
 static jsi_assignment assignment;
+static jsi_file_thread provisional_files, rank_files;
 static pthread_t helper;
 static bool helping, is_rank, is_stuck;
 static jsi_ending exit_meaning = JSI_ENDED_EXITED;
@@ -32,9 +34,9 @@ static bool is_own_helper(void) { return JSI_ACQUIRE(helping) && getpid() == jsi
 static bool end_and_wait(jsi_ending ending, uint32_t code, uint64_t wait_ns) {
     uint64_t deadline_ns = jsi_now_ns() + wait_ns;
     jsi_helper_ask_to_end(&assignment, ending, code, deadline_ns);
-    while (!JSI_ACQUIRE(assignment.done) && jsi_now_ns() < deadline_ns)
-        jsi_wait_while(&assignment.done, 0, deadline_ns);
-    return JSI_ACQUIRE(assignment.done);
+    bool done = jsi_wait_until_set(&assignment.done, deadline_ns);
+    jsi_say_waiting_lines();
+    return done;
 }
 
 static void end_and_join(jsi_ending ending, uint32_t code) {
@@ -43,7 +45,7 @@ static void end_and_join(jsi_ending ending, uint32_t code) {
     bool done = end_and_wait(ending, code, EXIT_WAIT_NS);
     if (JSI_TAKE(helping)) {
         if (done) pthread_join(helper, NULL);
-        is_stuck = !done || assignment.writer_is_stuck;
+        is_stuck = !done;
     }
     errno = saved_errno;
 }
@@ -53,11 +55,22 @@ void jsi_stop_recording(jsi_ending ending, uint32_t code) {
     end_and_join(ending, code);
 }
 
+bool jsi_is_recording(void) { return is_own_helper(); }
+
+void jsi_record_mpi_error(const char *function, const char *text) {
+    static bool recorded;
+    if (!is_own_helper() || __atomic_exchange_n(&recorded, true, __ATOMIC_ACQ_REL)) return;
+    jsi_print(assignment.failed_call, sizeof assignment.failed_call, "%s", function ? function : "");
+    jsi_print(assignment.error, sizeof assignment.error, "%s", text);
+    end_and_join(JSI_ENDED_ABORTED, 0);
+}
+
 void jsi_record_exit_means(jsi_ending ending) { JSI_STORE(exit_meaning, ending); }
 
 /* _exit may be called from a signal handler, so nothing is joined here. */
 static void end_at_exit(void) {
     if (is_own_helper()) end_and_wait(JSI_LOAD(exit_meaning), 0, EXIT_WAIT_NS);
+    jsi_say_waiting_lines();
 }
 
 static void end_by_signal(int number) {
@@ -102,7 +115,7 @@ static void prepare_once(void) {
         pthread_key_create(&first_thread_end, first_thread_ends);
         prepared = true;
     }
-    if (gettid() == getpid()) pthread_setspecific(first_thread_end, &prepared);
+    if (jsi_thread_id() == getpid()) pthread_setspecific(first_thread_end, &prepared);
     jsi_signals_watch_endings(end_by_signal);
 }
 
@@ -117,7 +130,7 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     jsi_error error;
     jsi_given_from_variables(given);
     jsi_settings_free(&jsi_self.settings);
-    jsi_self = (jsi_process){.rank = rank, .rank_count = rank_count, .pid = getpid(), .main_thread = gettid()};
+    jsi_self = (jsi_process){.rank = rank, .rank_count = rank_count, .pid = getpid(), .main_thread = jsi_thread_id()};
     if (!jsi_settings_parse(given, &jsi_self.settings, &error)) {
         if (rank == 0) jsi_say("warning: %s. The program goes on unmeasured", error.text);
         return false;
@@ -125,7 +138,6 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     free(assignment.attributes.items);
     assignment = (jsi_assignment){0};
     jsi_describe_options(given, &assignment.attributes);
-    copy_variable(JSI_SERIAL_VARIABLE, assignment.serial_folder, sizeof assignment.serial_folder);
     copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
     jsi_forget_notes();
@@ -136,18 +148,21 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     return true;
 }
 
-static bool start_helper(void) {
+static bool start_threads(jsi_file_thread *files) {
     prepare_once();
     jsi_start_clock();
-    if (!jsi_start_thread(&helper, jsi_helper_run, &assignment)) {
+    assignment.files = files;
+    copy_variable(JSI_SERIAL_VARIABLE, files->provisional, sizeof files->provisional);
+    files->rank = (jsi_chunk_header){
+        .rank = jsi_self.rank, .rank_count = jsi_self.rank_count, .origin_unix_ns = jsi_self.origin_unix_ns};
+    if (!jsi_file_thread_start(files) || !jsi_start_thread(&helper, jsi_helper_run, &assignment)) {
+        jsi_file_thread_stop(files, false, 0);
         jsi_say("warning: cannot start a thread. The program goes on unmeasured");
         return false;
     }
     JSI_RELEASE(helping, true);
-    /* The program must not close a descriptor that the helper still shares. A helper that is late catches up. */
-    uint64_t deadline_ns = jsi_now_ns() + EXIT_WAIT_NS;
-    while (!JSI_ACQUIRE(assignment.ready) && jsi_now_ns() < deadline_ns)
-        jsi_wait_while(&assignment.ready, 0, deadline_ns);
+    /* The program must not close a descriptor that the threads still share. A helper that is late catches up. */
+    jsi_wait_until_set(&assignment.ready, jsi_now_ns() + EXIT_WAIT_NS);
     return !JSI_ACQUIRE(assignment.done);
 }
 
@@ -157,8 +172,8 @@ static void record_serial(void) {
     jsi_launcher_rank(&rank, &rank_count);
     if (take_settings(rank, rank_count)) {
         assignment.serial = true;
-        jsi_print(assignment.folder, sizeof assignment.folder, "%s", assignment.serial_folder);
-        start_helper();
+        copy_variable(JSI_SERIAL_VARIABLE, provisional_files.wanted, sizeof provisional_files.wanted);
+        start_threads(&provisional_files);
     }
     errno = saved_errno;
 }
@@ -169,16 +184,16 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
     is_rank = true;
     int saved_errno = errno;
     if (is_stuck) {
-        jsi_say("warning: rank %u goes on unmeasured, because the output's file system does not answer", rank);
+        jsi_say("warning: rank %u goes on unmeasured, because the recorder is held up", rank);
     } else if (rank_count > JSI_MAX_RANKS) {
         if (rank == 0) jsi_say("warning: a job of %u ranks is too large. The program goes on unmeasured", rank_count);
     } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
-        if (!jsi_run_folder(jsi_self.settings.out, rank_count, false, assignment.folder) && rank_count > 1)
+        if (!jsi_run_folder(jsi_self.settings.out, rank_count, false, rank_files.wanted) && rank_count > 1)
             jsi_take_note(rank == 0 ? JSI_NOTE_ALOUD : 0,
                           "the launcher names no job, so each host writes a run of its own; set " JSI_JOB_VARIABLE
                           " to a name that is new for each job");
-        if (start_helper()) {
+        if (start_threads(&rank_files)) {
             jsi_edges_start(wrappers);
             jsi_set_mark(0);
         }
@@ -186,7 +201,7 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
     errno = saved_errno;
 }
 
-static uintptr_t *fortran_caller(void) { return &jsi_locals.fortran_caller; }
+static uintptr_t *hidden_caller(void) { return &jsi_locals.hidden_caller; }
 
 JSI_EXPORT const jsi_recorder_entries jsi_recorder = {record_serial, jsi_withdraw_serial, end_at_exit,
-                                                      give_way,      jsi_signal_action,   fortran_caller};
+                                                      give_way,      jsi_signal_action,   hidden_caller};

@@ -22,7 +22,7 @@ typedef struct {
     /* On the helper, and so without calling MPI: fills in the collectives and the awaited peers. */
     void (*describe)(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
     /* Called once, when the table of threads is full: see sampler/calls/overflow.h. */
-    void (*admit_crowd)(void);
+    void (*start_overflow)(void);
 } jsi_wrappers;
 
 /* Makes this process a rank, from now on. Only the first call counts. */
@@ -30,6 +30,12 @@ JSI_EXPORT void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *
 
 /* Writes all that is left, waiting a few seconds at most. Only the first call counts. */
 JSI_EXPORT void jsi_stop_recording(jsi_ending ending, uint32_t code);
+
+JSI_EXPORT bool jsi_is_recording(void);
+
+/* The same as stopping, for an error with which MPI is about to end the job. `function` is null where MPI names none.
+ */
+JSI_EXPORT void jsi_record_mpi_error(const char *function, const char *text);
 
 /* How the rank has ended if the process exits from now on. */
 JSI_EXPORT void jsi_record_exit_means(jsi_ending ending);
@@ -47,8 +53,8 @@ typedef struct {
     bool (*give_way)(const char *reason);
     int (*sigaction)(__typeof__(sigaction) *next, int number, const struct sigaction *action,
                      struct sigaction *previous);
-    /* Where, in the calling thread's storage, a Fortran entry leaves its return address. */
-    uintptr_t *(*fortran_caller)(void);
+    /* Where, in the calling thread's storage, a Fortran binding's or another tool's entry leaves its return address. */
+    uintptr_t *(*hidden_caller)(void);
 } jsi_recorder_entries;
 
 #define JSI_RECORDER_SYMBOL "jsi_recorder"

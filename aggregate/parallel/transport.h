@@ -1,4 +1,4 @@
-/* What a loadable module provides to join processes. There is one for each MPI, so that jsireport itself needs none. */
+/* What a loadable module provides to join processes. There is one for each ABI, so that jsireport itself needs none. */
 #pragma once
 
 #include "base/basics.h"

@@ -1,8 +1,8 @@
 /* The module behind --mpi. MPI's default error handler ends all processes on a failure. */
+#include "abi/mpi.h"
 #include "aggregate/parallel/transport.h"
 
 #include <limits.h>
-#include <mpi.h>
 #include <stdlib.h>
 
 static int me, everyone;
@@ -10,9 +10,9 @@ static int *counts, *offsets;
 
 static bool join(unsigned *process, unsigned *processes) {
     int provided = 0;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) return false;
-    MPI_Comm_rank(MPI_COMM_WORLD, &me);
-    MPI_Comm_size(MPI_COMM_WORLD, &everyone);
+    if (PMPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) return false;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &me);
+    PMPI_Comm_size(MPI_COMM_WORLD, &everyone);
     *process = (unsigned)me;
     *processes = (unsigned)everyone;
     counts = calloc((size_t)everyone, sizeof *counts);
@@ -23,11 +23,11 @@ static bool join(unsigned *process, unsigned *processes) {
 static void leave(void) {
     free(counts);
     free(offsets);
-    MPI_Finalize();
+    PMPI_Finalize();
 }
 
 static void gather_sizes(uint64_t mine, uint64_t *all) {
-    MPI_Allgather(&mine, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, MPI_COMM_WORLD);
+    PMPI_Allgather(&mine, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, MPI_COMM_WORLD);
 }
 
 /* Counts and offsets are ints, so the joined bytes are moved a stretch at a time. */
@@ -44,9 +44,9 @@ static void gather(const uint8_t *mine, const uint64_t *sizes, uint8_t *all, int
         }
         uint8_t *into = all ? all + from : NULL;
         if (receiver == JSI_EVERYONE)
-            MPI_Allgatherv(mine, counts[me], MPI_BYTE, into, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
+            PMPI_Allgatherv(mine, counts[me], MPI_BYTE, into, counts, offsets, MPI_BYTE, MPI_COMM_WORLD);
         else
-            MPI_Gatherv(mine, counts[me], MPI_BYTE, into, counts, offsets, MPI_BYTE, receiver, MPI_COMM_WORLD);
+            PMPI_Gatherv(mine, counts[me], MPI_BYTE, into, counts, offsets, MPI_BYTE, receiver, MPI_COMM_WORLD);
         if (counts[me]) mine += counts[me];
     }
 }

@@ -1,4 +1,4 @@
-list(GET JSI_MPIS 0 mpi)
+list(GET bench_mpis 0 mpi)
 add_executable(mixture mixture.c)
 target_link_libraries(mixture PRIVATE mpi::${mpi} m)
 add_executable(thin thin.c)

@@ -52,18 +52,13 @@ static void start_task(TASK) {
 
 /* ---- Putting them in place ---- */
 
-static void *stand_in_for(const char *name, const void *unused) {
+static void *stand_in_for(const jsi_import *import, void *unused) {
+    const char *name = import->name;
     (void)unused;
 #define MATCH_LOOP(schedule)                                                                                           \
     if (signed_##schedule && strcmp(name, "GOMP_loop_ull_" #schedule "_start") == 0) return (void *)start_##schedule;
     SCHEDULES(MATCH_LOOP)
     return strcmp(name, "GOMP_task") == 0 ? (void *)start_task : NULL;
-}
-
-static int repair_module(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size;
-    jsi_redirect_imports(module, stand_in_for, unused);
-    return 0;
 }
 
 void jsi_repair_gomp_calls(void) {
@@ -73,5 +68,5 @@ void jsi_repair_gomp_calls(void) {
     SCHEDULES(FIND_LOOP)
     next_task = dlsym(RTLD_NEXT, "GOMP_task");
     dlerror();
-    dl_iterate_phdr(repair_module, NULL);
+    jsi_redirect_imports_at(NULL, stand_in_for, NULL);
 }

@@ -1,8 +1,12 @@
-/* The preloaded library. It is in every process that the program starts, so it links only the C library, exports only
- * what it wraps, and opens the recorder and the wrappers when they turn out to be needed. */
+/* The preloaded library. It is in every process that the program starts, so it links only the C library, exports no MPI
+ * name, and opens the recorder and the wrappers when they turn out to be needed. docs/recorder.md tells how it gets in.
+ *
+ *   scan.c    notices an MPI as it is loaded, and has hooks.c put a stub in front of each of its functions
+ *   route.c   decides, at a stub's first call, where it leads
+ *   loader.c  opens JSI's other libraries
+ *   process.c follows the life of the process */
 #pragma once
 
-#include "pmpi/wrapping.h"
 #include "sampler/recorder.h"
 
 /* Opens libjsi-NAME.so from this library's folder. Null, after a warning, if that fails. */
@@ -11,11 +15,10 @@ void *jsi_open_sibling(const char *name);
 /* Opens the recorder if it is not open yet. Null if it cannot be. Several threads may do so at once. */
 const jsi_recorder_entries *jsi_open_recorder(void);
 
-/* Has the Fortran bindings of `mpi`, one of JSI_KNOWN_MPIS, call these wrappers where they would call PMPI. */
-void jsi_redirect_fortran(const char *mpi, const jsi_wrapping *wrappings);
+/* Keeps the library of ours that holds `address` from calling the program's functions for the C library's. */
+void jsi_bind_past_program(const void *address);
 
-/* Whether a definition is in the Fortran bindings of any MPI. */
-bool jsi_is_fortran_binding(const void *definition);
-
-/* Null if there is none. */
-void *jsi_wrapper_named(const jsi_wrapping *wrappings, const char *name);
+/* Around all use of the loader. A fork waits, since the child would inherit the loader's list locked. */
+bool jsi_enter_loader(void);
+void jsi_leave_loader(bool entered);
+void jsi_guard_forks(void);

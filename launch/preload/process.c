@@ -1,20 +1,17 @@
 /* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
-#include "base/text.h"
+#include "base/units.h"
 #include "launch/preload/preload.h"
-#include "launch/preload/scopes.h"
 #include "sampler/memory/hooks.h"
 #include "settings/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static const jsi_recorder_entries *recorder;
-static const char *folder = "";
 static __typeof__(sigaction) *next_sigaction;
 static __typeof__(signal) *next_signal;
 static __typeof__(_exit) *next_exit;
@@ -23,23 +20,9 @@ static __typeof__(_exit) *next_exit;
 extern __typeof__(sigaction) __sigaction;
 extern __typeof__(signal) bsd_signal;
 
-/* Once only, and early: the link through which this library was loaded may not last. */
-static void find_folder(void) {
-    Dl_info self;
-    char *path = !JSI_ACQUIRE(folder)[0] && dladdr(&folder, &self) ? realpath(self.dli_fname, NULL) : NULL;
-    if (!path) return;
-    *strrchr(path, '/') = '\0';
-    JSI_RELEASE(folder, path);
-}
-
-void *jsi_open_sibling(const char *name) {
-    char path[PATH_MAX];
-    find_folder();
-    jsi_print(path, sizeof path, "%s/libjsi-%s.so", JSI_ACQUIRE(folder), name);
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library) jsi_say_for_job("warning: %s. The program goes on unmeasured", dlerror());
-    if (library) jsi_bind_past_program(path);
-    return library;
+static bool is_switched_on(const char *variable) {
+    bool on = false;
+    return jsi_parse_switch(jsi_variable(variable), &on, NULL) && on;
 }
 
 const jsi_recorder_entries *jsi_open_recorder(void) {
@@ -47,7 +30,7 @@ const jsi_recorder_entries *jsi_open_recorder(void) {
     void *library = JSI_ACQUIRE(tried) ? NULL : jsi_open_sibling("sampler");
     if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
     if (library && &jsi_heap) jsi_open_sibling("memory");
-    if (library && getenv("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
+    if (library && is_switched_on("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
     JSI_RELEASE(tried, true);
     return JSI_ACQUIRE(recorder);
 }
@@ -61,15 +44,14 @@ static bool is_what_jsirun_became(void) {
     const char *root = getenv(JSI_ROOT_VARIABLE), *serial = getenv(JSI_SERIAL_VARIABLE);
     char identity[64];
     if (!root || !serial || strtol(root, NULL, 10) != getpid()) return false;
-    Dl_info self;
-    if (dladdr(&folder, &self)) jsi_bind_past_program(self.dli_fname); /* the identity is read from a file */
+    jsi_bind_past_program(&recorder); /* the identity is read from a file */
     jsi_process_identity(identity, sizeof identity);
     return strcmp(root, identity) == 0;
 }
 
 __attribute__((constructor)) static void begin_process(void) {
     int saved_errno = errno;
-    jsi_note_first_modules();
+    jsi_guard_forks();
     next_sigaction = dlsym(RTLD_NEXT, "sigaction");
     next_signal = dlsym(RTLD_NEXT, "signal");
     next_exit = dlsym(RTLD_NEXT, "_exit");

@@ -9,9 +9,20 @@ static char followed, unfollowed; /* the values of the attribute */
 static int attribute;
 static MPI_Group world;
 
+int jsi_copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *copy, int *copied) {
+    (void)comm, (void)key, (void)state, (void)value, (void)copy;
+    *copied = 0;
+    return MPI_SUCCESS;
+}
+
+static int delete_nothing(MPI_Comm comm, int key, void *value, void *state) {
+    (void)comm, (void)key, (void)value, (void)state;
+    return MPI_SUCCESS;
+}
+
 void jsi_learn_members(void) {
     PMPI_Comm_group(MPI_COMM_WORLD, &world);
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &attribute, NULL);
+    PMPI_Comm_create_keyval(jsi_copy_nothing, delete_nothing, &attribute, NULL);
 }
 
 void jsi_forget_members(void) {

@@ -4,11 +4,11 @@
  * entered its name may leave at any time, since nobody can then say yes. */
 #include "pmpi/path/handshake.h"
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "sampler/core/process.h"
 #include "settings/launcher.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -44,15 +44,14 @@ static void pause_a_little(void) {
 
 /* Opening a folder also makes NFS forget which names it did not find there. */
 static bool can_open(const char *folder) {
-    DIR *listing = opendir(folder);
-    return listing && closedir(listing) == 0;
+    int file = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return file >= 0 && close(file) == 0;
 }
 
 void jsi_end_roll_call(void) {
-    DIR *listing = opendir(roll.folder);
-    if (!listing) return;
-    for (struct dirent *entry; (entry = readdir(listing));) unlinkat(dirfd(listing), entry->d_name, 0);
-    closedir(listing);
+    jsi_folder listing;
+    if (!jsi_folder_open(&listing, roll.folder)) return;
+    for (const char *name; (name = jsi_folder_next(&listing));) unlinkat(listing.file, name, 0);
     rmdir(roll.folder);
 }
 

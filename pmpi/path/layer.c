@@ -54,7 +54,7 @@ void jsi_follow_path(void) {
     if (outcome != AGREED) return;
     /* MPI_Finalize deletes these attributes last to first, so the program's own may still communicate before ours. */
     int key;
-    PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_path, &key, NULL);
+    PMPI_Comm_create_keyval(jsi_copy_nothing, close_path, &key, NULL);
     PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     PMPI_Comm_free_keyval(&key);
     jsi_learn_members();

@@ -5,7 +5,7 @@
 
 #include "sampler/calls/path_clock.h"
 
-#include <mpi.h>
+#include "abi/mpi.h"
 
 #pragma GCC visibility push(hidden)
 

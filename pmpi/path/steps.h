@@ -55,6 +55,8 @@ void jsi_watch_ticket(jsi_step *call, const MPI_Request *request, jsi_ticket *ti
 
 typedef enum { JSI_FLOW_ALL, JSI_FLOW_FROM_ROOT, JSI_FLOW_TO_ROOT, JSI_FLOW_UPWARD, JSI_FLOW_NEIGHBOURS } jsi_data_flow;
 
+/* MPI_COMM_NULL_COPY_FN, which differs between ABIs. */
+int jsi_copy_nothing(MPI_Comm comm, int key, void *state, void *value, void *copy, int *copied);
 void jsi_learn_members(void);
 void jsi_forget_members(void);
 /* `request` is null for a blocking one. */

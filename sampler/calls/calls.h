@@ -77,7 +77,7 @@ struct jsi_thread {
 
 typedef struct {
     jsi_thread *thread;
-    uintptr_t fortran_caller;        /* left by a Fortran entry, whose binding hides the program's return address */
+    uintptr_t hidden_caller;         /* the program's return address, behind a Fortran binding or another tool */
     uintptr_t return_address, frame; /* of a call that a wrapper passes on to its general form */
 } jsi_thread_locals;
 
@@ -109,10 +109,10 @@ JSI_EXPORT void jsi_time_unusual_call(jsi_thread *thread, jsi_edge *edge, uint64
 
 /* The program's return address. */
 JSI_INLINE uintptr_t jsi_caller(uintptr_t return_address) {
-    uintptr_t fortran_caller = jsi_locals.fortran_caller;
-    if (JSI_LIKELY(!fortran_caller)) return return_address;
-    jsi_locals.fortran_caller = 0;
-    return fortran_caller;
+    uintptr_t hidden_caller = jsi_locals.hidden_caller;
+    if (JSI_LIKELY(!hidden_caller)) return return_address;
+    jsi_locals.hidden_caller = 0;
+    return hidden_caller;
 }
 
 /* Whether the call is a likely one. */

@@ -39,7 +39,7 @@ static size_t edge_count;
 static uint16_t edges_per_call[1 << CALL_BITS];
 static jsi_spill spills[JSI_MAX_FUNCTIONS];
 static unsigned live_threads;
-static bool full, spilled, crowded;
+static bool full, spilled, overflowed;
 
 const jsi_wrappers *jsi_edges_wrappers(void) { return JSI_ACQUIRE(wrappers); }
 jsi_thread *jsi_first_thread(void) { return JSI_ACQUIRE(threads); }
@@ -76,8 +76,8 @@ static jsi_thread *unused_thread(void) {
     JSI_EACH_THREAD(thread)
     if (!JSI_ACQUIRE(thread->in_use)) return thread;
     size_t size = sizeof(jsi_thread) + wrappers->thread_state_bytes;
-    void *memory = NULL;
-    if (posix_memalign(&memory, _Alignof(jsi_thread), size) != 0) return NULL;
+    void *memory = aligned_alloc(_Alignof(jsi_thread), size);
+    if (!memory) return NULL;
     jsi_thread *thread = memset(memory, 0, size);
     thread->start = nowhere;
     thread->place = &thread->start;
@@ -99,13 +99,13 @@ static bool lock_or_leave_uncounted(void) {
 }
 
 /* The next two need the names' lock. */
-static void admit_crowd(void) {
-    jsi_thread *shared = crowded ? NULL : unused_thread();
+static void start_overflow(void) {
+    jsi_thread *shared = overflowed ? NULL : unused_thread();
     if (!shared) return;
     JSI_STORE(shared->in_use, true);
     jsi_overflow_start(shared);
-    wrappers->admit_crowd();
-    JSI_RELEASE(crowded, true);
+    wrappers->start_overflow();
+    JSI_RELEASE(overflowed, true);
     jsi_take_note(0, "more than %d live threads called MPI; the calls of further ones are counted by function only",
                   JSI_MAX_THREADS);
 }
@@ -118,7 +118,7 @@ static jsi_thread *claim_thread(void) {
     }
     JSI_SHARED_ADD(live_threads, 1);
     JSI_STORE(thread->in_use, true);
-    JSI_STORE(thread->id, (uint32_t)gettid());
+    JSI_STORE(thread->id, (uint32_t)jsi_thread_id());
     jsi_trace_thread_begins(thread);
     return thread;
 }
@@ -126,9 +126,9 @@ static jsi_thread *claim_thread(void) {
 static bool has_room_for_thread(void) { return JSI_ACQUIRE(live_threads) < JSI_MAX_THREADS; }
 
 static jsi_thread *adopt_thread(void) {
-    if ((JSI_ACQUIRE(crowded) && !has_room_for_thread()) || !lock_or_leave_uncounted()) return NULL;
+    if ((JSI_ACQUIRE(overflowed) && !has_room_for_thread()) || !lock_or_leave_uncounted()) return NULL;
     jsi_thread *thread = has_room_for_thread() ? claim_thread() : NULL;
-    if (!thread) admit_crowd();
+    if (!thread) start_overflow();
     jsi_names_unlock();
     if (!thread) return NULL;
     jsi_find_stack(&thread->stack_low, &thread->stack_high);

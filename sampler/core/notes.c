@@ -1,13 +1,10 @@
 #include "sampler/core/notes.h"
 
-#include "base/text.h"
+#include "base/say.h"
 #include "format/writer.h"
 
-#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { MAX_NOTES = 24, NOTE_BYTES = 400 };
 
@@ -45,26 +42,3 @@ void jsi_collect_notes(jsi_buffer *out) {
 }
 
 void jsi_forget_notes(void) { memset(notes, 0, sizeof notes); }
-
-static struct stat first_stderr;
-
-__attribute__((constructor)) static void remember_stderr(void) { fstat(STDERR_FILENO, &first_stderr); }
-
-/* A program that has closed it gets the same descriptor for its next file. */
-static bool is_still_stderr(void) {
-    struct stat now;
-    return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino;
-}
-
-void jsi_say(const char *format, ...) {
-    char line[PATH_MAX + NOTE_BYTES] = "jsirun: ";
-    size_t length = strlen(line);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line + length, sizeof line - length - 1, format, arguments);
-    va_end(arguments);
-    jsi_make_printable(line);
-    length = strlen(line);
-    line[length++] = '\n';
-    if (is_still_stderr()) (void)!write(STDERR_FILENO, line, length);
-}

@@ -1,4 +1,4 @@
-/* What the recorder has to say: notes for the report, and lines for stderr. Any thread may add a note. */
+/* What the recorder has to tell the report. Any thread may add a note. */
 #pragma once
 
 #include "base/bytes.h"
@@ -14,6 +14,3 @@ JSI_EXPORT __attribute__((format(printf, 2, 3))) void jsi_take_note(unsigned fla
 /* For the helper: appends the new notes as records, and prints those that are to be said aloud. */
 void jsi_collect_notes(jsi_buffer *out);
 void jsi_forget_notes(void);
-
-/* One line on stderr, in one write, past the program's stdio. */
-JSI_EXPORT __attribute__((format(printf, 1, 2))) void jsi_say(const char *format, ...);

@@ -1,14 +1,14 @@
 #include "sampler/core/process.h"
 
-#include <dirent.h>
+#include "base/folder.h"
+#include "base/say.h"
+
 #include <fcntl.h>
 #include <fenv.h>
 #include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 jsi_process jsi_self;
 
@@ -66,6 +66,11 @@ void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns) {
 
 void jsi_wake_all(uint32_t *word) { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0); }
 
+bool jsi_wait_until_set(uint32_t *word, uint64_t deadline_ns) {
+    while (!JSI_ACQUIRE(*word) && jsi_now_ns() < deadline_ns) jsi_wait_while(word, 0, deadline_ns);
+    return JSI_ACQUIRE(*word);
+}
+
 void jsi_ring_helper(void) {
     if (!__atomic_exchange_n(&rung, 1, __ATOMIC_ACQ_REL)) jsi_wake_all(&rung);
 }
@@ -85,7 +90,7 @@ static int add_thread_storage(struct dl_phdr_info *module, size_t size, void *to
 /* The C library takes the program's thread-local variables out of every stack, and of the default size they can
  * leave next to nothing. The first call, which alone needs the loader's lock, is on the program's thread. */
 static size_t stack_bytes(void) {
-    const size_t own_bytes = 4 << 20;
+    const size_t own_bytes = 512 << 10;
     static size_t storage_bytes;
     if (!storage_bytes) dl_iterate_phdr(add_thread_storage, &storage_bytes);
     return own_bytes + storage_bytes;
@@ -110,26 +115,22 @@ bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument) {
 
 /* For kernels before 5.9, which lack close_range. */
 static bool unshare_and_close(void) {
-    DIR *listing = syscall(SYS_unshare, CLONE_FILES) == 0 ? opendir("/proc/thread-self/fd") : NULL;
-    if (!listing) return false;
-    for (struct dirent *entry; (entry = readdir(listing));) {
-        int file = (int)strtol(entry->d_name, NULL, 10);
-        if (file > STDERR_FILENO && file != dirfd(listing)) close(file);
+    jsi_folder listing;
+    if (syscall(SYS_unshare, CLONE_FILES) != 0 || !jsi_folder_open(&listing, "/proc/thread-self/fd")) return false;
+    for (const char *name; (name = jsi_folder_next(&listing));) {
+        int file = (int)strtol(name, NULL, 10);
+        if (file != listing.file) close(file);
     }
-    closedir(listing);
     return true;
 }
 
 bool jsi_leave_program_files(void) {
     /* The same on every architecture, and absent from older headers. */
     const long close_range_call = 436, close_range_unshare = 2;
-    if (syscall(close_range_call, STDERR_FILENO + 1, ~0U, close_range_unshare) != 0 && !unshare_and_close())
-        return false;
-    int nothing = open("/dev/null", O_RDWR);
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    if (fcntl(STDERR_FILENO, F_GETFD) < 0) dup2(nothing, STDERR_FILENO);
-    if (nothing > STDERR_FILENO) close(nothing);
+    if (syscall(close_range_call, 0L, ~0U, close_range_unshare) != 0 && !unshare_and_close()) return false;
+    jsi_say_through_proc();
+    /* What a library prints on this thread must not land in a file of ours. */
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++) open("/dev/null", O_RDWR);
     return true;
 }
 

@@ -6,7 +6,9 @@
 #include "settings/settings.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 typedef struct {
     jsi_settings settings;
@@ -14,7 +16,7 @@ typedef struct {
     pid_t pid, main_thread;
     uint64_t origin_ns, origin_unix_ns; /* the rank's start, on the steady and the calendar clock */
     double clock_read_ns;               /* what one reading of the ticks costs */
-    pid_t own_threads[2];               /* the helper and the host's writer */
+    pid_t own_threads[2];               /* the helper and the file thread */
 } jsi_process;
 
 /* Set before the helper starts, and constant while it runs. */
@@ -49,11 +51,17 @@ void jsi_sleep_until(uint64_t time_ns);
 /* Futexes. Both are safe in a signal handler. The deadline is on the steady clock. */
 void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns);
 void jsi_wake_all(uint32_t *word);
+/* False if the word is still 0 at the deadline. */
+bool jsi_wait_until_set(uint32_t *word, uint64_t deadline_ns);
 
-/* Starts a thread that has all signals blocked, and none of the program's floating-point traps. */
+/* The kernel's id of this thread. The C library has gettid only from version 2.30. */
+static inline pid_t jsi_thread_id(void) { return (pid_t)syscall(SYS_gettid); }
+
+/* Starts a thread that has all signals blocked, and none of the program's floating-point traps. It must not call
+ * what allocates inside the C library, pthread_create included: see allocator.c. */
 JSI_EXPORT bool jsi_start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
 
-/* Gives the calling thread, and those that it starts, a table of descriptors of their own that holds only stderr.
+/* Gives the calling thread a table of descriptors of its own, with none of the program's files in it.
  * The program can then close or replace any descriptor without touching ours, and the other way round. */
 bool jsi_leave_program_files(void);
 

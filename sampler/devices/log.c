@@ -37,7 +37,9 @@ uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operat
     }
     if (found) return (uint32_t)found - 1;
     kept.id = (uint32_t)book->operations.count;
-    char *name = strndup(kept.name, NAME_BYTES);
+    size_t length = strnlen(kept.name, NAME_BYTES);
+    char *name = calloc(length + 1, 1);
+    if (name) memcpy(name, kept.name, length);
     if (!name || !JSI_RESERVE(book->operations, kept.id + 1) || !jsi_map_put(&book->ids, key_of(&kept), kept.id + 1)) {
         free(name);
         return JSI_MAX_OPERATIONS;

@@ -77,7 +77,7 @@ static uint32_t find_path(const void *return_address, uint64_t place) {
 jsi_host_call jsi_device_call(const void *return_address, uint64_t place) {
     static __thread uint32_t thread __attribute__((tls_model("initial-exec")));
     if (!JSI_ACQUIRE(recording) || !jsi_is_measuring()) return (jsi_host_call){0};
-    if (!thread) thread = (uint32_t)gettid();
+    if (!thread) thread = (uint32_t)jsi_thread_id();
     place = jsi_hash_pair((uintptr_t)return_address, place);
     uint32_t known = return_address && !always_unwinds ? known_path(place) : 0;
     uint32_t path = known ? known - 1 : find_path(return_address, place);

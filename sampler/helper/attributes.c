@@ -1,9 +1,10 @@
 #include "sampler/helper/attributes.h"
 
+#include "base/say.h"
 #include "base/text.h"
 #include "format/writer.h"
-#include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/helper/secrets.h"
 #include "sampler/system/counters.h"
 #include "selector/ranks.h"
 
@@ -35,9 +36,8 @@ void jsi_describe_process(const char *mpi, jsi_buffer *out) {
     jsi_write_attribute(out, JSI_KEY_HOST, text);
     jsi_print(text, sizeof text, "%d", jsi_self.pid);
     jsi_write_attribute(out, JSI_KEY_PID, text);
-    size_t length = jsi_read_small_file("/proc/self/cmdline", text, sizeof text);
-    for (size_t i = 0; i + 1 < length; i++)
-        if (!text[i]) text[i] = ' ';
+    char words[sizeof text];
+    jsi_mask_secrets(words, jsi_read_small_file("/proc/self/cmdline", words, sizeof words), text, sizeof text);
     jsi_write_attribute(out, JSI_KEY_COMMAND, text);
     jsi_write_attribute(out, JSI_KEY_VERSION, JSI_VERSION);
     if (mpi) jsi_write_attribute(out, JSI_KEY_MPI, mpi);

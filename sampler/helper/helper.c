@@ -1,6 +1,6 @@
 #include "sampler/helper/helper.h"
 
-#include "base/text.h"
+#include "base/say.h"
 #include "format/writer.h"
 #include "sampler/calls/marks.h"
 #include "sampler/calls/peers.h"
@@ -20,7 +20,6 @@
 #include "sampler/unwind/rules.h"
 #include "selector/straggler.h"
 #include "selector/watch.h"
-#include "settings/launcher.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -41,10 +40,9 @@ typedef struct {
     jsi_queue queue;
     jsi_journal journal;
     jsi_sender sender;
-    enum { UNOPENED, OPEN, NOWHERE } destination;
     jsi_buffer names;
     unsigned attributes_sent;
-    bool out_of_patience;
+    bool out_of_patience, has_announced;
 
     jsi_epoch epoch;
     bool halted; /* in this epoch */
@@ -72,6 +70,8 @@ static uint64_t next_multiple(uint64_t after_ns, uint64_t step_ns) {
     return after_ns + step_ns - (jsi_self.origin_unix_ns + after_ns) % step_ns;
 }
 
+static jsi_folder_state folder_state(const helper *self) { return JSI_ACQUIRE(self->sender.files->state); }
+
 static jsi_call_kind kind_of(uint32_t site) { return jsi_site_by_id(site)->kind; }
 
 static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
@@ -85,7 +85,8 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
     if (jsi_self.settings.promote && jsi_self.rank_count > 1 && !(epoch->flags & JSI_EPOCH_SELECTED) &&
         now_ns >= self->detail.promoted_until_ns && jsi_straggler_epoch(&self->straggler, epoch, kind_of))
         jsi_detail_promote(&self->detail, now_ns, JSI_STRAGGLER_PROMOTION_NS);
-    if (self->destination == OPEN && jsi_groups_wants_tracing(&self->groups, self->sender.folder, epoch))
+    if (folder_state(self) == JSI_FOLDER_OPEN &&
+        jsi_groups_wants_tracing(&self->groups, self->sender.files->folder, epoch))
         self->detail.joined = true;
     jsi_competitors_watch(&self->rivals, epoch, &self->journal.records);
     jsi_journal_add(&self->journal, epoch, verdict.departure);
@@ -120,15 +121,16 @@ static void post_names(helper *self, uint64_t now_ns) {
     jsi_queue_add_records(&self->queue, JSI_CHUNK_NAMES, &self->names, now_ns);
 }
 
-static void open_destination(helper *self) {
-    jsi_assignment *assignment = self->assignment;
-    if (self->destination != UNOPENED) return;
-    self->destination = jsi_sender_open(&self->sender, assignment->folder, assignment->serial) ? OPEN : NOWHERE;
+static void announce_run(helper *self) {
+    if (!self->has_announced)
+        jsi_announce_run(self->sender.files->folder, self->assignment->serial ? "traced" : "tracing");
+    self->has_announced = true;
 }
 
 static void deliver(helper *self) {
-    if (self->destination == NOWHERE) jsi_queue_remove(&self->queue, self->queue.chunks.count);
-    if (self->destination != OPEN) return;
+    if (folder_state(self) == JSI_FOLDER_GONE) jsi_queue_remove(&self->queue, self->queue.chunks.count);
+    if (folder_state(self) != JSI_FOLDER_OPEN) return;
+    if (!self->assignment->serial) announce_run(self);
     bool waits = jsi_self.settings.budget == 0 && !self->out_of_patience;
     self->out_of_patience =
         !jsi_sender_deliver(&self->sender, JSI_DETAIL_BACKLOG_BYTES - 1, waits ? jsi_now_ns() + PATIENCE_NS : 0);
@@ -141,7 +143,7 @@ static void post_detail(helper *self, uint64_t now_ns) {
         jsi_take_note(JSI_NOTE_DATA_LOST, "writing fell behind, and some samples and events were dropped");
     jsi_buffer_clear(payload);
     jsi_detail_mind_size(&self->detail, self->queue.logged_bytes, now_ns);
-    open_destination(self);
+    jsi_file_thread_settle(self->sender.files);
 }
 
 static void summarise_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
@@ -161,8 +163,7 @@ static void save(helper *self, uint64_t now_ns, uint64_t verdict) {
 }
 
 static bool was_withdrawn(const helper *self) {
-    if (JSI_LOAD(self->assignment->discard)) return true;
-    return self->assignment->serial && access(self->assignment->folder, F_OK) != 0;
+    return JSI_LOAD(self->assignment->discard) || (self->assignment->serial && folder_state(self) == JSI_FOLDER_GONE);
 }
 
 /* An epoch ends where the helper begins or ends a rest, so that the OS' figures for a long region are its own. */
@@ -201,7 +202,7 @@ static uint64_t do_round(helper *self) {
     }
     deliver(self);
     jsi_summon_threads(&self->tally);
-    if (self->tally.thinning || (self->destination == OPEN && jsi_sender_is_behind(&self->sender)))
+    if (self->tally.thinning || (folder_state(self) == JSI_FOLDER_OPEN && jsi_sender_is_behind(&self->sender)))
         wake_ns = JSI_MIN(wake_ns, now_ns + SUMMON_EVERY_NS);
     return JSI_MIN(wake_ns, self->next_epoch_ns);
 }
@@ -213,6 +214,20 @@ static void rest_until(helper *self, uint64_t wake_ns) {
     if (late_ns > HALT_NS) self->halted |= late_ns > HALT_NS + jsi_usage_take_own_delay(&self->usage);
 }
 
+static void describe_error(helper *self, uint64_t now_ns) {
+    const jsi_assignment *assignment = self->assignment;
+    if (!assignment->error[0]) return;
+    jsi_buffer_clear(&self->names);
+    jsi_write_attribute(&self->names, JSI_KEY_ERROR, assignment->error);
+    if (assignment->failed_call[0]) jsi_write_attribute(&self->names, JSI_KEY_FAILED_CALL, assignment->failed_call);
+    jsi_queue_add_records(&self->queue, JSI_CHUNK_NAMES, &self->names, now_ns);
+}
+
+/* The file thread looks only now and then, and a launcher ends just after its ranks have removed its folder. */
+static bool is_still_wanted(const helper *self) {
+    return !self->assignment->serial || access(self->sender.files->wanted, F_OK) == 0;
+}
+
 static void finish(helper *self) {
     jsi_assignment *assignment = self->assignment;
     jsi_extensions_welcome();
@@ -221,21 +236,22 @@ static void finish(helper *self) {
     uint64_t now_ns = jsi_read_time_ns();
     jsi_detail_end(&self->detail, now_ns);
     close_epoch(self, now_ns);
+    describe_error(self, now_ns);
     save(self, now_ns, JSI_ACQUIRE(assignment->verdict));
-    if (self->destination != OPEN) return;
-    if (assignment->serial) jsi_announce_run(self->sender.folder, "traced");
-    const uint64_t margin_ns = 100 * JSI_MS;
-    if (!jsi_sender_deliver(&self->sender, 0, JSI_LOAD(assignment->deadline_ns) - margin_ns))
+    const uint64_t margin_ns = 100 * JSI_MS, deadline_ns = JSI_LOAD(assignment->deadline_ns) - margin_ns;
+    bool in_time = jsi_wait_until_set(&assignment->files->state, deadline_ns);
+    if (in_time && (folder_state(self) != JSI_FOLDER_OPEN || !is_still_wanted(self))) return;
+    if (in_time) announce_run(self);
+    if (!in_time || !jsi_sender_deliver(&self->sender, 0, deadline_ns))
         jsi_say("warning: the end of rank %" PRIu32 " could not be written to %s in time", jsi_self.rank,
-                self->sender.folder);
+                in_time ? assignment->files->folder : assignment->files->wanted);
 }
 
 static void begin(helper *self, jsi_assignment *assignment) {
     *self = (helper){.assignment = assignment, .budget = jsi_budget_start(jsi_self.settings.budget)};
-    self->queue.header = (jsi_chunk_header){
-        .rank = jsi_self.rank, .rank_count = jsi_self.rank_count, .origin_unix_ns = jsi_self.origin_unix_ns};
+    self->queue.header = assignment->files->rank;
     self->journal = (jsi_journal){.queue = &self->queue, .max_size_bytes = jsi_self.settings.max_size_bytes};
-    self->sender.queue = &self->queue;
+    self->sender = (jsi_sender){.queue = &self->queue, .files = assignment->files};
     self->next_epoch_ns = next_multiple(JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
     /* A rank saves its first epoch at once, so that an early kill leaves a run that opens. */
     self->next_save_ns = assignment->serial ? next_multiple(SAVE_EVERY_NS / 4, SAVE_EVERY_NS) : 1;
@@ -250,25 +266,17 @@ static void begin(helper *self, jsi_assignment *assignment) {
 /* What the program need not wait for. */
 static void settle_in(helper *self) {
     jsi_assignment *assignment = self->assignment;
+    if (!assignment->serial) jsi_file_thread_settle(assignment->files);
     jsi_describe_process(assignment->serial ? NULL : assignment->mpi, &assignment->attributes);
     jsi_detail_tend(&self->detail, jsi_read_time_ns());
-    if (assignment->serial) return;
-    jsi_remove_serial_run(assignment->serial_folder);
-    open_destination(self);
-    if (self->destination == OPEN) jsi_announce_run(self->sender.folder, "tracing");
 }
 
 static void clean_up(helper *self) {
-    jsi_assignment *assignment = self->assignment;
-    const uint64_t wait_ns = JSI_S / 2;
     jsi_regions_awake();
     jsi_detail_free(&self->detail);
     jsi_counters_close();
     jsi_usage_close(&self->usage);
-    uint64_t deadline_ns = jsi_now_ns() + wait_ns;
-    /* The rank can be recorded only once a provisional run's writer has ended, so that one gets all the time left. */
-    if (JSI_LOAD(assignment->discard)) deadline_ns = JSI_MAX(deadline_ns, JSI_LOAD(assignment->deadline_ns));
-    assignment->writer_is_stuck = !jsi_sender_close(&self->sender, deadline_ns);
+    jsi_sender_disconnect(&self->sender);
     jsi_journal_free(&self->journal);
     jsi_queue_free(&self->queue);
     jsi_tally_free(&self->tally);
@@ -277,19 +285,20 @@ static void clean_up(helper *self) {
     free(self->epoch.edges.items);
 }
 
-static void announce(uint32_t *word) {
+static void signal_program(uint32_t *word) {
     JSI_RELEASE(*word, 1);
     jsi_wake_all(word);
 }
 
 void *jsi_helper_run(void *argument) {
-    static helper self; /* a stuck writer goes on using it */
+    static helper self; /* too large for the stack */
     jsi_assignment *assignment = argument;
-    JSI_STORE(jsi_self.own_threads[0], gettid());
+    JSI_STORE(jsi_self.own_threads[0], jsi_thread_id());
     pthread_setname_np(pthread_self(), "jsi-helper");
-    if (jsi_leave_program_files()) {
+    if (jsi_leave_program_files() && jsi_wait_until_set(&assignment->files->ready, UINT64_MAX) &&
+        assignment->files->has_own_files) {
         begin(&self, assignment);
-        announce(&assignment->ready);
+        signal_program(&assignment->ready);
         settle_in(&self);
         for (uint64_t wake_ns; !JSI_ACQUIRE(assignment->verdict) && (wake_ns = do_round(&self));)
             rest_until(&self, wake_ns);
@@ -302,7 +311,10 @@ void *jsi_helper_run(void *argument) {
         jsi_say("warning: this system allows neither close_range nor unshare, so the recorder's files would not be "
                 "safe from the program. The program goes on unmeasured");
     }
-    announce(&assignment->done);
-    announce(&assignment->ready);
+    /* A rank's recording begins without waiting for the provisional one's files. */
+    bool discard = JSI_LOAD(assignment->discard);
+    jsi_file_thread_stop(assignment->files, discard, discard ? 0 : jsi_now_ns() + JSI_S / 2);
+    signal_program(&assignment->done);
+    signal_program(&assignment->ready);
     return NULL;
 }

@@ -2,20 +2,22 @@
 #pragma once
 
 #include "sampler/helper/attributes.h"
+#include "sampler/output/file_thread.h"
 
 typedef struct {
     /* Set before it starts. */
     bool serial;
-    char folder[PATH_MAX], serial_folder[PATH_MAX], trigger[1024], mpi[128];
+    jsi_file_thread *files;
+    char trigger[1024], mpi[128];
     jsi_buffer attributes;
 
     /* Set by the program's threads to end it. */
     bool discard;
     uint64_t verdict; /* the ending and its code, claimed together */
     uint64_t deadline_ns;
+    char failed_call[64], error[512]; /* of a fatal MPI error; written before the verdict */
 
-    /* Set by the helper. The last two are futexes. */
-    bool writer_is_stuck;
+    /* Futexes, set by the helper. */
     uint32_t ready, done;
 } jsi_assignment;
 

@@ -59,7 +59,7 @@ static void draw_unsampled_bytes(jsi_allocating_thread *thread) {
 /* A thread's first call comes here only because nothing was drawn for it yet. */
 static bool is_sampled(jsi_allocating_thread *thread, size_t size) {
     if (thread->random) return true;
-    thread->random = jsi_hash_pair(jsi_now_ns(), (uint64_t)gettid());
+    thread->random = jsi_hash_pair(jsi_now_ns(), (uint64_t)jsi_thread_id());
     draw_unsampled_bytes(thread);
     if (size >= thread->unsampled_bytes) return true;
     thread->unsampled_bytes -= size;

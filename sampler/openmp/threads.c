@@ -54,7 +54,7 @@ jsi_omp_thread *jsi_omp_adopt(uint32_t wanted) {
     refused = !thread;
     if (thread) {
         jsi_find_stack(&thread->stack_low, &thread->stack_high);
-        JSI_STORE(thread->id, gettid());
+        JSI_STORE(thread->id, jsi_thread_id());
         JSI_STORE(thread->since, jsi_ticks());
         JSI_STORE(thread->measured, jsi_measured_ticks(thread->since));
         if (JSI_LOAD(jsi_omp.follows_path)) jsi_omp_path_adopt(thread);

@@ -1,8 +1,8 @@
 #include "sampler/output/host_files.h"
 
+#include "base/say.h"
 #include "base/text.h"
 #include "format/scan.h"
-#include "sampler/core/notes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -49,8 +49,8 @@ bool jsi_host_log_is_taken(const char *stem, const jsi_chunk_header *own) {
 }
 
 static void complain(jsi_host_files *files) {
-    /* Files that have vanished were a provisional run's, which has been withdrawn. */
-    if (!files->complained && errno != ENOENT)
+    /* A folder that has vanished is the file thread's to tell of. */
+    if (!files->complained && errno != ENOENT && errno != ESTALE)
         jsi_say("warning: cannot write %s%s: %m. The program goes on, but data is being dropped", files->stem,
                 JSI_LOG_SUFFIX);
     files->complained = true;

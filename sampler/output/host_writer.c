@@ -1,19 +1,17 @@
 #include "sampler/output/host_writer.h"
 
-#include "base/text.h"
 #include "sampler/core/process.h"
 #include "sampler/output/host_files.h"
 #include "sampler/system/usage.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 /* Ranks save at the same moments, so a short wait gathers them all into one write. */
 static const uint64_t GATHER_NS = 20 * JSI_MS, MIN_GAP_NS = 150 * JSI_MS;
-enum { WRITE_AT_BYTES = 384 << 10, READ_BYTES = 16 << 10, OWN_FILES = 2 };
+enum { WRITE_AT_BYTES = 384 << 10, READ_BYTES = 16 << 10, OWN_FILES = 1 };
 
 typedef struct {
     int socket;
@@ -23,12 +21,14 @@ typedef struct {
 } client;
 
 typedef struct {
-    jsi_host_writer *writer;
+    int listener;
     jsi_host_files files;
     JSI_ARRAY(client) clients;
     JSI_ARRAY(struct pollfd) polled;
     uint64_t write_at_ns, written_at_ns, stop_at_ns, accept_at_ns;
-} desk;
+} host_writer;
+
+int jsi_local_socket(void) { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
 
 bool jsi_is_own_socket(int socket) {
     struct ucred peer;
@@ -36,15 +36,15 @@ bool jsi_is_own_socket(int socket) {
     return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-static void accept_clients(desk *at, uint64_t now_ns) {
+static void accept_clients(host_writer *at, uint64_t now_ns) {
     int socket;
-    while ((socket = accept4(at->writer->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
+    while ((socket = accept4(at->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
         if (!jsi_is_own_socket(socket) || !JSI_TRY_PUSH(at->clients, (client){.socket = socket})) close(socket);
     if (errno != EAGAIN) at->accept_at_ns = now_ns + JSI_S; /* out of descriptors, most likely */
 }
 
 /* False for anything that is not a chunk. */
-static bool take_chunks(desk *at, client *from, uint64_t now_ns) {
+static bool take_chunks(host_writer *at, client *from, uint64_t now_ns) {
     size_t used = 0;
     for (jsi_chunk_header header; from->incoming.count - used >= JSI_CHUNK_HEADER_BYTES;) {
         if (!jsi_chunk_read_header(from->incoming.items + used, &header)) return false;
@@ -64,7 +64,7 @@ static bool take_chunks(desk *at, client *from, uint64_t now_ns) {
 }
 
 /* False when the client has gone. Its buffer lasts only while a chunk is under way, as a host may have many. */
-static bool receive(desk *at, client *from, uint64_t now_ns) {
+static bool receive(host_writer *at, client *from, uint64_t now_ns) {
     if (!jsi_buffer_room(&from->incoming, READ_BYTES)) return false;
     jsi_buffer *incoming = &from->incoming;
     ssize_t got = recv(from->socket, incoming->items + incoming->count, incoming->capacity - incoming->count, 0);
@@ -83,7 +83,7 @@ static void dismiss(client *whom) {
     free(whom->incoming.items);
 }
 
-static void write_and_confirm(desk *at) {
+static void write_and_confirm(host_writer *at) {
     jsi_host_files_write(&at->files);
     JSI_EACH (each, at->clients)
         if (each->unconfirmed_bytes && send(each->socket, &each->unconfirmed_bytes, sizeof(uint32_t), MSG_NOSIGNAL) > 0)
@@ -93,13 +93,13 @@ static void write_and_confirm(desk *at) {
     at->write_at_ns = UINT64_MAX;
 }
 
-static bool wait_for_work(desk *at) {
-    uint64_t now_ns = jsi_now_ns(), wake_ns = JSI_MIN(at->write_at_ns, at->stop_at_ns);
+static bool wait_for_work(host_writer *at, uint64_t wake_ns) {
+    uint64_t now_ns = jsi_now_ns();
+    wake_ns = JSI_MIN(wake_ns, JSI_MIN(at->write_at_ns, at->stop_at_ns));
     bool accepting = now_ns >= at->accept_at_ns;
     if (!accepting) wake_ns = JSI_MIN(wake_ns, at->accept_at_ns);
     if (!JSI_RESERVE(at->polled, OWN_FILES + at->clients.count)) return false;
-    at->polled.items[0] = (struct pollfd){at->stop_at_ns == UINT64_MAX ? at->writer->bell : -1, POLLIN, 0};
-    at->polled.items[1] = (struct pollfd){accepting ? at->writer->listener : -1, POLLIN, 0};
+    at->polled.items[0] = (struct pollfd){accepting ? at->listener : -1, POLLIN, 0};
     at->polled.count = OWN_FILES;
     JSI_EACH (each, at->clients) at->polled.items[at->polled.count++] = (struct pollfd){each->socket, POLLIN, 0};
     struct timespec pause = jsi_timespec(jsi_minus_or_zero(wake_ns, now_ns));
@@ -109,7 +109,7 @@ static bool wait_for_work(desk *at) {
 }
 
 /* False when it is time to stop. */
-static bool serve(desk *at) {
+static bool serve(host_writer *at) {
     uint64_t now_ns = jsi_now_ns();
     size_t kept = 0;
     bool all_finished = true;
@@ -123,48 +123,28 @@ static bool serve(desk *at) {
         at->clients.items[kept++] = *each;
     }
     at->clients.count = kept;
-    if (at->polled.items[1].revents) accept_clients(at, now_ns);
+    if (at->polled.items[0].revents) accept_clients(at, now_ns);
     all_finished &= at->clients.count == kept;
-    if (at->polled.items[0].revents) at->stop_at_ns = now_ns + GATHER_NS;
     bool stopping = now_ns >= at->stop_at_ns || (all_finished && at->stop_at_ns != UINT64_MAX);
     bool due = stopping || all_finished || now_ns >= at->write_at_ns || at->files.waiting.count >= WRITE_AT_BYTES;
     if (due && at->write_at_ns != UINT64_MAX) write_and_confirm(at);
     return !stopping;
 }
 
-static void *run_writer(void *writer) {
-    desk at = {.writer = writer, .write_at_ns = UINT64_MAX, .stop_at_ns = UINT64_MAX};
-    JSI_STORE(jsi_self.own_threads[1], gettid());
-    pthread_setname_np(pthread_self(), "jsi-writer");
-    jsi_host_files_open(&at.files, at.writer->stem);
-    while (wait_for_work(&at) && serve(&at)) continue;
+void jsi_write_for_host(int listener, const char *stem, jsi_writer_condition *keeps_writing, void *context) {
+    host_writer at = {.listener = listener, .write_at_ns = UINT64_MAX, .stop_at_ns = UINT64_MAX};
+    uint64_t wake_ns;
+    jsi_host_files_open(&at.files, stem);
+    do {
+        if (!keeps_writing(context, &wake_ns) && at.stop_at_ns == UINT64_MAX) {
+            wake_ns = 0;
+            at.stop_at_ns = jsi_now_ns() + GATHER_NS;
+        }
+    } while (wait_for_work(&at, wake_ns) && serve(&at));
     /* In this order, a rank that finds the writer gone also finds the name and the files free. */
     jsi_host_files_close(&at.files);
-    close(at.writer->listener);
+    close(listener);
     JSI_EACH (each, at.clients) dismiss(each);
     free(at.clients.items);
     free(at.polled.items);
-    return NULL;
-}
-
-bool jsi_host_writer_start(jsi_host_writer *writer, int listener, const char *stem) {
-    writer->listener = listener;
-    writer->bell = eventfd(0, EFD_CLOEXEC);
-    jsi_print(writer->stem, sizeof writer->stem, "%s", stem);
-    writer->running = writer->bell >= 0 && jsi_start_thread(&writer->thread, run_writer, writer);
-    if (writer->running) return true;
-    close(writer->bell);
-    close(listener);
-    return false;
-}
-
-bool jsi_host_writer_stop(jsi_host_writer *writer, uint64_t deadline_ns) {
-    if (!writer->running) return true;
-    eventfd_write(writer->bell, 1);
-    struct timespec deadline =
-        jsi_timespec(jsi_clock_ns(CLOCK_REALTIME) + jsi_minus_or_zero(deadline_ns, jsi_now_ns()));
-    if (pthread_timedjoin_np(writer->thread, NULL, &deadline) != 0) return false;
-    close(writer->bell);
-    writer->running = false;
-    return true;
 }

@@ -1,25 +1,16 @@
-/* The thread that writes for all ranks of a host. Each rank streams chunks to it over a local socket, and gets back
- * 32-bit counts of its bytes that have been written. */
+/* Writes for all ranks of a host. Each rank streams chunks to it over a local socket, and gets back 32-bit counts of
+ * its bytes that have been written. */
 #pragma once
 
 #include "base/basics.h"
 
-#include <limits.h>
-#include <pthread.h>
+/* Asked before each sleep, which ends at `*wake_ns` at the latest. */
+typedef bool jsi_writer_condition(void *context, uint64_t *wake_ns);
 
-typedef struct {
-    pthread_t thread;
-    int listener, bell;
-    char stem[PATH_MAX];
-    bool running;
-} jsi_host_writer;
+/* Returns soon after `keeps_writing` is false, and closes `listener`. */
+void jsi_write_for_host(int listener, const char *stem, jsi_writer_condition *keeps_writing, void *context);
 
-/* Takes over `listener`, whatever the outcome. */
-bool jsi_host_writer_start(jsi_host_writer *writer, int listener, const char *stem);
-
-/* The writer gives the other ranks a moment to finish too, and then leaves the rest to one of them. False if it has
- * not ended by the deadline, on the steady clock; `writer` must then stay where it is. */
-bool jsi_host_writer_stop(jsi_host_writer *writer, uint64_t deadline_ns);
+int jsi_local_socket(void);
 
 /* Whether the other end of a socket belongs to this user. Anyone on the host can reach a local socket. */
 bool jsi_is_own_socket(int socket);

@@ -3,75 +3,44 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "sampler/core/notes.h"
-#include "sampler/output/host_files.h"
-#include "settings/launcher.h"
+#include "sampler/output/host_writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
-
-bool jsi_sender_open(jsi_sender *sender, const char *folder, bool serial) {
-    if (serial && access(folder, F_OK) != 0) return false;
-    for (unsigned generation = 1;; generation++) {
-        jsi_generation_folder(folder, generation, sender->folder);
-        jsi_host_stem(sender->folder, sender->stem);
-        if (!jsi_host_log_is_taken(sender->stem, &sender->queue->header)) break;
-        /* The same process wrote this, as a script that has since become the program. */
-        if (serial && sender->queue->header.rank_count == 1) {
-            jsi_remove_serial_run(folder);
-            break;
-        }
-    }
-    if (jsi_make_folders(sender->folder)) return true;
-    if (sender->queue->header.rank == 0)
-        jsi_say("warning: cannot make %s: %m. The program goes on unmeasured", sender->folder);
-    return false;
-}
 
 /* An abstract address, which needs no file and vanishes with its writer. */
 static struct sockaddr_un address_of(const jsi_sender *sender) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     jsi_print(address.sun_path + 1, sizeof address.sun_path - 1, "jsi-%u-%016" PRIx64 "-%d", geteuid(),
-              jsi_hash_text(sender->stem, 0), sender->alone ? getpid() : 0);
+              jsi_hash_text(sender->files->stem, 0), sender->alone ? getpid() : 0);
     return address;
 }
 
-static int new_socket(void) { return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
-
-static void become_writer(jsi_sender *sender, const struct sockaddr_un *address) {
-    int listener = new_socket();
-    if (bind(listener, (const struct sockaddr *)address, sizeof *address) == 0 && listen(listener, SOMAXCONN) == 0)
-        jsi_host_writer_start(&sender->writer, listener, sender->stem);
-    else
-        close(listener);
-}
-
-static void disconnect(jsi_sender *sender) {
+void jsi_sender_disconnect(jsi_sender *sender) {
     if (sender->connected) close(sender->socket);
     sender->connected = false;
     sender->sent_bytes = 0;
 }
 
 static bool try_to_connect(jsi_sender *sender, const struct sockaddr_un *address) {
-    sender->socket = new_socket();
+    sender->socket = jsi_local_socket();
     sender->connected = connect(sender->socket, (const struct sockaddr *)address, sizeof *address) == 0;
     if (!sender->connected) close(sender->socket);
     if (sender->connected && !jsi_is_own_socket(sender->socket)) {
         sender->alone = true;
-        disconnect(sender);
+        jsi_sender_disconnect(sender);
     }
     return sender->connected;
 }
 
 static void find_writer(jsi_sender *sender) {
     struct sockaddr_un address = address_of(sender);
-    if (try_to_connect(sender, &address) || sender->writer.running) return;
+    if (try_to_connect(sender, &address)) return;
     address = address_of(sender);
-    become_writer(sender, &address);
+    jsi_file_thread_listen(sender->files, &address);
     try_to_connect(sender, &address);
 }
 
@@ -96,7 +65,7 @@ bool jsi_sender_deliver(jsi_sender *sender, size_t backlog_bytes, uint64_t deadl
     const int quick_attempts = 2;
     for (int attempt = 1; sender->queue->chunks.count; attempt++) {
         if (!sender->connected) find_writer(sender);
-        if (sender->connected && !exchange(sender)) disconnect(sender);
+        if (sender->connected && !exchange(sender)) jsi_sender_disconnect(sender);
         if (!sender->connected && attempt < quick_attempts) continue;
         if (sender->queue->chunks.count <= backlog_bytes) break;
         uint64_t now_ns = jsi_now_ns();
@@ -107,9 +76,4 @@ bool jsi_sender_deliver(jsi_sender *sender, size_t backlog_bytes, uint64_t deadl
         ppoll(&wanted, 1, &pause, NULL);
     }
     return true;
-}
-
-bool jsi_sender_close(jsi_sender *sender, uint64_t deadline_ns) {
-    disconnect(sender);
-    return jsi_host_writer_stop(&sender->writer, deadline_ns);
 }

@@ -87,7 +87,8 @@ static void forget_stack_and_restore_thread(void *state) {
     restore_thread(state);
 }
 
-static void *stand_in_for(const char *name, const void *unused) {
+static void *stand_in_for(const jsi_import *import, void *unused) {
+    const char *name = import->name;
     (void)unused;
     if (strcmp(name, "PyEval_SaveThread") == 0) return (void *)read_stack_and_save_thread;
     return strcmp(name, "PyEval_RestoreThread") == 0 ? (void *)forget_stack_and_restore_thread : NULL;

@@ -49,7 +49,7 @@ static void take_sample(int number, siginfo_t *about, void *context) {
             continue;
         int saved_errno = errno;
         jsi_raw_sample *sample = &places[i].sample;
-        *sample = (jsi_raw_sample){.thread = gettid(),
+        *sample = (jsi_raw_sample){.thread = jsi_thread_id(),
                                    .time_ns = jsi_now_ns() - jsi_self.origin_ns,
                                    .weight_ns = (1 + (uint64_t)about->si_overrun) * jsi_self.settings.period_ns,
                                    .stack = registers_of(&((ucontext_t *)context)->uc_mcontext)};

@@ -1,10 +1,10 @@
 #include "sampler/system/competitors.h"
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "format/writer.h"
 #include "sampler/core/process.h"
 
-#include <dirent.h>
 #include <unistd.h>
 
 enum { CROWDED_EPOCHS = 2, CALM_EPOCHS = 4, MAX_RIVALS = 4 };
@@ -53,16 +53,17 @@ static bool competes(const search *looking, long thread, const task *other) {
 static bool any_thread_competes(const search *looking, long process) {
     char path[64];
     jsi_print(path, sizeof path, "/proc/%ld/task", process);
-    DIR *listing = opendir(path);
+    jsi_folder listing;
+    jsi_folder_open(&listing, path);
     bool found = false;
-    for (struct dirent *entry; listing && !found && (entry = readdir(listing));) {
-        long thread = strtol(entry->d_name, NULL, 10);
+    for (const char *name; !found && (name = jsi_folder_next(&listing));) {
+        long thread = strtol(name, NULL, 10);
         task other;
         /* The helpers of all ranks wake at the same moment, and are gone again at once. */
         found = thread && read_task(process, thread, &other) && competes(looking, thread, &other) &&
                 !jsi_starts_with(other.name, "jsi-");
     }
-    if (listing) closedir(listing);
+    jsi_folder_close(&listing);
     return found;
 }
 
@@ -79,12 +80,13 @@ static void look_at(search *looking, long process) {
 
 static void look(uint64_t time_ns, jsi_buffer *out) {
     search looking = {.time_ns = time_ns, .out = out};
-    DIR *listing = read_task(jsi_self.pid, jsi_self.main_thread, &looking.self) ? opendir("/proc") : NULL;
-    for (struct dirent *entry; listing && looking.found < MAX_RIVALS && (entry = readdir(listing));) {
-        long process = strtol(entry->d_name, NULL, 10);
+    jsi_folder listing;
+    if (!read_task(jsi_self.pid, jsi_self.main_thread, &looking.self) || !jsi_folder_open(&listing, "/proc")) return;
+    for (const char *name; looking.found < MAX_RIVALS && (name = jsi_folder_next(&listing));) {
+        long process = strtol(name, NULL, 10);
         if (process) look_at(&looking, process);
     }
-    if (listing) closedir(listing);
+    jsi_folder_close(&listing);
 }
 
 void jsi_competitors_watch(jsi_competitors *rivals, const jsi_epoch *epoch, jsi_buffer *out) {

@@ -1,9 +1,9 @@
 #include "sampler/system/usage.h"
 
+#include "base/folder.h"
 #include "base/text.h"
 #include "sampler/core/process.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -25,15 +25,15 @@ bool jsi_reread(int file, char *into, size_t size) {
 }
 
 void jsi_each_program_thread(void (*visit)(pid_t thread, void *context), void *context) {
-    DIR *listing = opendir("/proc/self/task");
+    jsi_folder listing;
+    jsi_folder_open(&listing, "/proc/self/task");
     visit(jsi_self.main_thread, context);
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+    for (const char *name; (name = jsi_folder_next(&listing));) {
+        pid_t thread = (pid_t)strtol(name, NULL, 10);
         if (thread && thread != jsi_self.main_thread && thread != JSI_LOAD(jsi_self.own_threads[0]) &&
             thread != JSI_LOAD(jsi_self.own_threads[1]))
             visit(thread, context);
     }
-    if (listing) closedir(listing);
 }
 
 static uint64_t in_ns(struct timeval time) { return (uint64_t)time.tv_sec * JSI_S + (uint64_t)time.tv_usec * JSI_US; }
@@ -108,7 +108,7 @@ void jsi_usage_open(jsi_usage *usage) {
     *usage = (jsi_usage){.schedstat = jsi_open_thread_file(jsi_self.main_thread, "schedstat"),
                          .io = jsi_open_thread_file(jsi_self.main_thread, "io"),
                          .statm = jsi_open_thread_file(jsi_self.main_thread, "statm"),
-                         .own_schedstat = jsi_open_thread_file(gettid(), "schedstat")};
+                         .own_schedstat = jsi_open_thread_file(jsi_thread_id(), "schedstat")};
     read_totals(usage, usage->totals);
     usage->totals[JSI_TOOL_NS] = 0;
 }

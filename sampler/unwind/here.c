@@ -41,7 +41,7 @@ uint32_t jsi_path_here(uintptr_t return_address, bool may_ask_libc) {
 }
 
 bool jsi_is_tool_at_work(void) {
-    if (!thread.id) thread.id = gettid();
+    if (!thread.id) thread.id = jsi_thread_id();
     return jsi_names_are_held_here() || thread.id == JSI_LOAD(jsi_self.own_threads[0]) ||
            thread.id == JSI_LOAD(jsi_self.own_threads[1]);
 }

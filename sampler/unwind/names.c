@@ -12,6 +12,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PROGRAM "/proc/self/exe"
+
 enum {
     /* Past this the table starts again, and paths that come back are written again under new numbers. */
     MAX_REMEMBERED_PATHS = 12000,
@@ -94,15 +96,24 @@ static void read_build_id(const struct dl_phdr_info *module, char text[BUILD_ID_
     }
 }
 
+/* The kernel still knows the program by its path when that has been replaced or removed. */
+static bool find_program(char path[PATH_MAX]) {
+    static const char removed[] = " (deleted)";
+    ssize_t length = readlink(PROGRAM, path, PATH_MAX - 1);
+    path[JSI_MAX(length, 0)] = '\0';
+    if (jsi_ends_with(path, removed)) path[(size_t)length - strlen(removed)] = '\0';
+    return length > 0;
+}
+
 static void write_module(const struct dl_phdr_info *module, jsi_module_name name, char build_id[BUILD_ID_TEXT_BYTES]) {
-    const char *given = module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe";
-    char *path = strchr(given, '/') ? realpath(given, NULL) : NULL;
+    static char path[PATH_MAX]; /* too large for a small stack */
+    const char *given = module->dlpi_name[0] ? module->dlpi_name : PROGRAM;
+    bool found = module->dlpi_name[0] ? strchr(given, '/') && realpath(given, path) : find_program(path);
     struct stat file;
-    if (!build_id[0] && path && stat(given, &file) == 0)
+    if (!build_id[0] && found && stat(given, &file) == 0)
         jsi_print(build_id, BUILD_ID_TEXT_BYTES, "@%lld:%lld", (long long)file.st_size, (long long)file.st_mtime);
     jsi_write_module(&known.records,
-                     &(jsi_module){name.id, name.is_tool, module->dlpi_addr, path ? path : given, build_id});
-    free(path);
+                     &(jsi_module){name.id, name.is_tool, module->dlpi_addr, found ? path : given, build_id});
 }
 
 jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add) {
@@ -110,9 +121,8 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
     read_build_id(module, build_id);
     const char *file = jsi_base_name(module->dlpi_name);
     uint64_t key = jsi_hash_text(build_id, jsi_hash_text(module->dlpi_name, 0));
-    jsi_module_name name = {
-        (uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0), jsi_starts_with(file, "libjsi-"),
-        strcmp(file, "libjsi-openmpi.so") == 0 || strcmp(file, "libjsi-mpich.so") == 0, jsi_is_inside_mpi(file)};
+    jsi_module_name name = {(uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0),
+                            jsi_starts_with(file, "libjsi-"), jsi_is_wrappers(file), jsi_is_inside_mpi(file)};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
     if (!may_add || name.id == JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id))
