@@ -1,4 +1,4 @@
-jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
+jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c formula.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
 jsi_program(jsirun SOURCES check.c jsirun.c USES jsi_launch)
 
 jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/route.c preload/scan.c
@@ -16,7 +16,7 @@ else()
 endif()
 
 if(TARGET jsi-openmp)
-    jsi_plugin(jsi-openmp-preload SOURCES openmp/imports.c openmp/preload.c openmp/repairs.c
+    jsi_plugin(jsi-openmp-preload SOURCES openmp/imports.c openmp/late.c openmp/preload.c openmp/repairs.c
                USES jsi_launch Threads::Threads)
     target_link_options(jsi-openmp-preload PRIVATE LINKER:-z,initfirst)
 endif()

@@ -3,6 +3,7 @@
  * kernel's software events there. */
 #include "base/text.h"
 #include "launch/events.h"
+#include "launch/formula.h"
 
 #include <ctype.h>
 #include <papi.h>
@@ -18,7 +19,7 @@ typedef struct {
 
 JSI_EXPORT jsi_event_finder jsi_find_papi_event;
 
-static bool add_term(jsi_perf_event *event, const char *native_name, int sign) {
+static bool add_term(jsi_perf_event *event, const char *native_name, double weight) {
     struct perf_event_attr attributes = {.size = sizeof attributes};
     encoding wanted = {.attributes = &attributes, .size = sizeof wanted};
     if (event->term_count == JSI_MAX_TERMS ||
@@ -27,12 +28,12 @@ static bool add_term(jsi_perf_event *event, const char *native_name, int sign) {
     /* Like PAPI, count the hardware in user mode only; the kernel's own events happen in the kernel. */
     bool user_only = attributes.exclude_kernel || (attributes.type != PERF_TYPE_SOFTWARE && !attributes.exclude_user);
     event->terms[event->term_count++] =
-        (jsi_event_term){sign,      attributes.type,        attributes.config, attributes.config1, attributes.config2,
+        (jsi_event_term){weight,    attributes.type,        attributes.config, attributes.config1, attributes.config2,
                          user_only, attributes.exclude_user};
     return true;
 }
 
-/* Presets that are neither one event nor a sum or difference get no terms. */
+/* A preset that is no weighted sum of events gets no terms. */
 static bool add_preset(jsi_perf_event *event) {
     char name[sizeof event->name];
     int code = 0;
@@ -41,10 +42,9 @@ static bool add_preset(jsi_perf_event *event) {
     if (!jsi_starts_with(name, "PAPI_") || PAPI_event_name_to_code(name, &code) != PAPI_OK) return false;
     memcpy(event->name, name, sizeof name);
     if (PAPI_get_event_info(code, &preset) != PAPI_OK) return true;
-    bool subtracts = strcmp(preset.derived, "DERIVED_SUB") == 0;
-    bool usable = preset.count == 1 ? !preset.postfix[0] : subtracts || strcmp(preset.derived, "DERIVED_ADD") == 0;
-    for (unsigned i = 0; usable && i < preset.count; i++)
-        usable = add_term(event, preset.name[i], subtracts && i ? -1 : 1);
+    double weights[JSI_MAX_OPERANDS];
+    bool usable = jsi_weigh_events(preset.derived, preset.postfix, preset.count, weights);
+    for (unsigned i = 0; usable && i < preset.count; i++) usable = add_term(event, preset.name[i], weights[i]);
     if (!usable) event->term_count = 0;
     return true;
 }

@@ -61,3 +61,22 @@ const char *jsi_unmet_import(void *runtime) {
     jsi_redirect_imports_at(NULL, note_if_unmet, &found);
     return found.text;
 }
+
+const char *jsi_unmet_import_of(const struct dl_phdr_info *module, void *runtime) {
+    search found = {NULL, runtime};
+    jsi_redirect_imports(module, note_if_unmet, &found);
+    return found.text;
+}
+
+static int is_loader_of_libraries(struct dl_phdr_info *program, size_t size, void *answer) {
+    jsi_linkage linkage = jsi_linkage_of(program);
+    (void)size;
+    *(bool *)answer = jsi_linkage_imports(&linkage, "dlopen");
+    return 1;
+}
+
+bool jsi_program_loads_libraries(void) {
+    bool answer = false;
+    dl_iterate_phdr(is_loader_of_libraries, &answer);
+    return answer;
+}

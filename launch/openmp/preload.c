@@ -6,6 +6,7 @@
  * nothing of the program has run twice. */
 #include "base/text.h"
 #include "launch/openmp/imports.h"
+#include "launch/openmp/late.h"
 #include "launch/openmp/repairs.h"
 #include "launch/openmp/runtime.h"
 #include "settings/launcher.h"
@@ -86,6 +87,9 @@ static void leave_gomp(char **arguments) {
         jsi_say_for_job(
             "warning: --openmp: the program stays on gcc's OpenMP runtime, because LLVM's cannot do its %s" UNRECORDED,
             unmet);
+    else if (jsi_program_loads_libraries())
+        jsi_say_for_job("warning: --openmp: the program stays on gcc's OpenMP runtime, because it may load libraries "
+                        "that LLVM's cannot run" UNRECORDED);
     else
         move_to(runtime, arguments);
     if (runtime) dlclose(runtime);
@@ -104,6 +108,7 @@ __attribute__((constructor)) static void choose_runtime(int count, char **argume
     moved = mark && strstr(mark, "libomp");
     if (moved) {
         jsi_say_for_job("--openmp: running on LLVM's OpenMP runtime, %s, in place of gcc's", mark + strlen(MARK));
+        jsi_watch_late_libraries(mark + strlen(MARK));
         *mark = '\0'; /* children decide for themselves */
         jsi_repair_gomp_calls();
     } else if (getenv("OMP_TOOL") && jsi_is_word(getenv("OMP_TOOL"), "disabled")) {

@@ -52,7 +52,7 @@ static void start_task(TASK) {
 
 /* ---- Putting them in place ---- */
 
-static void *stand_in_for(const jsi_import *import, void *unused) {
+void *jsi_repaired_gomp_call(const jsi_import *import, void *unused) {
     const char *name = import->name;
     (void)unused;
 #define MATCH_LOOP(schedule)                                                                                           \
@@ -68,5 +68,5 @@ void jsi_repair_gomp_calls(void) {
     SCHEDULES(FIND_LOOP)
     next_task = dlsym(RTLD_NEXT, "GOMP_task");
     dlerror();
-    jsi_redirect_imports_at(NULL, stand_in_for, NULL);
+    jsi_redirect_imports_at(NULL, jsi_repaired_gomp_call, NULL);
 }

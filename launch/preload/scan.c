@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "launch/preload/hooks.h"
+#include "launch/preload/loading.h"
 #include "launch/preload/preload.h"
 #include "pmpi/wrapping.h"
 
@@ -136,14 +137,15 @@ static int hook_what_calls_mpi(struct dl_phdr_info *module, size_t size, void *a
     return 0;
 }
 
-/* The loader adds modules at the end of its list. */
-static void scan_modules(size_t added) {
+/* Returns the place of the first new one. The loader adds modules at the end of its list. */
+static size_t scan_modules(size_t added) {
     scan found = {0};
     dl_iterate_phdr(find_mpi, &found);
-    if (!found.mpi_count) return;
-    found.first_new = found.has_new_mpi ? 0 : jsi_minus_or_zero(found.module_count, added);
-    dl_iterate_phdr(hook_what_calls_mpi, &found);
+    size_t first_new = jsi_minus_or_zero(found.module_count, added);
+    found.first_new = found.has_new_mpi ? 0 : first_new;
+    if (found.mpi_count) dl_iterate_phdr(hook_what_calls_mpi, &found);
     jsi_rebind_to_hooks();
+    return first_new;
 }
 
 static void notice_new_modules(void);
@@ -157,11 +159,11 @@ static void take_over_load_hook(const struct dl_phdr_info *program) {
 }
 
 /* The loader lets one thread at a time in here. */
-static int scan_if_changed(struct dl_phdr_info *program, size_t size, void *unused) {
+static int scan_if_changed(struct dl_phdr_info *program, size_t size, void *first_new) {
     static unsigned long long additions_seen;
-    (void)size, (void)unused;
+    (void)size;
     if (!additions_seen) take_over_load_hook(program);
-    if (program->dlpi_adds != additions_seen) scan_modules(program->dlpi_adds - additions_seen);
+    if (program->dlpi_adds != additions_seen) *(size_t *)first_new = scan_modules(program->dlpi_adds - additions_seen);
     additions_seen = program->dlpi_adds;
     return 1;
 }
@@ -170,7 +172,9 @@ __attribute__((constructor)) static void notice_new_modules(void) {
     int saved_errno = errno;
     jsi_remember_stderr();
     bool entered = jsi_enter_loader();
-    dl_iterate_phdr(scan_if_changed, NULL);
+    size_t first_new = 0;
+    dl_iterate_phdr(scan_if_changed, &first_new);
+    if (first_new && jsi_modules_were_loaded) jsi_modules_were_loaded(first_new);
     jsi_leave_loader(entered);
     errno = saved_errno;
 }

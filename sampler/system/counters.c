@@ -13,13 +13,10 @@
 enum { LOWEST_THREAD_FILE = 500 };
 
 typedef struct {
-    uint64_t value, enabled_ns, running_ns;
-} reading;
-
-typedef struct {
-    int file, sign;
+    int file;
+    double weight;
     size_t counter;
-    reading last;
+    jsi_perf_reading last;
 } source;
 
 static jsi_perf_event events[JSI_MAX_COUNTERS];
@@ -38,7 +35,7 @@ const char *jsi_counter_name(size_t counter) { return events[counter].name; }
 static int open_for_descendants(const jsi_event_term *term, pid_t thread) {
     struct perf_event_attr attributes;
     jsi_perf_event_describe(term, &attributes);
-    attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.read_format = JSI_PERF_READING;
     attributes.inherit = 1;
     return jsi_perf_event_open(&attributes, thread);
 }
@@ -46,7 +43,7 @@ static int open_for_descendants(const jsi_event_term *term, pid_t thread) {
 static void count_thread(pid_t thread, void *failures) {
     for (size_t i = 0; i < event_count; i++) {
         for (size_t j = 0; j < events[i].term_count; j++) {
-            source opened = {open_for_descendants(&events[i].terms[j], thread), events[i].terms[j].sign, i, {0}};
+            source opened = {open_for_descendants(&events[i].terms[j], thread), events[i].terms[j].weight, i, {0}};
             if (opened.file >= 0 && JSI_TRY_PUSH(sources, opened)) continue;
             close(opened.file);
             if (thread == jsi_self.main_thread) *(uint32_t *)failures |= 1U << i;
@@ -73,13 +70,13 @@ void jsi_counters_read(jsi_epoch *epoch) {
     double sums[JSI_MAX_COUNTERS] = {0};
     uint32_t unobserved = failed;
     JSI_EACH (each, sources) {
-        reading now;
+        jsi_perf_reading now;
         if (read(each->file, &now, sizeof now) != sizeof now) now = each->last;
         /* With more events than counters the kernel takes turns, and the count stands for the whole time. */
         double enabled_ns = (double)(now.enabled_ns - each->last.enabled_ns);
         double running_ns = (double)(now.running_ns - each->last.running_ns);
         if (running_ns > 0)
-            sums[each->counter] += each->sign * (double)(now.value - each->last.value) * enabled_ns / running_ns;
+            sums[each->counter] += each->weight * (double)(now.value - each->last.value) * enabled_ns / running_ns;
         else if (now.running_ns == 0 && enabled_ns > 0)
             unobserved |= 1U << each->counter;
         if (running_ns > 0) each->last = now;
@@ -105,6 +102,7 @@ static bool open_for_this_thread(jsi_thread_counters *counters) {
         for (size_t j = 0; j < events[i].term_count && !(JSI_LOAD(failed) >> i & 1); j++) {
             struct perf_event_attr attributes;
             jsi_perf_event_describe(&events[i].terms[j], &attributes);
+            attributes.read_format = JSI_PERF_READING;
             int low = jsi_perf_event_open(&attributes, 0),
                 file = low < 0 ? -1 : fcntl(low, F_DUPFD_CLOEXEC, LOWEST_THREAD_FILE);
             if (low >= 0) close(low);
@@ -115,24 +113,26 @@ static bool open_for_this_thread(jsi_thread_counters *counters) {
     return any;
 }
 
-/* Adds what each counter has counted since the last time to `values`. */
+/* What each counter has counted since the last time. False if one has yet to get a turn. */
 static bool read_thread(jsi_thread_counters *counters, uint64_t values[JSI_MAX_COUNTERS]) {
+    bool all_ran = true;
     for (size_t i = 0; i < event_count; i++) {
-        int64_t sum = 0;
+        double sum = 0;
         for (size_t j = 0; j < events[i].term_count; j++) {
             __typeof__(&counters->terms[i][j]) term = &counters->terms[i][j];
-            uint64_t value = 0;
+            jsi_perf_reading now;
             if (term->file <= 0) continue;
-            if (!is_still_ours(term->file, term->id) || read(term->file, &value, sizeof value) != sizeof value) {
+            if (!is_still_ours(term->file, term->id) || read(term->file, &now, sizeof now) != sizeof now) {
                 jsi_thread_counters_close(counters);
                 return false;
             }
-            sum += events[i].terms[j].sign * (int64_t)(value - term->value);
-            term->value = value;
+            sum += events[i].terms[j].weight * jsi_scaled_count(&term->last, &now);
+            all_ran &= now.running_ns > 0;
+            term->last = now;
         }
-        values[i] = (uint64_t)JSI_MAX(sum, 0);
+        values[i] = (uint64_t)(JSI_MAX(sum, 0) + 0.5);
     }
-    return true;
+    return all_ran;
 }
 
 bool jsi_thread_counters_start(jsi_thread_counters *counters) {

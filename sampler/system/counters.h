@@ -21,7 +21,8 @@ typedef struct {
     enum { JSI_COUNTERS_CLOSED, JSI_COUNTERS_OPEN, JSI_COUNTERS_FAILED } state;
     struct {
         int file;
-        uint64_t id, value;
+        uint64_t id;
+        jsi_perf_reading last;
     } terms[JSI_MAX_COUNTERS][JSI_MAX_TERMS];
 } jsi_thread_counters;
 

@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* A weight travels as a whole number, since the program's locale decides how a fraction is read. */
+enum { WEIGHT_UNITS = 1 << 20 };
+
 static uint64_t cpu_model(void) {
     static const char *const keys[] = {"vendor_id", "cpu family", "model\t", "CPU implementer", "CPU part"};
     char text[2048];
@@ -26,8 +29,9 @@ void jsi_perf_event_write(jsi_buffer *out, const jsi_perf_event *event) {
     jsi_put_bytes(out, text, strlen(text));
     for (size_t i = 0; i < event->term_count; i++) {
         const jsi_event_term *term = &event->terms[i];
-        jsi_print(text, sizeof text, " %x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x", term->sign < 0, term->type,
-                  term->config, term->config1, term->config2, term->user_only, term->kernel_only);
+        jsi_print(text, sizeof text, " %" PRIx64 " %x %" PRIx64 " %" PRIx64 " %" PRIx64 " %x %x",
+                  (uint64_t)(int64_t)(term->weight * WEIGHT_UNITS), term->type, term->config, term->config1,
+                  term->config2, term->user_only, term->kernel_only);
         jsi_put_bytes(out, text, strlen(text));
     }
     jsi_put_bytes(out, ";", 1);
@@ -44,7 +48,7 @@ bool jsi_perf_event_read(const char **text, jsi_perf_event *event) {
     if (event->term_count > JSI_MAX_TERMS) return false;
     for (size_t i = 0; i < event->term_count; i++) {
         jsi_event_term *term = &event->terms[i];
-        term->sign = next_number(text) ? -1 : 1;
+        term->weight = (double)(int64_t)next_number(text) / WEIGHT_UNITS;
         term->type = (uint32_t)next_number(text);
         term->config = next_number(text);
         term->config1 = next_number(text);

@@ -13,7 +13,7 @@ def lab(tmp_path):
 
 @pytest.fixture(params=MPIS)
 def mpi(request):
-    """Runs the test once for each MPI that was built for."""
+    """Runs the test once for each MPI that is installed."""
     return request.param
 
 

@@ -14,8 +14,14 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("JSI_BUILD", ROOT / "build")).resolve()
-MPIS = [name for name in ("openmpi", "mpich") if (BUILD / f"lib/jsi/libjsi-{name}.so").exists()]
-PYTHON = "/usr/bin/python3"  # the one that has Debian's mpi4py
+# JSI_TEST_MPI names the prefix of one MPI to test, with its own Python and mpi4py, in place of the system's.
+STACK = Path(os.environ["JSI_TEST_MPI"]) if os.environ.get("JSI_TEST_MPI") else None
+if STACK:
+    MPIS = ["openmpi" if (STACK / "bin/ompi_info").exists() else "mpich"]
+else:
+    MPIS = [name for name in ("openmpi", "mpich") if shutil.which(f"mpicc.{name}")] or [
+        "openmpi" if shutil.which("ompi_info") else "mpich"]
+PYTHON = f"{STACK or '/usr'}/bin/python3"  # the one that has mpi4py
 LIMIT_S = 180
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("JSI_")},
@@ -24,13 +30,16 @@ ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_btl": "self,vader",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMP_NUM_THREADS": "1",
+    **({"OMPI_CC": "cc", "OMPI_CXX": "c++", "OMPI_FC": "gfortran", "MPICH_CC": "cc", "MPICH_CXX": "c++",
+        "MPICH_FC": "gfortran", "LD_LIBRARY_PATH": f"{STACK}/lib"} if STACK else {}),
 }
 
 
 def tool(name, mpi):
     """Debian installs mpicc.openmpi beside mpicc.mpich; elsewhere there is one mpicc."""
-    return shutil.which(f"{name}.{mpi}") or name
+    return f"{STACK}/bin/{name}" if STACK else shutil.which(f"{name}.{mpi}") or name
 
 
 def job(ranks, options, *program, mpi=MPIS[0]):

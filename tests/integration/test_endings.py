@@ -25,6 +25,14 @@ def test_the_rank_that_ends_the_job_says_how(lab, mpi, scene, ending):
     assert not lab.report("summary")["complete"] and (done.returncode == plain or mpi == "mpich")
 
 
+def test_a_fatal_mpi_error_is_named_with_its_rank_and_call(lab, mpi):
+    done = lab.profile(2, "", lab.build("endings.c", mpi=mpi), "sends_to_nobody", mpi=mpi, status=None)
+    failed = by("rank", lab.report("status")["per_rank"])[1]
+    assert done.returncode != 0 and (failed["ended"], failed["in_call"]) == ("aborted", "MPI_Send")
+    assert "invalid rank" in failed["error"].lower()
+    assert "invalid rank" in lab.run(["jsireport", "status", "measurement"]).stdout.splitlines()[0].lower()
+
+
 def test_a_killed_job_keeps_all_that_could_be_read_while_it_ran(lab, mpi):
     running = lab.start(job(2, "", lab.build("steps.c", mpi=mpi), 0, 2, mpi=mpi))
     seen = eventually(lambda: (count := sums_so_far(lab, 1)) > 300 and count)
@@ -71,7 +79,8 @@ def test_a_full_disk_does_not_end_the_job(lab):
 
 def test_a_stalled_disk_does_not_hold_the_job(lab):
     stall = lab.build("stalled_disk.c", "-shared", "-fPIC", compiler="cc")
-    done = lab.run(["jsirun", "--full", lab.build("steps.c"), 200000], LD_PRELOAD=str(stall))
+    done = lab.run(["jsirun", "--full", "sh", "-c",
+                    f"touch stalled; LD_PRELOAD=$LD_PRELOAD:{stall} exec {lab.build('steps.c')} 200000"])
     assert "could not be written" in done.stderr
 
 

@@ -58,6 +58,36 @@ def test_jobs_that_share_a_folder_get_a_run_each(lab, mpi):
     assert sorted(lab.report("summary", of=run)["rank_count"] for run in lab.runs()) == [2, 3]
 
 
+def folder_of_task(lab, out, **variables):
+    lab.run(["jsirun", "-o", out, "true"], PMI_RANK="0", PMI_SIZE="2", **variables)
+    return lab.runs(out)[0].name
+
+
+@pytest.mark.parametrize("job_variables, changed", [
+    ({"SLURM_JOB_ID": "7", "SLURM_STEP_ID": "0"}, {"SLURM_RESTART_COUNT": "1"}),
+    ({"PMIX_NAMESPACE": "slurm.pmix.7.0"}, {"SLURM_RESTART_COUNT": "1"}),
+    ({"FLUX_JOB_ID": "ƒA", "FLUX_JOB_ID_PATH": "/ƒB/ƒA"}, {"FLUX_JOB_ID_PATH": "/ƒC/ƒA"}),
+    ({"I_MPI_HYDRA_UUID": "4e250000-910a"}, {"I_MPI_HYDRA_UUID": "4e250000-910b"}),
+    ({"PMIX_NAMESPACE": "same", "JSI_JOB_NAME": "first"}, {"JSI_JOB_NAME": "second"})])
+def test_jobs_that_a_launcher_calls_alike_get_different_folders(lab, job_variables, changed):
+    first, again = (folder_of_task(lab, out, **job_variables) for out in ("first", "again"))
+    assert first == again != folder_of_task(lab, "other", **{**job_variables, **changed})
+
+
+def test_the_users_name_for_a_job_beats_the_launchers(lab):
+    assert len({folder_of_task(lab, name, JSI_JOB_NAME="one", PMIX_NAMESPACE=name) for name in ("a", "b")}) == 1
+
+
+@pytest.mark.skipif("mpich" not in MPIS, reason="it needs Hydra")
+def test_a_rank_in_a_pid_namespace_stays_in_its_hydra_job(lab):
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    needs(*container, "true")
+    rank = ["jsirun", "--", lab.build("steps.c", mpi="mpich")]
+    lab.run([tool("mpirun", "mpich"), "-np", 1, *rank, ":", "-np", 1, *container, *rank], UCX_TLS="tcp,self",
+            MPIR_CVAR_NOLOCAL="1")
+    assert shape(lab) == (1, 2, True)
+
+
 def test_ranks_without_the_tool_are_missing_and_the_job_runs(lab, mpi):
     program = lab.build("steps.c", mpi=mpi)
     lab.run([tool("mpirun", mpi), "-np", 1, program, ":", "-np", 1, "jsirun", program])
@@ -69,7 +99,7 @@ def test_another_mpi_runs_unharmed(lab, flags, warned, runs):
     lab.run(["cc", "-shared", "-fPIC", *flags, PROGRAMS / "other_mpi.c", "-o", "libother.so"])
     lab.run(["cc", "-DPROGRAM", PROGRAMS / "other_mpi.c", "./libother.so", "-o", "program"])
     done = lab.run(["jsirun", "./program"])
-    assert ("not built for" in done.stderr, len(lab.runs())) == (warned, runs)
+    assert ("none of the ABIs" in done.stderr, len(lab.runs())) == (warned, runs)
 
 
 @pytest.mark.parametrize("flag", ["-static", "-static-pie"])
@@ -149,6 +179,17 @@ def test_mstoolkits_spellings_work_or_name_ours(lab):
     given = settings(lab, "--enable_sample", "--samp_interval", "0.01", "-samp_ratio", "50", JSI_ENABLE_BACKTRACE="1")
     assert (given["period_s"], given["backtrace"]) == (0.01, True)
     assert "--window" in lab.run(["jsirun", "--window_enable", "3", "true"], status=125).stderr
+
+
+@pytest.mark.parametrize("option", [["--pmu=off"], ["--pmu", "off"], ["--no-pmu"], ["--pmu=0"]])
+def test_pmu_can_be_turned_off(lab, option):
+    lab.run(["jsirun", *option, "--", "true"], JSI_COLLECT_PMU_EVENT="perf::PAGE-FAULTS")
+    assert lab.report("summary")["per_rank"][0]["counters"] == {}
+
+
+@pytest.mark.parametrize("option, loaded", [("--gpu", True), ("--no-gpu", False)])
+def test_the_device_library_is_loaded_only_when_asked_for(lab, option, loaded):
+    assert ("libjsi-devices" in lab.run(["jsirun", option, "cat", "/proc/self/maps"]).stdout) == loaded
 
 
 @pytest.mark.parametrize("option, hint", [

@@ -1,11 +1,9 @@
 """--openmp, against the tallies and timers of tests/programs/teams.c."""
 import csv
-import functools
 import json
 import os
 import re
 from collections import Counter
-from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
@@ -15,17 +13,6 @@ from lab import BUILD, LIMIT_S, MPIS, PYTHON, by, eventually, job, json_lines, k
 pytestmark = pytest.mark.skipif(not (BUILD / "lib/jsi/libjsi-openmp.so").exists(), reason="built without OMPT")
 MOVED = "running on LLVM's OpenMP runtime"
 TWO_CORES = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
-
-
-def on_a_calm_try(test):
-    """A thread that loses its core just outside the program's own timers makes them differ from any tool's."""
-    @functools.wraps(test)
-    def retry(*arguments, **named):
-        for _ in range(7):
-            with suppress(AssertionError):
-                return test(*arguments, **named)
-        return test(*arguments, **named)
-    return retry
 
 
 def teams(lab, compiler="gcc", *flags):
@@ -98,9 +85,8 @@ def test_nested_regions_have_threads_of_their_own(lab):
     assert sum(row["count"] for row in at(report["per_thread"], "parallel", "inner")) == 40
 
 
-@on_a_calm_try
 def test_times_and_factors_agree_with_the_programs_own(lab):
-    own, = json_lines(record(lab, "uneven").stdout)
+    own, = json_lines(record(lab, "uneven", OMP_WAIT_POLICY="passive").stdout)
     report = lab.report("regions")
     region, = report["regions"]
     assert region["time_s"] == pytest.approx(own["region_s"], rel=0.15)
@@ -116,7 +102,6 @@ def test_times_and_factors_agree_with_the_programs_own(lab):
 
 
 @pytest.mark.parametrize("around", [False, True])
-@on_a_calm_try
 def test_hybrid_factors_multiply_up(lab, mpi, around):
     if around and mpi != MPIS[0]:
         pytest.skip("one launcher shows it")
@@ -137,10 +122,9 @@ def test_hybrid_factors_multiply_up(lab, mpi, around):
 
 
 @pytest.mark.parametrize("ranks", [0, 2])
-@on_a_calm_try
 def test_the_critical_path_goes_through_barriers_and_locks(lab, ranks):
     done = (lab.profile(ranks, "--openmp --critical-path", hybrid(lab), "turns", OMP_WAIT_POLICY="passive") if ranks
-            else record(lab, "turns", "--critical-path"))
+            else record(lab, "turns", "--critical-path", OMP_WAIT_POLICY="passive"))
     factors = lab.report("efficiency")
     # Nothing overlaps within a rank, so the path holds all of its work, and each thread has half.
     assert factors["openmp"]["serialisation"] == pytest.approx(0.5, abs=0.12)
@@ -174,7 +158,6 @@ def test_exports_have_a_track_for_each_thread(lab):
     assert len(re.findall(r'^ENTER .*"omp parallel"', done.stdout, re.MULTILINE)) == 20
 
 
-@on_a_calm_try
 def test_workers_samples_hang_under_the_caller_and_spinning_is_idle(lab):
     record(lab, "callers", "--full", OMP_WAIT_POLICY="active")
     functions = by("name", lab.report("hotspots")["functions"])
@@ -232,6 +215,17 @@ def test_a_program_that_llvms_runtime_cannot_run_stays_on_gccs(lab, flag, functi
     assert re.search(f"warning: .*stays on gcc's .* {function}", done.stderr)
     report = lab.report("regions")
     assert not report["regions"] and "no OpenMP construct was seen" in " ".join(report["warnings"])
+
+
+@pytest.mark.parametrize("flags, total, said", [([], 5050, MOVED), (["-DWITH_TASKLOOP"], 10100, "GOMP_taskloop")])
+def test_a_library_that_a_moved_program_loads_later_computes_the_same(lab, flags, total, said):
+    def build(*more):
+        return lab.build("plugin.c", "-fopenmp", *more, compiler="gcc")
+    plugin, loader = build("-DPLUGIN", "-shared", "-fPIC", *flags), build("-DLOADER", "-shared", "-fPIC")
+    done = lab.run(["jsirun", "--openmp", build("-DPROGRAM", str(loader)), plugin])
+    assert done.stdout == f"2 {total}\n" and MOVED in done.stderr and said in done.stderr
+    done = lab.run(["jsirun", "--openmp", build("-DPROGRAM", "-DLOADER"), plugin])
+    assert done.stdout == f"2 {total}\n" and "stays on gcc's" in done.stderr
 
 
 def test_a_runtime_that_is_loaded_late_gets_a_warning(lab):

@@ -48,7 +48,8 @@ def test_a_stand_in_for_mpi_may_come_before_the_real_one(lab, mpi):
     (lab.folder / "stub.c").write_text("int MPI_Init(void) { return 0; } int MPI_Comm_dup(void) { return 0; }")
     lab.run(["cc", "-shared", "-fPIC", "stub.c", "-o", "libstub.so"])
     lab.run([tool("mpicc", mpi), "-D_GNU_SOURCE", PROGRAMS / "surroundings.c", "./libstub.so", "-lm", "-o", "program"])
-    assert "stand-in" in lab.run(["jsirun", "./program", "stand_in"]).stderr
+    lab.run(["jsirun", "./program", "stand_in"])
+    assert lab.report("summary")["calls"] == []
 
 
 def extensions(lab, mpi):
@@ -94,15 +95,8 @@ def test_repeated_fortran_calls_in_a_scope_take_no_lock_of_the_loaders(lab, mpi)
     witness = lab.build("bystanders.c", "-shared", "-fPIC", compiler="cc")
     done = lab.run(["jsirun", lab.build("extension.c", compiler="cc"), extensions(lab, mpi)["fortran"]],
                    LD_PRELOAD=str(witness))
-    early, late = done.stdout.partition("round 9")[0].split("round 5")
+    early, late = done.stdout.partition("round 9")[0].split("round 1")
     assert "listed" in early and "listed" not in late and barriers(lab) == 10
-
-
-def test_a_tool_in_front_of_an_mpi_in_a_scope_gets_a_warning(lab, mpi):
-    command = ["jsirun", lab.build("extension.c", compiler="cc"), extensions(lab, mpi)["c"]]
-    other = lab.build("bystanders.c", "-DTOOL", "-shared", "-fPIC", compiler="cc")
-    assert "Calls of MPI_Barrier" in lab.run(command, LD_PRELOAD=str(other)).stderr
-    assert "unmeasured" not in lab.run(command).stderr
 
 
 def test_a_sample_that_is_cut_off_inside_mpi_is_not_computing(lab):

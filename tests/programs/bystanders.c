@@ -1,4 +1,4 @@
-/* Libraries that stand beside JSI. TOOL is another MPI tool, which is not linked to MPI. COMPONENT is a part of MPI
+/* Libraries that stand beside JSI. COMPONENT is a part of MPI
  * with a frame that no sample can hold, and that runs as a reduction. Otherwise it prints a line whenever the preloaded
  * library goes through the loader's list. */
 #include "common.h"
@@ -6,9 +6,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#if defined(TOOL)
-int MPI_Barrier(void) { return 0; }
-#elif defined(COMPONENT)
+#if defined(COMPONENT)
 #include <mpi.h>
 
 KEPT void large_frame(void) {

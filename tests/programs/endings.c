@@ -11,6 +11,10 @@ static void aborts(void) {
     if (rank == 1) MPI_Abort(MPI_COMM_WORLD, 3);
 }
 
+static void sends_to_nobody(void) {
+    if (rank == 1) MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_WORLD);
+}
+
 static void crashes(void) {
     if (rank == 1) *(volatile int *)(size_t)rank = 0;
 }
@@ -50,9 +54,14 @@ static void sleeps_in_turn(void) {
 }
 
 int main(int count, char **arguments) {
-    static const scene scenes[] = {SCENE(aborts),           SCENE(crashes),        SCENE(exits),
-                                   SCENE(is_terminated),    SCENE(sleeps_in_turn), SCENE(waits_for_input),
-                                   SCENE(computes_for_long)};
+    static const scene scenes[] = {SCENE(aborts),
+                                   SCENE(crashes),
+                                   SCENE(exits),
+                                   SCENE(is_terminated),
+                                   SCENE(sleeps_in_turn),
+                                   SCENE(waits_for_input),
+                                   SCENE(computes_for_long),
+                                   SCENE(sends_to_nobody)};
     MPI_Init(&count, &arguments);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int round = 0; round < 30; round++) MPI_Barrier(MPI_COMM_WORLD);

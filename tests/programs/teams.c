@@ -26,6 +26,13 @@ static inline __attribute__((always_inline)) double spin(double seconds) {
     return now - begin;
 }
 
+/* The same, asleep. Threads that spin on one core would preempt each other just outside their timers. */
+static double doze(double seconds) {
+    double begin = omp_get_wtime();
+    usleep((useconds_t)(1e6 * seconds));
+    return omp_get_wtime() - begin;
+}
+
 static void meet(void) {
 #ifdef WITH_MPI
     MPI_Barrier(MPI_COMM_WORLD);
@@ -99,9 +106,9 @@ static void uneven(void) {
     for (int step = 0; step < 50; step++) {
         double forked = omp_get_wtime();
 #pragma omp parallel num_threads(2) /* uneven */
-        work[omp_get_thread_num()] += spin((rank + 1) * (omp_get_thread_num() ? 1e-3 : 3e-3));
+        work[omp_get_thread_num()] += doze((rank + 1) * (omp_get_thread_num() ? 4e-3 : 12e-3));
         in_regions += omp_get_wtime() - forked;
-        serial += spin(1e-3);
+        serial += doze(4e-3);
         meet();
     }
     printf("{\"rank\": %d, \"work_s\": [%f, %f], \"serial_s\": %f, \"region_s\": %f, \"wall_s\": %f}\n", rank, work[0],
@@ -113,10 +120,10 @@ static void turns(void) {
     double work = 0, begin = omp_get_wtime();
 #pragma omp parallel num_threads(2) reduction(+ : work)
     for (int step = 0; step < 20; step++) {
-        if (step % 2 == omp_get_thread_num()) work += spin(10e-3);
+        if (step % 2 == omp_get_thread_num()) work += doze(20e-3);
 #pragma omp barrier
 #pragma omp critical
-        work += spin(5e-3);
+        work += doze(10e-3);
 #pragma omp barrier
 #pragma omp master
         meet();
@@ -136,7 +143,15 @@ static void two_loops(void) {
     }
 }
 
-APART static void worker_part(double seconds) { spin(seconds); }
+/* By its own clock, so that it gets as many samples on a busy machine. */
+APART static void worker_part(double seconds) {
+    struct timespec begin, now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &begin);
+    do {
+        spin(200e-6);
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    } while ((double)(now.tv_sec - begin.tv_sec) + 1e-9 * (double)(now.tv_nsec - begin.tv_nsec) < seconds);
+}
 
 APART static void kernel(double seconds) {
 #pragma omp parallel num_threads(2)

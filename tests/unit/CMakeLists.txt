@@ -1,6 +1,7 @@
 jsi_unit_test(base USES jsi_base)
 jsi_unit_test(format USES jsi_format)
 jsi_unit_test(selector USES jsi_selector)
+jsi_unit_test(events USES jsi_launch)
 jsi_unit_test(recorder USES jsi_sampler jsi_aggregate jsi_synthetic)
 jsi_unit_test(tally USES jsi_sampler jsi_aggregate jsi_synthetic)
 jsi_unit_test(large_job USES jsi_sampler jsi_aggregate jsi_synthetic)
