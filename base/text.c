@@ -28,6 +28,16 @@ bool jsi_is_word(const char *text, const char *word) {
     return !*jsi_skip_space(text);
 }
 
+bool jsi_parse_switch(const char *text, bool *on, jsi_error *error) {
+    static const char *const words[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
+    for (size_t i = 0; i < JSI_COUNT(words); i++) {
+        if (!jsi_is_word(text, words[i])) continue;
+        *on = i % 2;
+        return true;
+    }
+    return jsi_fail(error, "it is neither on nor off");
+}
+
 static bool same_in_a_name(char a, char b) {
     return lower(a) == lower(b) || (a == '_' && b == '-') || (a == '-' && b == '_');
 }

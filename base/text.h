@@ -2,12 +2,16 @@
 #pragma once
 
 #include "base/basics.h"
+#include "base/error.h"
 
 /* Skips white space, including the no-break spaces and byte-order marks that pasted text brings. */
 const char *jsi_skip_space(const char *text);
 
 /* Whether `text` is `word`, apart from case and white space around it. */
 bool jsi_is_word(const char *text, const char *word);
+
+/* 1, on, yes, true or their opposites. */
+bool jsi_parse_switch(const char *text, bool *on, jsi_error *error);
 
 /* Edits between two names, ignoring case and the difference between `-` and `_`. For "did you mean". */
 size_t jsi_edit_distance(const char *a, const char *b);

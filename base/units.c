@@ -122,16 +122,6 @@ bool jsi_parse_whole(const char *text, uint64_t *value, jsi_error *error) {
     return true;
 }
 
-bool jsi_parse_switch(const char *text, bool *on, jsi_error *error) {
-    static const char *const words[] = {"0", "1", "off", "on", "no", "yes", "false", "true"};
-    for (size_t i = 0; i < JSI_COUNT(words); i++) {
-        if (!jsi_is_word(text, words[i])) continue;
-        *on = i % 2;
-        return true;
-    }
-    return jsi_fail(error, "it is neither on nor off");
-}
-
 /* Two significant digits, or the whole part where that has more. */
 static jsi_label label(double value, const char *suffix) {
     jsi_label result;

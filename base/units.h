@@ -12,7 +12,6 @@ bool jsi_parse_share(const char *text, double *share, jsi_error *error);
 /* `100KB` (1000 each), `64KiB` (1024 each), `500B`. */
 bool jsi_parse_size(const char *text, uint64_t *bytes, jsi_error *error);
 bool jsi_parse_whole(const char *text, uint64_t *value, jsi_error *error);
-bool jsi_parse_switch(const char *text, bool *on, jsi_error *error);
 
 /* Returned by value, so that several fit in one printf. */
 typedef struct {

@@ -58,8 +58,10 @@ static bool check_mpi(const checking *at, const char *file) {
 static void check_mpis(const checking *at) {
     bool found = false;
     for (const jsi_abi *abi = jsi_abis; abi < jsi_abis + JSI_COUNT(jsi_abis); abi++) {
-        if (!was_built(at, abi->name))
+        if (!was_built(at, abi->name)) {
             say(at, "MPI", "Install JSI again.", "the wrappers for the ABI of %s are gone", abi->title);
+            return;
+        }
         for (const char *const *file = abi->usual_files; *file; file++) found |= check_mpi(at, *file);
     }
     if (!found && !(JSI_BUILD_MPI[0] && check_mpi(at, JSI_BUILD_MPI)))

@@ -15,7 +15,7 @@ set(commands
     scaling.c
     export/export.c export/folded.c export/graphml.c export/perfetto.c export/tables.c
 )
-jsi_layer(jsi_report SOURCES arguments.c csv.c invocation.c json.c listing.c progress.c text.c ${commands}
+jsi_layer(jsi_report SOURCES arguments.c csv.c invocation.c json.c listing.c output.c progress.c text.c ${commands}
           USES jsi_aggregate)
 jsi_program(jsireport SOURCES jsireport.c USES jsi_report)
 jsi_program(jsiread SOURCES jsiread.c USES jsi_report)

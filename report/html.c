@@ -1,9 +1,8 @@
 #include "report/command.h"
+#include "report/output.h"
 #include "report/page/contents.h"
 #include "report/page/template.h"
 #include "report/text.h"
-
-#include <errno.h>
 
 enum { OUTPUT };
 /* More than the page shows of any number. */
@@ -20,12 +19,12 @@ static int write_data(const char *bytes, size_t size, void *out) {
 }
 
 static bool write_page(const char *path, const json_t *contents, jsi_error *error) {
-    FILE *out = fopen(path, "we");
-    bool written = out && fputs(jsi_page_head, out) >= 0 &&
-                   json_dump_callback(contents, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(DIGITS)) == 0 &&
-                   fputs(jsi_page_tail, out) >= 0;
-    written = out && fclose(out) == 0 && written;
-    return written || jsi_fail(error, "cannot write %s: %s", path, strerror(errno));
+    FILE *out = jsi_open_output(path, error);
+    if (!out) return false;
+    fputs(jsi_page_head, out);
+    json_dump_callback(contents, write_data, out, JSON_COMPACT | JSON_REAL_PRECISION(DIGITS));
+    fputs(jsi_page_tail, out);
+    return jsi_close_output(out, path, error);
 }
 
 static json_t *run(jsi_query *query, jsi_error *error) {

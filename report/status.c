@@ -89,6 +89,11 @@ static void print_cut(FILE *out, const json_t *result) {
         return;
     }
     print_rank(out, failure);
+    if (has(failure, "error")) {
+        fprintf(out, " got a fatal error from %s: %s\n",
+                has(failure, "in_call") ? jsi_text_at(failure, "in_call") : "MPI", jsi_text_at(failure, "error"));
+        return;
+    }
     fprintf(out, " was the first to end, by %s %s.\n",
             is(failure, "ended", "aborted") ? "MPI_Abort with code" : "signal",
             JSI_SHOW(failure, "code", JSI_AS_NUMBER));

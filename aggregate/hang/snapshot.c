@@ -29,6 +29,10 @@ static void find_state(jsi_stream *stream, jsi_table *out, const void *context) 
     }
     row->live = !jsi_is_orderly(row->state.ending) && rank->end_ns + SILENCE_NS >= job->until_ns;
     if (row->state.site) row->site = jsi_stream_site_key(stream, row->state.site);
+    const char *error = row->state.ending == JSI_ENDED_ABORTED ? jsi_stream_attribute(stream, JSI_KEY_ERROR) : NULL;
+    const char *call = error ? jsi_stream_attribute(stream, JSI_KEY_FAILED_CALL) : NULL;
+    if (error) row->error = jsi_stream_text_key(stream, error);
+    if (call) row->failed_call = jsi_stream_text_key(stream, call);
     if (row->state.path) row->path = jsi_stream_path_key(stream, row->state.path);
 }
 

@@ -11,9 +11,10 @@ typedef enum { JSI_RUNNING, JSI_HUNG, JSI_FINISHED, JSI_CUT_SHORT } jsi_job_stat
 
 typedef struct {
     uint32_t rank;
-    bool known;          /* whether there is a state at all */
-    bool live;           /* it had not ended, or ended only as the whole job was killed */
-    uint64_t site, path; /* the keys for the state's ids */
+    bool known;                  /* whether there is a state at all */
+    bool live;                   /* it had not ended, or ended only as the whole job was killed */
+    uint64_t site, path;         /* the keys for the state's ids */
+    uint64_t error, failed_call; /* the keys of texts, or 0 unless MPI ended the job here */
     jsi_state state;
 } jsi_rank_snapshot;
 

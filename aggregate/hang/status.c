@@ -67,8 +67,12 @@ static json_t *rank_json(const jsi_job *job, const jsi_snapshot *snapshot, uint3
     jsi_set(row, "for_s", jsi_json_seconds(is_under_way(rank) ? (double)rank->state.for_ns : NAN));
     jsi_set(row, "seen_s", jsi_json_seconds(rank->known ? (double)rank->state.time_ns : NAN));
     jsi_set(row, "ended", json_string(known ? jsi_ending_name(rank->state.ending) : "missing"));
-    bool has_code = rank->state.ending == JSI_ENDED_ABORTED || rank->state.ending == JSI_ENDED_SIGNALLED;
+    bool has_code =
+        (rank->state.ending == JSI_ENDED_ABORTED && !rank->error) || rank->state.ending == JSI_ENDED_SIGNALLED;
     jsi_set(row, "code", has_code ? json_integer((int32_t)rank->state.ending_code) : json_null());
+    jsi_set(row, "error", jsi_json_text(rank->error ? jsi_job_text(job, rank->error) : NULL));
+    if (rank->failed_call && !is_in_call(rank))
+        jsi_set(row, "in_call", jsi_json_text(jsi_job_text(job, rank->failed_call)));
     json_t *peers = json_array();
     for (uint32_t i = 0; is_in_call(rank) && i < rank->state.awaited_count; i++)
         jsi_append(peers, peer_or_tag(rank->state.awaited[i].peer));

@@ -55,7 +55,7 @@ static const struct {
     const char *text;
 } flaws[] = {
     {has_gaps, "some chunks are lost, so counts and times are too low"},
-    {was_aborted, "ended in MPI_Abort"},
+    {was_aborted, "ended in MPI_Abort or a fatal MPI error"},
     {was_signalled, "ended by a signal"},
     {has_no_ending, "no end was recorded: still running, killed, or the last data are lost"},
     {lacks_last_chunk, "the last chunk is missing"},

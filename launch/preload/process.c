@@ -1,5 +1,5 @@
 /* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
-#include "base/units.h"
+#include "base/text.h"
 #include "launch/preload/preload.h"
 #include "sampler/memory/hooks.h"
 #include "settings/launcher.h"

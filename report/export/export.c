@@ -1,8 +1,7 @@
 #include "report/command.h"
 #include "report/export/formats.h"
+#include "report/output.h"
 #include "report/text.h"
-
-#include <errno.h>
 
 enum { OUTPUT, SLICE };
 
@@ -25,18 +24,12 @@ bool jsi_all_succeeded(const jsi_workers *workers, bool succeeded) {
     return failures.count == 0;
 }
 
-static bool cannot_write(const jsi_export *export, jsi_error *error) {
-    return jsi_fail(error, "cannot write %s: %s", export->path, strerror(errno));
-}
-
 static bool write_file(jsi_export *export, jsi_export_format *write, jsi_error *error) {
     const jsi_workers *workers = export->job->workers;
-    bool opened = workers->process != 0 || (export->out = fopen(export->path, "we")) || cannot_write(export, error);
+    bool opened = workers->process != 0 || (export->out = jsi_open_output(export->path, error));
     if (!jsi_all_succeeded(workers, opened)) return false;
     bool sound = write(export, error);
-    if (!export->out) return sound;
-    bool failed = ferror(export->out);
-    return ((fclose(export->out) == 0 && !failed) || cannot_write(export, error)) && sound;
+    return (!export->out || jsi_close_output(export->out, export->path, error)) && sound;
 }
 
 static json_t *describe(const jsi_export *export, bool is_folder) {

@@ -4,7 +4,10 @@
 #include "sampler/core/process.h"
 #include "sampler/unwind/rules.h"
 
-enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384 };
+#include <signal.h>
+#include <ucontext.h>
+
+enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384, OWN_STACK_BYTES = 1 << 17 };
 
 typedef struct {
     uintptr_t address;
@@ -68,6 +71,24 @@ static int study_if_inside(struct dl_phdr_info *module, size_t size, void *argum
     return 1;
 }
 
+static search *wanted_aside;
+
+static void study_aside(void) { dl_iterate_phdr(study_if_inside, wanted_aside); }
+
+/* libunwind needs some KB, which a thread of the program may not have. No handler of the program's runs meanwhile. */
+static void study_on_own_stack(search *wanted) {
+    static _Alignas(16) char stack[OWN_STACK_BYTES];
+    static ucontext_t aside, back;
+    wanted_aside = wanted;
+    if (getcontext(&aside) != 0) return;
+    aside.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    aside.uc_link = &back;
+    sigfillset(&aside.uc_sigmask);
+    makecontext(&aside, study_aside, 0);
+    swapcontext(&back, &aside);
+    wanted_aside = NULL;
+}
+
 static known_address look_up(uintptr_t address, bool trusts_new_modules) {
     known_address *ways = &addresses[jsi_slot(address, RULE_BITS)], *place = &ways[evictions++ % RULE_WAYS];
     for (size_t i = RULE_WAYS; i-- > 0;) {
@@ -75,7 +96,7 @@ static known_address look_up(uintptr_t address, bool trusts_new_modules) {
         if (!ways[i].address) place = &ways[i];
     }
     search wanted = {.found.address = address, .trusts_new_modules = trusts_new_modules};
-    dl_iterate_phdr(study_if_inside, &wanted);
+    study_on_own_stack(&wanted);
     if (wanted.found.frame.module.id) *place = wanted.found;
     addresses_used = true;
     return wanted.found;

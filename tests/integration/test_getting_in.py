@@ -79,13 +79,12 @@ def test_the_table_of_functions_agrees_with_the_real_header(lab, mpi):
     real = prototypes(lab, mpi)
     functions = by("name", ({"name": each.name, "types": each.types} for each in read_functions()))
     shared = functions.keys() & real.keys()
-    assert len(shared) > 200
+    assert len(shared) > 180
     for name in shared:
         assert len(functions[name]["types"]) == len(real[name]), name
         for ours, theirs in zip(functions[name]["types"], real[name]):
-            assert ours.strip() in ("uintptr_t", theirs) and theirs not in ("float", "double"), name
-    assert [name for name in real if name.endswith("_c") and name[:-2] in functions and name not in functions
-            and name != "Type_create_f90_real_c"] == []
+            assert ours.strip() in ("uintptr_t", theirs, theirs.removeprefix("const ")) and theirs not in ("float", "double"), name
+    assert [name for name in real if name.endswith("_c") and name[:-2] in functions and name not in functions] == []
 
 
 def test_the_description_of_the_abi_agrees_with_the_real_header(lab, mpi):

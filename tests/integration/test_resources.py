@@ -66,7 +66,7 @@ def test_no_thread_of_ours_reserves_an_arena(lab, mpi, options):
 
 def test_calls_fit_on_a_small_stack(lab):
     depths, = json_lines(lab.profile(1, "--full", program(lab), "prints_stack_depth").stdout)
-    assert max(depths.values()) < 16384  # the smallest stack that a thread can have
+    assert depths["least_bytes"] <= 512 and depths["most_bytes"] <= 2048
 
 
 def test_a_stall_during_the_start_loses_no_rank(lab):
@@ -100,7 +100,7 @@ def test_a_program_that_is_replaced_before_it_starts_mpi_keeps_its_path(lab):
         shutil.copy(program(lab), lab.folder / name)
     lab.profile(1, "", "./program", "is_replaced_on_disk")
     assert "/proc/self/exe" not in lab.records(0)
-    assert "is_replaced_on_disk" in [site["function"] for site in lab.report("comm")["sites"]]
+    assert "start" in [site["function"] for site in lab.report("comm")["sites"]]
 
 
 @pytest.mark.parametrize("typed, stored", [

@@ -52,3 +52,14 @@ def test_a_hang_that_ended_in_a_kill(lab):
     assert counted(lab.report("summary", of=STORED / "killed"))["MPI_Barrier"] == (60, 0)
     status = lab.report("status", of=STORED / "killed")
     assert (status["state"], status["suspects"]) == ("hung", [1])
+
+
+@pytest.mark.parametrize("command", [["html"], ["export", "--format=folded"]])
+def test_no_output_replaces_a_measurements_own_file(lab, command):
+    lab.run(["jsirun", "true"])
+    log, = lab.runs()[0].iterdir()
+    before = log.read_bytes()
+    (lab.folder / "link").symlink_to(log)
+    for path in log, "link":
+        assert "measurement's own" in lab.run(["jsireport", *command, "-o", path, "measurement"], status=1).stderr
+    assert log.read_bytes() == before

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <unistd.h>
 
 static void start(void) { MPI_Init(NULL, NULL); }
@@ -40,21 +41,26 @@ static void prints_address_space(void) {
 enum { STACK_BYTES = 1 << 18, PAINT = 0xa5 };
 static _Alignas(4096) unsigned char stack[STACK_BYTES];
 
-KEPT size_t depth_of_calls(int count) {
+KEPT size_t depth_of_call(void) {
     volatile unsigned char *top = (unsigned char *)__builtin_frame_address(0), *at;
-    for (at = stack; at < top - 256; at++) *at = PAINT;
-    for (int i = 0; i < count; i++) MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+    for (at = stack; at < top - 64; at++) *at = PAINT;
+    MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
     for (at = stack; *at == PAINT;) at++;
     return (size_t)(top - at);
 }
 
 static void *measure_stack(void *unused) {
-    size_t first = depth_of_calls(1);
-    printf("{\"first_bytes\": %zu, \"later_bytes\": %zu}\n", first, depth_of_calls(100000));
+    size_t most = 0, least = SIZE_MAX;
+    for (int round = 0; round < 100; round++) {
+        size_t depth = depth_of_call();
+        most = depth > most ? depth : most;
+        least = depth < least ? depth : least;
+    }
+    printf("{\"most_bytes\": %zu, \"least_bytes\": %zu}\n", most, least);
     return unused;
 }
 
-/* Prints how much stack a thread's first call takes, and how much the later ones. */
+/* Prints how much stack a call takes, at most and at least. */
 static void prints_stack_depth(void) {
     pthread_attr_t attributes;
     pthread_t thread;
