@@ -232,6 +232,7 @@ def memory(bench: Bench) -> None:
         print_columns(bench.take_turns([PLAIN, *tools], measure),
                       {"peak": lambda run, _: run["peak_mib"],
                        "added": lambda run, plain: run["peak_mib"] - plain["peak_mib"],
+                       "of it in MPI's heap": lambda run, plain: run["heap_mib"] - plain["heap_mib"],
                        "private": lambda run, plain: run["private_mib"] - plain["private_mib"]}, 1)
 
 

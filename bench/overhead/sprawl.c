@@ -1,10 +1,11 @@
 /* Makes very many of whatever a tool keeps a table of, and prints the rank's peak resident size, and the memory that
- * it shares with no other process at the end.
+ * it shares with no other process at the end. JSI takes nothing from the C library's heap, so that part is MPI's.
  *
  *     sprawl SECONDS CALL_PATHS THREADS COMMUNICATORS     on one rank */
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <malloc.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@ static MPI_Comm communicators[MAX_COMMUNICATORS];
 static MPI_Request requests[MAX_COMMUNICATORS];
 static pthread_barrier_t all_threads;
 static uint64_t until_ns;
-static double private_mib;
+static double private_mib, heap_mib;
 
 #define CALL(number)                                                                                                   \
     case number:                                                                                                       \
@@ -74,7 +75,11 @@ static void *make_calls(void *argument) {
             call_along((unsigned)rand_r(&seed) % path_count,
                        communicators[(unsigned)rand_r(&seed) % communicator_count]);
     } while (jsi_now_ns() < until_ns);
-    if (!argument) private_mib = status_mib("RssAnon:") + perf_rings_mib();
+    pthread_barrier_wait(&all_threads);
+    if (!argument) {
+        private_mib = status_mib("RssAnon:") + perf_rings_mib();
+        heap_mib = (double)mallinfo2().arena / (1 << 20);
+    }
     pthread_barrier_wait(&all_threads);
     return NULL;
 }
@@ -126,6 +131,6 @@ int main(int argc, char **argv) {
     }
     MPI_Finalize();
     /* getrusage would give the launcher's peak where that is higher, since it survives exec. */
-    printf("peak_mib=%.3f private_mib=%.3f\n", status_mib("VmHWM:"), private_mib);
+    printf("peak_mib=%.3f private_mib=%.3f heap_mib=%.3f\n", status_mib("VmHWM:"), private_mib, heap_mib);
     return 0;
 }

@@ -22,6 +22,7 @@ else:
     MPIS = [name for name in ("openmpi", "mpich") if shutil.which(f"mpicc.{name}")] or [
         "openmpi" if shutil.which("ompi_info") else "mpich"]
 PYTHON = f"{STACK or '/usr'}/bin/python3"  # the one that has mpi4py
+FORTRAN = (STACK and shutil.which(STACK / "bin/gfortran")) or "gfortran"
 LIMIT_S = 180
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("JSI_")},
@@ -32,8 +33,8 @@ ENVIRONMENT = {
     "OMPI_MCA_btl": "self,vader",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMP_NUM_THREADS": "1",
-    **({"OMPI_CC": "cc", "OMPI_CXX": "c++", "OMPI_FC": "gfortran", "MPICH_CC": "cc", "MPICH_CXX": "c++",
-        "MPICH_FC": "gfortran", "LD_LIBRARY_PATH": f"{STACK}/lib"} if STACK else {}),
+    **({"OMPI_CC": "cc", "OMPI_CXX": "c++", "OMPI_FC": FORTRAN, "MPICH_CC": "cc", "MPICH_CXX": "c++",
+        "MPICH_FC": FORTRAN, "LD_LIBRARY_PATH": f"{STACK}/lib"} if STACK else {}),
 }
 
 

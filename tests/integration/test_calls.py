@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from lab import MPIS, PROGRAMS, PYTHON, by, counted, json_lines, line_of, needs, tool
+from lab import MPIS, PROGRAMS, PYTHON, STACK, by, counted, json_lines, line_of, needs, tool
 
 
 def calls(lab):
@@ -192,6 +192,8 @@ def test_a_spawned_job_is_a_run_of_its_own(lab):
 
 @pytest.mark.parametrize("binding", ["HEADER", "MODULE", "F08"])
 def test_fortran_calls_count_once_at_their_own_lines(lab, mpi, binding):
+    if STACK and binding != "HEADER" and not (STACK / "bin/gfortran").exists():
+        pytest.skip("this MPI's modules are another gfortran's")
     lab.profile(2, "", lab.build("bindings.F90", f"-D{binding}", "-fallow-argument-mismatch", "-w", mpi=mpi), mpi=mpi)
     assert calls(lab) == {"MPI_Init": (2, 0), "MPI_Irecv": (40, 0), "MPI_Isend": (40, 1600), "MPI_Waitall": (40, 0),
                           "MPI_Barrier": (80, 0), "MPI_Allgather": (40, 320), "MPI_Finalize": (2, 0)}
@@ -204,6 +206,6 @@ def test_fortran_calls_count_once_at_their_own_lines(lab, mpi, binding):
 def test_python_loads_mpi_late_and_is_counted_all_the_same(lab):
     needs(PYTHON, "-c", "import mpi4py")
     lab.profile(2, "", PYTHON, PROGRAMS / "objects.py")
-    seen = calls(lab)
+    seen = {name.removesuffix("_c"): sums for name, sums in calls(lab).items()}
     assert [seen[f"MPI_{name}"][0] for name in ("Send", "Mprobe", "Mrecv", "Barrier")] == [10, 10, 10, 20]
     assert len(lab.runs()) == 1

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from lab import BUILD, MPIS, PROGRAMS, ROOT, by, job, needs, tool
+from lab import BUILD, MPIS, PROGRAMS, ROOT, STACK, by, job, needs, tool
 
 needs_open_mpi = pytest.mark.skipif("openmpi" not in MPIS, reason="it needs Open MPI")
 
@@ -114,14 +114,15 @@ def remote_shell(lab):
     needs("unshare", "--uts", "true")
     script = lab.folder / "remote"
     script.write_text('#!/bin/sh\nwhile [ "${1#-}" != "$1" ]; do shift; done\nhost=$1\nshift\n'
-                      'exec env -i PATH="$PATH" unshare --uts sh -c "hostname $host; $*"\n')
+                      'exec env -i HOME="$HOME" PATH="$PATH" unshare --uts sh -c "hostname $host; $*"\n')
     script.chmod(0o755)
     return script
 
 
 def test_around_a_launcher_ranks_on_other_hosts_are_measured(lab, mpi, remote_shell):
+    loopback = [] if STACK else ["--mca", "oob_tcp_if_include", "lo"]  # Open MPI 5 refuses it
     options = {"openmpi": ["--mca", "plm_rsh_agent", remote_shell, "--mca", "btl", "self,tcp", "--mca",
-                           "btl_tcp_if_include", "lo", "--mca", "oob_tcp_if_include", "lo", "-x", "HOME", "--host"],
+                           "btl_tcp_if_include", "lo", *loopback, "-x", "HOME", "--host"],
                "mpich": ["-launcher", "ssh", "-launcher-exec", remote_shell, "-localhost", "127.0.0.1", "-hosts"]}[mpi]
     lab.run(["jsirun", "--period=2ms", "--", tool("mpirun", mpi), *options, "left,right", "-np", 2,
              lab.build("steps.c", mpi=mpi)], UCX_TLS="sm,self")
