@@ -5,5 +5,6 @@ jsi_layer(jsi_format SOURCES chunk.c critical_path.c devices.c epochs.c event_wr
           openmp.c reader.c scan.c writer.c
           USES jsi_base ${ZSTD_LIBRARY})
 target_include_directories(jsi_format SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})
-target_link_options(jsi_format INTERFACE LINKER:--exclude-libs,libzstd.a)
+target_link_options(jsi_format INTERFACE
+                    "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:LINKER:--exclude-libs,libzstd.a>")
 set_source_files_properties(chunk.c PROPERTIES COMPILE_OPTIONS -ffunction-sections)

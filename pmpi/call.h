@@ -56,14 +56,6 @@ extern uint32_t jsi_type_generation;
 #define JSI_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 #define JSI_ENTER(record, name) jsi_enter(record, JSI_FUNCTION_##name, false, JSI_RETURN_ADDRESS, JSI_FRAME)
 
-/* A core caches decoded instructions by their place in a page, and MPI's own nearly fill that cache. Wrappers that
- * happen to lie at the same place evict each other, which has doubled their cost. So the commonest are spread out. */
-#ifdef __x86_64__
-#define JSI_STARTS_IN(eighth) __attribute__((aligned(4096), patchable_function_entry(512 * (eighth), 512 * (eighth))))
-#else
-#define JSI_STARTS_IN(eighth)
-#endif
-
 JSI_INLINE jsi_mpi_call jsi_begun(jsi_call record, bool polls) {
     return (jsi_mpi_call){.record = record, .own = (jsi_mpi_thread *)record.thread->wrappers_state, .polls = polls};
 }

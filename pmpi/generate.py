@@ -12,9 +12,6 @@ from table import COLLECTIVES, Function, read_functions
 NOTICE = "/* Generated from functions.txt. */"
 AWAITS = {"await_peer": "PEER", "poll_peer": "PEER", "await_exchange": "PEER", "await_match": "PEER",
           "await_requests": "REQUESTS", "join": "MEMBERS"}
-# These start in successive eighths of a page: see JSI_STARTS_IN. Those in one column are seldom in one tight loop.
-COMMONEST = ("Send", "Recv", "Sendrecv", "Wait", "Isend", "Irecv", "Waitall", "Allreduce",
-             "Test", "Testany", "Iprobe", "Testall", "Bcast", "Barrier", "Waitany")
 
 
 def is_nonblocking(function: Function) -> bool:
@@ -96,10 +93,9 @@ def wrapper(function: Function) -> list[str]:
              *block("if (jsi_enter_timed(&record))",
                     [*head, *block("if (!call.record.tracing)", tail),
                      *block("if (call.record.tracing == JSI_TRACE_ALL)", tail), *tail])]
-    placed = f"JSI_STARTS_IN({COMMONEST.index(function.name) % 8}) " if function.name in COMMONEST else ""
     return [*block(f"static __attribute__((noinline)) {signature(function, 'general_')}",
                    ["jsi_call record;", *general("jsi_locals.return_address, jsi_locals.frame")]), "",
-            *block(f"static {placed}{signature(function)}",
+            *block(f"static {signature(function)}",
                    [*first, "jsi_call record;", "uintptr_t caller = JSI_RETURN_ADDRESS;",
                     *block(f"if (JSI_LIKELY(jsi_is_expected(&record, {number}, caller, JSI_FRAME)))", quick),
                     "jsi_locals.return_address = caller;", "jsi_locals.frame = JSI_FRAME;",
