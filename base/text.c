@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -107,4 +108,9 @@ size_t jsi_read_small_file(const char *path, char *into, size_t size) {
     if (length < 0) length = 0;
     into[length] = '\0';
     return (size_t)length;
+}
+
+uint64_t jsi_number_after(const char *text, const char *mark) {
+    const char *at = strstr(text, mark);
+    return at ? strtoull(at + strlen(mark), NULL, 10) : 0;
 }

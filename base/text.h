@@ -28,3 +28,6 @@ __attribute__((format(printf, 3, 4))) bool jsi_print(char *into, size_t size, co
 
 /* Reads the start of a small file, such as one in /proc, and ends it with a NUL. Returns the length, 0 on failure. */
 size_t jsi_read_small_file(const char *path, char *into, size_t size);
+
+/* The whole number that follows the first `mark` in such a text, or 0. */
+uint64_t jsi_number_after(const char *text, const char *mark);

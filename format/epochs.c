@@ -23,7 +23,7 @@ bool jsi_epoch_sum_add(jsi_epoch_sum *sum, const jsi_epoch *later) {
     if (merges) into->flags &= ~(uint32_t)JSI_EPOCH_HALTED;
     into->unobserved |= later->unobserved;
     for (unsigned i = 0; i < JSI_METRICS; i++) {
-        if (i == JSI_RESIDENT_BYTES)
+        if (jsi_metrics[i].kind == JSI_METRIC_PEAK)
             into->metrics[i] = JSI_MAX(into->metrics[i], later->metrics[i]);
         else
             into->metrics[i] += later->metrics[i];
@@ -49,4 +49,24 @@ void jsi_epoch_sum_free(jsi_epoch_sum *sum) {
     free(sum->epoch.edges.items);
     jsi_map_free(&sum->positions);
     *sum = (jsi_epoch_sum){0};
+}
+
+bool jsi_epoch_of_main_thread(const jsi_epoch *epoch, jsi_edge_sum *step, jsi_epoch *view) {
+    if (!epoch->metrics[JSI_WORK_STEPS]) return false;
+    double length_ns = (double)(epoch->end_ns - epoch->begin_ns), count = (double)epoch->metrics[JSI_WORK_STEPS];
+    double awake_ns = JSI_MIN((double)(epoch->metrics[JSI_MAIN_CPU_NS] + epoch->metrics[JSI_RUN_DELAY_NS]), length_ns);
+    *step = (jsi_edge_sum){.count = epoch->metrics[JSI_WORK_STEPS],
+                           .timed = epoch->metrics[JSI_WORK_STEPS],
+                           .compute_ns = awake_ns,
+                           .timed_ns = awake_ns,
+                           .timed_squares = awake_ns * awake_ns / count,
+                           .least_compute_ns = awake_ns / count,
+                           .call_ns = length_ns - awake_ns,
+                           .least_call_ns = (length_ns - awake_ns) / count};
+    *view = *epoch;
+    view->metrics[JSI_MPI_NS] = view->metrics[JSI_MPI_ASLEEP_NS] = (uint64_t)step->call_ns;
+    view->edges.items = step;
+    view->edges.count = view->edges.capacity = 1;
+    view->omp_edge_count = 0;
+    return true;
 }

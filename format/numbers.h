@@ -36,14 +36,9 @@ enum {
     JSI_EDGE_PARTLY_TIMED = 8,
 };
 
-/* What one step of a figure is worth. */
-static inline uint64_t jsi_metric_unit(unsigned figure) {
-    const uint32_t in_microseconds = 1U << JSI_MPI_NS | 1U << JSI_MAIN_CPU_NS | 1U << JSI_RUN_DELAY_NS |
-                                     1U << JSI_TOOL_NS | 1U << JSI_OTHER_CPU_NS | 1U << JSI_SYSTEM_NS |
-                                     1U << JSI_STEAL_NS | 1U << JSI_COUNTING_NS;
-    if (figure == JSI_RESIDENT_BYTES) return 4096;
-    return in_microseconds >> figure & 1 ? JSI_US : 1;
-}
+enum { JSI_EPOCH_HAS_LATE_METRICS = 256 }; /* likewise */
+
+static inline uint64_t jsi_metric_unit(unsigned metric) { return JSI_MAX(jsi_metrics[metric].unit, 1); }
 
 /* Cut at JSI_MAX_TEXT_BYTES. */
 void jsi_put_text(jsi_buffer *out, const char *text);

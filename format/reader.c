@@ -86,7 +86,8 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
     jsi_epoch *epoch = &reader->record.epoch;
     jsi_get_span(in, &epoch->begin_ns, &epoch->end_ns);
     epoch->flags = jsi_get_u32(in);
-    epoch->unobserved = (uint32_t)jsi_get_varint(in);
+    epoch->unobserved = jsi_get_varint(in) | (epoch->flags & JSI_EPOCH_HAS_LATE_METRICS ? 0 : JSI_LATE_METRIC_BITS);
+    epoch->flags &= ~(uint32_t)JSI_EPOCH_HAS_LATE_METRICS;
     memset(epoch->metrics, 0, sizeof epoch->metrics);
     for (uint64_t present = jsi_get_varint(in); present; present &= present - 1) {
         unsigned figure = (unsigned)__builtin_ctzll(present);
@@ -138,6 +139,9 @@ static void read_state(jsi_reader *reader, jsi_cursor *in) {
     uint64_t flags = jsi_get_varint(in);
     state->in_call = flags & 1;
     state->stopped = flags & 2;
+    state->sleep_can_end = flags & 4;
+    state->awaits_thread = flags & 8;
+    state->calls_go_on = flags & 16;
     state->site = jsi_get_site(in);
     state->path = jsi_get_u32(in);
     state->for_ns = jsi_get_time(in, JSI_MS);
@@ -221,6 +225,12 @@ static void read_device_event(jsi_reader *reader, jsi_cursor *in) {
     jsi_read_device_event(in, &reader->record.device_event);
 }
 
+static void read_file_use(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_file_use(in, &reader->record.file_use);
+    reader->record.file_use.path = get_text(reader, in, 0);
+    reader->record.file_use.mount = get_text(reader, in, 1);
+}
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
@@ -244,6 +254,7 @@ static const struct {
     [JSI_RECORD_OPERATION] = {read_operation, false},
     [JSI_RECORD_DEVICE_SUMS] = {read_device_sums, false},
     [JSI_RECORD_DEVICE_EVENT] = {read_device_event, true},
+    [JSI_RECORD_FILE_USE] = {read_file_use, false},
     [JSI_RECORD_HEAP] = {read_heap, false},
     [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };

@@ -4,6 +4,7 @@
 #include "format/critical_path.h"
 #include "format/devices.h"
 #include "format/events.h"
+#include "format/files.h"
 #include "format/heap.h"
 #include "format/openmp.h"
 
@@ -15,6 +16,7 @@ typedef struct {
         jsi_path path;
         jsi_site site;
         jsi_mark mark;
+        jsi_file_use file_use;
         jsi_competitor competitor;
         jsi_state state;
         jsi_note note;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "format/metrics.h"
 
 enum {
     JSI_FORMAT_VERSION = 1,
@@ -12,7 +13,6 @@ enum {
     JSI_MAX_MODULES = 1 << 12,
     JSI_MAX_DEPTH = 128,
     JSI_MAX_TEXT_BYTES = 4096,
-    JSI_MAX_COUNTERS = 8,
     JSI_MAX_AWAITED = 16,
     JSI_MAX_MEMBERS = 64,
     JSI_MAX_BATCH_EVENTS = 1 << 14,
@@ -45,6 +45,7 @@ typedef enum {
     JSI_RECORD_OPERATION = 25,
     JSI_RECORD_DEVICE_SUMS,
     JSI_RECORD_DEVICE_EVENT,
+    JSI_RECORD_FILE_USE,
     JSI_RECORD_TYPES
 } jsi_record_type;
 
@@ -63,9 +64,14 @@ typedef struct {
 #define JSI_KEY_ERROR "error"             /* with which MPI ended the job on this rank */
 #define JSI_KEY_FAILED_CALL "failed_call" /* where MPI named it */
 #define JSI_KEY_VERSION "jsi"
-#define JSI_KEY_CPUS "cpus"             /* those that the rank may run on, as a list such as `0,2-3` */
+#define JSI_KEY_CPUS "cpus"           /* those that its working threads may run on, as a list such as `0,2-3` */
+#define JSI_KEY_THREADS "threads"     /* the most that worked at a time */
+#define JSI_KEY_HOST_CPUS "host_cpus" /* how many the job's control group has */
+#define JSI_KEY_QUOTA "cpu_quota"     /* in thousandths of a CPU; absent where there is none */
+#define JSI_KEY_LAUNCHER "launcher"   /* openmpi, hydra, intel, slurm, flux or pals; absent for any other */
+#define JSI_KEY_RUNTIMES "runtimes"   /* those of openmp, openblas, mkl and blis that are loaded, with spaces between */
 #define JSI_KEY_PERIOD "real_period_ns" /* where the sample source cannot keep to --period */
-#define JSI_KEY_COUNTER "counter."      /* followed by a digit: the name of the figure JSI_FIRST_COUNTER + digit */
+#define JSI_KEY_COUNTER "counter."      /* followed by a digit: the name of the metric JSI_FIRST_COUNTER + digit */
 
 typedef struct {
     uint32_t id; /* from 1; 0 is code in no known module */
@@ -134,30 +140,6 @@ typedef struct {
 
 /* ---- Summaries ---- */
 
-typedef enum {
-    JSI_MPI_NS,       /* in calls, also unfinished ones, and polling loops, on the thread that spent most there */
-    JSI_MAIN_CPU_NS,  /* the main thread is the one that started MPI */
-    JSI_RUN_DELAY_NS, /* main thread: ready to run but not running */
-    JSI_TOOL_NS,
-    JSI_PROBE_NS, /* summed over JSI_PROBES */
-    JSI_PROBES,
-    JSI_RESIDENT_BYTES, /* the largest, where the others are sums */
-    JSI_OTHER_CPU_NS,   /* the program's other threads */
-    JSI_SYSTEM_NS,      /* the part of all threads' CPU time that went in the kernel */
-    JSI_PREEMPTIONS,
-    JSI_SLEEPS,
-    JSI_MINOR_FAULTS,
-    JSI_SAMPLES,
-    JSI_EVENTS,
-    JSI_STEAL_NS,
-    JSI_MAJOR_FAULTS,
-    JSI_READ_BYTES,
-    JSI_WRITTEN_BYTES,
-    JSI_COUNTING_NS, /* the part of JSI_TOOL_NS that no budget can thin */
-    JSI_FIRST_COUNTER,
-    JSI_METRICS = JSI_FIRST_COUNTER + JSI_MAX_COUNTERS
-} jsi_metric;
-
 enum {
     JSI_EDGE_AFTER_FAILED_POLL = 1,
     JSI_EDGE_WAITING = 2, /* the time before the call is a polling loop's, not computing */
@@ -192,14 +174,14 @@ enum {
 typedef struct {
     uint64_t begin_ns, end_ns;
     uint32_t flags;
-    uint32_t unobserved; /* a bit for each figure */
+    uint64_t unobserved; /* a bit for each metric */
     uint64_t metrics[JSI_METRICS];
     JSI_ARRAY(jsi_edge_sum) edges;
     size_t omp_edge_count; /* a report's stream moves those with JSI_EDGE_OPENMP past the end of `edges` */
 } jsi_epoch;
 
-static inline bool jsi_observed(const jsi_epoch *epoch, jsi_metric figure) {
-    return !(epoch->unobserved >> figure & 1);
+static inline bool jsi_observed(const jsi_epoch *epoch, jsi_metric metric) {
+    return !(epoch->unobserved >> metric & 1);
 }
 
 /* Where a rank is wanted but there is none to give. */
@@ -247,13 +229,16 @@ typedef struct {
 typedef struct {
     uint64_t time_ns;
     jsi_ending ending;
-    uint32_t ending_code;       /* the signal, or MPI_Abort's code */
-    bool in_call;               /* or in a loop of failed polls */
-    bool stopped;               /* measuring is, so only the time and the ending are known */
-    uint32_t site;              /* the call in progress, or else the last one */
-    uint32_t path;              /* where a rank that stands still outside MPI is, or JSI_PATH_WHOLE */
-    uint64_t for_ns;            /* since any thread last finished a call, failed polls aside */
-    uint64_t idle_ns;           /* since the process last computed or moved data, polling aside */
+    uint32_t ending_code; /* the signal, or MPI_Abort's code */
+    bool in_call;         /* or in a loop of failed polls */
+    bool stopped;         /* measuring is, so only the time and the ending are known */
+    bool sleep_can_end;   /* it sleeps outside MPI for a set time, for input or for a child */
+    bool awaits_thread;   /* or on a lock, or in a join */
+    bool calls_go_on; /* another thread goes on calling MPI, and the rest describes the main one, which has stopped */
+    uint32_t site;    /* the call in progress, or else the last one */
+    uint32_t path;    /* where a rank that has long been outside MPI is, or JSI_PATH_WHOLE */
+    uint64_t for_ns;  /* since any thread last finished a call, failed polls aside */
+    uint64_t idle_ns; /* since the process last computed or moved data, polling aside */
     uint64_t world_collectives; /* entered so far */
     uint64_t communicator;      /* of a collective in progress, or 0; the same number on all members */
     uint32_t member_count;      /* the members are the first `listed_count`, or else a progression */

@@ -92,7 +92,7 @@ static void put_edge(jsi_buffer *out, const jsi_edge_sum *edge) {
 void jsi_write_epoch(jsi_buffer *out, const jsi_epoch *epoch) {
     size_t start = jsi_record_begin(out, JSI_RECORD_EPOCH);
     put_span(out, epoch->begin_ns, epoch->end_ns);
-    jsi_put_varint(out, epoch->flags);
+    jsi_put_varint(out, epoch->flags | JSI_EPOCH_HAS_LATE_METRICS);
     jsi_put_varint(out, epoch->unobserved);
     uint64_t values[JSI_METRICS], present = 0;
     for (unsigned i = 0; i < JSI_METRICS; i++) {
@@ -147,7 +147,8 @@ void jsi_write_state(jsi_buffer *out, const jsi_state *state) {
     jsi_put_varint(out, jsi_in_units(state->time_ns, JSI_US));
     jsi_put_varint(out, state->ending);
     jsi_put_varint(out, state->ending_code);
-    jsi_put_varint(out, (state->in_call ? 1 : 0) | (state->stopped ? 2 : 0));
+    jsi_put_varint(out, (state->in_call ? 1 : 0) | (state->stopped ? 2 : 0) | (state->sleep_can_end ? 4 : 0) |
+                            (state->awaits_thread ? 8 : 0) | (state->calls_go_on ? 16 : 0));
     jsi_put_varint(out, state->site);
     jsi_put_varint(out, state->path);
     jsi_put_varint(out, jsi_in_units(state->for_ns, JSI_MS));

@@ -12,28 +12,6 @@ typedef struct {
     bool backtrace;
 } listing;
 
-static const char *const metric_names[JSI_FIRST_COUNTER] = {
-    [JSI_MPI_NS] = "mpi_ns",
-    [JSI_MAIN_CPU_NS] = "main_cpu_ns",
-    [JSI_RUN_DELAY_NS] = "run_delay_ns",
-    [JSI_TOOL_NS] = "tool_ns",
-    [JSI_PROBE_NS] = "probe_ns",
-    [JSI_PROBES] = "probes",
-    [JSI_RESIDENT_BYTES] = "resident_bytes",
-    [JSI_OTHER_CPU_NS] = "other_cpu_ns",
-    [JSI_SYSTEM_NS] = "system_ns",
-    [JSI_PREEMPTIONS] = "preemptions",
-    [JSI_SLEEPS] = "sleeps",
-    [JSI_MINOR_FAULTS] = "minor_faults",
-    [JSI_SAMPLES] = "samples",
-    [JSI_EVENTS] = "events",
-    [JSI_STEAL_NS] = "steal_ns",
-    [JSI_MAJOR_FAULTS] = "major_faults",
-    [JSI_READ_BYTES] = "read_bytes",
-    [JSI_WRITTEN_BYTES] = "written_bytes",
-    [JSI_COUNTING_NS] = "counting_ns",
-};
-
 static double seconds(uint64_t ns) { return jsi_seconds((double)ns); }
 
 static const char *printable(const listing *to, const char *text) {
@@ -85,8 +63,8 @@ static void list_epoch(const listing *to, const jsi_epoch *epoch) {
     fprintf(to->out, "epoch %.6f %.6f", seconds(epoch->begin_ns), seconds(epoch->end_ns));
     for (int i = 0; i < JSI_METRICS; i++) {
         if (!epoch->metrics[i] || !jsi_observed(epoch, (jsi_metric)i)) continue;
-        if (i < JSI_FIRST_COUNTER)
-            fprintf(to->out, " %s=%" PRIu64, metric_names[i], epoch->metrics[i]);
+        if (jsi_metrics[i].name)
+            fprintf(to->out, " %s=%" PRIu64, jsi_metrics[i].name, epoch->metrics[i]);
         else
             fprintf(to->out, " " JSI_KEY_COUNTER "%d=%" PRIu64, i - JSI_FIRST_COUNTER, epoch->metrics[i]);
     }

@@ -8,6 +8,8 @@
 #include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/files/collector.h"
+#include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
 #include "sampler/system/counters.h"
 #include "sampler/system/signals.h"
@@ -113,6 +115,7 @@ static void prepare_once(void) {
     if (!prepared) {
         pthread_atfork(prepare_to_fork, resume_after_fork, resume_in_child);
         pthread_key_create(&first_thread_end, first_thread_ends);
+        jsi_add_extension(&jsi_files_extension);
         prepared = true;
     }
     if (jsi_thread_id() == getpid()) pthread_setspecific(first_thread_end, &prepared);
@@ -139,6 +142,8 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     assignment = (jsi_assignment){0};
     jsi_describe_options(given, &assignment.attributes);
     copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
+    copy_variable(JSI_SERIAL_VARIABLE, jsi_self.job_mark, sizeof jsi_self.job_mark);
+    jsi_self.launcher = jsi_launcher_name();
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
     jsi_forget_notes();
     if (!jsi_names_lock_for_program()) return false;
@@ -150,6 +155,8 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
 
 static bool start_threads(jsi_file_thread *files) {
     prepare_once();
+    jsi_clock_choose();
+    jsi_wrap_file_calls();
     jsi_start_clock();
     assignment.files = files;
     copy_variable(JSI_SERIAL_VARIABLE, files->provisional, sizeof files->provisional);
@@ -203,5 +210,6 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
 
 static uintptr_t *hidden_caller(void) { return &jsi_locals.hidden_caller; }
 
-JSI_EXPORT const jsi_recorder_entries jsi_recorder = {record_serial, jsi_withdraw_serial, end_at_exit,
-                                                      give_way,      jsi_signal_action,   hidden_caller};
+JSI_EXPORT const jsi_recorder_entries jsi_recorder = {
+    record_serial, jsi_withdraw_serial,     end_at_exit, give_way, jsi_signal_action,
+    hidden_caller, jsi_wrap_file_calls_from};

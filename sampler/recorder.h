@@ -55,6 +55,8 @@ typedef struct {
                      struct sigaction *previous);
     /* Where, in the calling thread's storage, a Fortran binding's or another tool's entry leaves its return address. */
     uintptr_t *(*hidden_caller)(void);
+    /* Inside dlopen, for the modules from a place in the loader's list on. */
+    void (*modules_were_loaded)(size_t first_new);
 } jsi_recorder_entries;
 
 #define JSI_RECORDER_SYMBOL "jsi_recorder"

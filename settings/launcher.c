@@ -43,6 +43,15 @@ void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count) {
     *rank_count = 1;
 }
 
+const char *jsi_launcher_name(void) {
+    static const char *const rows[][2] = {
+        {"OMPI_COMM_WORLD_SIZE", "openmpi"}, {"I_MPI_HYDRA_UUID", "intel"}, {"PALS_APID", "pals"},
+        {"FLUX_TASK_RANK", "flux"},          {"MPI_LOCALNRANKS", "hydra"},  {"SLURM_STEP_ID", "slurm"}};
+    for (size_t i = 0; i < JSI_COUNT(rows); i++)
+        if (jsi_variable(rows[i][0])[0]) return rows[i][1];
+    return NULL;
+}
+
 void jsi_say_for_job(const char *format, ...) {
     char text[1024];
     uint32_t rank, rank_count;

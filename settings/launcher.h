@@ -20,6 +20,9 @@ const char *jsi_variable(const char *name);
 /* Rank 0 of 1 where there is no launcher. */
 void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count);
 
+/* As for JSI_KEY_LAUNCHER, or null. */
+const char *jsi_launcher_name(void);
+
 /* A line on stderr, from the launcher's first rank only. */
 __attribute__((format(printf, 1, 2))) void jsi_say_for_job(const char *format, ...);
 

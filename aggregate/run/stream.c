@@ -170,7 +170,7 @@ static bool place_epoch(jsi_stream *stream, jsi_epoch *epoch) {
     if (epoch->flags & ~stream->remarked_flags) remark_on_thinning(stream, epoch->flags);
     if (share == 1) return true;
     for (int i = 0; i < JSI_METRICS; i++)
-        if (i != JSI_RESIDENT_BYTES && i != JSI_PROBE_NS && i != JSI_PROBES) scale(&epoch->metrics[i], share);
+        if (jsi_metrics[i].kind == JSI_METRIC_SUM) scale(&epoch->metrics[i], share);
     JSI_EACH (edge, epoch->edges) cut_edge(edge, share);
     return true;
 }
@@ -226,6 +226,12 @@ static bool place_device_sums(jsi_stream *stream, jsi_device_sums *stretch) {
     return true;
 }
 
+static bool place_file_use(jsi_stream *stream, jsi_file_use *use) {
+    double share = place_span(stream, JSI_RECORD_FILE_USE, &use->begin_ns, &use->end_ns);
+    for (size_t i = 0; share < 1 && i < JSI_FILE_SUM_WORDS; i++) scale(&jsi_file_words(&use->sums)[i], share);
+    return share > 0;
+}
+
 static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
     event->launched_ns = job_time(stream->rank, event->launched_ns);
     return place_call(stream, &event->begin_ns, &event->end_ns);
@@ -242,6 +248,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
         return place_span(stream, record->type, &record->omp_counters.begin_ns, &record->omp_counters.end_ns) > 0;
     case JSI_RECORD_OMP_EVENTS: return place_omp_events(stream, &record->omp_events);
     case JSI_RECORD_TRAFFIC: return place_traffic(stream, &record->traffic);
+    case JSI_RECORD_FILE_USE: return place_file_use(stream, &record->file_use);
     case JSI_RECORD_MARK: return place_moment(stream, &record->mark.time_ns);
     case JSI_RECORD_COMPETITOR: return place_moment(stream, &record->competitor.time_ns);
     case JSI_RECORD_STATE: return place_moment(stream, &record->state.time_ns);
@@ -269,7 +276,8 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed;
     if (passed & JSI_WANT(EPOCH))
-        passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS));
+        passed |=
+            ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) | JSI_WANT(FILE_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

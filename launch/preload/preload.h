@@ -15,6 +15,9 @@ void *jsi_open_sibling(const char *name);
 /* Opens the recorder if it is not open yet. Null if it cannot be. Several threads may do so at once. */
 const jsi_recorder_entries *jsi_open_recorder(void);
 
+/* The same, but it opens nothing. */
+const jsi_recorder_entries *jsi_loaded_recorder(void);
+
 /* Keeps the library of ours that holds `address` from calling the program's functions for the C library's. */
 void jsi_bind_past_program(const void *address);
 

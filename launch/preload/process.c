@@ -35,6 +35,8 @@ const jsi_recorder_entries *jsi_open_recorder(void) {
     return JSI_ACQUIRE(recorder);
 }
 
+const jsi_recorder_entries *jsi_loaded_recorder(void) { return JSI_ACQUIRE(recorder); }
+
 static void end_recording(int status, void *unused) {
     (void)status, (void)unused;
     if (JSI_ACQUIRE(recorder)) recorder->exit();

@@ -174,6 +174,7 @@ __attribute__((constructor)) static void notice_new_modules(void) {
     bool entered = jsi_enter_loader();
     size_t first_new = 0;
     dl_iterate_phdr(scan_if_changed, &first_new);
+    if (first_new && jsi_loaded_recorder()) jsi_loaded_recorder()->modules_were_loaded(first_new);
     if (first_new && jsi_modules_were_loaded) jsi_modules_were_loaded(first_new);
     jsi_leave_loader(entered);
     errno = saved_errno;

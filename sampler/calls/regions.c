@@ -131,7 +131,7 @@ bool jsi_regions_trim(jsi_epoch *epoch) {
         epoch->end_ns = JSI_MIN(JSI_MAX(jsi_region_ended_ns(), epoch->begin_ns + measured_ns), epoch->end_ns);
     epoch->begin_ns = epoch->end_ns - measured_ns;
     for (int i = 0; i < JSI_METRICS; i++)
-        if (i != JSI_RESIDENT_BYTES && i != JSI_PROBE_NS && i != JSI_PROBES)
+        if (jsi_metrics[i].kind == JSI_METRIC_SUM)
             epoch->metrics[i] = (uint64_t)((double)epoch->metrics[i] * ((double)measured_ns / (double)length_ns) + 0.5);
     return true;
 }

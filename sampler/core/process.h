@@ -17,6 +17,8 @@ typedef struct {
     uint64_t origin_ns, origin_unix_ns; /* the rank's start, on the steady and the calendar clock */
     double clock_read_ns;               /* what one reading of the ticks costs */
     pid_t own_threads[2];               /* the helper and the file thread */
+    char job_mark[PATH_MAX];            /* what the environment of each of the job's ranks holds */
+    const char *launcher;               /* as for JSI_KEY_LAUNCHER, or null */
 } jsi_process;
 
 /* Set before the helper starts, and constant while it runs. */

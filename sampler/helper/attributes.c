@@ -6,6 +6,7 @@
 #include "sampler/core/process.h"
 #include "sampler/helper/secrets.h"
 #include "sampler/system/counters.h"
+#include "sampler/unwind/names.h"
 #include "selector/ranks.h"
 
 #include <sched.h>
@@ -30,7 +31,37 @@ static void describe_cpus(jsi_buffer *out) {
     jsi_write_attribute(out, JSI_KEY_CPUS, list);
 }
 
-void jsi_describe_process(const char *mpi, jsi_buffer *out) {
+static int add_runtime(struct dl_phdr_info *module, size_t size, void *list) {
+    static const char *const rows[][2] = {{"libgomp", "openmp"},  {"libomp", "openmp"},    {"libiomp", "openmp"},
+                                          {"libnvomp", "openmp"}, {"libcraymp", "openmp"}, {"openblas", "openblas"},
+                                          {"libmkl", "mkl"},      {"libblis", "blis"}};
+    (void)size;
+    for (size_t i = 0; i < JSI_COUNT(rows); i++) {
+        const char *found = strstr(module->dlpi_name, rows[i][0]);
+        bool is_other = found && jsi_starts_with(found, "libompi");
+        if (found && !is_other && !strstr(list, rows[i][1]))
+            stpcpy(stpcpy(strchr(list, '\0'), *(char *)list ? " " : ""), rows[i][1]);
+    }
+    return 0;
+}
+
+void jsi_describe_runtimes(jsi_buffer *out) {
+    char list[64] = "";
+    jsi_names_lock();
+    dl_iterate_phdr(add_runtime, list);
+    jsi_names_unlock();
+    if (list[0]) jsi_write_attribute(out, JSI_KEY_RUNTIMES, list);
+}
+
+static void describe_limits(const jsi_cgroup *cgroup, jsi_buffer *out) {
+    char text[32];
+    jsi_print(text, sizeof text, "%u", cgroup->cpu_count);
+    if (cgroup->cpu_count) jsi_write_attribute(out, JSI_KEY_HOST_CPUS, text);
+    jsi_print(text, sizeof text, "%ld", (long)(1000 * cgroup->quota_cpus));
+    if (cgroup->quota_cpus > 0) jsi_write_attribute(out, JSI_KEY_QUOTA, text);
+}
+
+void jsi_describe_process(const char *mpi, const jsi_cgroup *cgroup, jsi_buffer *out) {
     char text[1024] = "";
     gethostname(text, sizeof text - 1);
     jsi_write_attribute(out, JSI_KEY_HOST, text);
@@ -41,7 +72,9 @@ void jsi_describe_process(const char *mpi, jsi_buffer *out) {
     jsi_write_attribute(out, JSI_KEY_COMMAND, text);
     jsi_write_attribute(out, JSI_KEY_VERSION, JSI_VERSION);
     if (mpi) jsi_write_attribute(out, JSI_KEY_MPI, mpi);
+    if (jsi_self.launcher) jsi_write_attribute(out, JSI_KEY_LAUNCHER, jsi_self.launcher);
     describe_cpus(out);
+    describe_limits(cgroup, out);
     for (size_t i = 0; i < jsi_counter_count(); i++) {
         jsi_print(text, sizeof text, JSI_KEY_COUNTER "%zu", i);
         jsi_write_attribute(out, text, jsi_counter_name(i));

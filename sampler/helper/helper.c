@@ -53,7 +53,9 @@ typedef struct {
     jsi_detail detail;
     jsi_watch watch;
     jsi_straggler straggler;
-    jsi_competitors rivals;
+    jsi_competitors competitors;
+    jsi_threads threads;
+    jsi_buffer later_attributes;
     jsi_groups groups;
     jsi_progress progress;
 } helper;
@@ -78,9 +80,16 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
     jsi_tally_close(&self->tally, &self->budget, epoch);
     jsi_extensions_close_epoch(epoch);
     jsi_detail_close_epoch(&self->detail, epoch);
-    jsi_progress_update(&self->progress, &self->tally, epoch);
+    jsi_progress_update(&self->progress, &self->tally, &self->threads, epoch);
 
-    jsi_verdict verdict = jsi_watch_epoch(&self->watch, epoch, jsi_computing_for_ns(&self->tally, now_ns));
+    uint32_t threads_before = self->threads.working;
+    jsi_threads_watch(&self->threads, epoch, &self->later_attributes);
+    if (self->threads.working > JSI_MAX(threads_before, 1)) jsi_describe_runtimes(&self->later_attributes);
+
+    jsi_epoch of_main;
+    jsi_edge_sum step;
+    const jsi_epoch *watched = jsi_epoch_of_main_thread(epoch, &step, &of_main) ? &of_main : epoch;
+    jsi_verdict verdict = jsi_watch_epoch(&self->watch, watched, jsi_computing_for_ns(&self->tally, now_ns));
     if (verdict.promote && jsi_self.settings.promote) jsi_detail_promote(&self->detail, now_ns, JSI_PROMOTION_NS);
     if (jsi_self.settings.promote && jsi_self.rank_count > 1 && !(epoch->flags & JSI_EPOCH_SELECTED) &&
         now_ns >= self->detail.promoted_until_ns && jsi_straggler_epoch(&self->straggler, epoch, kind_of))
@@ -88,7 +97,7 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
     if (folder_state(self) == JSI_FOLDER_OPEN &&
         jsi_groups_wants_tracing(&self->groups, self->sender.files->folder, epoch))
         self->detail.joined = true;
-    jsi_competitors_watch(&self->rivals, epoch, &self->journal.records);
+    jsi_competitors_watch(&self->competitors, epoch, &self->journal.records);
     jsi_journal_add(&self->journal, epoch, verdict.departure);
 }
 
@@ -114,6 +123,8 @@ static void post_names(helper *self, uint64_t now_ns) {
     jsi_buffer *attributes = &self->assignment->attributes;
     jsi_buffer_clear(&self->names);
     if (self->attributes_sent++ < 2) jsi_put_bytes(&self->names, attributes->items, attributes->count);
+    jsi_put_bytes(&self->names, self->later_attributes.items, self->later_attributes.count);
+    if (self->attributes_sent >= 2) jsi_buffer_clear(&self->later_attributes);
     jsi_detail_describe(&self->detail, &self->names);
     jsi_names_lock();
     jsi_collect_names(&self->names);
@@ -267,7 +278,8 @@ static void begin(helper *self, jsi_assignment *assignment) {
 static void settle_in(helper *self) {
     jsi_assignment *assignment = self->assignment;
     if (!assignment->serial) jsi_file_thread_settle(assignment->files);
-    jsi_describe_process(assignment->serial ? NULL : assignment->mpi, &assignment->attributes);
+    jsi_cgroup_open(&self->usage.cgroup);
+    jsi_describe_process(assignment->serial ? NULL : assignment->mpi, &self->usage.cgroup, &assignment->attributes);
     jsi_detail_tend(&self->detail, jsi_read_time_ns());
 }
 
@@ -281,6 +293,8 @@ static void clean_up(helper *self) {
     jsi_queue_free(&self->queue);
     jsi_tally_free(&self->tally);
     jsi_watch_free(&self->watch);
+    jsi_threads_free(&self->threads);
+    free(self->later_attributes.items);
     free(self->names.items);
     free(self->epoch.edges.items);
 }

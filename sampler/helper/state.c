@@ -1,12 +1,17 @@
 #include "sampler/helper/state.h"
 
+#include "base/text.h"
 #include "sampler/calls/regions.h"
 #include "sampler/core/process.h"
+#include "sampler/files/collector.h"
 
 /* A thread that wakes now and then to look at a flag or a file uses less of a core than this. */
 static const double WORKING_SHARE = 0.05;
 /* After this long, it is worth finding out where a rank sleeps. */
 static const uint64_t STANDING_NS = 2 * JSI_S;
+
+/* A main thread that took turns at work and sleep for this long is the one for which the calls are made. */
+enum { MIN_WORKING_EPOCHS = 5 };
 
 static bool is_main(const jsi_thread *thread) { return (pid_t)JSI_LOAD(thread->id) == jsi_self.main_thread; }
 
@@ -46,12 +51,69 @@ static bool did_work(const jsi_tally *tally, const jsi_epoch *epoch) {
         else
             main_worked = moved_data && place->kind == JSI_IN_CALL && jsi_is_file_call(function_at(place)->kind);
     }
-    return main_worked || other_ns > WORKING_SHARE * length_ns;
+    return main_worked || other_ns > WORKING_SHARE * length_ns || jsi_files_were_used();
 }
 
-void jsi_progress_update(jsi_progress *progress, const jsi_tally *tally, const jsi_epoch *epoch) {
+/* Most MPIs spin while they wait, but some sleep, and only a look at the thread tells which. */
+static void estimate_sleep_in_calls(jsi_progress *progress, const jsi_tally *tally, jsi_epoch *epoch) {
+    const double weight = 0.25;
+    const uint64_t *metrics = epoch->metrics, length_ns = epoch->end_ns - epoch->begin_ns;
+    uint64_t asleep_ns = jsi_minus_or_zero(length_ns, metrics[JSI_MAIN_CPU_NS] + metrics[JSI_RUN_DELAY_NS]);
+    const jsi_thread *thread = leading_thread(tally);
+    if (!thread || !is_main(thread) ||
+        (double)JSI_MIN(asleep_ns, metrics[JSI_MPI_NS]) < WORKING_SHARE * (double)length_ns)
+        return;
+    const jsi_place *place = JSI_ACQUIRE(thread->place);
+    if (is_in_mpi(tally, thread)) {
+        bool sleeps = jsi_sleep_of(jsi_self.main_thread) != JSI_AWAKE;
+        if (JSI_ACQUIRE(thread->place) == place)
+            progress->asleep_in_calls += weight * (sleeps - progress->asleep_in_calls);
+    }
+    epoch->metrics[JSI_MPI_ASLEEP_NS] =
+        JSI_MIN(asleep_ns, (uint64_t)(progress->asleep_in_calls * (double)metrics[JSI_MPI_NS]));
+}
+
+/* Whether calls ended on other threads alone, which mostly did neither that nor anything else. */
+static bool calls_are_delegated(const jsi_tally *tally, const jsi_epoch *epoch) {
+    JSI_EACH_THREAD(thread)
+    if (is_main(thread) && thread->number < tally->threads.count &&
+        (tally->threads.items[thread->number].passes || is_in_mpi(tally, thread)))
+        return false;
+    double other_ns = (double)jsi_minus_or_zero(epoch->metrics[JSI_OTHER_CPU_NS], epoch->metrics[JSI_MPI_NS]);
+    return tally->progressed && other_ns < 2 * WORKING_SHARE * (double)(epoch->end_ns - epoch->begin_ns);
+}
+
+static void follow_main_thread(jsi_progress *progress, const jsi_tally *tally, jsi_epoch *epoch) {
+    char path[64], status[4096];
+    uint64_t before = progress->main_sleeps;
+    if (!calls_are_delegated(tally, epoch)) {
+        progress->main_sleeps = 0;
+        if (tally->progressed) progress->main_working_epochs = 0;
+        return;
+    }
+    if ((double)epoch->metrics[JSI_MAIN_CPU_NS] < WORKING_SHARE * (double)(epoch->end_ns - epoch->begin_ns)) return;
+    jsi_print(path, sizeof path, "/proc/self/task/%d/status", jsi_self.main_thread);
+    jsi_read_small_file(path, status, sizeof status);
+    progress->main_sleeps = jsi_number_after(status, "\nvoluntary_ctxt_switches:");
+    progress->main_worked_at_ns = epoch->end_ns;
+    if (before) epoch->metrics[JSI_WORK_STEPS] = jsi_minus_or_zero(progress->main_sleeps, before);
+    progress->main_working_epochs += epoch->metrics[JSI_WORK_STEPS] > 0;
+}
+
+/* Calls that go on are no progress if all that they did was to serve a thread that has stopped. */
+static bool main_has_stopped(const jsi_progress *progress, uint64_t now_ns) {
+    return progress->main_working_epochs >= MIN_WORKING_EPOCHS && now_ns > progress->main_worked_at_ns + STANDING_NS;
+}
+
+void jsi_progress_update(jsi_progress *progress, const jsi_tally *tally, jsi_threads *threads, jsi_epoch *epoch) {
+    estimate_sleep_in_calls(progress, tally, epoch);
+    follow_main_thread(progress, tally, epoch);
     if (tally->progressed) progress->called_at_ns = epoch->end_ns;
     if (tally->progressed || did_work(tally, epoch)) progress->worked_at_ns = epoch->end_ns;
+    if (epoch->end_ns > progress->worked_at_ns + STANDING_NS && epoch->end_ns > progress->looked_at_ns + STANDING_NS) {
+        progress->looked_at_ns = epoch->end_ns;
+        if (jsi_threads_work_unseen(threads)) progress->worked_at_ns = epoch->end_ns;
+    }
     /* A process that was stopped has not stood still of its own accord. */
     if (epoch->end_ns - epoch->begin_ns > STANDING_NS && !epoch->metrics[JSI_RUN_DELAY_NS])
         progress->worked_at_ns = epoch->end_ns;
@@ -75,7 +137,17 @@ void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally,
     state->for_ns = jsi_minus_or_zero(state->time_ns, JSI_MAX(progress->called_at_ns, jsi_region_began_ns()));
     state->idle_ns = jsi_minus_or_zero(state->time_ns, JSI_MAX(progress->worked_at_ns, jsi_region_began_ns()));
     if (thread && !describe_call(tally, thread, state)) state->communicator = state->awaited_count = 0;
-    if (!state->in_call && state->idle_ns >= STANDING_NS) state->path = jsi_sampling_sleeping_path(sampling);
+    if (main_has_stopped(progress, state->time_ns)) {
+        uint64_t still_ns = state->time_ns - progress->main_worked_at_ns;
+        *state = (jsi_state){state->time_ns,      state->ending,      state->ending_code,
+                             .calls_go_on = true, .for_ns = still_ns, .idle_ns = still_ns};
+    }
+    if (state->in_call || state->for_ns < STANDING_NS) return;
+    jsi_sleep sleep = jsi_sleep_of(jsi_self.main_thread);
+    state->sleep_can_end = sleep == JSI_SLEEPS_FOR_NOW;
+    state->awaits_thread = sleep == JSI_SLEEPS_ON_THREAD;
+    state->path = jsi_sampling_sleeping_path(sampling);
+    if (!state->path && sampling->last_main_ns + state->for_ns > state->time_ns) state->path = sampling->last_main_path;
 }
 
 uint64_t jsi_computing_for_ns(const jsi_tally *tally, uint64_t now_ns) {

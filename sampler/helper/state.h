@@ -3,13 +3,20 @@
 
 #include "sampler/calls/tally.h"
 #include "sampler/stacks/sampling.h"
+#include "sampler/system/threads.h"
 
 typedef struct {
-    uint64_t called_at_ns; /* when a call last ended, failed polls aside */
-    uint64_t worked_at_ns; /* when the process last computed or moved data */
+    uint64_t called_at_ns;  /* when a call last ended, failed polls aside */
+    uint64_t worked_at_ns;  /* when the process last computed or moved data */
+    uint64_t looked_at_ns;  /* for work that no metric shows */
+    double asleep_in_calls; /* the share of looks that found the main thread asleep in MPI */
+    /* Where another thread makes the calls. */
+    uint64_t main_sleeps, main_worked_at_ns;
+    uint32_t main_working_epochs;
 } jsi_progress;
 
-void jsi_progress_update(jsi_progress *progress, const jsi_tally *tally, const jsi_epoch *epoch);
+/* Also adds the metrics that depend on which thread is in MPI. */
+void jsi_progress_update(jsi_progress *progress, const jsi_tally *tally, jsi_threads *threads, jsi_epoch *epoch);
 
 /* Fills in all but the state's time and ending. */
 void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally, jsi_sampling *sampling,

@@ -198,6 +198,8 @@ static void add_sample(const jsi_raw_sample *raw, void *context) {
     jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
     sample.path = name_stack(&raw->stack, raw->thread, &sample);
+    if (raw->thread == jsi_self.main_thread)
+        sampling->last_main_ns = sample.time_ns, sampling->last_main_path = sample.path;
     if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
 }
 

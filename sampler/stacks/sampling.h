@@ -22,6 +22,8 @@ typedef struct {
     size_t thread_count;
     uint64_t next_census_ns, looked_at_ns, pause_ns, drained_at_ns;
     int main_syscall;
+    uint64_t last_main_ns; /* of the main thread's newest sample */
+    uint32_t last_main_path;
 
     /* What the drains have gathered. The caller empties them. */
     JSI_ARRAY(jsi_sample) samples;

@@ -7,11 +7,11 @@
 
 #include <unistd.h>
 
-enum { CROWDED_EPOCHS = 2, CALM_EPOCHS = 4, MAX_RIVALS = 4 };
-static const double CROWDED_SHARE = 0.05;
+enum { CONTENDED_EPOCHS = 2, CALM_EPOCHS = 4, MAX_COMPETITORS = 4 };
+static const double CONTENDED_SHARE = 0.05;
 static const uint64_t FIRST_PAUSE_NS = 200 * JSI_MS, LAST_PAUSE_NS = 300 * JSI_S;
 /* Reading all of /proc takes milliseconds on a large host. Each look is paid off by this multiple of its cost, which
- * keeps that near 0.1%. Some debt is allowed, so that a look at a passing blip does not blind the rank to a real rival.
+ * keeps that near 0.1%. Some debt is allowed, so that a look at a passing blip does not blind the rank to a real one.
  */
 static const uint64_t PAYMENT_PER_COST = 1000, MAX_DEBT_NS = 8 * JSI_S;
 
@@ -67,13 +67,24 @@ static bool any_thread_competes(const search *looking, long process) {
     return found;
 }
 
+/* A script may stand between a rank and its launcher. A namesake that was started for another run is another job. */
+static bool is_rank_of_this_job(const search *looking, long process, const task *other) {
+    static char variables[1 << 16];
+    char path[64];
+    if (jsi_self.rank_count == 1) return false;
+    if (other->parent == looking->self.parent) return true;
+    if (strcmp(other->name, looking->self.name) != 0) return false;
+    jsi_print(path, sizeof path, "/proc/%ld/environ", process);
+    size_t length = jsi_read_small_file(path, variables, sizeof variables);
+    return jsi_self.job_mark[0] && memmem(variables, length, jsi_self.job_mark, strlen(jsi_self.job_mark) + 1);
+}
+
 static void look_at(search *looking, long process) {
     task other;
     if (!read_task(process, process, &other)) return;
     if (!competes(looking, process, &other) && (other.threads < 2 || !any_thread_competes(looking, process))) return;
-    bool in_job = process == jsi_self.pid || other.parent == jsi_self.pid ||
-                  (other.parent == looking->self.parent && jsi_self.rank_count > 1) ||
-                  strcmp(other.name, looking->self.name) == 0;
+    bool in_job =
+        process == jsi_self.pid || other.parent == jsi_self.pid || is_rank_of_this_job(looking, process, &other);
     jsi_write_competitor(looking->out, &(jsi_competitor){looking->time_ns, (uint32_t)process, in_job, other.name});
     looking->found++;
 }
@@ -82,25 +93,26 @@ static void look(uint64_t time_ns, jsi_buffer *out) {
     search looking = {.time_ns = time_ns, .out = out};
     jsi_folder listing;
     if (!read_task(jsi_self.pid, jsi_self.main_thread, &looking.self) || !jsi_folder_open(&listing, "/proc")) return;
-    for (const char *name; looking.found < MAX_RIVALS && (name = jsi_folder_next(&listing));) {
+    for (const char *name; looking.found < MAX_COMPETITORS && (name = jsi_folder_next(&listing));) {
         long process = strtol(name, NULL, 10);
         if (process) look_at(&looking, process);
     }
     jsi_folder_close(&listing);
 }
 
-void jsi_competitors_watch(jsi_competitors *rivals, const jsi_epoch *epoch, jsi_buffer *out) {
-    bool crowded = (double)epoch->metrics[JSI_RUN_DELAY_NS] > CROWDED_SHARE * (double)(epoch->end_ns - epoch->begin_ns);
-    rivals->crowded_epochs = crowded ? rivals->crowded_epochs + 1 : 0;
-    rivals->calm_epochs = crowded ? 0 : rivals->calm_epochs + 1;
-    if (rivals->calm_epochs == CALM_EPOCHS) rivals->pause_ns = rivals->next_look_ns = 0;
-    if (rivals->crowded_epochs < CROWDED_EPOCHS || epoch->end_ns < rivals->next_look_ns ||
-        rivals->paid_at_ns > epoch->end_ns + MAX_DEBT_NS)
+void jsi_competitors_watch(jsi_competitors *competitors, const jsi_epoch *epoch, jsi_buffer *out) {
+    bool contended =
+        (double)epoch->metrics[JSI_RUN_DELAY_NS] > CONTENDED_SHARE * (double)(epoch->end_ns - epoch->begin_ns);
+    competitors->contended_epochs = contended ? competitors->contended_epochs + 1 : 0;
+    competitors->calm_epochs = contended ? 0 : competitors->calm_epochs + 1;
+    if (competitors->calm_epochs == CALM_EPOCHS) competitors->pause_ns = competitors->next_look_ns = 0;
+    if (competitors->contended_epochs < CONTENDED_EPOCHS || epoch->end_ns < competitors->next_look_ns ||
+        competitors->paid_at_ns > epoch->end_ns + MAX_DEBT_NS)
         return;
     uint64_t began_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     look(epoch->end_ns, out);
     uint64_t cost_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
-    rivals->pause_ns = JSI_MIN(JSI_MAX(2 * rivals->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
-    rivals->next_look_ns = epoch->end_ns + rivals->pause_ns;
-    rivals->paid_at_ns = JSI_MAX(rivals->paid_at_ns, epoch->end_ns) + PAYMENT_PER_COST * cost_ns;
+    competitors->pause_ns = JSI_MIN(JSI_MAX(2 * competitors->pause_ns, FIRST_PAUSE_NS), LAST_PAUSE_NS);
+    competitors->next_look_ns = epoch->end_ns + competitors->pause_ns;
+    competitors->paid_at_ns = JSI_MAX(competitors->paid_at_ns, epoch->end_ns) + PAYMENT_PER_COST * cost_ns;
 }

@@ -5,10 +5,10 @@
 #include "format/records.h"
 
 typedef struct {
-    uint32_t crowded_epochs, calm_epochs;
+    uint32_t contended_epochs, calm_epochs;
     uint64_t next_look_ns, pause_ns;
     uint64_t paid_at_ns; /* when the looks so far will have been paid off */
 } jsi_competitors;
 
-/* Now and then during a crowded spell, appends a record for each rival. */
-void jsi_competitors_watch(jsi_competitors *rivals, const jsi_epoch *epoch, jsi_buffer *out);
+/* Now and then during a contended spell, appends a record for each rival. */
+void jsi_competitors_watch(jsi_competitors *competitors, const jsi_epoch *epoch, jsi_buffer *out);

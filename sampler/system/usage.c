@@ -64,11 +64,6 @@ void jsi_usage_of_writer_changed(void) {
     for (size_t i = 0; i < USAGE_FIELDS; i++) JSI_STORE(writer_usage[i], fields[i]);
 }
 
-static uint64_t number_after(const char *text, const char *mark) {
-    const char *at = strstr(text, mark);
-    return at ? strtoull(at + strlen(mark), NULL, 10) : 0;
-}
-
 /* Returns a bit for each figure that could not be read. */
 static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
     uint64_t program[USAGE_FIELDS], tool[USAGE_FIELDS];
@@ -90,12 +85,12 @@ static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]
     char text[256];
     uint32_t unobserved = 0;
     if (!jsi_reread(usage->schedstat, text, sizeof text)) unobserved |= 1U << JSI_RUN_DELAY_NS | 1U << JSI_STEAL_NS;
-    totals[JSI_RUN_DELAY_NS] = number_after(text, " ");
+    totals[JSI_RUN_DELAY_NS] = jsi_number_after(text, " ");
     if (!jsi_reread(usage->io, text, sizeof text)) unobserved |= 1U << JSI_READ_BYTES | 1U << JSI_WRITTEN_BYTES;
-    totals[JSI_READ_BYTES] = number_after(text, "rchar:");
-    totals[JSI_WRITTEN_BYTES] = number_after(text, "wchar:");
+    totals[JSI_READ_BYTES] = jsi_number_after(text, "rchar:");
+    totals[JSI_WRITTEN_BYTES] = jsi_number_after(text, "wchar:");
     if (!jsi_reread(usage->statm, text, sizeof text)) unobserved |= 1U << JSI_RESIDENT_BYTES;
-    totals[JSI_RESIDENT_BYTES] = number_after(text, " ") * (uint64_t)getpagesize();
+    totals[JSI_RESIDENT_BYTES] = jsi_number_after(text, " ") * (uint64_t)getpagesize();
     /* A peak between two readings shows in the kernel's high-water mark. */
     if (high_water_bytes > usage->high_water_bytes)
         totals[JSI_RESIDENT_BYTES] = JSI_MAX(totals[JSI_RESIDENT_BYTES], high_water_bytes);
@@ -109,6 +104,7 @@ void jsi_usage_open(jsi_usage *usage) {
                          .io = jsi_open_thread_file(jsi_self.main_thread, "io"),
                          .statm = jsi_open_thread_file(jsi_self.main_thread, "statm"),
                          .own_schedstat = jsi_open_thread_file(jsi_thread_id(), "schedstat")};
+    usage->cgroup.statistics = -1;
     read_totals(usage, usage->totals);
     usage->totals[JSI_TOOL_NS] = 0;
 }
@@ -131,6 +127,34 @@ static void find_steal(jsi_usage *usage, jsi_epoch *epoch) {
     usage->unexplained_ns = JSI_MAX(gap_ns, 0);
 }
 
+/* Only the host's totals tell interrupts from a hypervisor, and on a large host they are dear to read. */
+static void find_interrupts(jsi_usage *usage, jsi_epoch *epoch) {
+    enum { INTERRUPT_FIELD = 5, SOFT_INTERRUPT_FIELD, STEAL_FIELD, FIELDS };
+    const uint64_t slight_ns = JSI_EPOCH_NS / 50;
+    if (epoch->metrics[JSI_STEAL_NS] > slight_ns && epoch->end_ns >= usage->next_host_look_ns) {
+        char text[256] = "", *at = text + strlen("cpu");
+        uint64_t ticks[FIELDS];
+        jsi_read_small_file("/proc/stat", text, sizeof text);
+        for (size_t i = 0; i < FIELDS; i++) ticks[i] = strtoull(at, &at, 10);
+        uint64_t interrupts = ticks[INTERRUPT_FIELD] + ticks[SOFT_INTERRUPT_FIELD];
+        double added = (double)(interrupts - usage->interrupt_ticks),
+               stolen = (double)(ticks[STEAL_FIELD] - usage->steal_ticks);
+        if (added + stolen > 0) usage->interrupt_share = added / (added + stolen);
+        usage->interrupt_ticks = interrupts;
+        usage->steal_ticks = ticks[STEAL_FIELD];
+        usage->next_host_look_ns = epoch->end_ns + JSI_S;
+    }
+    epoch->metrics[JSI_INTERRUPT_NS] = (uint64_t)(usage->interrupt_share * (double)epoch->metrics[JSI_STEAL_NS]);
+}
+
+/* The group's figure is summed over its CPUs, and each of the two is booked only when the wait ends. */
+static void find_throttling(jsi_usage *usage, jsi_epoch *epoch) {
+    uint64_t throttled_ns = jsi_cgroup_take_throttled_ns(&usage->cgroup),
+             available_ns = throttled_ns + usage->spare_throttled_ns;
+    epoch->metrics[JSI_THROTTLED_NS] = JSI_MIN(available_ns, epoch->metrics[JSI_RUN_DELAY_NS]);
+    usage->spare_throttled_ns = JSI_MIN(available_ns - epoch->metrics[JSI_THROTTLED_NS], throttled_ns);
+}
+
 void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
     uint64_t totals[JSI_FIRST_COUNTER] = {0};
     epoch->unobserved |= read_totals(usage, totals);
@@ -142,16 +166,19 @@ void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
     find_steal(usage, epoch);
     /* Waiting for the helper is no sign of a crowded core. */
     epoch->metrics[JSI_RUN_DELAY_NS] = jsi_minus_or_zero(epoch->metrics[JSI_RUN_DELAY_NS], epoch->metrics[JSI_TOOL_NS]);
+    find_interrupts(usage, epoch);
+    find_throttling(usage, epoch);
 }
 
 uint64_t jsi_usage_take_own_delay(jsi_usage *usage) {
     char text[256];
     uint64_t before_ns = usage->own_delay_ns;
-    if (jsi_reread(usage->own_schedstat, text, sizeof text)) usage->own_delay_ns = number_after(text, " ");
+    if (jsi_reread(usage->own_schedstat, text, sizeof text)) usage->own_delay_ns = jsi_number_after(text, " ");
     return jsi_minus_or_zero(usage->own_delay_ns, before_ns);
 }
 
 void jsi_usage_close(jsi_usage *usage) {
+    jsi_cgroup_close(&usage->cgroup);
     close(usage->own_schedstat);
     close(usage->schedstat);
     close(usage->io);

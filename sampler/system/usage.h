@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/records.h"
+#include "sampler/system/cgroup.h"
 
 #include <sys/types.h>
 #include <time.h>
@@ -13,6 +14,10 @@ typedef struct {
     uint64_t high_water_bytes;
     int64_t unexplained_ns;
     bool may_be_asleep; /* since an earlier epoch: a sleep is counted when it begins */
+    jsi_cgroup cgroup;  /* to be opened once the program no longer waits */
+    uint64_t spare_throttled_ns;
+    uint64_t next_host_look_ns, interrupt_ticks, steal_ticks;
+    double interrupt_share;
 } jsi_usage;
 
 /* Takes the starting values. Runs on the helper. */
