@@ -70,3 +70,17 @@ void jsi_read_omp_counters(jsi_cursor *in, jsi_omp_counters *counters) {
     counters->counter_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_COUNTERS);
     for (uint32_t i = 0; i < counters->counter_count; i++) counters->values[i] = jsi_get_varint(in);
 }
+
+void jsi_split_omp_edges(jsi_epoch *epoch) {
+    size_t calls = 0;
+    epoch->omp_edge_count = 0;
+    if (!(epoch->flags & JSI_EPOCH_OPENMP)) return;
+    JSI_EACH (edge, epoch->edges) {
+        if (edge->flags & JSI_EDGE_OPENMP) continue;
+        jsi_edge_sum call = *edge;
+        *edge = epoch->edges.items[calls];
+        epoch->edges.items[calls++] = call;
+    }
+    epoch->omp_edge_count = epoch->edges.count - calls;
+    epoch->edges.count = calls;
+}

@@ -56,6 +56,15 @@ static inline jsi_omp_kind jsi_omp_kind_of(const jsi_edge_sum *edge) {
 static inline bool jsi_omp_is_step(jsi_omp_kind kind) { return kind >= JSI_OMP_BARRIER && kind <= JSI_OMP_JOIN; }
 static inline bool jsi_omp_is_wait(jsi_omp_kind kind) { return kind >= JSI_OMP_TASKWAIT && kind <= JSI_OMP_JOIN; }
 
+/* Moves the threads' edges past the end of the epoch's, out of the way of analyses of calls. */
+void jsi_split_omp_edges(jsi_epoch *epoch);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declared name */
+#define JSI_EACH_OMP_EDGE(edge, epoch)                                                                                 \
+    for (const jsi_edge_sum *edge = (epoch)->omp_edge_count ? (epoch)->edges.items + (epoch)->edges.count : NULL;      \
+         edge && edge < (epoch)->edges.items + (epoch)->edges.count + (epoch)->omp_edge_count; edge++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* Such as `omp parallel`, which is also the function of its sites, and `parallel`. */
 const char *jsi_omp_function(jsi_omp_kind kind);
 static inline const char *jsi_omp_name(jsi_omp_kind kind) { return jsi_omp_function(kind) + strlen("omp "); }

@@ -177,7 +177,7 @@ typedef struct {
     uint64_t unobserved; /* a bit for each metric */
     uint64_t metrics[JSI_METRICS];
     JSI_ARRAY(jsi_edge_sum) edges;
-    size_t omp_edge_count; /* a report's stream moves those with JSI_EDGE_OPENMP past the end of `edges` */
+    size_t omp_edge_count; /* see jsi_split_omp_edges */
 } jsi_epoch;
 
 static inline bool jsi_observed(const jsi_epoch *epoch, jsi_metric metric) {

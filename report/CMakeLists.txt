@@ -1,22 +1,9 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+
 include(page/page.cmake)
-set(commands
-    ${page_sources}
-    anomalies.c variance.c time_axis.c
-    summary.c
-    openmp/listing.c openmp/regions.c
-    hotspots.c
-    comm.c
-    structure.c
-    efficiency.c waits.c
-    status.c
-    memory.c
-    devices/kernels.c devices/listing.c
-    diff.c
-    scaling.c
-    export/export.c export/folded.c export/graphml.c export/perfetto.c export/tables.c
-)
-jsi_layer(jsi_report SOURCES arguments.c csv.c invocation.c json.c listing.c output.c progress.c text.c ${commands}
-          USES jsi_aggregate)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+list(FILTER sources EXCLUDE REGEX "/otf2[a-z_]*.c$")
+jsi_layer(jsi_report SOURCES ${sources} ${page_template} USES jsi_aggregate PkgConfig::JANSSON)
 jsi_program(jsireport SOURCES jsireport.c USES jsi_report)
 jsi_program(jsiread SOURCES jsiread.c USES jsi_report)
 

@@ -1,9 +1,7 @@
 /* A command of jsireport. Each is defined in a file of its own, and has a row in JSI_COMMANDS. */
 #pragma once
 
-#include "aggregate/result.h"
-
-#include <stdio.h>
+#include "report/view/fields.h"
 
 /* In the order of --help. `X(name)` stands for `const jsi_command jsi_name_command`. */
 #define JSI_COMMANDS(X)                                                                                                \
@@ -11,6 +9,7 @@
     X(anomalies)                                                                                                       \
     X(variance)                                                                                                        \
     X(hotspots)                                                                                                        \
+    X(io)                                                                                                              \
     X(comm)                                                                                                            \
     X(structure)                                                                                                       \
     X(waits)                                                                                                           \
@@ -59,19 +58,22 @@ typedef struct {
 
 typedef struct {
     const char *name, *help;
-    /* The result, to which `schema` and `warnings` are then added, or null with an error. With --mpi every process
-     * calls it, so a command that writes files looks at its job's `team->process`. */
-    json_t *(*run)(jsi_query *query, jsi_error *error);
-    /* The finding first, then the evidence, then what to try. The warnings are printed after it. */
-    void (*print_text)(FILE *out, const json_t *result);
+    /* The result's struct, or null with an error. With --mpi every process calls it, so a command that writes files
+     * looks at its job's `workers->process`. The three views after it get that struct. */
+    const void *(*run)(jsi_query *query, jsi_error *error);
+    /* Its fields, for JSON, CSV and the page. */
+    void (*describe)(json_t *out, const void *result);
+    /* The text: first the finding, with which the page's section also begins; then the evidence and what to try. */
+    void (*print_lead)(FILE *out, const void *result);
+    void (*print_details)(FILE *out, const void *result); /* may be null */
     const char *csv_list; /* the key of the list that CSV shows unless --list names another */
     jsi_report_option options[JSI_MAX_OWN_OPTIONS];
     /* Null for a report. A command that writes files lists its formats here, the default first and null last; its
-     * result is then always shown by `print_text`. */
+     * result is then always shown as text, and needs no `describe`. */
     const char *const *formats;
     /* Left out for a command that takes one measurement. */
     const char *operands;
-    size_t least_runs, most_runs;
+    size_t min_runs, max_runs;
 } jsi_command;
 
 #define JSI_DECLARE_COMMAND(name) extern const jsi_command jsi_##name##_command;

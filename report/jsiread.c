@@ -1,10 +1,11 @@
 /* jsiread: writes a measurement's records as text, a file for each rank. */
+#include "aggregate/open/open.h"
 #include "aggregate/run/engine.h"
-#include "aggregate/run/warnings.h"
 #include "base/text.h"
-#include "report/arguments.h"
-#include "report/listing.h"
-#include "report/progress.h"
+#include "report/cli/arguments.h"
+#include "report/cli/progress.h"
+#include "report/listing/listing.h"
+#include "report/view/warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -79,11 +80,9 @@ static bool convert(const jsi_value *values, jsi_scope *scope, jsi_error *error)
     scope->leaves_no_index = true;
     jsi_job *job = jsi_job_open(values[INPUT].text, scope, &workers, error);
     bool written = job && write_ranks(job, values[OUTPUT].text, values[BACKTRACE].on, error);
-    json_t *warnings = written ? jsi_job_warnings(job) : NULL;
+    jsi_lines warnings = written ? jsi_warning_lines(job) : (jsi_lines){0};
     jsi_progress_bar_stop();
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        fprintf(stderr, "jsiread: warning: %s\n", json_string_value(json_array_get(warnings, i)));
-    json_decref(warnings);
+    JSI_EACH (line, warnings) fprintf(stderr, "jsiread: warning: %s\n", *line);
     jsi_job_close(job);
     return written;
 }

@@ -1,11 +1,11 @@
 /* jsireport: opens the measurements, runs one command on them, and shows its result. */
-#include "aggregate/run/warnings.h"
+#include "aggregate/open/open.h"
 #include "base/text.h"
-#include "report/csv.h"
-#include "report/invocation.h"
-#include "report/json.h"
-#include "report/progress.h"
-#include "report/text.h"
+#include "report/cli/invocation.h"
+#include "report/cli/progress.h"
+#include "report/view/csv.h"
+#include "report/view/json.h"
+#include "report/view/warnings.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -33,15 +33,13 @@ static int complain(const jsi_workers *workers, jsi_error *error, int status) {
     return status;
 }
 
-static json_t *all_warnings(const jsi_query *query) {
-    if (query->job_count == 1) return jsi_job_warnings(query->jobs[0]);
-    json_t *all = json_array();
-    for (size_t i = 0; i < query->job_count; i++) {
-        json_t *warnings = jsi_job_warnings(query->jobs[i]);
-        for (size_t k = 0; k < json_array_size(warnings); k++)
-            jsi_append(
-                all, jsi_json_printf("%s: %s", query->jobs[i]->folder, json_string_value(json_array_get(warnings, k))));
-        json_decref(warnings);
+static jsi_lines all_warnings(const jsi_query *query) {
+    jsi_lines all = {0};
+    for (jsi_job **job = query->jobs; job < query->jobs + query->job_count; job++) {
+        jsi_lines own = jsi_warning_lines(*job);
+        JSI_EACH (line, own)
+            JSI_APPEND(query->jobs[0], all,
+                       query->job_count > 1 ? jsi_sentence(*job, "%s: %s", (*job)->folder, *line) : *line);
     }
     return all;
 }
@@ -63,21 +61,27 @@ static bool print_as_csv(json_t *report, const char *list, jsi_error *error) {
         return jsi_fail(error, "--list cannot be '%.100s': this report's lists are%s", list, known);
     }
     jsi_print_csv(stdout, rows);
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        fprintf(stderr, "jsireport: warning: %s\n", json_string_value(json_array_get(warnings, i)));
     return true;
 }
 
-static bool print(const jsi_invocation *invocation, json_t *report, jsi_error *error) {
-    const char *format = invocation->command->formats ? "text" : invocation->query.format;
-    if (strcmp(format, "csv") == 0) return print_as_csv(report, invocation->csv_list, error);
-    if (strcmp(format, "json") == 0) {
-        jsi_print_json(stdout, report);
-    } else {
-        invocation->command->print_text(stdout, report);
-        jsi_print_bullets(stdout, "Warnings", json_object_get(report, "warnings"));
+static bool print(const jsi_invocation *invocation, const void *result, jsi_lines warnings, jsi_error *error) {
+    const jsi_command *command = invocation->command;
+    if (command->formats || strcmp(invocation->query.format, "text") == 0) {
+        command->print_lead(stdout, result);
+        if (command->print_details) command->print_details(stdout, result);
+        jsi_print_bullets(stdout, "Warnings", &warnings);
+        return true;
     }
-    return true;
+    json_t *report = json_pack("{s:i}", "schema", SCHEMA);
+    JSI_PUT(report, "warnings", warnings);
+    command->describe(report, result);
+    bool as_csv = strcmp(invocation->query.format, "csv") == 0,
+         printed = !as_csv || print_as_csv(report, invocation->csv_list, error);
+    if (!as_csv) jsi_print_json(stdout, report);
+    JSI_EACH (line, warnings)
+        if (as_csv && printed) fprintf(stderr, "jsireport: warning: %s\n", *line);
+    json_decref(report);
+    return printed;
 }
 
 static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
@@ -85,14 +89,12 @@ static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
     jsi_error error;
     /* The other processes have no use for long lists. */
     if (workers->process != 0) query->extent = JSI_BRIEF;
-    json_t *result = invocation->command->run(query, &error);
+    const void *result = invocation->command->run(query, &error);
     if (!result) return complain(workers, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
-    json_t *report = json_pack("{s:i, s:o}", "schema", SCHEMA, "warnings", all_warnings(query));
-    json_object_update_new(report, result);
+    jsi_lines warnings = all_warnings(query);
     jsi_progress_bar_stop();
-    bool printed = workers->process != 0 || print(invocation, report, &error);
-    json_decref(report);
-    if (!printed) return complain(workers, &error, JSI_EXIT_USAGE);
+    if (workers->process == 0 && !print(invocation, result, warnings, &error))
+        return complain(workers, &error, JSI_EXIT_USAGE);
     if (fflush(stdout) == 0 && !ferror(stdout)) return query->exit_status;
     jsi_fail(&error, "cannot write the report: %s", strerror(errno));
     return complain(workers, &error, JSI_EXIT_UNREADABLE);
@@ -115,7 +117,7 @@ static int open_and_report(jsi_invocation *invocation, const jsi_workers *worker
     return status;
 }
 
-static int start_team_and_report(jsi_invocation *invocation) {
+static int start_workers_and_report(jsi_invocation *invocation) {
     jsi_workers workers = jsi_workers_of_threads(invocation->threads);
     jsi_error error;
     bool ready = !invocation->mpi || jsi_workers_of_processes(invocation->threads, &workers, &error);
@@ -141,7 +143,7 @@ int main(int count, char **arguments) {
     jsi_invocation invocation;
     jsi_error error;
     int status = jsi_read_invocation(arguments, &invocation, &error)
-                     ? start_team_and_report(&invocation)
+                     ? start_workers_and_report(&invocation)
                      : complain(&(jsi_workers){0}, &error, JSI_EXIT_USAGE);
     jsi_invocation_free(&invocation);
     return status;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/account/totals.h"
+#include "aggregate/run/result.h"
 
 typedef struct {
     uint64_t key; /* the site's */

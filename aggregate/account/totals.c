@@ -5,6 +5,7 @@
 void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     jsi_rank_totals *rank = &totals->rank;
     uint64_t resident_bytes = JSI_MAX(rank->metrics[JSI_RESIDENT_BYTES], epoch->metrics[JSI_RESIDENT_BYTES]);
+    jsi_add_epoch_parts(&rank->parts, epoch);
     rank->flags |= epoch->flags;
     rank->observed |= ~epoch->unobserved;
     rank->wall_ns += epoch->end_ns - epoch->begin_ns;
@@ -25,8 +26,8 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     }
 }
 
-double jsi_total(const jsi_rank_totals *totals, jsi_metric figure) {
-    return totals->observed >> figure & 1 ? (double)totals->metrics[figure] : NAN;
+double jsi_total(const jsi_rank_totals *totals, jsi_metric metric) {
+    return totals->observed >> metric & 1 ? (double)totals->metrics[metric] : NAN;
 }
 
 /* An estimate from thinned timing can exceed the time that there was. */

@@ -1,14 +1,19 @@
 /* Adds up one rank's epochs: the sums that most analyses start from. For use inside a map. */
 #pragma once
 
+#include "aggregate/account/parts.h"
 #include "aggregate/run/stream.h"
 
 typedef struct {
     uint32_t rank;
     uint32_t flags;    /* of any epoch */
-    uint32_t observed; /* a bit for each figure that some epoch has */
+    uint64_t observed; /* a bit for each metric that some epoch has */
     uint64_t wall_ns;  /* the time that epochs cover */
     uint64_t metrics[JSI_METRICS];
+    jsi_time_parts parts;
+    /* Where it ran, in the account. What was not recorded is 0. */
+    uint64_t cpus; /* the key of a text */
+    uint32_t threads, host_cpus, quota_millicpus;
 } jsi_rank_totals;
 
 typedef struct {
@@ -27,8 +32,8 @@ typedef struct {
 
 void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch);
 
-/* These are NAN where the figure was never observed. */
-double jsi_total(const jsi_rank_totals *totals, jsi_metric figure);
+/* These are NAN where the metric was never observed. */
+double jsi_total(const jsi_rank_totals *totals, jsi_metric metric);
 double jsi_total_mpi_ns(const jsi_rank_totals *totals);
 double jsi_total_compute_ns(const jsi_rank_totals *totals); /* all time outside MPI */
 

@@ -3,8 +3,6 @@
 #include "aggregate/devices/operations.h"
 #include "aggregate/run/engine.h"
 
-#include <math.h>
-
 enum { WORK, DEVICES, RANKS, TABLES };
 enum { SHAPES_PER_KERNEL = 8, IDLEST_DEVICES = 8 };
 
@@ -45,8 +43,7 @@ static void add_sum(jsi_stream *stream, const jsi_known_operation *operation, co
                     jsi_operation_ns(sum),
                     (double)sum->bytes * (double)sum->timed / (double)JSI_MAX(sum->count, 1),
                     (double)sum->time_ns};
-    if (sum->timed < sum->count)
-        jsi_stream_remark(stream, false, "some device work was counted but not timed, so its time is an estimate");
+    if (sum->timed < sum->count) jsi_stream_remark(stream, JSI_WARN_DEVICE_UNTIMED);
     jsi_table_add(work, &row, 1);
 }
 
@@ -61,9 +58,9 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
             rank.wall_ns += (double)(record->epoch.end_ns - record->epoch.begin_ns);
             continue;
         }
-        const jsi_device_sums *stretch = &record->device_sums;
-        for (uint32_t i = 0; i < stretch->device_count; i++) devices[i].busy_ns += (double)stretch->busy_ns[i];
-        JSI_EACH (sum, stretch->sums) {
+        const jsi_device_sums *interval = &record->device_sums;
+        for (uint32_t i = 0; i < interval->device_count; i++) devices[i].busy_ns += (double)interval->busy_ns[i];
+        JSI_EACH (sum, interval->sums) {
             const jsi_known_operation *operation = jsi_operation_by_id(stream, &operations, sum->operation);
             if (!operation) continue;
             add_sum(stream, operation, sum, &out[WORK]);
@@ -113,76 +110,48 @@ static jsi_table group(const jsi_job *job, const jsi_table *work,
     return groups;
 }
 
-static json_t *work_json(const char *key, json_t *title, const work_row *row) {
-    bool timed = row->timed_ns > 0;
-    return json_pack("{s:o, s:o, s:o, s:o}", key, title, "count", jsi_json_whole(row->count), "time_s",
-                     jsi_json_seconds(timed ? row->time_ns : NAN), "mean_s",
-                     jsi_json_seconds(timed ? row->time_ns / row->count : NAN));
+static jsi_device_work work_of(const jsi_job *job, const char *name, const work_row *row) {
+    double time_ns = row->timed_ns > 0 ? row->time_ns : NAN;
+    return (jsi_device_work){name,
+                             jsi_program_frame(job, row->operation.path),
+                             jsi_whole(row->count),
+                             jsi_whole(row->bytes),
+                             time_ns,
+                             time_ns / row->count,
+                             .bytes_per_s = row->timed_bytes / jsi_seconds(row->timed_ns)};
 }
 
-static json_t *with_origin(const jsi_job *job, const work_row *row, json_t *object) {
-    const jsi_frame *frame = jsi_program_frame(job, row->operation.path);
-    jsi_set(object, "function", jsi_json_text(frame ? frame->function : NULL));
-    jsi_set(object, "location", jsi_json_location(frame));
-    return object;
-}
-
-static double time_of(const jsi_table *rows) {
-    double time_ns = 0;
-    JSI_EACH_ROW (work_row, row, *rows) time_ns += row->time_ns;
-    return time_ns;
-}
-
-static void add_kernels(const jsi_job *job, const jsi_table *work, json_t *result) {
-    jsi_table kernels = group(job, work, by_name), shapes = group(job, work, by_shape);
-    json_t *rows = json_array();
-    double all_ns = time_of(&kernels);
-    JSI_EACH_ROW (work_row, kernel, kernels) {
-        json_t *row =
-            with_origin(job, kernel, work_json("name", jsi_json_text(jsi_job_text(job, kernel->key)), kernel));
-        jsi_set(row, "share", jsi_json_number(kernel->time_ns / all_ns));
-        jsi_set(row, "shapes", json_array());
-        jsi_append(rows, row);
+/* Returns their time. */
+static double list_work(const jsi_job *job, const jsi_table *groups, jsi_device_works *list) {
+    double all_ns = 0;
+    JSI_EACH_ROW (work_row, row, *groups) all_ns += row->time_ns;
+    JSI_EACH_ROW (work_row, row, *groups) {
+        jsi_operation_kind kind = row->operation.kind;
+        bool is_named = kind == JSI_KERNEL || kind == JSI_DEVICE_WAIT;
+        jsi_device_work work =
+            work_of(job, is_named ? jsi_job_text(job, row->operation.name) : jsi_operation_kind_name(kind), row);
+        work.share = row->time_ns / all_ns;
+        JSI_APPEND(job, *list, work);
     }
-    JSI_EACH_ROW (work_row, shape, shapes) {
-        const work_row *kernel = jsi_table_find(&kernels, shape->operation.name);
-        json_t *list = json_object_get(json_array_get(rows, (size_t)(kernel - (work_row *)kernels.items)), "shapes");
+    return all_ns;
+}
+
+static void list_all_work(const jsi_job *job, const jsi_table *work, jsi_kernels *result) {
+    enum { KERNELS, SHAPES, DIRECTIONS, LINES, GROUPINGS };
+    jsi_table by[GROUPINGS] = {group(job, work, by_name), group(job, work, by_shape), group(job, work, by_direction),
+                               group(job, work, by_waiting_line)};
+    result->kernel_ns = by[KERNELS].count ? list_work(job, &by[KERNELS], &result->kernels) : NAN;
+    result->transfer_ns = work->count ? list_work(job, &by[DIRECTIONS], &result->transfers) : NAN;
+    result->wait_ns = work->count ? list_work(job, &by[LINES], &result->waits) : NAN;
+    JSI_EACH_ROW (work_row, shape, by[SHAPES]) {
+        const work_row *row = jsi_table_find(&by[KERNELS], shape->operation.name);
+        jsi_device_work *kernel = &result->kernels.items[row - (work_row *)by[KERNELS].items];
         jsi_shape_label label = jsi_label_shape(&shape->operation.shape);
-        if (json_array_size(list) < SHAPES_PER_KERNEL)
-            jsi_append(list, work_json("shape", jsi_json_text(label.text[0] ? label.text : NULL), shape));
+        if (kernel->shapes.count < SHAPES_PER_KERNEL)
+            JSI_APPEND(job, kernel->shapes,
+                       work_of(job, label.text[0] ? jsi_keep(job, jsi_copy_text(label.text)) : NULL, shape));
     }
-    jsi_set(result, "kernel_s", jsi_json_seconds(kernels.count ? all_ns : NAN));
-    jsi_set(result, "kernels", rows);
-    jsi_table_free(&kernels);
-    jsi_table_free(&shapes);
-}
-
-static void add_transfers(const jsi_job *job, const jsi_table *work, json_t *result) {
-    jsi_table directions = group(job, work, by_direction);
-    json_t *rows = json_array();
-    JSI_EACH_ROW (work_row, sum, directions) {
-        json_t *row = work_json("direction", json_string(jsi_operation_kind_name(sum->operation.kind)), sum);
-        jsi_set(row, "bytes", jsi_json_whole(sum->bytes));
-        jsi_set(row, "bytes_per_s", jsi_json_number(sum->timed_bytes / jsi_seconds(sum->timed_ns)));
-        jsi_append(rows, with_origin(job, sum, row));
-    }
-    jsi_set(result, "transfer_s", jsi_json_seconds(work->count ? time_of(&directions) : NAN));
-    jsi_set(result, "transfers", rows);
-    jsi_table_free(&directions);
-}
-
-static void add_waits(const jsi_job *job, const jsi_table *work, const jsi_table *ranks, json_t *result) {
-    jsi_table lines = group(job, work, by_waiting_line);
-    json_t *rows = json_array();
-    double wall_ns = 0;
-    JSI_EACH_ROW (rank_row, rank, *ranks) wall_ns += rank->wall_ns;
-    JSI_EACH_ROW (work_row, line, lines)
-        jsi_append(rows, with_origin(job, line,
-                                     work_json("call", jsi_json_text(jsi_job_text(job, line->operation.name)), line)));
-    jsi_set(result, "wait_s", jsi_json_seconds(work->count ? time_of(&lines) : NAN));
-    jsi_set(result, "wait_share", jsi_json_number(time_of(&lines) / wall_ns));
-    jsi_set(result, "waits", rows);
-    jsi_table_free(&lines);
+    for (int i = 0; i < GROUPINGS; i++) jsi_table_free(&by[i]);
 }
 
 static int idlest_first(const void *left, const void *right) {
@@ -192,41 +161,36 @@ static int idlest_first(const void *left, const void *right) {
     return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->device, b->device);
 }
 
-static json_t *device_json(const jsi_job *job, const device_row *device) {
-    json_t *row = json_object();
-    jsi_set(row, "rank", jsi_json_count(device->rank));
-    jsi_set(row, "host", jsi_json_text(jsi_host_name(job, jsi_job_rank(job, device->rank))));
-    jsi_set(row, "device", jsi_json_count(device->device));
-    jsi_set(row, "name", jsi_json_text(jsi_job_text(job, device->name)));
-    jsi_set(row, "busy_s", jsi_json_seconds(device->busy_ns));
-    jsi_set(row, "idle_s", jsi_json_seconds(device->wall_ns - device->busy_ns));
-    jsi_set(row, "idle_share", jsi_json_number(1 - device->busy_ns / device->wall_ns));
-    return row;
-}
-
-static void add_devices(const jsi_job *job, jsi_table *devices, jsi_extent extent, json_t *result) {
-    json_t *rows = json_array();
+static void list_devices(const jsi_job *job, jsi_table *devices, jsi_extent extent, jsi_kernels *result) {
     double busy_ns = 0, wall_ns = 0;
     jsi_table_sort(devices, idlest_first);
-    JSI_EACH_ROW (device_row, device, *devices) {
-        busy_ns += device->busy_ns;
-        wall_ns += device->wall_ns;
-        if (extent == JSI_WHOLE || json_array_size(rows) < IDLEST_DEVICES) jsi_append(rows, device_json(job, device));
+    JSI_EACH_ROW (device_row, row, *devices) {
+        busy_ns += row->busy_ns;
+        wall_ns += row->wall_ns;
+        jsi_device_use use = {row->rank,
+                              row->device,
+                              jsi_host_of(job, row->rank),
+                              jsi_job_text(job, row->name),
+                              row->busy_ns,
+                              row->wall_ns - row->busy_ns,
+                              1 - row->busy_ns / row->wall_ns};
+        if (extent == JSI_WHOLE || result->devices.count < IDLEST_DEVICES) JSI_APPEND(job, result->devices, use);
     }
-    jsi_set(result, "idle_share", jsi_json_number(1 - busy_ns / wall_ns));
-    jsi_set(result, "devices", rows);
+    result->idle_share = 1 - busy_ns / wall_ns;
 }
 
-json_t *jsi_kernels(jsi_job *job, jsi_extent extent) {
+const jsi_kernels *jsi_find_kernels(const jsi_job *job, jsi_extent extent) {
     jsi_table tables[TABLES] = {JSI_KEYED(work_row, add_work), JSI_LIST(device_row), JSI_LIST(rank_row)};
     jsi_pass pass = {.title = "Device work", .wanted = JSI_WANT(DEVICE_SUMS) | JSI_WANT(EPOCH), .map = map_rank};
     if (jsi_has_devices(job)) jsi_run_pass(job, &pass, tables, TABLES);
     jsi_table_sort(&tables[WORK], longest_first);
-    json_t *result = json_pack("{s:b}", "recorded", jsi_has_devices(job));
-    add_kernels(job, &tables[WORK], result);
-    add_transfers(job, &tables[WORK], result);
-    add_waits(job, &tables[WORK], &tables[RANKS], result);
-    add_devices(job, &tables[DEVICES], extent, result);
+    jsi_kernels *result = JSI_RESULT(job, jsi_kernels);
+    result->recorded = jsi_has_devices(job);
+    list_all_work(job, &tables[WORK], result);
+    double wall_ns = 0;
+    JSI_EACH_ROW (rank_row, rank, tables[RANKS]) wall_ns += rank->wall_ns;
+    result->wait_share = fmax(result->wait_ns, 0) / wall_ns;
+    list_devices(job, &tables[DEVICES], extent, result);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
     return result;
 }

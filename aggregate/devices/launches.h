@@ -3,7 +3,7 @@
 
 #include "aggregate/devices/operations.h"
 
-/* The launches of one series that ended in one stretch. */
+/* The launches of one series that ended in one interval. */
 typedef struct {
     uint64_t series;
     double begin_ns, end_ns;
@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     jsi_known_operation kernel;
     const jsi_launches *first, *end; /* without the very first, which may include compiling */
-    double calm_ns;                  /* a launch at the device's best times */
-    double usual_ns;                 /* the same, unless the job's other devices are clearly quicker */
+    double own_ns;                   /* a launch at the device's best times */
+    double baseline_ns;              /* the same, unless the job's other devices are clearly quicker */
     double bar;                      /* the share by which launches must be slower before it means anything */
 } jsi_launch_series;
 
@@ -35,15 +35,15 @@ typedef struct {
 typedef struct {
     jsi_table kernels;
     double waiting_share; /* of the time outside MPI */
-} jsi_device_norms;
+} jsi_device_baselines;
 
 #define JSI_LAUNCH_RECORDS (JSI_WANT(EPOCH) | JSI_WANT(DEVICE_SUMS))
 
 /* The caller frees `kernels`. */
-jsi_device_norms jsi_device_norms_find(jsi_job *job);
+jsi_device_baselines jsi_device_baselines_find(const jsi_job *job);
 
-/* The stream must want JSI_LAUNCH_RECORDS. `norms` may be null. */
-jsi_launch_history jsi_launch_history_read(jsi_stream *stream, const jsi_device_norms *norms);
+/* The stream must want JSI_LAUNCH_RECORDS. `baselines` may be null. */
+jsi_launch_history jsi_launch_history_read(jsi_stream *stream, const jsi_device_baselines *baselines);
 void jsi_launch_history_free(jsi_launch_history *history);
 
 double jsi_amount_between(const jsi_timed_amounts *amounts, double begin_ns, double end_ns);

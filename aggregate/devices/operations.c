@@ -33,7 +33,7 @@ jsi_table jsi_read_operations(jsi_stream *stream) {
 
 const jsi_known_operation *jsi_operation_by_id(jsi_stream *stream, const jsi_table *operations, uint32_t id) {
     const jsi_known_operation *found = jsi_table_find(operations, id);
-    if (!found) jsi_stream_remark(stream, false, "the names of some device work are lost, and that work is left out");
+    if (!found) jsi_stream_remark(stream, JSI_WARN_DEVICE_NAMES_LOST);
     return found;
 }
 

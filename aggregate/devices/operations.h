@@ -11,8 +11,6 @@ typedef struct {
     jsi_shape shape;
 } jsi_known_operation;
 
-static inline bool jsi_has_devices(const jsi_job *job) { return jsi_job_ran_with(job, "--gpu"); }
-
 /* Returns a keyed table, which the caller frees, and starts the stream over. */
 jsi_table jsi_read_operations(jsi_stream *stream);
 

@@ -1,7 +1,17 @@
+/* The speed of each device's kernels over time: their baseline time over the time that they took. */
 #pragma once
 
-#include "aggregate/result.h"
+#include "aggregate/run/result.h"
 
-/* Adds `devices` to the result of the variance analysis: the speed of each device's kernels in the same steps, the
- * slowest device first. */
-void jsi_add_device_speeds(jsi_job *job, size_t steps, jsi_extent extent, json_t *variance);
+typedef struct {
+    uint32_t rank, device;
+    const char *host, *name;
+    const char *kernel; /* that lost most beyond its noise, or null */
+    float mean_speed;
+    const float *speed; /* for each step; NAN where there is nothing to compare */
+} jsi_device_speed;
+
+typedef JSI_ARRAY(jsi_device_speed) jsi_device_speeds;
+
+/* The steps begin with the scope. The slowest device comes first. */
+jsi_device_speeds jsi_find_device_speeds(const jsi_job *job, double step_ns, size_t steps, jsi_extent extent);

@@ -1,32 +1,20 @@
 #include "aggregate/diagnosis/code.h"
 
-#include "aggregate/openmp/slow_threads.h"
+#include "aggregate/run/engine.h"
 
-#include <math.h>
-
-/* Enough ranks to show the usual stacks, and few enough to read at once in any job. */
+/* Enough ranks to show the stacks, and few enough to read at once in any job. */
 enum { MAX_WITNESSES = 16 };
-/* Fewer samples than these are no picture of a fault, or of the usual. */
-static const double MIN_SAMPLES = 3, MIN_USUAL_SAMPLES = 30;
-/* A function is named when it holds this share of the extra time, by this many deviations of the sampling. */
-static const double MIN_EXTRA_SHARE = 0.3, SURE_DEVIATIONS = 3;
 
-/* A function is new when it holds this share of the samples, and this many times its usual share. */
-static const double MIN_NEW_CODE_SHARE = 0.08, NEW_CODE_FACTOR = 10;
-/* The mix of code is the same as usual while no function has grown by this factor. */
-static const double GROWN_FACTOR = 1.5;
-/* Where one function seems to hold this multiple of all the extra time, the usual stacks are of another phase. */
-static const double MAX_EXTRA_MULTIPLE = 2.5;
-/* The extra time is known only to about this share, which a function's usual samples must not turn into blame. */
-static const double EXTRA_DOUBT = 0.5;
+/* After the fault itself, the sources of stacks to compare with, the best first. */
+typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, SOURCES } source;
 
-/* After the fault itself, the sources of usual stacks, the best first. */
-typedef enum { IN_FAULT, OTHERS_MEANWHILE, ITSELF_OTHERWISE, OTHERS_OTHERWISE, ROLES } role;
+/* The path of the samples that cannot hold the extra time. */
+enum { BLAMELESS = JSI_PATH_WHOLE };
 
 typedef struct {
     uint64_t key, path;
-    uint32_t finding;
-    role role;
+    uint32_t question;
+    source source;
     double weight_ns, samples;
 } path_row;
 
@@ -34,284 +22,263 @@ typedef struct {
 typedef struct {
     uint64_t key;
     const jsi_frame *frame;
-    double weight_ns[ROLES];
+    double weight_ns[SOURCES];
 } place_row;
 
 typedef struct {
-    const jsi_findings *findings;
+    const jsi_code_questions *questions;
     jsi_rank_set ranks;
 } pass_context;
 
 typedef struct {
-    double weight_ns[ROLES], samples[ROLES];
-    role usual;         /* IN_FAULT where there are no usual stacks */
-    double extra_share; /* of the time that the fault's samples stand for */
+    double weight_ns[SOURCES], samples[SOURCES];
+    source baseline; /* IN_FAULT where there is nothing to compare with */
+    double extra_share, blameless_share;
 } comparison;
 
-bool jsi_cause_lies_in_code(const jsi_finding *finding) {
-    if (finding->cause == JSI_CAUSE_DEVICE) return false;
-    jsi_sign sign = finding->lead.sign;
-    return finding->cause != JSI_CAUSE_SLOW_CPU && sign != JSI_SIGN_DELAY && sign != JSI_SIGN_STOPPED &&
-           sign != JSI_SIGN_TRANSFER;
-}
+typedef JSI_ARRAY(jsi_span) span_list;
 
-static bool wants_samples(const jsi_finding *finding) {
-    return jsi_cause_lies_in_code(finding) || finding->cause == JSI_CAUSE_SLOW_CPU;
-}
+/* ---- Sorting the samples ---- */
 
 static void merge_paths(void *into, const void *from) {
-    path_row *sum = into;
-    const path_row *more = from;
-    *sum = (path_row){more->key,
-                      more->path,
-                      more->finding,
-                      more->role,
-                      sum->weight_ns + more->weight_ns,
-                      sum->samples + more->samples};
+    ((path_row *)into)->weight_ns += ((const path_row *)from)->weight_ns;
+    ((path_row *)into)->samples += ((const path_row *)from)->samples;
 }
 
-/* ROLES for a sample that says nothing about the finding. */
-static role role_of(const jsi_finding *finding, uint32_t rank, const jsi_record *record) {
-    const jsi_episode *lead = &finding->lead;
+static bool is_of_thread(int32_t thread, const jsi_sample *sample) {
+    return thread == JSI_WHOLE_RANK || (thread == 0 && sample->flags & JSI_SAMPLE_MAIN) ||
+           sample->thread == (uint32_t)(JSI_FIRST_OMP_SAMPLE_THREAD + thread);
+}
+
+/* SOURCES for a sample that says nothing about the question. */
+static source source_of(const jsi_code_question *question, bool culprit, const jsi_record *record) {
     double time_ns = (double)record->sample.time_ns;
-    bool during = time_ns >= lead->begin_ns && time_ns <= lead->end_ns,
-         culprit = jsi_rank_set_has(&finding->ranks, rank);
-    bool asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
-    if (!wants_samples(finding) || asleep != (lead->sign == JSI_SIGN_SLEEP)) return ROLES;
-    if (!jsi_is_episodes_thread(lead, &record->sample)) return ROLES;
+    bool during = time_ns >= question->begin_ns && time_ns <= question->end_ns,
+         asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
+    if (question->filter != JSI_WHEN_IN_FILES && asleep != (question->filter == JSI_WHEN_ASLEEP)) return SOURCES;
+    if (question->filter == JSI_WHEN_ALONE && !(record->sample.flags & JSI_SAMPLE_MAIN)) return SOURCES;
+    if (!is_of_thread(question->thread, &record->sample)) return SOURCES;
     if (culprit && during) return IN_FAULT;
-    if (record->window.reason != JSI_WINDOW_PLANNED) return ROLES;
-    if (culprit) return ITSELF_OTHERWISE;
-    return during ? OTHERS_MEANWHILE : OTHERS_OTHERWISE;
+    if (record->window.reason != JSI_WINDOW_PLANNED ||
+        (question->baseline_end_ns > 0 && time_ns > question->baseline_end_ns))
+        return SOURCES;
+    return culprit ? ITSELF_OTHERWISE : during ? OTHERS_MEANWHILE : OTHERS_OTHERWISE;
 }
 
-/* Where samples see the kernel, those outside it take no page faults, and count for no function. */
-static bool is_blameless(const jsi_finding *finding, const jsi_record *record) {
-    return finding->lead.sign == JSI_SIGN_PAGES && record->window.source == JSI_SOURCE_PERF &&
-           !(record->sample.flags & JSI_SAMPLE_KERNEL);
+/* Every call on a file passes through the recorder's wrapper. */
+static bool is_in_file_call(const jsi_job *job, uint64_t path) {
+    jsi_stack stack;
+    jsi_stack_of(job, path, &stack);
+    for (size_t i = 0; i < stack.count && stack.frames[i]->kind != JSI_CODE_PROGRAM; i++)
+        if (stack.frames[i]->kind == JSI_CODE_TOOL) return true;
+    return false;
+}
+
+/* The times between the rank's traced calls at a site and the calls before them. */
+static span_list spans_before(jsi_stream *stream, uint64_t site) {
+    span_list spans = {0};
+    uint64_t last_end_ns = 0;
+    jsi_stream_rewind(stream, JSI_WANT(EVENTS));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        JSI_EACH (event, record->events.events) {
+            if (last_end_ns >= record->window.begin_ns && jsi_stream_site_key(stream, event->site) == site)
+                JSI_PUSH(spans, (jsi_span){last_end_ns, event->begin_ns});
+            last_end_ns = event->end_ns;
+        }
+    }
+    return spans;
+}
+
+static int against_span(const void *time_ns, const void *span) {
+    uint64_t at_ns = *(const uint64_t *)time_ns;
+    return (at_ns > ((const jsi_span *)span)->until_ns) - (at_ns < ((const jsi_span *)span)->from_ns);
+}
+
+static bool is_blameless(const jsi_job *job, const jsi_code_question *question, const span_list *spans,
+                         const jsi_record *record, uint64_t path) {
+    /* Only perf sees the kernel. */
+    if (question->filter == JSI_WHEN_FAULTING)
+        return record->window.source == JSI_SOURCE_PERF && !(record->sample.flags & JSI_SAMPLE_KERNEL);
+    if (question->filter == JSI_WHEN_IN_FILES) return !is_in_file_call(job, path);
+    if (question->filter == JSI_WHEN_ALONE) return jsi_is_in_parallel_region(job, path);
+    return spans->count &&
+           !bsearch(&record->sample.time_ns, spans->items, spans->count, sizeof(jsi_span), against_span);
+}
+
+static void sort_samples(jsi_stream *stream, const jsi_code_question *question, uint32_t number, jsi_table *out) {
+    bool culprit = jsi_rank_set_has(&question->ranks, stream->rank->rank);
+    span_list spans = culprit && question->site ? spans_before(stream, question->site) : (span_list){0};
+    jsi_stream_rewind(stream, JSI_WANT(SAMPLE));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        source from = record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)
+                          ? SOURCES
+                          : source_of(question, culprit, record);
+        if (from == SOURCES || (spans.count && record->sample.time_ns > record->window.events_end_ns)) continue;
+        uint64_t path = jsi_stream_path_key(stream, record->sample.path);
+        if (is_blameless(stream->job, question, &spans, record, path)) path = BLAMELESS;
+        path_row row = {
+            jsi_hash_pair(path, number * SOURCES + from), path, number, from, (double)record->sample.weight_ns, 1};
+        jsi_table_add(out, &row, 1);
+    }
+    free(spans.items);
 }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
-    const jsi_findings *findings = ((const pass_context *)argument)->findings;
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        if (record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)) continue;
-        uint64_t own_path = jsi_stream_path_key(stream, record->sample.path);
-        for (uint32_t i = 0; i < findings->faults.count; i++) {
-            role found = role_of(&findings->faults.items[i], stream->rank->rank, record);
-            if (found == ROLES) continue;
-            uint64_t path = is_blameless(&findings->faults.items[i], record) ? 0 : own_path;
-            path_row row = {path + i * ROLES + found, path, i, found, (double)record->sample.weight_ns, 1};
-            jsi_table_add(out, &row, 1);
-        }
-    }
+    const jsi_code_questions *questions = ((const pass_context *)argument)->questions;
+    for (uint32_t i = 0; i < questions->count; i++) sort_samples(stream, &questions->items[i], i, out);
 }
 
 static bool takes(const jsi_rank *rank, const void *context) {
     return jsi_rank_set_has(&((const pass_context *)context)->ranks, rank->rank);
 }
 
-static int most_data_first(const void *left, const void *right) {
-    const jsi_rank *a = *(const jsi_rank *const *)left, *b = *(const jsi_rank *const *)right;
-    uint64_t a_bytes = a->index.stored_bytes, b_bytes = b->index.stored_bytes;
-    return a_bytes != b_bytes ? JSI_ORDER(b_bytes, a_bytes) : JSI_ORDER(a->rank, b->rank);
-}
+typedef struct {
+    uint32_t rank;
+    double stored_bytes;
+} witness;
 
 /* Ranks with samples have the most data. Those that run the culprit's code are the better witnesses. */
 static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_context *context) {
-    JSI_ARRAY(const jsi_rank *) traced = {0};
+    JSI_ARRAY(witness) traced = {0};
     JSI_EACH (rank, job->ranks)
-        if (rank->in_scope && rank->index.has_detail) JSI_PUSH(traced, rank);
-    JSI_SORT(traced, most_data_first);
-    JSI_EACH (finding, context->findings->faults) {
-        if (!wants_samples(finding)) continue;
+        if (rank->in_scope && rank->index.has_detail)
+            JSI_PUSH(traced, (witness){rank->rank, (double)rank->index.stored_bytes});
+    JSI_SORT_WORST_FIRST(traced, stored_bytes);
+    JSI_EACH (question, *context->questions) {
         size_t culprits = 0, alike = 0, others = 0;
-        JSI_EACH (rank, traced) {
-            uint32_t number = (*rank)->rank;
-            const jsi_profile *profile = jsi_peers_profile(peers, number);
-            bool wanted = jsi_rank_set_has(&finding->ranks, number)          ? culprits++ < MAX_WITNESSES
-                          : profile && profile->group == finding->lead.group ? alike++ < MAX_WITNESSES
-                                                                             : !alike && !others++;
-            if (wanted) jsi_need(jsi_rank_set_add(&context->ranks, number, number));
+        JSI_EACH (each, traced) {
+            const jsi_profile *profile = jsi_profile_of(peers, each->rank);
+            bool wanted = jsi_rank_set_has(&question->ranks, each->rank) ? culprits++ < MAX_WITNESSES
+                          : profile && profile->role == question->role   ? alike++ < MAX_WITNESSES
+                                                                         : !alike && !others++;
+            if (wanted) jsi_add_rank(&context->ranks, each->rank);
         }
     }
     free(traced.items);
 }
 
-static double extra_share_of(const jsi_episode *lead) {
-    double diluted = jsi_episode_ns(lead) / lead->active_ns,
-           own_ns = lead->sign == JSI_SIGN_SLOW_CORE ? lead->excess_ns : lead->excess.by_sign[lead->sign];
-    double sampled_ns = lead->excess.usual_ns + lead->excess.extra_ns + lead->excess.novel_ns;
-    double asleep_ns = jsi_clamp(lead->figures.asleep_ns, 0, sampled_ns);
-    double usual_ns = (lead->sign == JSI_SIGN_SLEEP ? asleep_ns : sampled_ns - asleep_ns) - own_ns;
-    return own_ns / (own_ns + diluted * JSI_MAX(usual_ns, 0));
-}
+/* ---- Comparing them ---- */
 
-static comparison compare(const jsi_table *paths, const jsi_finding *finding, uint32_t number) {
-    comparison made = {.extra_share = extra_share_of(&finding->lead)};
+static comparison compare(const jsi_table *paths, uint32_t question, double extra_share) {
+    comparison made = {.extra_share = extra_share};
+    double blameless_ns = 0;
     JSI_EACH_ROW (path_row, row, *paths) {
-        if (row->finding != number) continue;
-        made.weight_ns[row->role] += row->weight_ns;
-        made.samples[row->role] += row->samples;
+        if (row->question != question) continue;
+        made.weight_ns[row->source] += row->weight_ns;
+        made.samples[row->source] += row->samples;
+        if (row->source == IN_FAULT && row->path == BLAMELESS) blameless_ns = row->weight_ns;
     }
-    for (role each = ROLES - 1; each > IN_FAULT; each--)
-        if (made.samples[each] >= MIN_USUAL_SAMPLES && made.weight_ns[each] > 0) made.usual = each;
+    made.blameless_share = blameless_ns / made.weight_ns[IN_FAULT];
+    for (source each = SOURCES - 1; each > IN_FAULT; each--)
+        if (made.samples[each] >= JSI_ENOUGH_SAMPLES && made.weight_ns[each] > 0) made.baseline = each;
     return made;
 }
 
-/* The place's part of the extra time, as a share of the fault's samples. With no usual stacks it is the least that the
- * place must hold. */
-static double extra_in(const place_row *place, const comparison *of, double doubt) {
-    double usual_share = of->usual == IN_FAULT ? 1 : place->weight_ns[of->usual] / of->weight_ns[of->usual];
-    return place->weight_ns[IN_FAULT] / of->weight_ns[IN_FAULT] - usual_share * (1 - (1 - doubt) * of->extra_share);
+static double share_in(const place_row *place, const comparison *of, source from) {
+    return place->weight_ns[from] / of->weight_ns[from];
+}
+
+/* The place's part of the extra time, as a share of the fault's samples. With nothing to compare with, it is the least
+ * that the place must hold. */
+static double extra_in(const place_row *place, const comparison *of) {
+    double ordinary = 1 - of->extra_share;
+    return share_in(place, of, IN_FAULT) - (of->baseline == IN_FAULT ? fmax(ordinary - of->blameless_share, 0)
+                                                                     : ordinary * share_in(place, of, of->baseline));
 }
 
 /* Among functions, or with `function` among the lines of that one. */
-static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_t finding, const comparison *of,
+static place_row worst_place(const jsi_job *job, const jsi_table *paths, uint32_t question, const comparison *of,
                              const jsi_frame *function) {
     jsi_table places = JSI_KEYED(place_row, jsi_keep_first);
     JSI_EACH_ROW (path_row, row, *paths) {
-        if (row->finding != finding) continue;
-        const jsi_frame *frame = jsi_program_frame(job, row->path);
+        const jsi_frame *frame = row->question == question ? jsi_program_frame(job, row->path) : NULL;
         if (!frame || (function && frame->function_key != function->function_key)) continue;
         place_row *place = jsi_table_row(&places, function ? (uint64_t)frame->line : frame->function_key);
         place->frame = frame;
-        place->weight_ns[row->role] += row->weight_ns;
+        place->weight_ns[row->source] += row->weight_ns;
     }
     place_row worst = {0};
     JSI_EACH_ROW (place_row, place, places)
-        if (place->weight_ns[IN_FAULT] > 0 &&
-            (!worst.frame || extra_in(place, of, EXTRA_DOUBT) > extra_in(&worst, of, EXTRA_DOUBT)))
+        if (place->weight_ns[IN_FAULT] > 0 && (!worst.frame || extra_in(place, of) > extra_in(&worst, of)))
             worst = *place;
     jsi_table_free(&places);
     return worst;
 }
 
-static double share_elsewhere(const place_row *place, const comparison *of) {
-    double own_ns = 0, all_ns = 0;
-    for (role each = IN_FAULT + 1; each < ROLES; each++) {
-        own_ns += place->weight_ns[each];
-        all_ns += of->weight_ns[each];
+/* A function that runs only every so many steps can be missing from a short window, so all samples have their say. */
+static bool is_new(const place_row *place, const comparison *of) {
+    double own_ns = 0, all_ns = 0, share = share_in(place, of, IN_FAULT);
+    for (source each = IN_FAULT + 1; each < SOURCES; each++)
+        own_ns += place->weight_ns[each], all_ns += of->weight_ns[each];
+    return of->baseline != IN_FAULT &&
+           share > JSI_NEW_CODE_FACTOR * fmax(own_ns / all_ns, share_in(place, of, of->baseline)) &&
+           share > 2 * JSI_NOISE_SHARE;
+}
+
+static jsi_blamed_code answer(const jsi_job *job, const jsi_table *paths, uint32_t question, double extra_share) {
+    comparison of = compare(paths, question, extra_share);
+    if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < JSI_MIN_SAMPLES)
+        return (jsi_blamed_code){.samples = of.samples[IN_FAULT]};
+    place_row worst = worst_place(job, paths, question, &of, NULL);
+    /* Where one function seems to hold far more than all the extra time, the other stacks are of another phase. */
+    if (extra_in(&worst, &of) > JSI_ALIKE_FACTOR * extra_share) {
+        of.baseline = IN_FAULT;
+        worst = worst_place(job, paths, question, &of, NULL);
     }
-    return all_ns > 0 ? own_ns / all_ns : NAN;
+    jsi_blamed_code code = {NULL, of.samples[IN_FAULT], share_in(&worst, &of, IN_FAULT),
+                            .baseline_share = of.baseline == IN_FAULT ? NAN : share_in(&worst, &of, of.baseline)};
+    double variance = code.share * (1 - code.share) / code.samples;
+    if (of.baseline != IN_FAULT) variance += code.baseline_share * (1 - code.baseline_share) / of.samples[of.baseline];
+    if (!worst.frame ||
+        extra_in(&worst, &of) < JSI_MAX(JSI_MIN_EXTRA_SHARE * extra_share, JSI_SAMPLING_DEVIATIONS * sqrt(variance)))
+        return code;
+    code.frame = worst_place(job, paths, question, &of, worst.frame).frame;
+    code.is_new = is_new(&worst, &of);
+    return code;
 }
 
-static void name_code(const jsi_job *job, const jsi_table *paths, jsi_finding *finding, uint32_t number) {
-    comparison of = compare(paths, finding, number);
-    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT]};
-    if (of.weight_ns[IN_FAULT] <= 0 || of.samples[IN_FAULT] < MIN_SAMPLES) return;
-    place_row worst = worst_place(job, paths, number, &of, NULL);
-    if (extra_in(&worst, &of, 0) > MAX_EXTRA_MULTIPLE * of.extra_share) {
-        of.usual = IN_FAULT;
-        worst = worst_place(job, paths, number, &of, NULL);
-    }
-    double share = worst.weight_ns[IN_FAULT] / of.weight_ns[IN_FAULT];
-    double usual_share = of.usual == IN_FAULT ? NAN : worst.weight_ns[of.usual] / of.weight_ns[of.usual];
-    double variance = share * (1 - share) / of.samples[IN_FAULT];
-    if (of.usual != IN_FAULT) variance += usual_share * (1 - usual_share) / of.samples[of.usual];
-    finding->code = (jsi_blamed_code){.samples = of.samples[IN_FAULT],
-                                      .share = share,
-                                      .usual_share = usual_share,
-                                      .share_elsewhere = share_elsewhere(&worst, &of)};
-    if (worst.frame &&
-        extra_in(&worst, &of, 0) >= JSI_MAX(MIN_EXTRA_SHARE * of.extra_share, SURE_DEVIATIONS * sqrt(variance)))
-        finding->code.frame = worst_place(job, paths, number, &of, worst.frame).frame;
-}
-
-/* A slow core slows all code, so a function that hardly ran before is more work, whatever the probe says. One that
- * runs only every so many steps can be missing from a short window, so all the other samples have their say. */
-bool jsi_shows_new_code(const jsi_finding *finding) {
-    const jsi_blamed_code *code = &finding->code;
-    return code->frame && code->share > NEW_CODE_FACTOR * code->usual_share &&
-           code->share > NEW_CODE_FACTOR * code->share_elsewhere && code->share > MIN_NEW_CODE_SHARE;
-}
-
-static double hosts_calm_probe_ns(const jsi_job *job, const jsi_peers *peers, const jsi_episode *lead) {
-    double least_ns = lead->usual_probe_ns;
-    uint32_t host = jsi_job_rank(job, lead->rank)->host;
-    JSI_EACH_ROW (jsi_profile, profile, peers->profiles)
-        if (profile->probe_ns > 0 && profile->probe_ns < least_ns && jsi_job_rank(job, profile->rank)->host == host)
-            least_ns = profile->probe_ns;
-    return least_ns;
-}
-
-/* A core that was slow for the whole run has no fast times to learn from, and its host's other cores stand in. */
-static void blame_a_core_that_was_never_fast(const jsi_job *job, const jsi_peers *peers, jsi_finding *finding) {
-    jsi_episode *lead = &finding->lead;
-    double calm_ns = hosts_calm_probe_ns(job, peers, lead);
-    double running_ns = lead->excess.usual_ns - jsi_clamp(lead->figures.asleep_ns, 0, lead->excess.usual_ns);
-    if (lead->usual_probe_ns <= JSI_NEVER_FAST * calm_ns ||
-        lead->excess_ns >= running_ns * (lead->figures.probe_ns / calm_ns - 1))
-        return;
-    lead->usual_probe_ns = calm_ns;
-    finding->cause = JSI_CAUSE_SLOW_CPU;
-}
-
-/* Whether the function belongs to another fault on the rank at the time, and so says nothing of the core. */
-static bool is_anothers_code(const jsi_findings *findings, const jsi_finding *finding) {
-    const jsi_episode *lead = &finding->lead;
-    JSI_EACH (other, findings->faults)
-        if (other->lead.sign != JSI_SIGN_SLOW_CORE && other->code.frame &&
-            other->code.frame->function_key == finding->code.frame->function_key &&
-            jsi_rank_set_has(&other->ranks, lead->rank) &&
-            jsi_overlap(lead->begin_ns, lead->end_ns, other->lead.begin_ns, other->lead.end_ns) > 0)
-            return true;
-    return false;
-}
-
-/* Counted instructions need no such help. */
-static void settle_cause(const jsi_job *job, const jsi_peers *peers, const jsi_findings *findings,
-                         jsi_finding *finding) {
-    bool open = finding->lead.usual_instructions == 0;
-    if (open && finding->cause == JSI_CAUSE_SLOW_CPU && jsi_shows_new_code(finding) &&
-        !is_anothers_code(findings, finding))
-        finding->cause = finding->lead.standing ? JSI_CAUSE_IMBALANCE : JSI_CAUSE_SLOW_CODE;
-    else if (open && finding->cause == JSI_CAUSE_SLOW_CODE && !jsi_shows_new_code(finding))
-        blame_a_core_that_was_never_fast(job, peers, finding);
-    if (finding->cause == JSI_CAUSE_SLOW_CPU) finding->code = (jsi_blamed_code){0};
-}
-
-static void name_all_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
-    pass_context context = {.findings = findings};
+void jsi_find_code(const jsi_job *job, const jsi_peers *peers, const jsi_code_questions *questions) {
+    if (!questions->count) return;
+    pass_context context = {.questions = questions};
     choose_ranks(job, peers, &context);
     jsi_table paths = JSI_KEYED(path_row, merge_paths);
-    jsi_run_pass(job, &(jsi_pass){"Comparing stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = takes}, &paths, 1);
-    for (uint32_t i = 0; i < findings->faults.count; i++) name_code(job, &paths, &findings->faults.items[i], i);
+    jsi_run_pass(job, &(jsi_pass){"Comparing stacks", 0, map_rank, &context, .takes = takes}, &paths, 1);
+    for (uint32_t i = 0; i < questions->count; i++)
+        *questions->items[i].answer = answer(job, &paths, i, questions->items[i].extra_share);
     jsi_table_free(&paths);
     jsi_rank_set_free(&context.ranks);
 }
 
-void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
-    name_all_code(job, peers, findings);
-    JSI_EACH (finding, findings->faults) settle_cause(job, peers, findings, finding);
+static jsi_code_question question_of(jsi_finding *finding) {
+    const jsi_episode *lead = &finding->lead;
+    const jsi_excess *excess = &lead->excess;
+    double own_ns = excess->by_symptom[lead->symptom],
+           sampled_ns = excess->baseline_ns + excess->extra_ns + excess->novel_ns;
+    double asleep_ns = jsi_clamp(lead->metrics.asleep_ns, 0, sampled_ns);
+    bool sleeps =
+        lead->symptom == JSI_SYMPTOM_SLEEP || (lead->symptom == JSI_SYMPTOM_COMMON && asleep_ns > sampled_ns / 2);
+    /* The samples between its bursts count too, and those of ranks that take turns. */
+    double diluted = jsi_episode_ns(lead) / lead->active_ns *
+                     (jsi_shows(lead, JSI_IN_TURNS) ? (double)jsi_rank_set_size(&finding->ranks) : 1);
+    double ordinary_ns = fmax((sleeps ? asleep_ns : sampled_ns - asleep_ns) - own_ns, 0);
+    jsi_sample_filter filter = sleeps                               ? JSI_WHEN_ASLEEP
+                               : lead->symptom == JSI_SYMPTOM_PAGES ? JSI_WHEN_FAULTING
+                                                                    : JSI_WHEN_RUNNING;
+    return (jsi_code_question){finding->ranks,
+                               lead->thread,
+                               lead->role,
+                               lead->begin_ns,
+                               lead->end_ns,
+                               filter,
+                               jsi_shows(lead, JSI_SERIAL) ? lead->site : 0,
+                               own_ns / (own_ns + diluted * ordinary_ns),
+                               .answer = &finding->code};
 }
 
-/* Code that lives on a shared cache can feel a neighbour far more than the probe does. So where the same code took
- * longer for just the time that the probe did, all of it is the core's. */
-static void give_work_to_the_core(jsi_findings *findings, jsi_finding *work) {
-    jsi_episode *lead = &work->lead;
-    if (!lead->with_core || lead->doubtful || lead->usual_instructions > 0 || work->cause != JSI_CAUSE_SLOW_CODE ||
-        work->code.samples < MIN_USUAL_SAMPLES || work->code.share > GROWN_FACTOR * work->code.usual_share)
-        return;
-    double core_ns = JSI_MAX(lead->excess.by_sign[JSI_SIGN_SLOW_CORE], 0);
-    work->cause = JSI_CAUSE_SLOW_CPU;
-    lead->excess_ns += core_ns;
-    lead->own_loss_ns += core_ns;
-    JSI_EACH (other, findings->faults)
-        other->is_part_of_another |= other->lead.sign == JSI_SIGN_SLOW_CORE && other->lead.rank == lead->rank &&
-                                     jsi_rank_set_size(&other->ranks) == 1 && jsi_goes_with(lead, &other->lead);
-}
-
-static bool is_borne_out(const jsi_finding *finding, const void *context) {
-    (void)context;
-    if (finding->is_part_of_another) return false;
-    return !finding->lead.doubtful || finding->cause == JSI_CAUSE_DEVICE || jsi_shows_new_code(finding);
-}
-
-void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
-    bool any = false;
-    JSI_EACH (finding, findings->faults) any |= finding->lead.doubtful || finding->lead.with_core;
-    if (!any) return;
-    name_all_code(job, peers, findings);
-    JSI_EACH (finding, findings->faults) give_work_to_the_core(findings, finding);
-    jsi_keep_findings(findings, is_borne_out, NULL);
+void jsi_find_code_of(const jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {
+    jsi_code_questions questions = {0};
+    JSI_EACH (finding, *findings)
+        if (jsi_lies_in_code(&finding->lead)) JSI_PUSH(questions, question_of(finding));
+    jsi_find_code(job, peers, &questions);
+    free(questions.items);
 }

@@ -1,17 +1,33 @@
-/* Names the code in which a finding's extra time went, by setting the culprit's stacks against the usual ones. */
+/* The fifth stage: the code in which extra time went, found by setting the culprits' stacks against others. It comes
+ * before the cause, for which new code is evidence. */
 #pragma once
 
-#include "aggregate/diagnosis/findings.h"
+#include "aggregate/diagnosis/finding.h"
 
-/* Fills in the findings' `code` where samples show it. Where the probe leaves it open whether there was more work or a
- * slower core, the samples settle the cause. */
-void jsi_find_code(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
+/* The samples that can hold the extra time. */
+typedef enum {
+    JSI_WHEN_RUNNING,
+    JSI_WHEN_ASLEEP,
+    JSI_WHEN_FAULTING,
+    JSI_WHEN_IN_FILES,
+    JSI_WHEN_ALONE
+} jsi_sample_filter;
 
-/* Drops the doubtful findings that their samples do not bear out. */
-void jsi_settle_doubts(jsi_job *job, const jsi_peers *peers, jsi_findings *findings);
+typedef struct {
+    jsi_rank_set ranks;
+    int32_t thread;
+    uint64_t role;
+    double begin_ns, end_ns;
+    jsi_sample_filter filter;
+    uint64_t site;      /* 0, or the call that the extra time comes just before */
+    double extra_share; /* of the time that the culprits' samples stand for */
+    jsi_blamed_code *answer;
+    double baseline_end_ns; /* 0, or the time after which other samples are no baseline */
+} jsi_code_question;
 
-/* Whether the named function hardly ran outside the fault. */
-bool jsi_shows_new_code(const jsi_finding *finding);
+typedef JSI_ARRAY(jsi_code_question) jsi_code_questions;
 
-/* A slow or taken core slows whatever runs on it, and naming that code would blame the innocent. */
-bool jsi_cause_lies_in_code(const jsi_finding *finding);
+void jsi_find_code(const jsi_job *job, const jsi_peers *peers, const jsi_code_questions *questions);
+
+/* Fills in the `code` of the findings that lie in code. */
+void jsi_find_code_of(const jsi_job *job, const jsi_peers *peers, jsi_findings *findings);

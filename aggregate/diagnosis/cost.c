@@ -1,6 +1,7 @@
 #include "aggregate/diagnosis/cost.h"
 
-#include <math.h>
+#include "aggregate/run/engine.h"
+#include "format/epochs.h"
 
 enum { LEVELS = 100 };
 /* The others may wait during the fault, or only when they next meet the culprit. And the culprit may hold them up in
@@ -8,12 +9,6 @@ enum { LEVELS = 100 };
 enum { PARTS = 6 };
 enum { DURING, UNTIL_REJOINED, FIRST_PART, SPANS = FIRST_PART + PARTS };
 enum { WAITS, DELAYED, TABLES };
-/* A rank was delayed when it waited longer than it otherwise does by this share of the culprit's loss. */
-static const double DELAYED_SHARE = 0.25;
-/* Shorter parts than this say nothing, since summaries do not show when in an epoch a rank waited. */
-static const double SHORTEST_PART_NS = 1.5 * JSI_EPOCH_NS;
-/* Ranks do something at once when their episodes share this much of their joint span. */
-static const double AT_ONCE_SHARE = 0.5;
 
 /* The ranks' waiting in one span of a finding, by its share of the span. */
 typedef struct {
@@ -29,7 +24,7 @@ typedef struct {
 
 typedef struct {
     const jsi_findings *findings;
-    const jsi_table *episodes; /* by rank */
+    const jsi_episodes *episodes; /* by rank */
 } pass_context;
 
 typedef struct {
@@ -66,15 +61,17 @@ static void add_to_spans(const jsi_episode *lead, waiting *sum, double begin_ns,
 }
 
 static void add_to_all(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
-    for (size_t i = 0; i < findings->faults.count; i++)
-        add_to_spans(&findings->faults.items[i].lead, &sums[i], begin_ns, end_ns, amount);
+    for (size_t i = 0; i < findings->count; i++)
+        add_to_spans(&findings->items[i].lead, &sums[i], begin_ns, end_ns, amount);
 }
 
 /* A rank that has ended no longer holds anyone up, so the rest of the run counts as waiting. */
 static double read_waiting(jsi_stream *stream, const jsi_findings *findings, waiting *sums) {
     double all_ns = 0;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        const jsi_epoch *epoch = &record->epoch;
+        jsi_epoch view;
+        jsi_edge_sum step;
+        const jsi_epoch *epoch = jsi_epoch_of_main_thread(&record->epoch, &step, &view) ? &view : &record->epoch;
         double mpi_ns = (double)JSI_MIN(epoch->metrics[JSI_MPI_NS], epoch->end_ns - epoch->begin_ns);
         add_to_all(findings, sums, (double)epoch->begin_ns, (double)epoch->end_ns, mpi_ns);
         all_ns += mpi_ns;
@@ -84,7 +81,7 @@ static double read_waiting(jsi_stream *stream, const jsi_findings *findings, wai
     return all_ns;
 }
 
-static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t rank) {
+static const jsi_episode *first_episode_of(const jsi_episodes *episodes, uint32_t rank) {
     const jsi_episode *all = episodes->items;
     size_t low = 0, high = episodes->count;
     while (low < high) {
@@ -102,18 +99,21 @@ static const jsi_episode *first_episode_of(const jsi_table *episodes, uint32_t r
  * for a slow core on one rank and for more work on another. */
 static bool is_separate(const jsi_episode *own, const jsi_episode *lead) {
     bool is_lead = own->rank == lead->rank;
-    if (own->standing) return false;
-    if (own->sign == JSI_SIGN_SLOW_CORE) return !is_lead && (lead->sign != JSI_SIGN_WORK || lead->doubtful);
-    if (own->sign == JSI_SIGN_WORK && !is_lead && !lead->standing && jsi_shared_share(own, lead) < AT_ONCE_SHARE)
+    if (jsi_shows(own, JSI_PERSISTENT) || own->symptom == JSI_SYMPTOM_COMMON) return false;
+    if (is_lead && own->thread != lead->thread) return false;
+    if (own->symptom == JSI_SYMPTOM_SLOW_CORE)
+        return !is_lead && (lead->symptom != JSI_SYMPTOM_WORK || jsi_shows(lead, JSI_TENTATIVE));
+    if (own->symptom == JSI_SYMPTOM_WORK && !is_lead && !jsi_shows(lead, JSI_PERSISTENT) &&
+        2 * jsi_shared_share(own, lead) < 1)
         return true;
-    return own->sign != lead->sign || (own->sign == JSI_SIGN_DELAY && !is_lead);
+    return own->symptom != lead->symptom || (own->symptom == JSI_SYMPTOM_DELAY && !is_lead);
 }
 
 static void add_own_faults(const pass_context *context, uint32_t rank, waiting *sums) {
-    const jsi_episode *end = (const jsi_episode *)context->episodes->items + context->episodes->count;
+    const jsi_episode *end = context->episodes->items + context->episodes->count;
     for (const jsi_episode *own = first_episode_of(context->episodes, rank); own < end && own->rank == rank; own++) {
-        for (size_t i = 0; i < context->findings->faults.count; i++) {
-            const jsi_episode *lead = &context->findings->faults.items[i].lead;
+        for (size_t i = 0; i < context->findings->count; i++) {
+            const jsi_episode *lead = &context->findings->items[i].lead;
             if (is_separate(own, lead))
                 add_to_spans(lead, &sums[i], own->begin_ns, own->end_ns, own->excess_ns - own->excess.inside_ns);
         }
@@ -122,22 +122,23 @@ static void add_own_faults(const pass_context *context, uint32_t rank, waiting *
 
 static bool was_delayed(const jsi_episode *lead, const waiting *sum, double all_ns, double length_ns) {
     double span_ns = lead->rejoined_ns - lead->begin_ns, waited_ns = sum->in_span_ns[UNTIL_REJOINED];
-    double elsewhere = length_ns > 1.1 * span_ns ? JSI_MAX(all_ns - waited_ns, 0) / (length_ns - span_ns) : 0;
+    double elsewhere =
+        length_ns > (1 + JSI_MAJOR_SHARE) * span_ns ? JSI_MAX(all_ns - waited_ns, 0) / (length_ns - span_ns) : 0;
     double most_ns = JSI_MAX(span_ns - lead->own_loss_ns, 0) * elsewhere;
     /* What a rank waits elsewhere may be another fault's doing, so plainly outwaiting the culprit counts too. */
-    double beyond_lead_ns = sum->in_span_ns[DURING] - lead->figures.mpi_ns * jsi_episode_ns(lead) / lead->active_ns;
-    return JSI_MAX(waited_ns - most_ns, beyond_lead_ns) > DELAYED_SHARE * lead->own_loss_ns;
+    double beyond_lead_ns = sum->in_span_ns[DURING] - lead->metrics.mpi_ns * jsi_episode_ns(lead) / lead->active_ns;
+    return JSI_MAX(waited_ns - most_ns, beyond_lead_ns) > JSI_CLEAR_SHARE * lead->own_loss_ns;
 }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     const jsi_findings *findings = context->findings;
     uint32_t rank = stream->rank->rank;
-    waiting *sums = JSI_NEW(waiting, 2 * findings->faults.count), *faults = sums + findings->faults.count;
+    waiting *sums = JSI_NEW(waiting, 2 * findings->count), *faults = sums + findings->count;
     double all_ns = read_waiting(stream, findings, sums);
     add_own_faults(context, rank, faults);
-    for (uint32_t i = 0; i < findings->faults.count; i++) {
-        const jsi_finding *finding = &findings->faults.items[i];
+    for (uint32_t i = 0; i < findings->count; i++) {
+        const jsi_finding *finding = &findings->items[i];
         bool culprit = jsi_rank_set_has(&finding->ranks, rank);
         for (unsigned span = 0; span < SPANS; span++) {
             wait_row *row = jsi_table_row(&out[WAITS], (uint64_t)i * SPANS + span);
@@ -172,10 +173,11 @@ static double waited_in(const jsi_table *waits, size_t finding, const jsi_episod
 /* Going by parts also adds up the chance waits, so it is only for a steady fault that the OS counted. */
 static double others_waited_ns(const jsi_table *waits, size_t finding, const jsi_episode *lead) {
     double whole_ns = fmax(waited_in(waits, finding, lead, DURING), waited_in(waits, finding, lead, UNTIL_REJOINED));
-    bool counted = lead->sign == JSI_SIGN_DELAY || lead->sign == JSI_SIGN_PAGES ||
-                   (lead->sign == JSI_SIGN_SLEEP && !lead->by_design);
-    bool steady = !lead->standing && lead->active_ns > jsi_episode_ns(lead) - part_ns(lead);
-    if (isnan(whole_ns) || !counted || !steady || part_ns(lead) < SHORTEST_PART_NS) return whole_ns;
+    bool counted = lead->symptom == JSI_SYMPTOM_DELAY || lead->symptom == JSI_SYMPTOM_PAGES ||
+                   (lead->symptom == JSI_SYMPTOM_SLEEP && !jsi_shows(lead, JSI_SLEEPS_BY_DESIGN));
+    bool steady = !jsi_shows(lead, JSI_PERSISTENT) && lead->active_ns > jsi_episode_ns(lead) - part_ns(lead);
+    /* Summaries do not show when in an epoch a rank waited. */
+    if (isnan(whole_ns) || !counted || !steady || part_ns(lead) < JSI_EPOCH_NS * 3 / 2.0) return whole_ns;
     double parts_ns = 0;
     for (unsigned span = FIRST_PART; span < SPANS; span++)
         parts_ns += jsi_clamp(waited_in(waits, finding, lead, span), 0, lead->own_loss_ns / PARTS);
@@ -184,15 +186,18 @@ static double others_waited_ns(const jsi_table *waits, size_t finding, const jsi
 
 static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
     const jsi_episode *lead = &finding->lead;
-    if (isnan(finding->others_waited_ns)) return lead->own_loss_ns;
+    /* Where ranks take turns or are all slow, the culprits wait as much as the rest. */
+    if (isnan(finding->others_waited_ns) || jsi_shows(lead, JSI_IN_TURNS | JSI_LIKE_A_ROUTINE))
+        return lead->own_loss_ns;
     /* Where work goes to whoever is free, nobody waits, and the job loses the culprits' part of its capacity. */
-    bool in_step = lead->in_step || lead->standing || lead->excess.novel_ns > lead->excess.usual_ns;
+    bool in_step = jsi_shows(lead, JSI_IN_STEP) || lead->excess.novel_ns > lead->excess.baseline_ns;
     double capacity_ns = in_step ? 0 : lead->own_loss_ns * (double)jsi_rank_set_size(&finding->ranks) / rank_count;
     return JSI_MIN(lead->own_loss_ns, JSI_MAX(finding->others_waited_ns, capacity_ns));
 }
 
 static bool goes_on_at(const jsi_finding *finding, double moment_ns) {
-    return !finding->lead.standing && finding->lead.begin_ns <= moment_ns && moment_ns < finding->lead.end_ns;
+    return !jsi_shows(&finding->lead, JSI_PERSISTENT) && finding->lead.begin_ns <= moment_ns &&
+           moment_ns < finding->lead.end_ns;
 }
 
 static double rate_of(const jsi_finding *finding) { return finding->lost_ns / jsi_episode_ns(&finding->lead); }
@@ -200,7 +205,7 @@ static double rate_of(const jsi_finding *finding) { return finding->lost_ns / js
 /* Faults on one rank add up. */
 static double ranks_rate(const jsi_findings *findings, uint32_t rank, double moment_ns) {
     double rate = 0;
-    JSI_EACH (finding, findings->faults)
+    JSI_EACH (finding, *findings)
         if (finding->lead.rank == rank && goes_on_at(finding, moment_ns)) rate += rate_of(finding);
     return rate;
 }
@@ -219,10 +224,10 @@ static int mildest_first(const void *a, const void *b) {
 static void share_span(const jsi_findings *findings, double begin_ns, double end_ns, double *shares_ns) {
     JSI_ARRAY(claim) claims = {0};
     double ranks = 0, reached = 0, share = 0;
-    JSI_EACH (finding, findings->faults) {
+    JSI_EACH (finding, *findings) {
         if (!goes_on_at(finding, begin_ns)) continue;
         double rate = ranks_rate(findings, finding->lead.rank, begin_ns);
-        JSI_PUSH(claims, (claim){(size_t)(finding - findings->faults.items), rate, rate_of(finding) / rate});
+        JSI_PUSH(claims, (claim){(size_t)(finding - findings->items), rate, rate_of(finding) / rate});
         ranks += rate_of(finding) / rate;
     }
     JSI_SORT(claims, mildest_first);
@@ -237,28 +242,19 @@ static void share_span(const jsi_findings *findings, double begin_ns, double end
 
 static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
 
-static void share_losses(jsi_findings *findings) {
-    size_t count = findings->faults.count;
+void jsi_share_costs(jsi_findings *findings) {
+    size_t count = findings->count;
     double *cuts = JSI_NEW(double, 2 * count), *shares_ns = JSI_NEW(double, count);
     for (size_t i = 0; i < count; i++) {
-        cuts[2 * i] = findings->faults.items[i].lead.begin_ns;
-        cuts[2 * i + 1] = findings->faults.items[i].lead.end_ns;
+        cuts[2 * i] = findings->items[i].lead.begin_ns;
+        cuts[2 * i + 1] = findings->items[i].lead.end_ns;
     }
     qsort(cuts, 2 * count, sizeof *cuts, rising);
     for (size_t cut = 0; cut + 1 < 2 * count; cut++) share_span(findings, cuts[cut], cuts[cut + 1], shares_ns);
     for (size_t i = 0; i < count; i++)
-        if (!findings->faults.items[i].lead.standing) findings->faults.items[i].lost_ns = shares_ns[i];
+        if (!jsi_shows(&findings->items[i].lead, JSI_PERSISTENT)) findings->items[i].lost_ns = shares_ns[i];
     free(cuts);
     free(shares_ns);
-}
-
-static bool is_notable(const jsi_finding *finding, const void *least_ns) {
-    return finding->lost_ns >= *(const double *)least_ns;
-}
-
-/* A fault that shares its cost with another is still worth knowing of, unless it is only a slow core. */
-static bool is_still_notable(const jsi_finding *finding, const void *least_ns) {
-    return finding->lost_ns >= *(const double *)least_ns / (finding->cause == JSI_CAUSE_SLOW_CPU ? 1 : 2);
 }
 
 static int episodes_by_rank(const void *left, const void *right) {
@@ -270,23 +266,19 @@ static int delayed_by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const delayed_row *)a)->rank, ((const delayed_row *)b)->rank);
 }
 
-void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes, uint32_t rank_count,
-                       double least_ns) {
-    if (!findings->faults.count) return;
+void jsi_find_costs_alone(const jsi_job *job, jsi_episodes *episodes, uint32_t rank_count, jsi_findings *findings) {
+    if (!findings->count) return;
     jsi_table tables[TABLES] = {JSI_KEYED(wait_row, merge_waits), JSI_LIST(delayed_row)};
-    jsi_table_sort(episodes, episodes_by_rank);
+    JSI_SORT(*episodes, episodes_by_rank);
     jsi_pass pass = {"Adding up the cost", JSI_WANT(EPOCH), map_rank, .context = &(pass_context){findings, episodes}};
     jsi_run_pass(job, &pass, tables, TABLES);
     jsi_table_sort(&tables[DELAYED], delayed_by_rank);
-    JSI_EACH_ROW (delayed_row, row, tables[DELAYED])
-        jsi_need(jsi_rank_set_add(&findings->faults.items[row->finding].delayed, row->rank, row->rank));
-    for (size_t i = 0; i < findings->faults.count; i++) {
-        jsi_finding *finding = &findings->faults.items[i];
+    JSI_EACH_ROW (delayed_row, row, tables[DELAYED]) jsi_add_rank(&findings->items[row->finding].delayed, row->rank);
+    for (size_t i = 0; i < findings->count; i++) {
+        jsi_finding *finding = &findings->items[i];
         finding->others_waited_ns = others_waited_ns(&tables[WAITS], i, &finding->lead);
+        jsi_keep_ranks(job, finding->delayed);
         finding->lost_ns = loss_alone_ns(finding, rank_count);
     }
-    jsi_keep_findings(findings, is_notable, &least_ns);
-    share_losses(findings);
-    jsi_keep_findings(findings, is_still_notable, &least_ns);
     for (unsigned i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
 }

@@ -1,8 +1,10 @@
-/* The third pass: who waited for each finding, and so what it cost the job. */
+/* The last stage: who waited for each finding, and so what it cost the job. */
 #pragma once
 
-#include "aggregate/diagnosis/findings.h"
+#include "aggregate/diagnosis/finding.h"
 
-/* Fills in the delayed ranks and the loss, and drops the findings that cost less than `least_ns`. Reorders the
- * episodes. */
-void jsi_cost_findings(jsi_job *job, jsi_findings *findings, jsi_table *episodes, uint32_t rank_count, double least_ns);
+/* Fills in the delayed ranks, and what each finding would have cost alone. Reorders the episodes. */
+void jsi_find_costs_alone(const jsi_job *job, jsi_episodes *episodes, uint32_t rank_count, jsi_findings *findings);
+
+/* Lowers the costs of findings that overlap, so that they add up to what the job lost. */
+void jsi_share_costs(jsi_findings *findings);

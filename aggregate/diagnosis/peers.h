@@ -1,63 +1,95 @@
-/* The first pass: what the ranks have in common at each moment, and how each compares with the rest over the run. */
+/* What the ranks have in common at each moment, and how each compares with the rest over the run. compare.c fills it in
+ * from a first reading of all ranks, and the stages consult it in the second. */
 #pragma once
 
-#include "aggregate/diagnosis/profile.h"
-#include "aggregate/run/engine.h"
+#include "aggregate/diagnosis/history.h"
 
-enum { JSI_GROUPS = 16 };
+enum { JSI_QUARTERS = 4 };
 
 /* How late the latest rank was, as a share of the time. */
 typedef struct {
     double outside;  /* in its computing, halted, or in long naps between polls */
     double anywhere; /* also off its core in calls, or in single passes; 1 or more if it may explain any wait */
     double transfer; /* in its calls, which may be the others' doing */
-    double core;     /* in its computing, by a slow core */
     double busy;     /* outside calls: the most of any rank, late or not */
 } jsi_lateness;
+
+/* All ranks in one bin of time. */
+typedef struct {
+    jsi_lateness lateness;
+    double waiting_share; /* of the ranks: those that were as quick as ever, and waited clearly longer */
+    double excess_rate;   /* their extra work, sleeps and page faults together, over the time */
+    double backlog;       /* the sends so far less the receives */
+} jsi_moment;
+
+/* A rank over its main loop. Shares are of the wall time. */
+typedef struct {
+    uint32_t rank;
+    uint64_t role;
+    double begin_ns, end_ns;
+    double baseline_share, deviation;    /* of computing, faults left out */
+    double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
+    double delay_share, baseline_delay_share, asleep_share, paging_share;
+    double probe_ns, mean_probe_ns; /* at its calm times, and over all */
+    double growth, growth_ns;       /* where its steps grow steadily: by what factor, and the time that this adds */
+    double small_call_ns;
+    double most_loss_ns, most_burst_ns; /* what all its episodes can have cost, slow messages aside, and one segment */
+} jsi_profile;
+
+/* The ranks that make the same calls. */
+typedef struct {
+    uint64_t key;
+    double *common;        /* by bin: the share of their computing that was above the baseline on most of them */
+    bool has_reference;    /* there are several */
+    jsi_profile reference; /* what each is held against */
+} jsi_role;
+
+/* Sums over the ranks that passed an edge. */
+typedef struct {
+    uint64_t key;
+    double compute_ns;
+    double ranks, time, time_squares, count, probe; /* of logarithms, where the edge belongs to one phase */
+} jsi_shared_edge;
 
 typedef struct {
     double begin_ns, bin_ns;
     size_t bins;
-    double *common;             /* by group and bin; the last group stands for all ranks */
-    double *asleep_share;       /* by bin: the sum over ranks of sleeps beyond the usual */
-    bool *lopsided;             /* by bin */
-    jsi_lateness *lateness;     /* by bin */
-    jsi_table profiles;         /* in the order of their ranks */
-    jsi_table phases;           /* see phases.h */
-    uint32_t rank_count;        /* with data and in scope */
-    bool all_ranks;             /* none is missing or out of scope */
-    double usual_slowdown;      /* the slowest core's, at the calmer times: in a large job some core is always slow */
-    double usual_lateness;      /* likewise */
-    double usual_core_lateness; /* likewise */
-    double most_transfer_ns;    /* what slow messages can have cost at most */
-
-    /* What was there to see. */
-    uint32_t observed;
-    uint32_t crowded_ranks, ranks_with_probe, ranks_with_instructions;
-    double computing_ns, compared_ns; /* all, and on edges whose usual time is known */
+    jsi_moment *moments; /* by bin */
+    jsi_table roles;     /* of jsi_role */
+    jsi_role everyone;   /* stands in for a role with one rank */
+    jsi_table edges;     /* of jsi_shared_edge */
+    jsi_table profiles;  /* of the ranks that have a main loop, in order */
+    uint32_t rank_count; /* with data and in scope */
+    bool all_ranks;      /* none is missing or out of scope */
+    /* At the calmer times, since in a large job some core is always slow, and some rank late. */
+    double baseline_slowdown, baseline_lateness;
+    double most_transfer_ns; /* what slow messages can have cost */
 } jsi_peers;
 
-/* `work` has an item for each of the team's threads. */
-jsi_peers jsi_peers_find(jsi_job *job, struct jsi_examined *work);
-void jsi_peers_free(jsi_peers *peers);
+typedef struct {
+    size_t first, last;
+} jsi_bins;
+
+jsi_bins jsi_bins_of(const jsi_peers *peers, double begin_ns, double end_ns);
+
+/* The mean of the bins of a span, and the latest of their latenesses. */
+jsi_moment jsi_peers_during(const jsi_peers *peers, double begin_ns, double end_ns);
+double jsi_common_during(const jsi_peers *peers, uint64_t role, double begin_ns, double end_ns);
 
 /* Null for a rank that has no main loop. */
-const jsi_profile *jsi_peers_profile(const jsi_peers *peers, uint32_t rank);
+const jsi_profile *jsi_profile_of(const jsi_peers *peers, uint32_t rank);
 
-/* The share of their computing in a span that was more than usual on most ranks of a group, or on most of all ranks. */
-double jsi_peers_common(const jsi_peers *peers, uint64_t group, double begin_ns, double end_ns);
-double jsi_all_peers_common(const jsi_peers *peers, size_t bin);
+/* Its peers' reference, or null unless the rank is clearly slower than they are from start to end. */
+const jsi_profile *jsi_quicker_peers(const jsi_peers *peers, const jsi_profile *own);
 
-/* Whether, for most of a span, most ranks of a group did more work while the rest of it waited for them. */
-bool jsi_peers_were_lopsided(const jsi_peers *peers, double begin_ns, double end_ns);
+/* The share of the time by which a rank exceeds its peers in something that they have next to none of. */
+static inline double jsi_counted_surplus(double own_share, double peers_share, const jsi_profile *peers) {
+    return peers_share < JSI_MINOR_SHARE / 2 * peers->baseline_share ? own_share - peers_share : 0;
+}
 
-/* How much longer than usual the ranks slept outside calls in a span, in all. */
-double jsi_peers_asleep_ns(const jsi_peers *peers, double begin_ns, double end_ns);
+static inline jsi_lateness jsi_later_of(jsi_lateness a, jsi_lateness b) {
+    return (jsi_lateness){JSI_MAX(a.outside, b.outside), JSI_MAX(a.anywhere, b.anywhere),
+                          JSI_MAX(a.transfer, b.transfer), JSI_MAX(a.busy, b.busy)};
+}
 
-jsi_lateness jsi_peers_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
-
-/* By what share of a span a slow core made some rank later than one usually does. */
-double jsi_peers_core_lateness(const jsi_peers *peers, double begin_ns, double end_ns);
-
-/* Whether some rank was clearly later than the latest usually is. */
-bool jsi_peers_were_late(const jsi_peers *peers, double begin_ns, double end_ns);
+void jsi_peers_free(jsi_peers *peers);

@@ -1,55 +1,51 @@
 #include "aggregate/diagnosis/variance.h"
 
-#include "aggregate/devices/speeds.h"
-#include "aggregate/diagnosis/standing.h"
-#include "aggregate/openmp/records.h"
-
-#include <math.h>
+#include "aggregate/diagnosis/compare.h"
+#include "aggregate/run/engine.h"
 
 /* Steps are whole epochs. A large job gets fewer of them, which bounds the size of the result. */
-enum { MAX_STEPS = 120, MIN_STEPS = 20, MAX_CELLS = 2000000, MAX_BANDS = 24, SLOWEST_RANKS = 10 };
-/* A step has a speed when at least this share of its computing has a usual time to compare with. */
-static const double MIN_COMPARED_SHARE = 0.25;
+enum { MAX_STEPS = 120, MIN_STEPS = 20, MAX_CELLS = 2000000, SLOWEST_RANKS = 10 };
 
 typedef struct {
     uint32_t rank;
     float mean;
-    uint32_t slowest_thread;
+    int32_t slowest_thread;
     float thread_mean; /* NAN without OpenMP threads */
     float speed[];     /* NAN where there is nothing to compare */
 } speed_row;
 
 typedef struct {
-    const jsi_norms *norms;
-    jsi_examined *work;
+    const jsi_peers *peers;
+    jsi_attributed *work;
     double begin_ns, step_ns;
     size_t steps;
 } pass_context;
 
 typedef struct {
-    double usual_ns, observed_ns, novel_ns;
+    double baseline_ns, observed_ns, novel_ns;
 } step_sum;
 
-static float speed_of(const step_sum *sum, double standing_ratio) {
-    bool compared = sum->observed_ns > MIN_COMPARED_SHARE * (sum->observed_ns + sum->novel_ns) && sum->observed_ns > 0;
-    return compared ? (float)(sum->usual_ns / sum->observed_ns / standing_ratio) : NAN;
+/* A step has a speed when a clear part of its computing has a baseline. */
+static float speed_of(const step_sum *sum, double ratio) {
+    bool compared = sum->observed_ns > JSI_CLEAR_SHARE * (sum->observed_ns + sum->novel_ns) && sum->observed_ns > 0;
+    return compared ? (float)(sum->baseline_ns / sum->observed_ns / ratio) : NAN;
 }
 
 static void add_part(step_sum *sum, const jsi_excess *excess, double part) {
-    sum->usual_ns += part * excess->usual_ns;
-    sum->observed_ns += part * (excess->usual_ns + excess->extra_ns);
+    sum->baseline_ns += part * excess->baseline_ns;
+    sum->observed_ns += part * (excess->baseline_ns + excess->extra_ns);
     sum->novel_ns += part * excess->novel_ns;
 }
 
 /* Returns the mean. */
-static float measure(jsi_stream *stream, const pass_context *context, double ratio, float *speeds) {
-    jsi_examined *rank = &context->work[stream->thread];
-    jsi_examine(rank, stream, NULL);
+static float measure(jsi_stream *stream, int32_t thread, const pass_context *context, double ratio, float *speeds) {
+    jsi_attributed *rank = &context->work[stream->thread];
+    jsi_read_and_attribute(stream, thread, NULL, rank);
     step_sum sums[MAX_STEPS] = {0}, all = {0};
     for (size_t i = 0; i < rank->excess.count; i++) {
-        const jsi_stretch *stretch = &rank->history.stretches.items[i];
-        double begin = (stretch->begin_ns - context->begin_ns) / context->step_ns;
-        double end = (stretch->end_ns - context->begin_ns) / context->step_ns;
+        const jsi_interval *interval = &rank->history.intervals.items[i];
+        double begin = (interval->begin_ns - context->begin_ns) / context->step_ns;
+        double end = (interval->end_ns - context->begin_ns) / context->step_ns;
         add_part(&all, &rank->excess.items[i], 1);
         for (size_t step = (size_t)JSI_MAX(begin, 0); (double)step < end && step < context->steps; step++)
             add_part(&sums[step], &rank->excess.items[i],
@@ -63,14 +59,12 @@ static float measure(jsi_stream *stream, const pass_context *context, double rat
 static void add_threads(jsi_stream *stream, const pass_context *context, speed_row *row) {
     float speeds[MAX_STEPS];
     bool by_threads = isnan(row->mean);
-    for (uint32_t thread = 0, limit = jsi_omp_thread_limit(stream); thread < limit; thread++) {
-        jsi_omp_view(stream, thread + 1, JSI_WANT(EPOCH));
-        float mean = measure(stream, context, 1, speeds);
+    for (int32_t thread = 0, limit = jsi_thread_limit(stream); thread < limit; thread++) {
+        float mean = measure(stream, thread, context, 1, speeds);
         if (isnan(row->thread_mean) || mean < row->thread_mean) row->slowest_thread = thread, row->thread_mean = mean;
         for (size_t step = 0; by_threads && step < context->steps; step++)
             row->speed[step] = fminf(row->speed[step], speeds[step]);
     }
-    jsi_omp_view(stream, 0, 0);
     if (by_threads) row->mean = row->thread_mean;
 }
 
@@ -78,48 +72,11 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     speed_row *row = jsi_table_append(out);
     row->rank = stream->rank->rank;
-    row->mean = measure(stream, context, jsi_standing_ratio(context->norms, row->rank), row->speed);
+    const jsi_profile *own = jsi_profile_of(context->peers, row->rank), *peers = jsi_quicker_peers(context->peers, own);
+    double ratio = peers && peers->baseline_share > 0 ? own->baseline_share / peers->baseline_share : 1;
+    row->mean = measure(stream, JSI_WHOLE_RANK, context, ratio, row->speed);
     row->thread_mean = NAN;
     if (jsi_has_openmp(stream->job)) add_threads(stream, context, row);
-}
-
-static json_t *json_speeds(const float *speeds, size_t steps) {
-    json_t *array = json_array();
-    for (size_t step = 0; step < steps; step++) jsi_append(array, jsi_json_speed(speeds[step]));
-    return array;
-}
-
-static json_t *json_host(const jsi_job *job, const speed_row *row) {
-    return jsi_json_text(jsi_host_name(job, jsi_job_rank(job, row->rank)));
-}
-
-static json_t *json_rank(const jsi_job *job, const speed_row *row) {
-    return json_pack("{s:o, s:o, s:o, s:o, s:o}", "rank", jsi_json_count(row->rank), "host", json_host(job, row),
-                     "mean_speed", jsi_json_speed(row->mean), "slowest_thread",
-                     isnan(row->thread_mean) ? json_null() : jsi_json_count(row->slowest_thread), "thread_speed",
-                     jsi_json_speed(row->thread_mean));
-}
-
-/* Runs of ranks, each with the speed of its slowest rank in every step. */
-static json_t *bands_of(const jsi_job *job, const jsi_table *rows, size_t steps, size_t most_bands) {
-    json_t *bands = json_array();
-    size_t width = (rows->count + most_bands - 1) / most_bands;
-    for (size_t first = 0; first < rows->count; first += width) {
-        const speed_row *row = jsi_table_at(rows, first);
-        json_t *band = json_pack("{s:o}", "first_rank", jsi_json_count(row->rank));
-        jsi_set(band, "first_host", json_host(job, row));
-        float slowest[MAX_STEPS];
-        memcpy(slowest, row->speed, steps * sizeof *slowest);
-        for (size_t at = first + 1; at < JSI_MIN(first + width, rows->count); at++) {
-            row = jsi_table_at(rows, at);
-            for (size_t step = 0; step < steps; step++) slowest[step] = fminf(slowest[step], row->speed[step]);
-        }
-        jsi_set(band, "last_rank", jsi_json_count(row->rank));
-        jsi_set(band, "last_host", json_host(job, row));
-        jsi_set(band, "speed", json_speeds(slowest, steps));
-        jsi_append(bands, band);
-    }
-    return bands;
 }
 
 static int by_rank(const void *a, const void *b) {
@@ -132,52 +89,57 @@ static int slowest_first(const void *left, const void *right) {
     return a_mean != b_mean ? JSI_ORDER(a_mean, b_mean) : by_rank(a, b);
 }
 
-static json_t *slowest_of(const jsi_job *job, jsi_table *rows) {
-    json_t *slowest = json_array();
-    jsi_table_sort(rows, slowest_first);
-    for (size_t at = 0; at < JSI_MIN(rows->count, SLOWEST_RANKS); at++) {
-        const speed_row *row = jsi_table_at(rows, at);
-        if (!isnan(row->mean)) jsi_append(slowest, json_rank(job, row));
-    }
-    return slowest;
+static jsi_rank_speed speed_of_rank(const jsi_job *job, const speed_row *row) {
+    return (jsi_rank_speed){row->rank,
+                            jsi_host_of(job, row->rank),
+                            row->mean,
+                            row->thread_mean,
+                            isnan(row->thread_mean) ? JSI_UNKNOWN : row->slowest_thread,
+                            row->speed};
 }
 
-static json_t *per_rank_of(const jsi_job *job, const jsi_table *rows, size_t steps) {
-    json_t *per_rank = json_array();
-    for (size_t at = 0; at < rows->count; at++) {
-        const speed_row *row = jsi_table_at(rows, at);
-        json_t *rank = json_rank(job, row);
-        jsi_set(rank, "speed", json_speeds(row->speed, steps));
-        jsi_append(per_rank, rank);
+static void list_bands(const jsi_job *job, size_t most_bands, jsi_variance *variance) {
+    size_t count = variance->per_rank.count, width = (count + most_bands - 1) / most_bands;
+    for (size_t at = 0; at < count; at += width) {
+        const jsi_rank_speed *first = &variance->per_rank.items[at], *last = first + JSI_MIN(width, count - at) - 1;
+        float *slowest =
+            memcpy(jsi_keep(job, JSI_NEW(float, variance->steps)), first->speed, variance->steps * sizeof *slowest);
+        for (const jsi_rank_speed *rank = first; rank <= last; rank++)
+            for (size_t step = 0; step < variance->steps; step++)
+                slowest[step] = fminf(slowest[step], rank->speed[step]);
+        JSI_APPEND(job, variance->bands, (jsi_band_speed){first, last, slowest});
     }
-    return per_rank;
 }
 
-json_t *jsi_variance(jsi_job *job, jsi_extent extent) { return jsi_variance_in_bands(job, extent, MAX_BANDS); }
+static void list_ranks(const jsi_job *job, jsi_table *rows, jsi_variance *variance) {
+    jsi_table_sort(rows, by_rank);
+    jsi_table slowest = jsi_table_first(rows, SLOWEST_RANKS, slowest_first);
+    for (size_t at = 0; at < rows->count; at++)
+        JSI_APPEND(job, variance->per_rank, speed_of_rank(job, jsi_table_at(rows, at)));
+    for (size_t at = 0; at < slowest.count; at++)
+        JSI_APPEND(job, variance->slowest_ranks, speed_of_rank(job, jsi_table_at(&slowest, at)));
+    JSI_KEEP_IF(rank, variance->slowest_ranks, !isnan(rank->mean_speed));
+    jsi_take_rows(job, &slowest);
+    jsi_take_rows(job, rows);
+}
 
-json_t *jsi_variance_in_bands(jsi_job *job, jsi_extent extent, size_t most_bands) {
-    jsi_examined *work = jsi_examined_new(job);
-    jsi_peers peers = jsi_peers_find(job, work);
-    jsi_norms norms = jsi_norms_find(&peers);
+const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, size_t most_bands) {
+    jsi_attributed *work = jsi_attributed_new(job);
+    jsi_peers peers = jsi_compare_peers(job, work, &(jsi_diagnosis_coverage){0});
     double length_ns = (double)JSI_MAX(job->until_ns - job->from_ns, 1);
     double most_steps = floor(jsi_clamp((double)MAX_CELLS / JSI_MAX(peers.rank_count, 1), MIN_STEPS, MAX_STEPS));
-    pass_context context = {&norms, work, (double)job->from_ns,
+    pass_context context = {&peers, work, (double)job->from_ns,
                             .step_ns = ceil(length_ns / most_steps / JSI_EPOCH_NS) * JSI_EPOCH_NS};
     context.steps = (size_t)JSI_MIN(ceil(length_ns / context.step_ns), MAX_STEPS);
     jsi_table rows = {.row_bytes = sizeof(speed_row) + context.steps * sizeof(float)};
-    jsi_run_pass(job, &(jsi_pass){"Measuring speeds", JSI_HISTORY_RECORDS, map_rank, .context = &context}, &rows, 1);
-
-    json_t *result = json_object();
-    jsi_set(result, "start_s", jsi_json_seconds(context.begin_ns));
-    jsi_set(result, "step_s", jsi_json_seconds(context.step_ns));
-    jsi_set(result, "slowest_ranks", slowest_of(job, &rows));
-    jsi_table_sort(&rows, by_rank);
-    jsi_set(result, "bands", bands_of(job, &rows, context.steps, most_bands));
-    if (extent == JSI_WHOLE) jsi_set(result, "per_rank", per_rank_of(job, &rows, context.steps));
-    jsi_add_device_speeds(job, context.steps, extent, result);
-    jsi_table_free(&rows);
-    jsi_norms_free(&norms);
+    jsi_run_pass(job, &(jsi_pass){"Measuring speeds", JSI_WANT(EPOCH), map_rank, .context = &context}, &rows, 1);
     jsi_peers_free(&peers);
-    jsi_examined_free(job, work);
-    return result;
+    jsi_attributed_free(job, work);
+
+    jsi_variance *variance = JSI_RESULT(job, jsi_variance);
+    *variance = (jsi_variance){context.begin_ns, context.step_ns, context.steps, .has_devices = jsi_has_devices(job),
+                               .devices = jsi_find_device_speeds(job, context.step_ns, context.steps, extent)};
+    list_ranks(job, &rows, variance);
+    list_bands(job, most_bands, variance);
+    return variance;
 }

@@ -9,7 +9,7 @@ enum { MEMBERS_PER_RANK = 64, MEMBERS_ANYWAY = 4096 };
 /* The first nodes are the job's ranks. Others stand for a collective, for "anyone", or for a rank without data. */
 typedef struct {
     const jsi_job *job;
-    const jsi_snapshot *snapshot;
+    const jsi_states *states;
     JSI_ARRAY(uint32_t) ranks;   /* of each node, or NO_RANK */
     jsi_map absent, collectives; /* their nodes, from 1 */
     jsi_arcs arcs;
@@ -60,7 +60,7 @@ static uint32_t collective_node(wait_graph *graph, const jsi_state *state) {
     uint32_t node = NO_RANK;
     for (uint32_t i = 0; i < member_count(graph, state) && graph->members_left; i++, graph->members_left--) {
         int64_t member = member_at(state, i);
-        if (!in_job(graph, member) || has_joined(jsi_snapshot_of(graph->job, graph->snapshot, (uint32_t)member), state))
+        if (!in_job(graph, member) || has_joined(jsi_state_of(graph->job, graph->states, (uint32_t)member), state))
             continue;
         if (node == NO_RANK) node = add_node(graph, NO_RANK);
         jsi_arc arc = {node, node_of(graph, (uint32_t)member)};
@@ -76,8 +76,8 @@ static uint32_t anyone_node(wait_graph *graph) {
     if (graph->anyone_known) return graph->anyone;
     graph->anyone_known = true;
     graph->anyone = NO_RANK;
-    for (uint32_t position = 0; position < graph->snapshot->ranks.count; position++) {
-        const jsi_rank_snapshot *rank = jsi_table_at(&graph->snapshot->ranks, position);
+    for (uint32_t position = 0; position < graph->states->count; position++) {
+        const jsi_rank_snapshot *rank = &graph->states->items[position];
         if (jsi_is_waiting(rank) || jsi_is_orderly(rank->state.ending)) continue;
         if (graph->anyone == NO_RANK) graph->anyone = add_node(graph, NO_RANK);
         JSI_PUSH(graph->arcs, (jsi_arc){graph->anyone, position});
@@ -91,7 +91,7 @@ static void add_wait(wait_graph *graph, uint32_t from, uint32_t to) {
 
 static void add_waits(wait_graph *graph) {
     uint32_t from = 0;
-    JSI_EACH_ROW (jsi_rank_snapshot, rank, graph->snapshot->ranks) {
+    JSI_EACH (rank, *graph->states) {
         const jsi_state *state = &rank->state;
         if (jsi_is_waiting(rank) && state->communicator && member_count(graph, state)) {
             add_wait(graph, from, collective_node(graph, state));
@@ -110,7 +110,7 @@ static int rising(const void *a, const void *b) { return JSI_ORDER(*(const uint3
 static jsi_rank_set set_of(uint32_t *ranks, size_t count) {
     jsi_rank_set set = {0};
     if (count) qsort(ranks, count, sizeof *ranks, rising);
-    for (size_t i = 0; i < count; i++) jsi_need(jsi_rank_set_add(&set, ranks[i], ranks[i]));
+    for (size_t i = 0; i < count; i++) jsi_add_rank(&set, ranks[i]);
     return set;
 }
 
@@ -138,23 +138,27 @@ static jsi_rank_set dead_ends(const wait_graph *graph, const jsi_rank_set *among
     return set;
 }
 
-void jsi_find_suspects(const jsi_job *job, jsi_snapshot *snapshot) {
-    wait_graph graph = {job, snapshot, .members_left = MEMBERS_ANYWAY + MEMBERS_PER_RANK * job->ranks.count};
+jsi_suspects jsi_find_suspects(const jsi_job *job, const jsi_states *states) {
+    jsi_suspects found = {0};
+    wait_graph graph = {job, states, .members_left = MEMBERS_ANYWAY + MEMBERS_PER_RANK * job->ranks.count};
     JSI_EACH (rank, job->ranks) add_node(&graph, rank->rank);
     add_waits(&graph);
     bool in_cycle = false;
     if (graph.missing.count) {
-        snapshot->suspects = set_of(graph.missing.items, graph.missing.count);
-        snapshot->suspicion = JSI_MISSING_FROM_COLLECTIVE;
+        found.suspects = set_of(graph.missing.items, graph.missing.count);
+        found.suspicion = JSI_MISSING_FROM_COLLECTIVE;
     } else {
-        snapshot->suspects = dead_ends(&graph, NULL, &in_cycle);
-        snapshot->suspicion = in_cycle ? JSI_IN_CYCLE : JSI_END_OF_CHAIN;
+        found.suspects = dead_ends(&graph, NULL, &in_cycle);
+        found.suspicion = in_cycle ? JSI_IN_CYCLE : JSI_END_OF_CHAIN;
     }
-    snapshot->origins = dead_ends(&graph, &snapshot->suspects, &in_cycle);
-    if (!snapshot->origins.count) snapshot->origins = dead_ends(&graph, NULL, &in_cycle);
+    found.origins = dead_ends(&graph, &found.suspects, &in_cycle);
+    if (!found.origins.count) found.origins = dead_ends(&graph, NULL, &in_cycle);
     free(graph.ranks.items);
     free(graph.arcs.items);
     free(graph.missing.items);
     jsi_map_free(&graph.absent);
     jsi_map_free(&graph.collectives);
+    jsi_keep_ranks(job, found.suspects);
+    jsi_keep_ranks(job, found.origins);
+    return found;
 }

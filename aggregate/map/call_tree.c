@@ -1,10 +1,9 @@
 #include "aggregate/map/call_tree.h"
 
 #include "base/hash.h"
-#include "base/text.h"
 
 /* Together these keep the tree to about a megabyte. */
-enum { MAX_FRAMES = 30000, MAX_FUNCTIONS = 3000, LONGEST_NAME = 200 };
+enum { MAX_FRAMES = 30000, MAX_FUNCTIONS = 3000 };
 
 static void push(jsi_shown_stack *shown, const char *name, jsi_code_kind kind) {
     shown->frames[shown->count].name = name;
@@ -48,47 +47,32 @@ uint64_t jsi_shown_stack_key(const jsi_shown_stack *shown) {
     return key;
 }
 
-/* Maps hold positions from 1, since 0 means that there is none. */
-static size_t keep(jsi_map *positions, uint64_t key, json_t *list, json_t *item) {
-    jsi_append(list, item);
-    jsi_need(jsi_map_put(positions, key, json_array_size(list)));
-    return json_array_size(list);
-}
-
-static size_t child_of(jsi_call_tree *tree, size_t parent, const char *name, jsi_code_kind kind) {
-    uint64_t function_key = jsi_hash_text(name, 0), frame_key = jsi_hash_pair(function_key, parent);
-    size_t function = jsi_map_get(&tree->function_positions, function_key);
-    size_t frame = jsi_map_get(&tree->frame_positions, frame_key);
+static size_t child_of(const jsi_job *job, jsi_call_tree *tree, size_t parent, jsi_shown_function shown) {
+    uint64_t function_key = jsi_hash_text(shown.name, 0), frame_key = jsi_hash_pair(function_key, parent);
+    size_t function = jsi_map_get(&tree->positions, function_key), frame = jsi_map_get(&tree->positions, frame_key);
     if (frame) return frame - 1;
-    if (json_array_size(tree->frames) == MAX_FRAMES || (!function && json_array_size(tree->functions) == MAX_FUNCTIONS))
+    if (tree->frames.count == MAX_FRAMES || (!function && tree->functions.count == MAX_FUNCTIONS))
         return JSI_RARE_STACKS_FRAME;
     if (!function) {
-        const char *kind_name = kind == JSI_CODE_PROGRAM ? "program" : kind == JSI_CODE_MPI ? "mpi" : "runtime";
-        function =
-            keep(&tree->function_positions, function_key, tree->functions,
-                 json_pack("{s:o, s:s}", "name", jsi_json_printf("%.*s", LONGEST_NAME, name), "kind", kind_name));
+        JSI_APPEND(job, tree->functions, shown);
+        jsi_need(jsi_map_put(&tree->positions, function_key, function = tree->functions.count));
     }
-    return keep(&tree->frame_positions, frame_key, tree->frames, json_pack("[i, i]", (int)parent, (int)function - 1)) -
-           1;
+    JSI_APPEND(job, tree->frames, (jsi_tree_frame){(int32_t)parent, (int32_t)function - 1});
+    jsi_need(jsi_map_put(&tree->positions, frame_key, tree->frames.count));
+    return tree->frames.count - 1;
 }
 
-jsi_call_tree jsi_call_tree_new(void) {
-    jsi_call_tree tree = {.functions = json_pack("[{s:s, s:s}]", "name", "all", "kind", "runtime"),
-                          .frames = json_pack("[[i, i]]", -1, 0)};
-    child_of(&tree, 0, "[rare stacks]", JSI_CODE_RUNTIME);
+jsi_call_tree jsi_call_tree_new(const jsi_job *job) {
+    jsi_call_tree tree = {0};
+    JSI_APPEND(job, tree.functions, (jsi_shown_function){"all", JSI_CODE_RUNTIME});
+    JSI_APPEND(job, tree.frames, (jsi_tree_frame){-1, 0});
+    child_of(job, &tree, 0, (jsi_shown_function){"[rare stacks]", JSI_CODE_RUNTIME});
     return tree;
 }
 
-void jsi_call_tree_free(jsi_call_tree *tree) {
-    json_decref(tree->functions);
-    json_decref(tree->frames);
-    jsi_map_free(&tree->function_positions);
-    jsi_map_free(&tree->frame_positions);
-}
-
-size_t jsi_call_tree_add(jsi_call_tree *tree, const jsi_shown_stack *shown) {
+size_t jsi_call_tree_add(const jsi_job *job, jsi_call_tree *tree, const jsi_shown_stack *shown) {
     size_t frame = 0;
     for (size_t i = 0; i < shown->count && frame != JSI_RARE_STACKS_FRAME; i++)
-        frame = child_of(tree, frame, shown->frames[i].name, shown->frames[i].kind);
+        frame = child_of(job, tree, frame, shown->frames[i]);
     return frame;
 }

@@ -1,15 +1,12 @@
 #include "aggregate/map/flames.h"
 
-#include "aggregate/map/call_tree.h"
 #include "aggregate/run/engine.h"
 #include "base/hash.h"
 
-#include <math.h>
-
 /* Few rows leave each cell room for its stacks, of which there is room for 1.5 MB in all. */
 enum { MAX_ROWS = 32, MAX_STACKS = 120000 };
-/* Graphs are numbered: the usual one, the findings', then the cells' row by row. */
-enum { USUAL, FIRST_FINDING, FIRST_CELL = FIRST_FINDING + JSI_MAX_OUTLINES };
+/* Graphs are numbered: the baseline, the findings', then the cells' row by row. */
+enum { BASELINE, FIRST_FINDING, FIRST_CELL = FIRST_FINDING + JSI_MAX_OUTLINES };
 
 typedef struct {
     uint64_t key, path, samples;
@@ -28,12 +25,6 @@ typedef struct {
     uint64_t key; /* the rank's id for a path, and the sample's flags */
     uint64_t path, stack;
 } known_stack;
-
-typedef struct {
-    uint64_t samples;
-    double weight_ns, rare_ns;
-    json_t *stacks;
-} graph;
 
 static void merge_stacks(void *into, const void *from) {
     ((stack_row *)into)->samples += ((const stack_row *)from)->samples;
@@ -77,32 +68,27 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const known_stack *stack = stack_of(stream, &known, &record->sample);
         double time_ns = (double)record->sample.time_ns;
-        bool usual = record->window.reason == JSI_WINDOW_PLANNED;
+        bool in_baseline = record->window.reason == JSI_WINDOW_PLANNED;
         for (size_t i = 0; i < context->finding_count; i++) {
             const jsi_outline *finding = &context->findings[i];
             if (parts[i] == NO_PART || time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
             if (parts[i] == CULPRIT) count_sample(out, FIRST_FINDING + i, stack, record);
-            usual = false;
+            in_baseline = false;
         }
-        if (usual) count_sample(out, USUAL, stack, record);
+        if (in_baseline) count_sample(out, BASELINE, stack, record);
         count_sample(out, first_cell + jsi_step_of(grid, time_ns), stack, record);
     }
     jsi_table_free(&known);
 }
 
-/* The usual stacks and the findings' get their room first. */
+/* The baseline's stacks and the findings' get their room first. */
 static int most_telling_first(const void *left, const void *right) {
     const stack_row *a = left, *b = right;
     if ((a->graph < FIRST_CELL) != (b->graph < FIRST_CELL)) return JSI_ORDER(a->graph, b->graph);
     return a->share != b->share ? JSI_ORDER(b->share, a->share) : JSI_ORDER(a->key, b->key);
 }
 
-static void add_stack(graph *to, size_t frame, double weight_ns) {
-    jsi_append(to->stacks, jsi_json_count(frame));
-    jsi_append(to->stacks, jsi_json_number(round(weight_ns / JSI_US)));
-}
-
-static void fill_graphs(const jsi_job *job, jsi_table *rows, graph *graphs, jsi_call_tree *tree) {
+static void fill_graphs(const jsi_job *job, jsi_table *rows, jsi_flame_graph *graphs, jsi_call_tree *tree) {
     JSI_EACH_ROW (stack_row, row, *rows) {
         graphs[row->graph].samples += row->samples;
         graphs[row->graph].weight_ns += row->weight_ns;
@@ -115,52 +101,37 @@ static void fill_graphs(const jsi_job *job, jsi_table *rows, graph *graphs, jsi_
         if (kept++ < MAX_STACKS) {
             jsi_shown_stack shown;
             jsi_show_stack(job, row->path, row->flags, &shown);
-            frame = jsi_call_tree_add(tree, &shown);
+            frame = jsi_call_tree_add(job, tree, &shown);
         }
         if (frame == JSI_RARE_STACKS_FRAME)
             graphs[row->graph].rare_ns += row->weight_ns;
         else
-            add_stack(&graphs[row->graph], frame, row->weight_ns);
+            JSI_APPEND(job, graphs[row->graph].stacks, (jsi_flame){frame, row->weight_ns});
     }
 }
 
-static json_t *graph_json(graph *of) {
-    if (of->rare_ns > 0) add_stack(of, JSI_RARE_STACKS_FRAME, of->rare_ns);
-    return json_pack("{s:o, s:O}", "samples", jsi_json_count(of->samples), "stacks", of->stacks);
-}
-
-static json_t *cells_json(graph *cells, size_t count, size_t steps) {
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++) {
-        if (!cells[i].samples) continue;
-        json_t *cell = graph_json(&cells[i]);
-        jsi_set(cell, "row", jsi_json_count(i / steps));
-        jsi_set(cell, "step", jsi_json_count(i % steps));
-        jsi_append(list, cell);
-    }
-    return list;
-}
-
-json_t *jsi_flames(jsi_job *job, const jsi_grid *grid, const jsi_outline *findings, size_t finding_count) {
+jsi_flames jsi_find_flames(const jsi_job *job, const jsi_grid *grid, const jsi_outline *findings,
+                           size_t finding_count) {
     pass_context context = {grid, findings, finding_count, (grid->first_ranks.count + MAX_ROWS - 1) / MAX_ROWS};
     jsi_table rows = JSI_KEYED(stack_row, merge_stacks);
     jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = jsi_has_detail},
                  &rows, 1);
-    size_t cell_count = MAX_ROWS * grid->steps;
-    graph *graphs = JSI_NEW(graph, FIRST_CELL + cell_count);
-    for (size_t i = 0; i < FIRST_CELL + cell_count; i++) graphs[i].stacks = json_array();
-    jsi_call_tree tree = jsi_call_tree_new();
-    fill_graphs(job, &rows, graphs, &tree);
-
-    json_t *result = json_pack("{s:O, s:O}", "functions", tree.functions, "frames", tree.frames), *list = json_array();
-    for (size_t i = 0; i < finding_count; i++) jsi_append(list, graph_json(&graphs[FIRST_FINDING + i]));
-    jsi_set(result, "bands_per_row", jsi_json_count(context.bands_per_row));
-    jsi_set(result, "usual", graph_json(&graphs[USUAL]));
-    jsi_set(result, "findings", list);
-    jsi_set(result, "cells", cells_json(graphs + FIRST_CELL, cell_count, grid->steps));
-    for (size_t i = 0; i < FIRST_CELL + cell_count; i++) json_decref(graphs[i].stacks);
+    size_t count = FIRST_CELL + MAX_ROWS * grid->steps;
+    jsi_flame_graph *graphs = JSI_NEW(jsi_flame_graph, count);
+    jsi_flames flames = {jsi_call_tree_new(job), .bands_per_row = context.bands_per_row};
+    fill_graphs(job, &rows, graphs, &flames.tree);
+    for (size_t i = 0; i < count; i++) {
+        if (graphs[i].rare_ns > 0)
+            JSI_APPEND(job, graphs[i].stacks, (jsi_flame){JSI_RARE_STACKS_FRAME, graphs[i].rare_ns});
+        if (i >= FIRST_FINDING && i < FIRST_FINDING + finding_count) JSI_APPEND(job, flames.findings, graphs[i]);
+        if (i < FIRST_CELL || !graphs[i].samples) continue;
+        graphs[i].row = (i - FIRST_CELL) / grid->steps;
+        graphs[i].step = (i - FIRST_CELL) % grid->steps;
+        JSI_APPEND(job, flames.cells, graphs[i]);
+    }
+    flames.baseline = graphs[BASELINE];
     free(graphs);
-    jsi_call_tree_free(&tree);
+    jsi_map_free(&flames.tree.positions);
     jsi_table_free(&rows);
-    return result;
+    return flames;
 }

@@ -2,8 +2,18 @@
  * does not change. */
 #pragma once
 
-#include "aggregate/result.h"
+#include "aggregate/diagnosis/anomalies.h"
+#include "aggregate/diagnosis/variance.h"
+#include "aggregate/map/flames.h"
+#include "aggregate/map/windows.h"
 
-/* The keys of jsi_variance, and `end_s`, `windows`, `flames` and `finding_bands`: for each of the first
- * JSI_MAX_OUTLINES `anomalies`, the bands that hold its ranks. Null where no rank has a summary. */
-json_t *jsi_rank_map(jsi_job *job, const json_t *anomalies);
+typedef struct {
+    const jsi_variance *speeds;
+    double end_ns;
+    JSI_ARRAY(jsi_rank_set) finding_bands; /* for each of the first anomalies, the bands that hold its ranks */
+    jsi_traced_windows windows;
+    jsi_flames flames;
+} jsi_rank_map;
+
+/* Null where no rank has a summary. */
+const jsi_rank_map *jsi_find_rank_map(const jsi_job *job, const jsi_findings *anomalies);

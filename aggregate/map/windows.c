@@ -2,8 +2,6 @@
 
 #include "aggregate/run/engine.h"
 
-#include <math.h>
-
 /* A slot is about two pixels wide. */
 enum { SLOTS = 480 };
 
@@ -32,25 +30,19 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     }
 }
 
-static json_t *slots_of(const band_row *row) {
-    json_t *slots = json_array();
-    bool was_traced = false;
-    for (size_t slot = 0; slot <= SLOTS; slot++) {
-        bool traced = slot < SLOTS && row->traced[slot];
-        if (traced != was_traced) jsi_append(slots, jsi_json_count(slot));
-        was_traced = traced;
-    }
-    return slots;
+static jsi_traced_band band_of(const jsi_job *job, const band_row *row) {
+    jsi_traced_band band = {row->key / 2, .promoted = row->key % 2};
+    for (uint32_t slot = 0; slot <= SLOTS; slot++)
+        if ((slot < SLOTS && row->traced[slot]) != band.slots.count % 2) JSI_APPEND(job, band.slots, slot);
+    return band;
 }
 
-json_t *jsi_traced_windows(jsi_job *job, const jsi_grid *grid) {
+jsi_traced_windows jsi_find_traced_windows(const jsi_job *job, const jsi_grid *grid) {
     jsi_table rows = JSI_KEYED(band_row, merge_bands);
     jsi_run_pass(job, &(jsi_pass){"Finding windows", JSI_WANT(WINDOW), map_rank, grid, .takes = jsi_has_detail}, &rows,
                  1);
-    json_t *bands = json_array();
-    JSI_EACH_ROW (band_row, row, rows)
-        jsi_append(bands, json_pack("{s:o, s:b, s:o}", "band", jsi_json_count(row->key / 2), "promoted",
-                                    (int)(row->key % 2), "slots", slots_of(row)));
+    jsi_traced_windows windows = {.slot_ns = slot_ns(grid)};
+    JSI_EACH_ROW (band_row, row, rows) JSI_APPEND(job, windows.bands, band_of(job, row));
     jsi_table_free(&rows);
-    return json_pack("{s:o, s:o}", "slot_s", jsi_json_seconds(slot_ns(grid)), "bands", bands);
+    return windows;
 }

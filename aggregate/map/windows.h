@@ -2,8 +2,18 @@
 #pragma once
 
 #include "aggregate/map/grid.h"
-#include "aggregate/result.h"
+#include "aggregate/run/result.h"
 
-/* `{slot_s, bands: [{band, promoted, slots}]}`. `slots` are pairs of first and end, counted from the grid's start, in
- * which some rank of the band was traced. */
-json_t *jsi_traced_windows(jsi_job *job, const jsi_grid *grid);
+typedef struct {
+    uint64_t band;
+    bool promoted;
+    JSI_ARRAY(uint32_t)
+    slots; /* pairs of first and end, counted from the grid's start, in which some rank was traced */
+} jsi_traced_band;
+
+typedef struct {
+    double slot_ns;
+    JSI_ARRAY(jsi_traced_band) bands;
+} jsi_traced_windows;
+
+jsi_traced_windows jsi_find_traced_windows(const jsi_job *job, const jsi_grid *grid);

@@ -13,3 +13,6 @@ double jsi_quantile(double *values, size_t count, double share);
 
 /* The factor on a standard error that gives a 95% interval, by Student's t. Infinite below one degree of freedom. */
 double jsi_t_95(double degrees_of_freedom);
+
+/* A baseline is the level of the quickest eighth of a run, so that a fault may last for the other seven. */
+#define JSI_BASELINE_QUANTILE 0.125

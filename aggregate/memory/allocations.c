@@ -3,8 +3,6 @@
 #include "aggregate/run/engine.h"
 #include "base/text.h"
 
-#include <math.h>
-
 enum { ALLOCATED, AT_PEAK, AT_END, AMOUNTS };
 enum { PATHS, RANKS, TABLES };
 enum { SHOWN_CALLERS = 8 };
@@ -41,9 +39,7 @@ static void follow_record(jsi_stream *stream, const jsi_heap_record *heap, jsi_t
     double begin_ns = (double)heap->begin_ns, end_ns = (double)JSI_MAX(heap->end_ns, heap->begin_ns + 1);
     double share = jsi_overlap(begin_ns, end_ns, (double)job->from_ns, (double)job->until_ns) / (end_ns - begin_ns);
     if (share < 1 && (share > 0 || heap->begin_ns >= job->until_ns) && (job->from_ns || job->until_ns < job->end_ns))
-        jsi_stream_remark(stream, false,
-                          "allocations are recorded in spans: one that --from or --until cuts counts in proportion, "
-                          "and live memory is as at its end");
+        jsi_stream_remark(stream, JSI_WARN_ALLOCATIONS_CUT);
     JSI_EACH (site, heap->sites) {
         path_row *row = jsi_table_row(paths, 2 * (uint64_t)site->path + site->mapped);
         row->path = site->path;
@@ -113,42 +109,28 @@ static void add_to_site(const jsi_job *job, jsi_table *sites, const path_row *ro
 }
 
 /* The interval of a count of samples, taken on the scale of its square root, where it is nearly symmetric. */
-static void set_amounts(json_t *row, const path_row *sum) {
-    static const char *const keys[AMOUNTS][3] = {
-        {"allocated_bytes", "allocated_low_bytes", "allocated_high_bytes"},
-        {"live_at_peak_bytes", "live_at_peak_low_bytes", "live_at_peak_high_bytes"},
-        {"live_at_end_bytes", "live_at_end_low_bytes", "live_at_end_high_bytes"},
-    };
-    for (int i = 0; i < AMOUNTS; i++) {
-        double bytes = sum->amounts[i].bytes;
-        double spread = bytes > 0 ? Z_95 * sqrt(fmax(sum->amounts[i].variance, 0)) / (2 * bytes) : 0;
-        double values[] = {bytes, bytes * pow(fmax(1 - spread, 0), 2), bytes * pow(1 + spread, 2)};
-        for (int k = 0; k < 3; k++) jsi_set(row, keys[i][k], jsi_json_whole(values[k]));
-    }
+static jsi_byte_range range_of(jsi_estimated_bytes amount) {
+    double bytes = amount.bytes, spread = bytes > 0 ? Z_95 * sqrt(fmax(amount.variance, 0)) / (2 * bytes) : 0;
+    return (jsi_byte_range){bytes, bytes * pow(fmax(1 - spread, 0), 2), bytes * pow(1 + spread, 2)};
 }
 
-static json_t *callers_json(const jsi_job *job, const site_row *site) {
+static jsi_heap_amounts amounts_of(const path_row *sum) {
+    return (jsi_heap_amounts){range_of(sum->amounts[ALLOCATED]), range_of(sum->amounts[AT_PEAK]),
+                              range_of(sum->amounts[AT_END])};
+}
+
+static jsi_allocation_site site_of(const jsi_job *job, const site_row *row) {
+    jsi_allocation_site site = {row->frame, row->through, .blocks = jsi_whole(row->sum.blocks),
+                                .amounts = amounts_of(&row->sum)};
     jsi_stack stack;
-    jsi_stack_of(job, site->largest.path, &stack);
-    json_t *callers = json_array();
+    jsi_stack_of(job, row->largest.path, &stack);
     bool outside = false;
-    for (size_t i = 0; i < stack.count && json_array_size(callers) < SHOWN_CALLERS; i++) {
+    for (size_t i = 0; i < stack.count && site.callers.count < SHOWN_CALLERS; i++) {
         if (outside && stack.frames[i]->kind == JSI_CODE_PROGRAM)
-            jsi_append(callers, jsi_json_text(stack.frames[i]->function));
-        outside |= stack.frames[i] == site->frame;
+            JSI_APPEND(job, site.callers, stack.frames[i]->function);
+        outside |= stack.frames[i] == row->frame;
     }
-    return callers;
-}
-
-static json_t *site_json(const jsi_job *job, const site_row *site) {
-    json_t *row = json_object();
-    jsi_set(row, "function", jsi_json_text(site->frame ? site->frame->function : JSI_UNKNOWN_NAME));
-    jsi_set(row, "location", jsi_json_location(site->frame));
-    jsi_set(row, "through", jsi_json_text(site->through));
-    jsi_set(row, "callers", callers_json(job, site));
-    jsi_set(row, "blocks", jsi_json_whole(site->sum.blocks));
-    set_amounts(row, &site->sum);
-    return row;
+    return site;
 }
 
 static int by_sum(const void *left, const void *right) {
@@ -157,7 +139,7 @@ static int by_sum(const void *left, const void *right) {
     return order ? order : JSI_ORDER(a->key, b->key);
 }
 
-void jsi_add_allocations(jsi_job *job, json_t *result) {
+jsi_allocations jsi_find_allocations(const jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_KEYED(path_row, add_row), JSI_LIST(rank_row)};
     jsi_table sites = JSI_KEYED(site_row, jsi_keep_first);
     bool recorded = jsi_job_ran_with(job, "--memory");
@@ -171,16 +153,11 @@ void jsi_add_allocations(jsi_job *job, json_t *result) {
         add_row(&all, row);
     }
     jsi_table_sort(&sites, by_sum);
-    json_t *rows = json_array(), *totals = recorded ? json_object() : json_null();
-    JSI_EACH_ROW (site_row, site, sites) jsi_append(rows, site_json(job, site));
-    uint32_t level = 0;
-    JSI_EACH_ROW (rank_row, rank, tables[RANKS]) level = JSI_MAX(level, rank->level);
-    if (recorded) {
-        set_amounts(totals, &all);
-        jsi_set(totals, "sample_bytes", tables[RANKS].count ? jsi_json_count(UINT64_C(1) << level) : json_null());
-    }
-    jsi_set(result, "allocations", totals);
-    jsi_set(result, "sites", rows);
+    jsi_allocations found = {recorded, amounts_of(&all), .sample_bytes = JSI_UNKNOWN};
+    JSI_EACH_ROW (site_row, site, sites) JSI_APPEND(job, found.sites, site_of(job, site));
+    JSI_EACH_ROW (rank_row, rank, tables[RANKS])
+        found.sample_bytes = JSI_MAX(found.sample_bytes, jsi_whole(ldexp(1, (int)rank->level)));
     jsi_table_free(&sites);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
+    return found;
 }

@@ -3,10 +3,8 @@
 #include "aggregate/math/statistics.h"
 #include "aggregate/run/engine.h"
 
-#include <math.h>
-
 enum {
-    MAX_STEPS = 60,
+    MAX_STEPS = JSI_MAX_RESIDENT_STEPS,
     LARGEST_RANKS = 8,
     /* Growth is judged on the floors of equal parts of a rank's run. The first ones are its start-up. */
     PARTS = 8,
@@ -21,8 +19,8 @@ static const double MIN_STEADINESS = 0.5;
 typedef struct {
     uint32_t rank;
     double peak_bytes, last_bytes, peak_ns;
-    double growth_bytes_per_s; /* 0 where it is not steady, and NAN where the run is too short to say */
-    float steps[MAX_STEPS];    /* the largest size in each; 0 where there is none */
+    double growth_bytes_per_s;
+    float steps[MAX_STEPS];
 } course;
 
 static uint64_t step_ns_of(const jsi_job *job) {
@@ -76,21 +74,20 @@ static void map_course(jsi_stream *stream, jsi_table *out, const void *context) 
     if (rank.peak_bytes > 0) jsi_table_add(out, &rank, 1);
 }
 
-static json_t *size_json(double bytes) { return bytes > 0 ? jsi_json_count((uint64_t)bytes) : json_null(); }
+static int64_t size_of(double bytes) { return bytes > 0 ? jsi_whole(floor(bytes)) : JSI_UNKNOWN; }
 
-static json_t *course_json(const jsi_job *job, const course *rank) {
-    const jsi_rank *known = jsi_job_rank(job, rank->rank);
-    json_t *row = json_object(), *steps = json_array();
-    for (uint64_t i = 0; i < MAX_STEPS && job->from_ns + i * step_ns_of(job) < job->until_ns; i++)
-        jsi_append(steps, size_json(rank->steps[i]));
-    jsi_set(row, "rank", jsi_json_count(rank->rank));
-    jsi_set(row, "host", jsi_json_text(known ? jsi_host_name(job, known) : NULL));
-    jsi_set(row, "ended", json_string(known ? jsi_ending_name(known->ending) : "missing"));
-    jsi_set(row, "peak_rss_bytes", size_json(rank->peak_bytes));
-    jsi_set(row, "peak_s", jsi_json_seconds(rank->peak_ns));
-    jsi_set(row, "last_rss_bytes", size_json(rank->last_bytes));
-    jsi_set(row, "growth_bytes_per_s", jsi_json_number(rank->growth_bytes_per_s));
-    jsi_set(row, "rss_bytes", steps);
+static jsi_resident_rank rank_of(const jsi_job *job, const course *own) {
+    const jsi_rank *known = jsi_job_rank(job, own->rank);
+    jsi_resident_rank row = {own->rank,
+                             known ? known->ending : JSI_ENDED_MISSING,
+                             jsi_host_of(job, own->rank),
+                             size_of(own->peak_bytes),
+                             size_of(own->last_bytes),
+                             own->peak_ns,
+                             .growth_bytes_per_s = own->growth_bytes_per_s};
+    while (row.step_count < MAX_STEPS && job->from_ns + row.step_count * step_ns_of(job) < job->until_ns)
+        row.step_count++;
+    memcpy(row.rss_bytes, own->steps, sizeof row.rss_bytes);
     return row;
 }
 
@@ -103,75 +100,62 @@ static int largest_first(const void *left, const void *right) {
     return a->peak_bytes != b->peak_bytes ? JSI_ORDER(b->peak_bytes, a->peak_bytes) : by_rank(a, b);
 }
 
-static json_t *per_rank(jsi_job *job, const jsi_table *courses) {
+static void list_ranks(const jsi_job *job, const jsi_table *courses, jsi_resident_sizes *sizes) {
     jsi_rank_set listed = jsi_listed_ranks(job);
-    json_t *rows = json_array();
-    JSI_EACH (range, listed) {
-        course blank = {.rank = range->first, .peak_ns = NAN, .growth_bytes_per_s = NAN};
-        for (; blank.rank <= range->last; blank.rank++) {
-            const course *rank =
-                courses->count ? bsearch(&blank, courses->items, courses->count, sizeof blank, by_rank) : NULL;
-            jsi_append(rows, course_json(job, rank ? rank : &blank));
-        }
+    JSI_EACH_RANK (rank, listed) {
+        course blank = {rank, .peak_ns = NAN, .growth_bytes_per_s = NAN};
+        const course *own =
+            courses->count ? bsearch(&blank, courses->items, courses->count, sizeof blank, by_rank) : NULL;
+        JSI_APPEND(job, sizes->per_rank, rank_of(job, own ? own : &blank));
     }
-    jsi_rank_set_free(&listed);
-    return rows;
 }
 
-static void add_growth(const jsi_job *job, const jsi_table *courses, json_t *result) {
-    jsi_rank_set growing = {0};
-    const course *fastest = NULL;
+static void find_growth(const jsi_job *job, const jsi_table *courses, jsi_resident_sizes *sizes) {
     JSI_EACH_ROW (course, rank, *courses) {
         if (!(rank->growth_bytes_per_s > 0)) continue;
-        jsi_need(jsi_rank_set_add(&growing, rank->rank, rank->rank));
-        if (!fastest || rank->growth_bytes_per_s > fastest->growth_bytes_per_s) fastest = rank;
+        jsi_add_rank(&sizes->growing_ranks, rank->rank);
+        if (rank->growth_bytes_per_s > sizes->fastest_growing.growth_bytes_per_s)
+            sizes->fastest_growing = rank_of(job, rank);
     }
-    jsi_set(result, "growing_ranks", jsi_json_ranks(&growing));
-    jsi_set(result, "fastest_growing", fastest ? course_json(job, fastest) : json_null());
-    jsi_rank_set_free(&growing);
+    jsi_keep_ranks(job, sizes->growing_ranks);
 }
 
 /* Memory runs out host by host. */
-static json_t *fullest_host(const jsi_job *job, const jsi_table *courses) {
+static void find_fullest_host(const jsi_job *job, const jsi_table *courses, jsi_resident_sizes *sizes) {
     double(*sums)[MAX_STEPS] = jsi_allocate(job->hosts.count, sizeof *sums);
     double most = 0;
-    const jsi_rank *fullest = NULL;
     JSI_EACH_ROW (course, rank, *courses) {
         const jsi_rank *known = jsi_job_rank(job, rank->rank);
         for (size_t i = 0; i < MAX_STEPS; i++)
-            if ((sums[known->host][i] += rank->steps[i]) > most) most = sums[known->host][i], fullest = known;
+            if ((sums[known->host][i] += rank->steps[i]) > most)
+                most = sums[known->host][i], sizes->fullest_host.host = jsi_host_name(job, known);
     }
+    sizes->fullest_host.peak_rss_bytes = size_of(most);
     free(sums);
-    if (!fullest) return json_null();
-    return json_pack("{s:o, s:o}", "host", jsi_json_text(jsi_host_name(job, fullest)), "peak_rss_bytes",
-                     size_json(most));
 }
 
-static void add_largest(const jsi_job *job, jsi_table *courses, json_t *result) {
+static void find_largest(const jsi_job *job, jsi_table *courses, jsi_resident_sizes *sizes) {
     jsi_table_sort(courses, largest_first);
-    json_t *largest = json_array();
     double all_bytes = 0, most_bytes = 0, count = (double)courses->count;
     JSI_EACH_ROW (course, rank, *courses) {
         all_bytes += rank->peak_bytes;
         most_bytes = fmax(most_bytes, rank->peak_bytes);
-        if (json_array_size(largest) < LARGEST_RANKS) jsi_append(largest, course_json(job, rank));
+        if (sizes->largest_ranks.count < LARGEST_RANKS) JSI_APPEND(job, sizes->largest_ranks, rank_of(job, rank));
     }
-    jsi_set(result, "peak_rss_bytes", size_json(most_bytes));
-    jsi_set(result, "mean_peak_rss_bytes", size_json(count > 0 ? all_bytes / count : 0));
-    jsi_set(result, "imbalance", jsi_json_number(count > 1 ? most_bytes * count / all_bytes : NAN));
-    jsi_set(result, "largest_ranks", largest);
+    sizes->peak_rss_bytes = size_of(most_bytes);
+    sizes->mean_peak_rss_bytes = size_of(count > 0 ? all_bytes / count : 0);
+    sizes->imbalance = count > 1 ? most_bytes * count / all_bytes : NAN;
 }
 
-void jsi_add_resident_sizes(jsi_job *job, jsi_extent extent, json_t *result) {
+jsi_resident_sizes jsi_find_resident_sizes(const jsi_job *job, jsi_extent extent) {
     jsi_table courses = JSI_LIST(course);
-    jsi_run_pass(job, &(jsi_pass){.title = "Resident sizes", .wanted = JSI_WANT(EPOCH), .map = map_course}, &courses,
-                 1);
+    jsi_run_pass(job, &(jsi_pass){"Resident sizes", JSI_WANT(EPOCH), .map = map_course}, &courses, 1);
     jsi_table_sort(&courses, by_rank);
-    jsi_set(result, "start_s", jsi_json_seconds((double)job->from_ns));
-    jsi_set(result, "step_s", jsi_json_seconds((double)step_ns_of(job)));
-    jsi_set(result, "fullest_host", fullest_host(job, &courses));
-    add_growth(job, &courses, result);
-    if (extent == JSI_WHOLE) jsi_set(result, "per_rank", per_rank(job, &courses));
-    add_largest(job, &courses, result);
+    jsi_resident_sizes sizes = {(double)job->from_ns, .step_ns = (double)step_ns_of(job)};
+    find_fullest_host(job, &courses, &sizes);
+    find_growth(job, &courses, &sizes);
+    if (extent == JSI_WHOLE) list_ranks(job, &courses, &sizes);
+    find_largest(job, &courses, &sizes);
     jsi_table_free(&courses);
+    return sizes;
 }

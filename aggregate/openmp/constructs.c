@@ -1,6 +1,5 @@
 #include "aggregate/openmp/constructs.h"
 
-#include "aggregate/openmp/records.h"
 #include "base/text.h"
 
 enum { CONSTRUCTS, THREADS, TEAMS, TABLES };
@@ -147,7 +146,7 @@ static void finish_team(rank_sums *sums, jsi_table *out) {
         team->work_ns += sums->work_ns[i];
         if (sums->work_ns[i] > sums->work_ns[team->busiest_thread]) team->busiest_thread = i;
     }
-    team->most_work_ns = sums->work_ns[team->busiest_thread];
+    team->busiest_work_ns = sums->work_ns[team->busiest_thread];
     if (!team->threads) return;
     const char *cpus = jsi_stream_attribute(sums->stream, JSI_KEY_CPUS);
     team->cores = jsi_stream_cpu_count(sums->stream);
@@ -180,7 +179,7 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_team_row *)a)->rank, ((const jsi_team_row *)b)->rank);
 }
 
-jsi_constructs jsi_constructs_find(jsi_job *job) {
+jsi_constructs jsi_constructs_find(const jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_KEYED(jsi_construct_row, merge_constructs),
                                 JSI_KEYED(jsi_construct_thread, merge_threads), JSI_LIST(jsi_team_row)};
     jsi_pass pass = {"Adding up OpenMP constructs", JSI_WANT(EPOCH) | JSI_WANT(OMP_COUNTERS), .map = map_rank};

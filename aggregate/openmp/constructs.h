@@ -49,12 +49,12 @@ typedef struct {
     uint32_t rank, threads, busiest_thread, cores;
     uint64_t cpus;      /* the key of the list of cores that it started with */
     uint32_t uncounted; /* a bit for each counter that it could not count */
-    double wall_ns, region_ns, work_ns, wait_ns, most_work_ns;
+    double wall_ns, region_ns, work_ns, wait_ns, busiest_work_ns;
 } jsi_team_row;
 
 typedef struct {
     jsi_table constructs, threads, teams; /* of the three above; teams by rank */
 } jsi_constructs;
 
-jsi_constructs jsi_constructs_find(jsi_job *job);
+jsi_constructs jsi_constructs_find(const jsi_job *job);
 void jsi_constructs_free(jsi_constructs *found);

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/map.h"
+#include "base/rank_set.h"
 
 #include <stdarg.h>
 
@@ -31,3 +32,11 @@ static inline void *jsi_map_find(const jsi_map *map, uint64_t key) { return (voi
 void jsi_map_keep(jsi_map *map, uint64_t key, void *value);
 /* Passes each value to `release`, then frees the map. */
 void jsi_map_release(jsi_map *map, void (*release)(void *));
+
+static inline void jsi_add_rank(jsi_rank_set *set, uint32_t rank) { jsi_need(jsi_rank_set_add(set, rank, rank)); }
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `rank` */
+#define JSI_EACH_RANK(rank, set)                                                                                       \
+    JSI_EACH (rank##_range, set)                                                                                       \
+        for (uint32_t rank = rank##_range->first;                                                                      \
+             (rank)-rank##_range->first <= rank##_range->last - rank##_range->first; (rank)++)

@@ -2,7 +2,7 @@
 
 #include "aggregate/parallel/scratch.h"
 
-/* Parcels are dealt into buckets by their groups, and each bucket is a task that is sorted in memory. */
+/* Batches are dealt into buckets by their groups, and each bucket is a task that is sorted in memory. */
 enum { STORED_BYTES_PER_BUCKET = 1 << 13, MIN_BUCKETS = 16 };
 /* A thread holds a block for each bucket, which bounds their number. Smaller blocks would cost too many writes, and the
  * kernel takes longer over any that do not fill whole pages. */
@@ -10,18 +10,18 @@ enum { MAX_BUCKETS = 512, BLOCK_BYTES = 1 << 14 };
 /* A larger bucket is dealt again, into parts that suit the cache. */
 enum { MAX_BUCKET_BYTES = 1 << 23, PART_BYTES = 1 << 19 };
 
-/* One thread's parcels for one bucket. In the file, each block's parcels are followed by the place of the one before
+/* One thread's batches for one bucket. In the file, each block's batches are followed by the place of the one before
  * it. */
 typedef struct {
     jsi_buffer held;
     jsi_scratch_place last;
-    uint64_t size_bytes; /* of the parcels, held or written */
-} pile;
+    uint64_t size_bytes; /* of the batches, held or written */
+} block_chain;
 
 /* A thread's own memory. The gap keeps threads off each other's cache lines. */
 typedef struct {
     jsi_packer packer;
-    jsi_buffer parcels;
+    jsi_buffer batches;
     jsi_unpacker unpacker;
     char gap[128];
 } workspace;
@@ -29,9 +29,9 @@ typedef struct {
 struct jsi_shuffle {
     const jsi_workers *workers;
     size_t row_bytes, bucket_count;
-    unsigned depth;        /* how often its parcels were dealt before */
-    pile *piles;           /* by thread, then bucket */
-    workspace *workspaces; /* by thread */
+    unsigned depth;            /* how often its batches were dealt before */
+    block_chain *block_chains; /* by thread, then bucket */
+    workspace *workspaces;     /* by thread */
     jsi_scratch scratch;
     const jsi_reduction *reduction;
 };
@@ -40,51 +40,49 @@ struct jsi_shuffle {
 
 static jsi_shuffle empty_buckets(const jsi_workers *workers, size_t row_bytes, uint64_t more_buckets) {
     size_t count = JSI_MIN(MIN_BUCKETS + more_buckets, MAX_BUCKETS);
-    return (jsi_shuffle){workers, row_bytes, count, .piles = JSI_NEW(pile, count * workers->threads),
+    return (jsi_shuffle){workers, row_bytes, count, .block_chains = JSI_NEW(block_chain, count * workers->threads),
                          .scratch = jsi_scratch_open(workers)};
 }
 
-jsi_shuffle *jsi_shuffle_new(const jsi_job *job, size_t row_bytes) {
-    uint64_t stored_bytes = 0;
-    JSI_EACH (rank, job->ranks) stored_bytes += rank->index.has_detail ? rank->index.stored_bytes : 0;
+jsi_shuffle *jsi_shuffle_new(const jsi_workers *workers, size_t row_bytes, uint64_t stored_bytes) {
     jsi_shuffle *shuffle = JSI_NEW(jsi_shuffle, 1);
-    *shuffle = empty_buckets(job->workers, row_bytes, stored_bytes / STORED_BYTES_PER_BUCKET);
-    shuffle->workspaces = JSI_NEW(workspace, job->workers->threads);
+    *shuffle = empty_buckets(workers, row_bytes, stored_bytes / STORED_BYTES_PER_BUCKET);
+    shuffle->workspaces = JSI_NEW(workspace, workers->threads);
     return shuffle;
 }
 
-static void put_parcel(jsi_shuffle *shuffle, unsigned thread, const jsi_parcel *parcel) {
-    size_t bucket = jsi_hash_pair(parcel->group, shuffle->depth) % shuffle->bucket_count;
-    pile *own = &shuffle->piles[thread * shuffle->bucket_count + bucket];
+static void put_batch(jsi_shuffle *shuffle, unsigned thread, const jsi_batch *batch) {
+    size_t bucket = jsi_hash_pair(batch->group, shuffle->depth) % shuffle->bucket_count;
+    block_chain *own = &shuffle->block_chains[thread * shuffle->bucket_count + bucket];
     jsi_need(JSI_RESERVE(own->held, BLOCK_BYTES));
-    if (own->held.count + parcel->size_bytes + sizeof own->last > BLOCK_BYTES) {
+    if (own->held.count + batch->size_bytes + sizeof own->last > BLOCK_BYTES) {
         jsi_put_bytes(&own->held, &own->last, sizeof own->last);
         own->last = jsi_scratch_write(&shuffle->scratch, thread, own->held.items, BLOCK_BYTES);
         own->last.size_bytes = own->held.count;
         own->held.count = 0;
     }
-    jsi_put_bytes(&own->held, parcel, parcel->size_bytes);
-    own->size_bytes += parcel->size_bytes;
+    jsi_put_bytes(&own->held, batch, batch->size_bytes);
+    own->size_bytes += batch->size_bytes;
 }
 
-/* Leaves `parcels` empty. */
-static void put_parcels(jsi_shuffle *shuffle, unsigned thread, jsi_buffer *parcels) {
-    for (size_t at = 0; at < parcels->count; at += jsi_parcel_at(parcels, at)->size_bytes)
-        put_parcel(shuffle, thread, jsi_parcel_at(parcels, at));
-    parcels->count = 0;
+/* Leaves `batches` empty. */
+static void put_batches(jsi_shuffle *shuffle, unsigned thread, jsi_buffer *batches) {
+    for (size_t at = 0; at < batches->count; at += jsi_batch_at(batches, at)->size_bytes)
+        put_batch(shuffle, thread, jsi_batch_at(batches, at));
+    batches->count = 0;
 }
 
 void jsi_shuffle_put(jsi_shuffle *shuffle, unsigned thread, const void *row, unsigned kind) {
     jsi_packer *packer = &shuffle->workspaces[thread].packer;
     jsi_packer_add(packer, row, shuffle->row_bytes, kind);
-    put_parcels(shuffle, thread, &packer->closed);
+    put_batches(shuffle, thread, &packer->closed);
 }
 
 static void finish_packing(jsi_shuffle *shuffle) {
     for (unsigned thread = 0; thread < shuffle->workers->threads; thread++) {
         jsi_packer *packer = &shuffle->workspaces[thread].packer;
         jsi_packer_close_all(packer);
-        put_parcels(shuffle, thread, &packer->closed);
+        put_batches(shuffle, thread, &packer->closed);
         jsi_packer_free(packer);
     }
 }
@@ -92,12 +90,12 @@ static void finish_packing(jsi_shuffle *shuffle) {
 static uint64_t bucket_bytes(const jsi_shuffle *shuffle, size_t bucket) {
     uint64_t size_bytes = 0;
     for (unsigned thread = 0; thread < shuffle->workers->threads; thread++)
-        size_bytes += shuffle->piles[thread * shuffle->bucket_count + bucket].size_bytes;
+        size_bytes += shuffle->block_chains[thread * shuffle->bucket_count + bucket].size_bytes;
     return size_bytes;
 }
 
-/* A pile whose file has failed is emptied, so that every loop over it ends. */
-static void take_block(jsi_scratch *scratch, pile *from, jsi_buffer *taken) {
+/* A block_chain whose file has failed is emptied, so that every loop over it ends. */
+static void take_block(jsi_scratch *scratch, block_chain *from, jsi_buffer *taken) {
     size_t before = taken->count;
     jsi_need(jsi_buffer_room(taken, BLOCK_BYTES) && taken->items);
     if (from->held.items) {
@@ -108,16 +106,16 @@ static void take_block(jsi_scratch *scratch, pile *from, jsi_buffer *taken) {
         taken->count += from->last.size_bytes - sizeof from->last;
         memcpy(&from->last, taken->items + taken->count, sizeof from->last);
     } else {
-        *from = (pile){0};
+        *from = (block_chain){0};
     }
     from->size_bytes -= taken->count - before;
 }
 
 /* Fills `taken` from this process' part of a bucket, until it has enough or the bucket is empty. */
-static void take_parcels(jsi_shuffle *shuffle, size_t bucket, size_t enough_bytes, jsi_buffer *taken) {
+static void take_batches(jsi_shuffle *shuffle, size_t bucket, size_t enough_bytes, jsi_buffer *taken) {
     taken->count = 0;
     for (unsigned thread = 0; thread < shuffle->workers->threads; thread++) {
-        pile *from = &shuffle->piles[thread * shuffle->bucket_count + bucket];
+        block_chain *from = &shuffle->block_chains[thread * shuffle->bucket_count + bucket];
         while (from->size_bytes && taken->count < enough_bytes) take_block(&shuffle->scratch, from, taken);
     }
 }
@@ -127,17 +125,17 @@ static void take_parcels(jsi_shuffle *shuffle, size_t bucket, size_t enough_byte
 static bool send_buckets_home(jsi_shuffle *shuffle, size_t first) {
     const jsi_workers *workers = shuffle->workers;
     size_t count = JSI_MIN(workers->processes, shuffle->bucket_count - first);
-    jsi_buffer *parcels = JSI_NEW(jsi_buffer, count), unfinished = {0};
+    jsi_buffer *batches = JSI_NEW(jsi_buffer, count), unfinished = {0};
     for (size_t home = 0; home < count; home++) {
         if (home == workers->process) continue;
-        take_parcels(shuffle, first + home, 1 + MAX_BUCKET_BYTES / workers->processes, &parcels[home]);
+        take_batches(shuffle, first + home, 1 + MAX_BUCKET_BYTES / workers->processes, &batches[home]);
         if (!unfinished.count && bucket_bytes(shuffle, first + home)) jsi_put_varint(&unfinished, true);
     }
     jsi_workers_gather(workers, &unfinished);
-    for (size_t home = 0; home < count; home++) jsi_workers_gather_at(workers, &parcels[home], (int)home);
-    if (workers->process < count) put_parcels(shuffle, 0, &parcels[workers->process]);
-    for (size_t home = 0; home < count; home++) free(parcels[home].items);
-    free(parcels);
+    for (size_t home = 0; home < count; home++) jsi_workers_gather_at(workers, &batches[home], (int)home);
+    if (workers->process < count) put_batches(shuffle, 0, &batches[workers->process]);
+    for (size_t home = 0; home < count; home++) free(batches[home].items);
+    free(batches);
     free(unfinished.items);
     return unfinished.count > 0;
 }
@@ -157,14 +155,14 @@ static void reduce_key(void *rows, size_t count, void *context) {
 
 static void reduce_whole(jsi_shuffle *shuffle, size_t bucket, unsigned thread, jsi_table *out) {
     workspace *work = &shuffle->workspaces[thread];
-    take_parcels(shuffle, bucket, SIZE_MAX, &work->parcels);
+    take_batches(shuffle, bucket, SIZE_MAX, &work->batches);
     if (JSI_LOAD(shuffle->scratch.failure)) return;
-    jsi_unpack_by_key(&work->unpacker, &work->parcels, shuffle->row_bytes, reduce_key,
+    jsi_unpack_by_key(&work->unpacker, &work->batches, shuffle->row_bytes, reduce_key,
                       &(reducing){shuffle->reduction, thread, out});
 }
 
 /* The parts have a file of their own, which gives its room back as soon as they are done. A part that gets most of
- * the parcels is mostly one group, which no dealing can divide. */
+ * the batches is mostly one group, which no dealing can divide. */
 static void reduce_in_parts(jsi_shuffle *shuffle, size_t bucket, unsigned thread, jsi_table *out) {
     static const jsi_workers alone = {.threads = 1, .processes = 1};
     uint64_t size_bytes = bucket_bytes(shuffle, bucket);
@@ -173,8 +171,8 @@ static void reduce_in_parts(jsi_shuffle *shuffle, size_t bucket, unsigned thread
     parts.workspaces = shuffle->workspaces;
     parts.reduction = shuffle->reduction;
     while (bucket_bytes(shuffle, bucket)) {
-        take_parcels(shuffle, bucket, BLOCK_BYTES, &shuffle->workspaces[thread].parcels);
-        put_parcels(&parts, 0, &shuffle->workspaces[thread].parcels);
+        take_batches(shuffle, bucket, BLOCK_BYTES, &shuffle->workspaces[thread].batches);
+        put_batches(&parts, 0, &shuffle->workspaces[thread].batches);
     }
     for (size_t part = 0; part < parts.bucket_count; part++) {
         uint64_t part_bytes = bucket_bytes(&parts, part);
@@ -185,7 +183,7 @@ static void reduce_in_parts(jsi_shuffle *shuffle, size_t bucket, unsigned thread
     }
     if (parts.scratch.failure) JSI_STORE(shuffle->scratch.failure, parts.scratch.failure);
     jsi_scratch_close(&parts.scratch, NULL);
-    free(parts.piles);
+    free(parts.block_chains);
 }
 
 static void reduce_bucket(size_t bucket, unsigned thread, jsi_table *out, const void *context) {
@@ -210,14 +208,15 @@ bool jsi_shuffle_reduce(jsi_shuffle *shuffle, const jsi_reduction *reduction, js
 
 bool jsi_shuffle_close(jsi_shuffle *shuffle, jsi_error *error) {
     bool sound = jsi_scratch_close(&shuffle->scratch, error);
-    for (size_t i = 0; i < shuffle->bucket_count * shuffle->workers->threads; i++) free(shuffle->piles[i].held.items);
+    for (size_t i = 0; i < shuffle->bucket_count * shuffle->workers->threads; i++)
+        free(shuffle->block_chains[i].held.items);
     for (workspace *work = shuffle->workspaces; work < shuffle->workspaces + shuffle->workers->threads; work++) {
         jsi_packer_free(&work->packer);
-        free(work->parcels.items);
+        free(work->batches.items);
         jsi_unpacker_free(&work->unpacker);
     }
     free(shuffle->workspaces);
-    free(shuffle->piles);
+    free(shuffle->block_chains);
     free(shuffle);
     return sound;
 }

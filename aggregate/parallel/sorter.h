@@ -22,7 +22,7 @@ jsi_sorter *jsi_sorter_new(const jsi_workers *workers, size_t row_bytes, const c
 /* Sets the memory for a thread's run, in place of 4 MiB. Merging takes twice that. Call it before any row is put. */
 void jsi_sorter_limit(jsi_sorter *sorter, size_t run_bytes);
 
-/* `thread` is the caller's, below the workers's `threads`. */
+/* `thread` is the caller's, below the workers' `threads`. */
 void jsi_sorter_put(jsi_sorter *sorter, unsigned thread, const void *row);
 
 /* The next row, valid until the next call, or null at the end. Only the first process gets rows. */

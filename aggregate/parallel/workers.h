@@ -31,7 +31,7 @@ typedef struct {
     size_t count;
     /* Task t is done by process home(t) modulo the number of processes. Null means t. */
     size_t (*home)(size_t task, const void *context);
-    /* Adds to `out`, which are empty tables shaped like the results. `thread` is below the workers's `threads`. */
+    /* Adds to `out`, which are empty tables shaped like the results. `thread` is below the workers' `threads`. */
     void (*work)(size_t task, unsigned thread, jsi_table *out, const void *context);
     const void *context;
 } jsi_tasks;
@@ -40,5 +40,5 @@ typedef struct {
 void jsi_workers_tidy(const jsi_workers *workers, void (*chore)(size_t thread, void *context), void *context);
 
 /* Merges the tasks' tables into `results` in the order of the tasks, whoever did them. So the results, rounding
- * included, are the same for any workers, and on all its processes. */
+ * included, are the same for any number of workers, and on all its processes. */
 void jsi_workers_run(const jsi_workers *workers, const jsi_tasks *tasks, jsi_table *results, size_t result_count);

@@ -1,10 +1,6 @@
 #include "aggregate/profile/costs.h"
 
 #include "aggregate/profile/estimate.h"
-#include "aggregate/run/warnings.h"
-#include "base/units.h"
-
-#include <math.h>
 
 /* Two plain runs of one job differ by this share on a shared machine. Time in MPI is mostly what is left over from
  * the others' computing, so it moves by a share of the whole run rather than of itself. */
@@ -28,41 +24,36 @@ static void add_functions(const jsi_job *job, const jsi_estimate *estimate, jsi_
     JSI_EACH_ROW (jsi_path_time, path, estimate->paths) {
         const jsi_frame *frame = jsi_self_frame(job, path->key);
         cost_row *row = jsi_table_row(items, frame->function_key);
-        if (!row->cost.name) row->cost.name = jsi_copy_text(frame->function);
+        if (!row->cost.name) row->cost.name = frame->function;
         row->cost.margin_ns = jsi_margin_ns(jsi_table_find(&estimate->functions, frame->function_key));
         add_place(row, frame, path->time_ns);
     }
 }
 
-static void add_calls(const jsi_job *job, const jsi_table *sites, jsi_table *items) {
-    JSI_EACH_ROW (jsi_site_row, site, *sites) {
+static void add_calls(const jsi_job *job, jsi_table *items) {
+    JSI_EACH (site, jsi_account_of(job)->sites) {
         if (jsi_site_time_ns(&site->sum) <= 0) continue;
         const jsi_frame *frame = jsi_site_frame(job, site->key);
         const char *call = jsi_site_function(job, site->key);
         cost_row *row = jsi_table_row(items, jsi_hash_text(call, frame ? frame->function_key : 1));
-        if (!row->cost.name)
-            row->cost.name = frame ? jsi_new_text("%s in %s", call, frame->function) : jsi_copy_text(call);
+        row->cost.name = call;
         row->cost.kind = JSI_COST_CALL;
         add_place(row, frame, jsi_site_time_ns(&site->sum));
     }
 }
 
-static void add_unobserved(jsi_job *job, jsi_costs *costs) {
-    static const char name[] = "(computing without samples)";
+static void add_unobserved(const jsi_job *job, jsi_costs *costs) {
     if (costs->unobserved_ns <= 0) return;
-    cost_row *row = jsi_table_row(&costs->items, jsi_hash_text(name, JSI_COST_UNOBSERVED));
-    row->cost.name = jsi_copy_text(name);
+    cost_row *row = jsi_table_row(&costs->items, 0);
     row->cost.kind = JSI_COST_UNOBSERVED;
     row->cost.time_ns = costs->unobserved_ns;
     double share = costs->unobserved_ns / (costs->observed_ns + costs->unobserved_ns);
-    if (share >= NOTABLE_UNOBSERVED_SHARE)
-        jsi_warn(job, "%s of the computing has no samples, and is left out of the functions' times",
-                 jsi_share_label(share).text);
+    if (share >= NOTABLE_UNOBSERVED_SHARE) JSI_WARN(job, UNSAMPLED_COMPUTING, .number = share);
 }
 
-void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
+void jsi_find_costs(const jsi_job *job, jsi_costs *costs) {
     jsi_estimate estimate;
-    jsi_estimate_time(job, NULL, &estimate);
+    jsi_estimate_time(job, &estimate);
     *costs = (jsi_costs){.items = JSI_KEYED(cost_row, jsi_keep_first),
                          .ranks = (double)estimate.grouping.members.count,
                          .wall_ns = (double)(job->until_ns - job->from_ns),
@@ -75,14 +66,9 @@ void jsi_find_costs(jsi_job *job, jsi_costs *costs) {
         costs->longest_compute_ns = fmax(costs->longest_compute_ns, member->busy_ns[JSI_MAIN_THREAD]);
     }
     add_functions(job, &estimate, &costs->items);
-    add_calls(job, &estimate.grouping.sites, &costs->items);
+    add_calls(job, &costs->items);
     add_unobserved(job, costs);
     jsi_estimate_free(&estimate);
-}
-
-void jsi_costs_free(jsi_costs *costs) {
-    JSI_EACH_ROW (cost_row, row, costs->items) free(row->cost.name);
-    jsi_table_free(&costs->items);
 }
 
 jsi_cost jsi_cost_in(const jsi_costs *costs, const jsi_cost *item) {
@@ -104,18 +90,12 @@ jsi_table jsi_all_costs(const jsi_costs *runs, size_t count) {
     return all;
 }
 
-json_t *jsi_json_cost(const jsi_cost *item) {
-    static const char *const kinds[] = {"function", "call", "unobserved"};
-    return json_pack("{s:o, s:s, s:o}", "name", jsi_json_text(item->name), "kind", kinds[item->kind], "location",
-                     jsi_json_location(item->frame));
-}
-
-json_t *jsi_json_within_noise(const jsi_cost *before, const jsi_cost *after, double whole_ns) {
+jsi_significance jsi_judge_change(const jsi_cost *before, const jsi_cost *after, double whole_ns) {
     double run_to_run_ns = RUN_TO_RUN_SHARE * fmax(before->time_ns, after->time_ns);
     double noise_ns = hypot(hypot(before->margin_ns, after->margin_ns), run_to_run_ns);
     double least_ns = (after->kind == JSI_COST_CALL ? MIN_CALL_SHARE_OF_WHOLE : MIN_SHARE_OF_WHOLE) * whole_ns;
     double change_ns = after->time_ns - before->time_ns, allowed_ns = fmax(noise_ns, least_ns);
-    if (fabs(change_ns) <= allowed_ns) return json_true();
+    if (fabs(change_ns) <= allowed_ns) return JSI_WITHIN_NOISE;
     double moved_ns = jsi_clamp(before->elsewhere_ns - after->elsewhere_ns, fmin(change_ns, 0), fmax(change_ns, 0));
-    return fabs(change_ns - moved_ns) > allowed_ns ? json_false() : json_null();
+    return fabs(change_ns - moved_ns) > allowed_ns ? JSI_SIGNIFICANT : JSI_CANNOT_TELL;
 }

@@ -1,7 +1,6 @@
 #include "aggregate/profile/estimate.h"
 
 #include "aggregate/math/statistics.h"
-#include "aggregate/run/warnings.h"
 
 #include <math.h>
 
@@ -191,19 +190,18 @@ static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
             exact_ns(estimate, stratum);
 }
 
-void jsi_estimate_time(jsi_job *job, const jsi_span *span, jsi_estimate *estimate) {
+void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate) {
     *estimate = (jsi_estimate){.paths = JSI_KEYED(jsi_path_time, jsi_keep_first),
                                .functions = JSI_KEYED(jsi_self_time, jsi_keep_first)};
-    jsi_group_ranks(job, span, &estimate->grouping);
+    jsi_group_ranks(job, &estimate->grouping);
     jsi_table tables[TABLES] = {JSI_KEYED(path_row, merge_paths), JSI_KEYED(tally, merge_tallies),
                                 JSI_KEYED(tally, merge_tallies)};
-    jsi_pass pass = {"Weighing samples", JSI_WANT(SAMPLE), tally_rank, &estimate->grouping, was_sampled, .span = span};
+    jsi_pass pass = {"Weighing samples", JSI_WANT(SAMPLE), tally_rank, &estimate->grouping, .takes = was_sampled};
     jsi_run_pass(job, &pass, tables, TABLES);
     scale_up(estimate, tables);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
     JSI_EACH (group, estimate->grouping.groups)
-        if (!span && group->sampled.count && group->coverage < MIN_COVERAGE)
-            jsi_warn_of_ranks(job, &group->ranks, "samples cover less than half of the time, and stand for all of it");
+        if (group->sampled.count && group->coverage < MIN_COVERAGE) JSI_WARN(job, LOW_COVERAGE, .ranks = group->ranks);
 }
 
 void jsi_estimate_free(jsi_estimate *estimate) {

@@ -1,5 +1,5 @@
 /* Where the whole job's time went, from the samples of a few ranks at some times. docs/estimates.md gives the method.
- * Times are summed over ranks and threads. Time in MPI is not sampled but exact, and is in `grouping.sites`. */
+ * Times are summed over ranks and threads. Time in MPI is not sampled but exact, and is in the account. */
 #pragma once
 
 #include "aggregate/profile/groups.h"
@@ -28,8 +28,7 @@ typedef struct {
     uint64_t samples;
 } jsi_estimate;
 
-/* `span` may be null. */
-void jsi_estimate_time(jsi_job *job, const jsi_span *span, jsi_estimate *estimate);
+void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate);
 void jsi_estimate_free(jsi_estimate *estimate);
 
 /* Half the width of the 95% interval. */

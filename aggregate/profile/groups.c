@@ -5,8 +5,6 @@
 /* Of groups with sampled ranks, and again of those without. Beyond it a rank joins the nearest of its kind. */
 enum { MAX_GROUPS = 64 };
 
-enum { MEMBERS, SITES, TABLES };
-
 typedef struct {
     uint64_t key; /* jsi_edge_id */
     jsi_edge_sum first;
@@ -18,6 +16,7 @@ typedef JSI_ARRAY(const jsi_behaviour *) leaders;
 static void add_epoch(jsi_member *member, jsi_table *edges, const jsi_epoch *epoch) {
     member->begin_ns = JSI_MIN(member->begin_ns, epoch->begin_ns);
     member->end_ns = JSI_MAX(member->end_ns, epoch->end_ns);
+    member->wall_ns += (double)(epoch->end_ns - epoch->begin_ns);
     JSI_EACH (edge, epoch->edges) {
         if (edge->flags & JSI_EDGE_WAITING || edge->compute_ns == 0) continue;
         edge_row *row = jsi_table_row(edges, jsi_edge_id(edge));
@@ -37,11 +36,9 @@ static void add_sample(jsi_member *member, const jsi_record *record) {
 static void describe_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
     jsi_member member = {.rank = stream->rank->rank, .begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
-    jsi_totals totals = {0};
     jsi_table edges = JSI_KEYED(edge_row, jsi_keep_first);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         if (record->type == JSI_RECORD_EPOCH) {
-            jsi_totals_add(&totals, &record->epoch);
             add_epoch(&member, &edges, &record->epoch);
         } else if (jsi_is_planned_sample(record)) {
             add_sample(&member, record);
@@ -49,14 +46,9 @@ static void describe_rank(jsi_stream *stream, jsi_table *out, const void *contex
     }
     JSI_EACH_ROW (edge_row, edge, edges)
         jsi_behaviour_add(&member.behaviour, jsi_stream_edge_key(stream, &edge->first), edge->compute_ns);
-    member.wall_ns = (double)totals.rank.wall_ns;
     member.behaviour = jsi_behaviour_over(&member.behaviour, member.wall_ns);
-    member.busy_ns[JSI_MAIN_THREAD] = member.wall_ns - fmax(jsi_total_mpi_ns(&totals.rank), 0);
-    member.busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(&totals.rank, JSI_OTHER_CPU_NS), 0);
-    jsi_table_add(&out[MEMBERS], &member, 1);
-    jsi_add_sites(&out[SITES], stream, &totals);
+    jsi_table_add(out, &member, 1);
     jsi_table_free(&edges);
-    free(totals.sites.items);
 }
 
 static size_t nearest(const leaders *all, size_t first, const jsi_behaviour *behaviour, double *distance) {
@@ -109,11 +101,11 @@ static void describe_group(jsi_group *group, uint32_t number, const jsi_table *m
     JSI_EACH_ROW (jsi_member, member, *members) {
         if (member->group != number) continue;
         count++;
-        jsi_need(jsi_rank_set_add(&group->ranks, member->rank, member->rank));
+        jsi_add_rank(&group->ranks, member->rank);
         for (int i = 0; i < JSI_THREAD_KINDS; i++) group->busy_ns[i] += member->busy_ns[i];
         for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sum[i] += member->behaviour.part[i];
         if (!member->sampled) continue;
-        jsi_need(jsi_rank_set_add(&group->sampled, member->rank, member->rank));
+        jsi_add_rank(&group->sampled, member->rank);
         for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sampled_sum[i] += member->behaviour.part[i];
         member->ordinal = all.ordinal++;
         all.begin_ns = JSI_MIN(all.begin_ns, member->begin_ns);
@@ -136,12 +128,17 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_member *)a)->rank, ((const jsi_member *)b)->rank);
 }
 
-void jsi_group_ranks(jsi_job *job, const jsi_span *span, jsi_grouping *grouping) {
-    jsi_table tables[TABLES] = {JSI_LIST(jsi_member), jsi_site_table()};
-    jsi_pass pass = {"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), describe_rank, .span = span};
-    jsi_run_pass(job, &pass, tables, TABLES);
-    *grouping = (jsi_grouping){.members = tables[MEMBERS], .sites = tables[SITES]};
+void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
+    *grouping = (jsi_grouping){.members = JSI_LIST(jsi_member)};
+    jsi_request_account(job);
+    jsi_run_pass(job, &(jsi_pass){"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), .map = describe_rank},
+                 &grouping->members, 1);
     jsi_table_sort(&grouping->members, by_rank);
+    JSI_EACH_ROW (jsi_member, member, grouping->members) {
+        const jsi_rank_totals *totals = jsi_totals_of(jsi_account_of(job), member->rank);
+        member->busy_ns[JSI_MAIN_THREAD] = member->wall_ns - fmax(jsi_total_mpi_ns(totals), 0);
+        member->busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(totals, JSI_OTHER_CPU_NS), 0);
+    }
     size_t count = assign_groups(&grouping->members);
     jsi_need(JSI_RESERVE(grouping->groups, count));
     grouping->groups.count = count;
@@ -155,7 +152,6 @@ void jsi_grouping_free(jsi_grouping *grouping) {
     }
     free(grouping->groups.items);
     jsi_table_free(&grouping->members);
-    jsi_table_free(&grouping->sites);
 }
 
 const jsi_member *jsi_member_of(const jsi_grouping *grouping, uint32_t rank) {

@@ -2,7 +2,7 @@
  * for the others. */
 #pragma once
 
-#include "aggregate/account/sites.h"
+#include "aggregate/account/account.h"
 #include "aggregate/run/engine.h"
 #include "selector/behaviour.h"
 
@@ -32,11 +32,9 @@ typedef struct {
 typedef struct {
     jsi_table members; /* of jsi_member, by rank */
     JSI_ARRAY(jsi_group) groups;
-    jsi_table sites; /* of jsi_site_row, which the same pass gives for free */
 } jsi_grouping;
 
-/* `span` may be null. */
-void jsi_group_ranks(jsi_job *job, const jsi_span *span, jsi_grouping *grouping);
+void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping);
 void jsi_grouping_free(jsi_grouping *grouping);
 
 /* Null for a rank that is not in scope. */

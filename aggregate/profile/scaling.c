@@ -1,9 +1,5 @@
 #include "aggregate/profile/scaling.h"
 
-#include "aggregate/profile/costs.h"
-
-#include <math.h>
-
 typedef struct {
     jsi_job *const *jobs;
     jsi_costs *runs;
@@ -31,20 +27,19 @@ static bool looks_weak(const series *all) {
     return mean_compute_ns(&all->runs[0]) / mean_compute_ns(&all->runs[last]) < sqrt(growth(all, last));
 }
 
-static json_t *run_json(const series *all, size_t i) {
+static jsi_scaled_run run_of(const series *all, size_t i) {
     const jsi_costs *base = &all->runs[0], *run = &all->runs[i];
     double efficiency = base->wall_ns * ideal_factor(all, i) / run->wall_ns;
-    json_t *row = json_object();
-    jsi_set(row, "run", jsi_json_text(all->jobs[i]->folder));
-    jsi_set(row, "rank_count", json_integer(all->jobs[i]->rank_count));
-    jsi_set(row, "wall_s", jsi_json_seconds(run->wall_ns));
-    jsi_set(row, "speedup", jsi_json_number(efficiency * growth(all, i)));
-    jsi_set(row, "efficiency", jsi_json_number(efficiency));
-    jsi_set(row, "computation", jsi_json_number(mean_compute_ns(base) * ideal_factor(all, i) / mean_compute_ns(run)));
-    jsi_set(row, "parallel", jsi_json_number(mean_compute_ns(run) / run->wall_ns));
-    jsi_set(row, "load_balance", jsi_json_number(mean_compute_ns(run) / run->longest_compute_ns));
-    jsi_set(row, "communication", jsi_json_number(run->longest_compute_ns / run->wall_ns));
-    return row;
+    return (jsi_scaled_run){all->jobs[i]->folder,
+                            all->jobs[i]->rank_count,
+                            run->wall_ns,
+                            efficiency * growth(all, i),
+                            efficiency,
+                            .computation = mean_compute_ns(base) * ideal_factor(all, i) / mean_compute_ns(run),
+                            .parallel = mean_compute_ns(run) / run->wall_ns,
+                            .load_balance = mean_compute_ns(run) / run->longest_compute_ns,
+                            .communication = run->longest_compute_ns / run->wall_ns,
+                            .waiting_for_cpu_ns = jsi_account_of(all->jobs[i])->waiting_for_cpu_ns};
 }
 
 static jsi_cost scaled(jsi_cost cost, double factor) {
@@ -58,37 +53,21 @@ static jsi_cost per_rank(const jsi_costs *run, const jsi_cost *item) {
     return scaled(jsi_cost_in(run, item), 1 / run->ranks);
 }
 
-/* Null for what scales perfectly or better, or was not observed. */
-static json_t *loss_json(const series *all, const jsi_cost *item) {
+/* Leaves out what scales perfectly or better, or was not observed. */
+static void add_loss(const series *all, const jsi_cost *item, jsi_scaling *scaling) {
     size_t last = all->count - 1;
     jsi_cost ideal = scaled(per_rank(&all->runs[0], item), ideal_factor(all, last));
     jsi_cost real = per_rank(&all->runs[last], item);
     double lost_ns = real.time_ns - ideal.time_ns, wall_ns = all->runs[last].wall_ns;
-    if (!(lost_ns > 0)) return NULL;
-    json_t *row = jsi_json_cost(item), *times = json_array();
-    for (size_t i = 0; i < all->count; i++) jsi_append(times, jsi_json_seconds(per_rank(&all->runs[i], item).time_ns));
-    jsi_set(row, "lost_s", jsi_json_seconds(lost_ns));
-    jsi_set(row, "share", jsi_json_number(lost_ns / wall_ns));
-    jsi_set(row, "ideal_s", jsi_json_seconds(ideal.time_ns));
-    jsi_set(row, "time_s", jsi_json_seconds(real.time_ns));
-    jsi_set(row, "times_s", times);
-    jsi_set(row, "within_noise", jsi_json_within_noise(&ideal, &real, wall_ns));
-    return row;
+    if (!(lost_ns > 0)) return;
+    jsi_scaling_loss loss = {*item,         lost_ns,      lost_ns / wall_ns,
+                             ideal.time_ns, real.time_ns, .significance = jsi_judge_change(&ideal, &real, wall_ns)};
+    for (size_t i = 0; i < all->count; i++)
+        JSI_APPEND(all->jobs[0], loss.times_ns, per_rank(&all->runs[i], item).time_ns);
+    JSI_APPEND(all->jobs[0], scaling->losses, loss);
 }
 
-static json_t *losses_json(const series *all) {
-    jsi_table items = jsi_all_costs(all->runs, all->count);
-    json_t *losses = json_array();
-    JSI_EACH_ROW (jsi_cost, item, items) {
-        json_t *loss = loss_json(all, item);
-        if (loss) jsi_append(losses, loss);
-    }
-    jsi_table_free(&items);
-    jsi_sort_worst_first(losses, "lost_s");
-    return losses;
-}
-
-json_t *jsi_scaling(jsi_job **jobs, size_t count, jsi_scaling_kind kind, jsi_error *error) {
+const jsi_scaling *jsi_find_scaling(jsi_job **jobs, size_t count, jsi_scaling_kind kind, jsi_error *error) {
     qsort(jobs, count, sizeof(jsi_job *), by_size);
     if (jobs[0]->rank_count == jobs[count - 1]->rank_count) {
         jsi_fail(error, "scaling needs runs of different sizes, and these all have %u ranks. Try `jsireport diff`",
@@ -97,12 +76,15 @@ json_t *jsi_scaling(jsi_job **jobs, size_t count, jsi_scaling_kind kind, jsi_err
     }
     series all = {jobs, JSI_NEW(jsi_costs, count), count, false};
     for (size_t i = 0; i < count; i++) jsi_find_costs(jobs[i], &all.runs[i]);
-    all.weak = kind == JSI_SCALING_GUESSED ? looks_weak(&all) : kind == JSI_SCALING_WEAK;
-    json_t *runs = json_array();
-    for (size_t i = 0; i < count; i++) jsi_append(runs, run_json(&all, i));
-    json_t *result = json_pack("{s:s, s:b, s:o, s:o}", "kind", all.weak ? "weak" : "strong", "kind_guessed",
-                               kind == JSI_SCALING_GUESSED, "runs", runs, "losses", losses_json(&all));
-    for (size_t i = 0; i < count; i++) jsi_costs_free(&all.runs[i]);
+    jsi_scaling *scaling = JSI_RESULT(jobs[0], jsi_scaling);
+    scaling->kind_guessed = kind == JSI_SCALING_GUESSED;
+    scaling->weak = all.weak = scaling->kind_guessed ? looks_weak(&all) : kind == JSI_SCALING_WEAK;
+    for (size_t i = 0; i < count; i++) JSI_APPEND(jobs[0], scaling->runs, run_of(&all, i));
+    jsi_table items = jsi_all_costs(all.runs, count);
+    JSI_EACH_ROW (jsi_cost, item, items) add_loss(&all, item, scaling);
+    JSI_SORT_WORST_FIRST(scaling->losses, lost_ns);
+    jsi_table_free(&items);
+    for (size_t i = 0; i < count; i++) jsi_table_free(&all.runs[i].items);
     free(all.runs);
-    return result;
+    return scaling;
 }

@@ -3,14 +3,21 @@
 #include "aggregate/run/index.h"
 
 /* A task is a block of one source's ranks. Blocks depend on the data alone, which keeps the order of merging the same
- * for every workers. They are large enough to make merging cheap, and small enough to keep one host's threads busy,
- * also where few bytes stand for much work, as those of events do. */
+ * for any number of workers. They are large enough to make merging cheap, and small enough to keep one host's threads
+ * busy, also where few bytes stand for much work, as those of events do. */
 enum { CHEAP_BLOCK_BYTES = 1 << 18, MAX_BLOCKS_PER_SOURCE = 32, ENOUGH_BLOCKS = 64 };
 
-typedef struct {
-    jsi_job *job;
-    const jsi_pass *pass;
+typedef struct jsi_deferred_pass {
+    jsi_pass pass;
+    jsi_table *results;
     size_t result_count;
+    struct jsi_deferred_pass *next;
+} listed_pass;
+
+typedef struct {
+    const jsi_job *job;
+    const listed_pass *passes;         /* the first says which ranks and times are read */
+    size_t result_count;               /* of them all */
     JSI_ARRAY(const jsi_rank *) ranks; /* by source */
     JSI_ARRAY(size_t) block_starts;    /* and at last the end */
 } plan;
@@ -26,7 +33,7 @@ static int by_source(const void *left, const void *right) {
 }
 
 static void make_blocks(plan *work) {
-    const jsi_pass *pass = work->pass;
+    const jsi_pass *pass = &work->passes->pass;
     uint64_t *source_bytes = JSI_NEW(uint64_t, work->job->sources.count), all_bytes = 0, block_bytes = 0;
     JSI_EACH (rank, work->job->ranks) {
         if (!(rank->in_scope || pass->whole_run) || (pass->takes && !pass->takes(rank, pass->context))) continue;
@@ -59,8 +66,8 @@ jsi_span jsi_scope_span(const jsi_job *job) {
 }
 
 static jsi_span span_of(const plan *work) {
-    if (work->pass->span) return *work->pass->span;
-    if (work->pass->whole_run) return (jsi_span){0, UINT64_MAX};
+    if (work->passes->pass.span) return *work->passes->pass.span;
+    if (work->passes->pass.whole_run) return (jsi_span){0, UINT64_MAX};
     return jsi_scope_span(work->job);
 }
 
@@ -69,30 +76,58 @@ static void map_block(size_t block, unsigned thread, jsi_table *out, const void 
     jsi_stream *stream = &work->job->streams[thread];
     jsi_index_fetch(work->job, &work->job->sources.items[source_of_block(block, work)]);
     for (size_t i = work->block_starts.items[block]; i < work->block_starts.items[block + 1]; i++) {
-        jsi_stream_open(stream, work->ranks.items[i], span_of(work), &out[work->result_count]);
-        jsi_stream_rewind(stream, work->pass->wanted);
-        work->pass->map(stream, out, work->pass->context);
+        jsi_stream_open(stream, work->job, work->ranks.items[i], span_of(work), work->passes->next);
+        stream->remarks = &out[work->result_count];
+        jsi_table *own = out;
+        for (const listed_pass *each = work->passes; each; own += each->result_count, each = each->next) {
+            jsi_stream_rewind(stream, each->pass.wanted);
+            each->pass.map(stream, own, each->pass.context);
+        }
     }
 }
 
-void jsi_run_pass(jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count) {
-    plan work = {.job = job, .pass = pass, .result_count = result_count};
+static void run_together(const jsi_job *job, const listed_pass *passes) {
+    plan work = {.job = job, .passes = passes};
     make_blocks(&work);
     jsi_workers workers = *job->workers;
-    if (pass->one_thread) workers.threads = 1;
+    if (passes->pass.one_thread) workers.threads = 1;
 
     /* The streams' remarks travel as one more table. */
-    jsi_table *tables = JSI_NEW(jsi_table, result_count + 1);
-    for (size_t i = 0; i < result_count; i++) tables[i] = results[i];
-    tables[result_count] = job->remarks;
-    jsi_tasks tasks = {pass->title, work.block_starts.count - 1, source_of_block, map_block, &work};
-    jsi_workers_run(&workers, &tasks, tables, result_count + 1);
-    for (size_t i = 0; i < result_count; i++) results[i] = tables[i];
-    job->remarks = tables[result_count];
+    JSI_ARRAY(jsi_table) tables = {0};
+    for (const listed_pass *each = passes; each; each = each->next)
+        for (size_t i = 0; i < each->result_count; i++) JSI_PUSH(tables, each->results[i]);
+    work.result_count = tables.count;
+    JSI_PUSH(tables, job->work->remarks);
+    jsi_tasks tasks = {passes->pass.title, work.block_starts.count - 1, source_of_block, map_block, &work};
+    jsi_workers_run(&workers, &tasks, tables.items, tables.count);
+    const jsi_table *merged = tables.items;
+    for (const listed_pass *each = passes; each; each = each->next) {
+        for (size_t i = 0; i < each->result_count; i++) each->results[i] = *merged++;
+        job->work->summaries_read |= each->pass.wanted & JSI_WANT(EPOCH) && !each->pass.takes && !each->pass.span;
+    }
+    job->work->remarks = *merged;
 
     jsi_catalog_share(job->catalog, job->workers);
-    job->summaries_read |= pass->wanted & JSI_WANT(EPOCH) && !pass->takes && !pass->span;
-    free(tables);
+    free(tables.items);
     free(work.ranks.items);
     free(work.block_starts.items);
+}
+
+void jsi_run_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count) {
+    bool reads_the_scope = !pass->takes && !pass->whole_run && !pass->span && !pass->one_thread;
+    listed_pass first = {*pass, results, result_count, reads_the_scope ? job->work->deferred : NULL};
+    if (reads_the_scope) job->work->deferred = NULL;
+    run_together(job, &first);
+}
+
+void jsi_defer_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count) {
+    listed_pass *added = JSI_RESULT(job, listed_pass);
+    *added = (listed_pass){*pass, results, result_count, job->work->deferred};
+    job->work->deferred = added;
+}
+
+void jsi_run_deferred_passes(const jsi_job *job) {
+    const listed_pass *passes = job->work->deferred;
+    job->work->deferred = NULL;
+    if (passes) run_together(job, passes);
 }

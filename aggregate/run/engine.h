@@ -1,4 +1,4 @@
-/* Runs an analysis. It is written once, as passes, and works on any team.
+/* Runs an analysis. It is written once, as passes, and works on any workers.
  *
  * A pass calls a map on each rank's stream. The map adds rows to tables, and the engine merges these into the pass'
  * results, which every process then holds. The code between passes is ordinary serial code that all processes run
@@ -6,6 +6,7 @@
  * that are too many for a table. */
 #pragma once
 
+#include "aggregate/run/result.h"
 #include "aggregate/run/stream.h"
 
 typedef struct {
@@ -23,7 +24,12 @@ typedef struct {
 } jsi_pass;
 
 /* Adds to `results`. Lists get their rows in an order that is fixed, but not that of the ranks. */
-void jsi_run_pass(jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
+void jsi_run_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
+
+/* Passes compose: a deferred one runs in the same reading of the data as the next pass over the ranks and times in
+ * scope, which must also be what it reads itself. Its results and context must last until then. */
+void jsi_defer_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
+void jsi_run_deferred_passes(const jsi_job *job);
 
 /* The times in scope. */
 jsi_span jsi_scope_span(const jsi_job *job);

@@ -322,7 +322,7 @@ static void write_file(const jsi_job *job, const jsi_buffer *parts, size_t count
 }
 
 void jsi_index_keep(const jsi_index *index, const jsi_job *job) {
-    if (!index->worth_keeping || index->head.count || job->warnings.count) return;
+    if (!index->worth_keeping || index->head.count || job->work->warnings.count) return;
     jsi_buffer prefix = {0}, head = {0}, sections = own_sections(job);
     jsi_workers_gather_at(job->workers, &sections, 0);
     if (job->workers->process == 0 && put_head(&head, index, job, &sections)) {

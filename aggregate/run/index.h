@@ -18,7 +18,7 @@ typedef struct {
     uint64_t base_unix_ns; /* from jsi_compare_clocks */
 } jsi_index;
 
-/* All processes of the team call these three together. Open the index before any of the run's files is read. */
+/* All processes of the workers call these three together. Open the index before any of the run's files is read. */
 jsi_index jsi_index_open(const jsi_job *job);
 /* Does the work of jsi_survey and jsi_compare_clocks, or is false and leaves the job as it was. */
 bool jsi_index_recall(jsi_index *index, jsi_job *job);

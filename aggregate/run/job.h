@@ -1,11 +1,12 @@
 /* The model of a run: its ranks and hosts on one time axis, and what is wrong with its data. Times here and in
  * streams are the job's: nanoseconds since the first rank's start, with the hosts' clocks aligned. All processes of
- * a workers hold the same model, and must call the functions that take a job that is not const together. */
+ * the workers hold the same model, which no analysis changes, and must run each analysis together. */
 #pragma once
 
 #include "aggregate/run/catalog.h"
 #include "aggregate/run/scope.h"
 #include "aggregate/run/source.h"
+#include "aggregate/warnings.h"
 
 typedef struct {
     uint32_t rank;
@@ -29,8 +30,23 @@ typedef struct {
 /* Something that a pass noticed about one rank's data. */
 typedef struct {
     uint64_t key, text;
-    uint32_t rank, data_lost;
+    uint32_t rank;
+    uint16_t kind, data_lost;
 } jsi_remark;
+
+typedef struct {
+    uint64_t key, value; /* the hash of its name, and the key of its text */
+} jsi_job_attribute_row;
+
+/* What changes while analyses run. */
+typedef struct {
+    jsi_map kept;           /* the results' memory */
+    jsi_map shared_results; /* those that several analyses use, by the address of the function that makes each */
+    struct jsi_deferred_pass *deferred;
+    jsi_table remarks;
+    jsi_warnings warnings;
+    bool summaries_read;
+} jsi_job_work;
 
 typedef struct jsi_job {
     char *folder;
@@ -49,15 +65,11 @@ typedef struct jsi_job {
     JSI_ARRAY(jsi_source) sources;
     struct jsi_stream *streams; /* one for each thread */
     struct jsi_symbols *symbols;
-    jsi_table attributes, remarks;
-    jsi_texts warnings;
-    bool damaged, summaries_read;
+    jsi_table attributes;
+    jsi_job_work *work;
+    bool damaged;
     bool folder_was_named; /* by the user, and not found inside the measurement */
 } jsi_job;
-
-/* Null where nothing can be read, or nothing is in scope. The scope and the workers must outlive the job. */
-jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi_workers *workers, jsi_error *error);
-void jsi_job_close(jsi_job *job);
 
 /* Null for a rank without data. */
 const jsi_rank *jsi_job_rank(const jsi_job *job, uint32_t rank);
@@ -71,12 +83,17 @@ static inline const char *jsi_host_name(const jsi_job *job, const jsi_rank *rank
     return job->hosts.items[rank->host].name;
 }
 
+/* By a rank's number, and null where it has no data. */
+static inline const char *jsi_host_of(const jsi_job *job, uint32_t rank) {
+    const jsi_rank *known = jsi_job_rank(job, rank);
+    return known ? jsi_host_name(job, known) : NULL;
+}
+
 /* The ranks in scope that have no data. The caller frees the set. */
 jsi_rank_set jsi_missing_ranks(const jsi_job *job);
 
-/* The ranks that a list with a row for each should have: those in scope, with or without data. The caller frees the
- * set. */
-jsi_rank_set jsi_listed_ranks(jsi_job *job);
+/* Adds the ranks from first to last that are in scope. */
+void jsi_add_in_scope(jsi_rank_set *set, const jsi_scope *scope, uint32_t first, uint32_t last);
 
 /* An attribute of the lowest rank, such as JSI_KEY_COMMAND or `--period`, safe to print. Null where it has none. */
 const char *jsi_job_attribute(const jsi_job *job, const char *key);
@@ -88,6 +105,9 @@ const char *jsi_job_counter(const jsi_job *job, size_t counter);
 /* Whether the job is known to have run without a switch of jsirun, such as `--critical-path`. */
 bool jsi_job_switch_is_off(const jsi_job *job, const char *flag);
 
+static inline bool jsi_has_openmp(const jsi_job *job) { return jsi_job_ran_with(job, "--openmp"); }
+static inline bool jsi_has_devices(const jsi_job *job) { return jsi_job_ran_with(job, "--gpu"); }
+
 /* The text for a key from the catalog, and never null. */
 const char *jsi_job_text(const jsi_job *job, uint64_t key);
 
@@ -97,5 +117,8 @@ static inline bool jsi_is_orderly(jsi_ending ending) {
 
 /* Of all ranks with data, in scope or not. Such a job cannot be hung. */
 bool jsi_all_ended_in_order(const jsi_job *job);
+
+/* The ending of a rank without data. */
+#define JSI_ENDED_MISSING JSI_ENDINGS
 
 const char *jsi_ending_name(jsi_ending ending);

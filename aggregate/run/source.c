@@ -140,6 +140,7 @@ static const uint8_t *bytes_in_file(jsi_chunk_loader *loader, const char *path, 
 }
 
 bool jsi_load_chunk(jsi_chunk_loader *loader, const jsi_source *source, const jsi_chunk_place *place, uint32_t rank) {
+    if (loader->loaded == place) return true;
     uint64_t copy_at = jsi_map_get(&source->tail_offsets, (uint64_t)(place - source->chunks.items));
     const uint8_t *bytes =
         copy_at ? source->tails.items + copy_at - 1 : bytes_in_file(loader, source->paths.items[place->file], place);
@@ -148,6 +149,7 @@ bool jsi_load_chunk(jsi_chunk_loader *loader, const jsi_source *source, const js
                   header.sequence == place->sequence && header.stored_bytes == place->stored_bytes &&
                   jsi_chunk_unpack(&loader->codec, &header, bytes + JSI_CHUNK_HEADER_BYTES, &loader->payload);
     loader->has_failed |= !loaded;
+    loader->loaded = loaded ? place : NULL;
     return loaded;
 }
 

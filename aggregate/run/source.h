@@ -59,7 +59,8 @@ typedef struct {
     jsi_scan scan;
     jsi_codec codec;
     jsi_buffer payload;
-    bool has_failed; /* for some chunk */
+    const jsi_chunk_place *loaded; /* which that is, or null */
+    bool has_failed;               /* for some chunk */
 } jsi_chunk_loader;
 
 /* Fills the loader's payload. False where the chunk does not unpack, or is no longer what the scan saw. */

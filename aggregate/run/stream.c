@@ -1,14 +1,11 @@
 #include "aggregate/run/stream.h"
 
-#include "aggregate/openmp/records.h"
 #include "base/text.h"
 
 #define NAME_TYPES (JSI_WANT(ATTRIBUTE) | JSI_WANT(MODULE) | JSI_WANT(PATH) | JSI_WANT(SITE))
 #define DETAIL_TYPES                                                                                                   \
     (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS) |         \
      JSI_WANT(DEVICE_EVENT))
-#define DAMAGED "a chunk is damaged, and was skipped"
-#define MALFORMED "a chunk with a sound checksum could not be decoded, and the rest of it was skipped"
 
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
     stream->job = job;
@@ -16,12 +13,15 @@ void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
     jsi_names_init(&stream->names, job->catalog);
 }
 
-void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, jsi_span span, jsi_table *remarks) {
+void jsi_stream_open(jsi_stream *stream, const jsi_job *job, const jsi_rank *rank, jsi_span span, bool is_shared) {
+    stream->job = job;
     stream->rank = rank;
-    stream->remarks = remarks;
+    stream->keeps_epochs = is_shared;
+    stream->has_epochs = false;
     stream->from_ns = span.from_ns;
     stream->until_ns = span.until_ns;
     stream->names_read = false;
+    stream->loader.loaded = stream->names_loader.loaded = NULL;
     stream->remarked_flags = 0;
 }
 
@@ -31,23 +31,53 @@ void jsi_stream_free(jsi_stream *stream) {
     jsi_reader_free(&stream->reader);
     jsi_reader_free(&stream->names_reader);
     jsi_names_free(&stream->names);
+    free(stream->kept_epochs.items);
+    free(stream->kept_edges.items);
+}
+
+static void start_reading(jsi_stream *stream, uint32_t wanted) {
+    stream->wanted = wanted & ~NAME_TYPES;
+    stream->passed = stream->next_chunk = 0;
+    stream->in_detail = stream->in_chunk = stream->replays_epochs = false;
+}
+
+static void keep_epochs(jsi_stream *stream) {
+    stream->kept_epochs.count = stream->kept_edges.count = 0;
+    start_reading(stream, JSI_WANT(EPOCH));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        const jsi_epoch *epoch = &record->epoch;
+        JSI_PUSH(stream->kept_epochs, *epoch);
+        for (size_t i = 0; i < epoch->edges.count + epoch->omp_edge_count; i++)
+            JSI_PUSH(stream->kept_edges, epoch->edges.items[i]);
+    }
+    stream->has_epochs = true;
 }
 
 void jsi_stream_rewind(jsi_stream *stream, uint32_t wanted) {
-    stream->wanted = wanted & ~NAME_TYPES;
-    stream->passed = stream->next_chunk = 0;
-    stream->in_detail = stream->in_chunk = false;
+    bool replays = stream->keeps_epochs && wanted & JSI_WANT(EPOCH);
+    if (replays && !stream->has_epochs) keep_epochs(stream);
+    start_reading(stream, wanted);
+    stream->replays_epochs = replays;
+    stream->next_epoch = stream->next_edge = 0;
 }
 
 void jsi_stream_start_at(jsi_stream *stream, uint64_t from_ns) {
+    stream->has_epochs &= from_ns == stream->from_ns;
     stream->from_ns = from_ns;
     jsi_stream_rewind(stream, stream->wanted);
 }
 
-void jsi_stream_remark(jsi_stream *stream, bool data_lost, const char *text) {
-    jsi_remark remark = {0, jsi_stream_text_key(stream, text), stream->rank->rank, data_lost};
-    remark.key = jsi_hash_pair(remark.text, 2 * (uint64_t)remark.rank + data_lost);
+static void add_remark(jsi_stream *stream, jsi_warning_kind kind, const char *text, bool data_lost) {
+    jsi_remark remark = {0, text ? jsi_stream_text_key(stream, text) : 0, stream->rank->rank, (uint16_t)kind,
+                         data_lost};
+    remark.key = jsi_hash_pair(remark.text + kind, 2 * (uint64_t)remark.rank + data_lost);
     jsi_table_add(stream->remarks, &remark, 1);
+}
+
+void jsi_stream_remark(jsi_stream *stream, jsi_warning_kind kind) { add_remark(stream, kind, NULL, false); }
+
+static void remark_on_chunk(jsi_stream *stream, bool was_loaded) {
+    add_remark(stream, was_loaded ? JSI_WARN_MALFORMED_CHUNK : JSI_WARN_DAMAGED_CHUNK, NULL, true);
 }
 
 /* ---- Names ---- */
@@ -70,7 +100,7 @@ static void read_names(jsi_stream *stream) {
         jsi_reader_start(reader, &stream->names_loader.payload, stream->rank->rank, NAME_TYPES);
         for (const jsi_record *record; loaded && (record = jsi_reader_next(reader));)
             jsi_names_add(&stream->names, record);
-        if (!loaded || reader->in.failed) jsi_stream_remark(stream, true, loaded ? MALFORMED : DAMAGED);
+        if (!loaded || reader->in.failed) remark_on_chunk(stream, loaded);
     }
 }
 
@@ -156,12 +186,8 @@ static void cut_edge(jsi_edge_sum *edge, double share) {
 static void remark_on_thinning(jsi_stream *stream, uint32_t flags) {
     flags &= ~stream->remarked_flags;
     stream->remarked_flags |= flags;
-    if (flags & JSI_EPOCH_TIMING_THINNED)
-        jsi_stream_remark(
-            stream, false,
-            "timing was thinned to stay within --budget: counts and bytes are exact, times are estimates");
-    if (flags & JSI_EPOCH_DETAIL_THINNED)
-        jsi_stream_remark(stream, false, "samples and events were thinned to stay within --budget or --max-size");
+    if (flags & JSI_EPOCH_TIMING_THINNED) jsi_stream_remark(stream, JSI_WARN_TIMING_THINNED);
+    if (flags & JSI_EPOCH_DETAIL_THINNED) jsi_stream_remark(stream, JSI_WARN_DETAIL_THINNED);
 }
 
 static bool place_epoch(jsi_stream *stream, jsi_epoch *epoch) {
@@ -191,8 +217,8 @@ static bool place_window(jsi_stream *stream, jsi_window_record *window) {
     uint64_t events_end_ns = JSI_MAX(job_time(stream->rank, window->events_end_ns), window->begin_ns);
     window->events_end_ns = JSI_MIN(events_end_ns, window->end_ns);
     if (!stream->window_in_span) return false;
-    if (window->lost_samples) jsi_stream_remark(stream, false, "some samples were dropped for lack of room");
-    if (window->lost_events) jsi_stream_remark(stream, false, "some events were dropped for lack of room");
+    if (window->lost_samples) jsi_stream_remark(stream, JSI_WARN_SAMPLES_DROPPED);
+    if (window->lost_events) jsi_stream_remark(stream, JSI_WARN_EVENTS_DROPPED);
     return true;
 }
 
@@ -212,11 +238,11 @@ static bool place_omp_events(jsi_stream *stream, jsi_omp_events *batch) {
     return batch->events.count > 0;
 }
 
-static bool place_device_sums(jsi_stream *stream, jsi_device_sums *stretch) {
-    double share = place_span(stream, JSI_RECORD_DEVICE_SUMS, &stretch->begin_ns, &stretch->end_ns);
+static bool place_device_sums(jsi_stream *stream, jsi_device_sums *interval) {
+    double share = place_span(stream, JSI_RECORD_DEVICE_SUMS, &interval->begin_ns, &interval->end_ns);
     if (share == 0 || share == 1) return share == 1;
-    for (uint32_t i = 0; i < stretch->device_count; i++) scale(&stretch->busy_ns[i], share);
-    JSI_EACH (sum, stretch->sums) {
+    for (uint32_t i = 0; i < interval->device_count; i++) scale(&interval->busy_ns[i], share);
+    JSI_EACH (sum, interval->sums) {
         double mean_ns = (double)sum->time_ns / (double)JSI_MAX(sum->timed, 1);
         scale(&sum->count, share);
         scale(&sum->timed, share);
@@ -242,7 +268,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     switch (record->type) {
     case JSI_RECORD_EPOCH:
         if (!place_epoch(stream, &record->epoch)) return false;
-        jsi_omp_sort_edges(stream, &record->epoch);
+        jsi_split_omp_edges(&record->epoch);
         return true;
     case JSI_RECORD_OMP_COUNTERS:
         return place_span(stream, record->type, &record->omp_counters.begin_ns, &record->omp_counters.end_ns) > 0;
@@ -253,7 +279,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_COMPETITOR: return place_moment(stream, &record->competitor.time_ns);
     case JSI_RECORD_STATE: return place_moment(stream, &record->state.time_ns);
     case JSI_RECORD_PATH_CLOCK: return place_moment(stream, &record->path_clock.time_ns);
-    case JSI_RECORD_NOTE: jsi_stream_remark(stream, record->note.data_lost, record->note.text); return true;
+    case JSI_RECORD_NOTE: add_remark(stream, JSI_WARN_TEXT, record->note.text, record->note.data_lost); return true;
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;
     case JSI_RECORD_EVENTS: return place_events(stream, &record->events);
@@ -274,8 +300,8 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     if (job_time(stream->rank, chunk->time_ns) < stream->from_ns) return false;
     if (stream->in_detail)
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
-    uint32_t passed = stream->passed;
-    if (passed & JSI_WANT(EPOCH))
+    uint32_t passed = stream->passed | (stream->replays_epochs ? JSI_WANT(EPOCH) : 0);
+    if (stream->passed & JSI_WANT(EPOCH))
         passed |=
             ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) | JSI_WANT(FILE_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
@@ -294,20 +320,31 @@ static bool start_next_chunk(jsi_stream *stream) {
         if (jsi_load_chunk(&stream->loader, source_of(stream), chunk, rank->rank)) {
             uint32_t types =
                 stream->in_detail ? (stream->wanted & DETAIL_TYPES) | JSI_WANT(WINDOW) : stream->wanted & ~DETAIL_TYPES;
+            if (stream->replays_epochs) types &= ~JSI_WANT(EPOCH);
             jsi_reader_start(&stream->reader, &stream->loader.payload, rank->rank, types | JSI_WANT(NOTE));
             return true;
         }
-        jsi_stream_remark(stream, true, DAMAGED);
+        remark_on_chunk(stream, false);
     }
     return false;
 }
 
+static const jsi_record *next_kept_epoch(jsi_stream *stream) {
+    jsi_epoch *epoch = &stream->replayed.epoch;
+    stream->replayed.type = JSI_RECORD_EPOCH;
+    *epoch = stream->kept_epochs.items[stream->next_epoch++];
+    if (stream->kept_edges.count) epoch->edges.items = stream->kept_edges.items + stream->next_edge;
+    stream->next_edge += epoch->edges.count + epoch->omp_edge_count;
+    return &stream->replayed;
+}
+
 const jsi_record *jsi_stream_next(jsi_stream *stream) {
+    if (stream->replays_epochs && stream->next_epoch < stream->kept_epochs.count) return next_kept_epoch(stream);
     jsi_record *record = &stream->reader.record;
     while (stream->in_chunk || (stream->in_chunk = start_next_chunk(stream))) {
         while (jsi_reader_next(&stream->reader))
             if (place(stream, record) && stream->wanted >> record->type & 1) return record;
-        if (stream->reader.in.failed) jsi_stream_remark(stream, true, MALFORMED);
+        if (stream->reader.in.failed) remark_on_chunk(stream, true);
         stream->in_chunk = false;
     }
     return NULL;

@@ -1,4 +1,4 @@
-/* One rank's records, as a map reads them: first the summaries in order, then the detail in order. Their times are
+/* One rank's records, as a map reads them: first the summaries, then the detail, each type in order. Their times are
  * the job's, and lie between the rank's start and end. Only what is in the span in scope is given: an epoch or a
  * traffic record that straddles its edge is cut, with its sums in proportion. */
 #pragma once
@@ -13,8 +13,7 @@ typedef struct {
 typedef struct jsi_stream {
     const jsi_job *job;
     const jsi_rank *rank;
-    unsigned thread;   /* below the team's `threads`, for working memory that a pass keeps per thread */
-    uint32_t omp_view; /* 0, or 1 more than the OpenMP thread that epochs are to show as if it were the rank */
+    unsigned thread; /* below the workers' `threads`, for working memory that a pass keeps per thread */
 
     /* The rest belongs to the core. */
     uint64_t from_ns, until_ns;
@@ -25,10 +24,18 @@ typedef struct jsi_stream {
     jsi_chunk_loader loader, names_loader;
     jsi_reader reader, names_reader;
     jsi_names names;
+
+    /* Passes that share a reading decode the rank's epochs once. */
+    bool keeps_epochs, has_epochs, replays_epochs;
+    JSI_ARRAY(jsi_epoch) kept_epochs;
+    JSI_ARRAY(jsi_edge_sum) kept_edges;
+    size_t next_epoch, next_edge;
+    jsi_record replayed;
 } jsi_stream;
 
 /* The next record of a type that the pass wants, valid until the next call, or null at the end. For samples, events
- * and edge counters, `record->window` is their window, cut to the span. The texts of rivals and notes are as stored. */
+ * and edge counters, `record->window` is their window, cut to the span. The texts of competitors and notes are as
+ * stored. */
 const jsi_record *jsi_stream_next(jsi_stream *stream);
 
 /* Starts over, with other types if need be. `wanted` has JSI_WANT bits; names are not among the records. */
@@ -51,10 +58,10 @@ uint64_t jsi_stream_text_key(jsi_stream *stream, const char *text); /* makes it 
 /* The catalog has the edge's two sites, under their own keys. */
 uint64_t jsi_stream_edge_key(jsi_stream *stream, const jsi_edge_sum *edge);
 
-/* Adds a warning to the report, once for all the ranks that give the same text. */
-void jsi_stream_remark(jsi_stream *stream, bool data_lost, const char *text);
+/* Adds a warning to the report, once for all the ranks that give the same. */
+void jsi_stream_remark(jsi_stream *stream, jsi_warning_kind kind);
 
 /* For the engine. */
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread);
-void jsi_stream_open(jsi_stream *stream, const jsi_rank *rank, jsi_span span, jsi_table *remarks);
+void jsi_stream_open(jsi_stream *stream, const jsi_job *job, const jsi_rank *rank, jsi_span span, bool is_shared);
 void jsi_stream_free(jsi_stream *stream);

@@ -1,10 +1,7 @@
 #include "aggregate/structure/structure.h"
 
 #include "aggregate/run/engine.h"
-#include "aggregate/structure/flow.h"
-#include "aggregate/waits/calls.h"
-
-#include <math.h>
+#include "aggregate/trace/calls.h"
 
 /* The parts of one window meet to within the rounding of their times. */
 static const uint64_t SEAM_NS = 2 * JSI_US;
@@ -61,7 +58,7 @@ static bool find_busiest_thread(jsi_stream *stream, uint32_t *thread, double *tr
         row->events += record->events.events.count;
         if (row->events > busiest.events) busiest = *row;
     }
-    if (threads.count > 1) jsi_stream_remark(stream, false, "several threads call MPI, and only the busiest is shown");
+    if (threads.count > 1) jsi_stream_remark(stream, JSI_WARN_CALLING_THREADS);
     jsi_table_free(&threads);
     *thread = (uint32_t)busiest.key;
     return busiest.events > 0;
@@ -105,82 +102,60 @@ static void find_tree(jsi_stream *stream, jsi_table *out, const void *context) {
     jsi_flow_free(&flow);
 }
 
-static json_t *node_json(const jsi_job *job, const node_row *node, double ranks) {
-    static const char *const kinds[] = {"loop", "branch", "call"};
-    bool is_call = node->sum.kind == JSI_NODE_CALL, same = node->least_count == node->most_count;
-    const jsi_frame *frame = is_call ? jsi_site_frame(job, node->sum.site) : NULL;
-    json_t *row = json_object();
-    jsi_set(row, "kind", json_string(kinds[node->sum.kind]));
-    jsi_set(row, "name", jsi_json_text(is_call ? jsi_site_function(job, node->sum.site) : NULL));
-    jsi_set(row, "count", same ? jsi_json_count(node->most_count) : jsi_json_number((double)node->sum.count / ranks));
-    jsi_set(row, "least_count", jsi_json_count(node->least_count));
-    jsi_set(row, "most_count", jsi_json_count(node->most_count));
-    jsi_set(row, "time_s", jsi_json_seconds(node->sum.time_ns / ranks));
-    jsi_set(row, "time_sq_s2", jsi_json_number(jsi_seconds(jsi_seconds(node->sum.time_squares)) / ranks));
-    jsi_set(row, "compute_s", jsi_json_seconds(node->sum.compute_ns / ranks));
-    jsi_set(row, "function", jsi_json_text(frame ? frame->function : NULL));
-    jsi_set(row, "location", jsi_json_location(frame));
-    return row;
-}
-
-/* Also appends each node to `flat`, for views that cannot nest. */
-static json_t *tree_json(const jsi_job *job, const jsi_table *nodes, uint64_t shape, double ranks, size_t number,
-                         json_t *flat) {
-    json_t *open[JSI_DEEPEST_NODE + 1] = {0};
-    const node_row *node;
-    for (size_t i = 0; (node = jsi_table_find(nodes, node_key(shape, i))); i++) {
-        uint32_t depth = node->sum.depth;
-        open[depth] = node_json(job, node, ranks);
-        json_t *row = json_pack("{s:I, s:i}", "tree", (json_int_t)number, "depth", (int)depth);
-        json_object_update(row, open[depth]);
-        jsi_append(flat, row);
-        jsi_set(open[depth], "children", json_array());
-        if (depth) jsi_append(json_object_get(open[depth - 1], "children"), open[depth]);
+static void add_nodes(const jsi_job *job, const jsi_table *nodes, jsi_loop_tree *tree) {
+    double ranks = (double)jsi_rank_set_size(&tree->ranks);
+    tree->traced_ns /= ranks;
+    for (const node_row *node; (node = jsi_table_find(nodes, node_key(tree->key, tree->nodes.count)));) {
+        const jsi_flow_node *sum = &node->sum;
+        jsi_tree_node row = {sum->kind,
+                             sum->depth,
+                             jsi_site_named(job, sum->kind == JSI_NODE_CALL ? sum->site : 0),
+                             (double)sum->count / ranks,
+                             sum->time_ns / ranks,
+                             jsi_seconds(jsi_seconds(sum->time_squares)) / ranks,
+                             sum->compute_ns / ranks,
+                             node->least_count,
+                             node->most_count};
+        JSI_APPEND(job, tree->nodes, row);
     }
-    return open[0];
 }
 
-typedef struct {
-    uint64_t key; /* the shape */
-    jsi_rank_set ranks;
-    double traced_ns;
-} shape_row;
+const jsi_tree_node *jsi_subtree_end(const jsi_loop_tree *tree, const jsi_tree_node *node) {
+    const jsi_tree_node *end = node + 1;
+    while (end < tree->nodes.items + tree->nodes.count && end->depth > node->depth) end++;
+    return end;
+}
 
 static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const member_row *)a)->rank, ((const member_row *)b)->rank);
 }
 
 static int commonest_first(const void *left, const void *right) {
-    const shape_row *a = left, *b = right;
+    const jsi_loop_tree *a = left, *b = right;
     int order = JSI_ORDER(jsi_rank_set_size(&b->ranks), jsi_rank_set_size(&a->ranks));
     return order ? order : JSI_ORDER(a->ranks.items[0].first, b->ranks.items[0].first);
 }
 
-json_t *jsi_structure(jsi_job *job) {
+const jsi_structure *jsi_find_structure(const jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_LIST(member_row), JSI_KEYED(node_row, merge_nodes)};
     jsi_run_pass(job,
                  &(jsi_pass){"Finding loops", JSI_WANT(WINDOW) | JSI_WANT(EVENTS), find_tree, .takes = jsi_has_detail},
                  tables, TABLES);
     jsi_table_sort(&tables[MEMBERS], by_rank);
-    jsi_table shapes = JSI_KEYED(shape_row, jsi_keep_first);
+    jsi_table shapes = JSI_KEYED(jsi_loop_tree, jsi_keep_first);
     JSI_EACH_ROW (member_row, member, tables[MEMBERS]) {
-        shape_row *shape = jsi_table_row(&shapes, member->shape);
-        jsi_need(jsi_rank_set_add(&shape->ranks, (uint32_t)member->rank, (uint32_t)member->rank));
+        jsi_loop_tree *shape = jsi_table_row(&shapes, member->shape);
+        jsi_add_rank(&shape->ranks, (uint32_t)member->rank);
         shape->traced_ns += member->traced_ns;
     }
     jsi_table_sort(&shapes, commonest_first);
-
-    json_t *trees = json_array(), *flat = json_array();
-    JSI_EACH_ROW (shape_row, shape, shapes) {
-        double ranks = (double)jsi_rank_set_size(&shape->ranks);
-        json_t *tree = tree_json(job, &tables[NODES], shape->key, ranks, json_array_size(trees), flat);
-        jsi_append(trees, json_pack("{s:o, s:o, s:o}", "ranks", jsi_json_ranks(&shape->ranks), "traced_s",
-                                    jsi_json_seconds(shape->traced_ns / ranks), "tree", tree));
-        jsi_rank_set_free(&shape->ranks);
+    jsi_structure *structure = JSI_RESULT(job, jsi_structure);
+    structure->traced_rank_count = tables[MEMBERS].count;
+    JSI_TAKE_ROWS(job, structure->trees, shapes);
+    JSI_EACH (tree, structure->trees) {
+        jsi_keep_ranks(job, tree->ranks);
+        add_nodes(job, &tables[NODES], tree);
     }
-    json_t *result = json_pack("{s:o, s:o, s:o}", "traced_rank_count", jsi_json_count(tables[MEMBERS].count), "trees",
-                               trees, "nodes", flat);
-    jsi_table_free(&shapes);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
-    return result;
+    return structure;
 }

@@ -1,7 +1,6 @@
 #include "aggregate/symbols/symbols.h"
 
 #include "aggregate/run/names.h"
-#include "aggregate/run/warnings.h"
 #include "aggregate/symbols/binary.h"
 #include "base/text.h"
 #include "format/libraries.h"
@@ -188,6 +187,31 @@ const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key) {
     return NULL;
 }
 
+static bool is_of_openmp(const jsi_frame *frame) {
+    static const char *const libraries[] = {"libgomp*", "libomp.*", "libomp-*", "libiomp*", "libnvomp*", "libcraymp*"};
+    return MATCHES(frame->module, libraries) || strcmp(frame->function, JSI_OMP_IDLE_NAME) == 0;
+}
+
+bool jsi_is_in_parallel_region(const jsi_job *job, uint64_t path_key) {
+    jsi_stack stack;
+    jsi_stack_of(job, path_key, &stack);
+    for (size_t i = 0; i < stack.count; i++)
+        if (is_of_openmp(stack.frames[i])) return true;
+    return false;
+}
+
+bool jsi_waits_for_threads(const jsi_job *job, uint64_t path_key) {
+    static const char *const functions[] = {"*sched_yield", "pthread_spin_lock", "pthread_barrier_wait*",
+                                            "blas_thread_server", "exec_blas_async_wait"};
+    jsi_stack stack;
+    jsi_stack_of(job, path_key, &stack);
+    for (size_t i = 0; i < stack.count; i++) {
+        if (is_of_openmp(stack.frames[i]) || MATCHES(stack.frames[i]->function, functions)) return true;
+        if (stack.frames[i]->kind != JSI_CODE_RUNTIME) break;
+    }
+    return false;
+}
+
 const char *jsi_site_function(const jsi_job *job, uint64_t site_key) {
     const jsi_known_site *site = jsi_catalog_site(job->catalog, site_key);
     return site ? jsi_job_text(job, site->function) : JSI_UNKNOWN_NAME;
@@ -202,9 +226,10 @@ static int by_path(const void *a, const void *b) {
     return strcmp((*(const module *const *)a)->path, (*(const module *const *)b)->path);
 }
 
-void jsi_warn_of_symbols(jsi_job *job) {
+void jsi_warn_of_symbols(const jsi_job *job) {
     JSI_SORT(job->symbols->unusable, by_path);
     JSI_EACH (each, job->symbols->unusable)
-        jsi_warn(job, "%s %s, so its functions have no names. Give the folder with the file that ran as --binaries",
-                 (*each)->path, (*each)->outcome == JSI_BINARY_CHANGED ? "has changed since the run" : "is not here");
+        jsi_warn(job, (jsi_warning){(*each)->outcome == JSI_BINARY_CHANGED ? JSI_WARN_BINARY_CHANGED
+                                                                           : JSI_WARN_BINARY_ABSENT,
+                                    .text = (*each)->path});
 }

@@ -3,7 +3,7 @@
  * safe to print. */
 #pragma once
 
-#include "aggregate/run/job.h"
+#include "aggregate/run/result.h"
 
 typedef enum {
     JSI_CODE_PROGRAM,
@@ -39,11 +39,26 @@ const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key);
 /* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. */
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key);
 
+/* Whether the path leads through an OpenMP runtime, and whether it ends in a library's wait for other threads. */
+bool jsi_is_in_parallel_region(const jsi_job *job, uint64_t path_key);
+bool jsi_waits_for_threads(const jsi_job *job, uint64_t path_key);
+
 /* A site's MPI function, and the program's frame that called it, which may be null. */
 const char *jsi_site_function(const jsi_job *job, uint64_t site_key);
 const jsi_frame *jsi_site_frame(const jsi_job *job, uint64_t site_key);
 
-/* For the core. */
+/* The two together, for results. `call` is null where there is no site. */
+typedef struct {
+    const char *call;
+    const jsi_frame *frame;
+} jsi_site_name;
+
+static inline jsi_site_name jsi_site_named(const jsi_job *job, uint64_t site_key) {
+    return site_key ? (jsi_site_name){jsi_site_function(job, site_key), jsi_site_frame(job, site_key)}
+                    : (jsi_site_name){0};
+}
+
+/* For aggregate/open/. */
 struct jsi_symbols *jsi_symbols_new(const jsi_job *job);
 void jsi_symbols_free(struct jsi_symbols *symbols);
-void jsi_warn_of_symbols(jsi_job *job);
+void jsi_warn_of_symbols(const jsi_job *job);

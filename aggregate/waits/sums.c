@@ -1,14 +1,10 @@
 #include "aggregate/waits/sums.h"
 
-#include <math.h>
-
 /* A large job has a row for each rank at each site. The sums by site and by pattern count them all. Where not all
  * can be listed, a brief result has only a few more than any view shows. */
 enum { MAX_WAITS = 10000, BRIEF_WAITS = 50 };
 /* More than the label of a set of ranks can show. */
 enum { MAX_RANGES = 32 };
-
-typedef enum { BY_PATTERN, BY_SITE, BY_CULPRIT, BY_CULPRIT_HOST, GROUPINGS } grouping;
 
 typedef struct {
     uint64_t key;
@@ -20,16 +16,14 @@ typedef struct {
 
 typedef struct {
     const jsi_job *job;
-    const jsi_wait_findings *findings;
+    const jsi_wait_tables *found;
     jsi_table traced, joined; /* the present rank's waits, with and without regard to the late site */
-    jsi_table sums[GROUPINGS];
+    jsi_table sums[JSI_WAIT_GROUPINGS];
     jsi_table longest;
     jsi_wait shortest; /* no wait after this one can be among the longest */
     uint64_t count;
     double waited_ns;
 } summing;
-
-/* ---- Adding up ---- */
 
 static int longest_first(const void *left, const void *right) {
     const jsi_wait *a = left, *b = right;
@@ -47,9 +41,9 @@ static const jsi_rank *late_rank_of(const jsi_job *job, const jsi_wait *wait) {
     return wait->late_rank >= 0 ? jsi_job_rank(job, (uint32_t)wait->late_rank) : NULL;
 }
 
-static uint64_t group_of(const jsi_job *job, const jsi_wait *wait, grouping by) {
-    if (by == BY_CULPRIT_HOST) return late_rank_of(job, wait) ? late_rank_of(job, wait)->host : UINT64_MAX;
-    return by == BY_CULPRIT ? (uint64_t)wait->late_rank : wait->pattern + (by == BY_SITE ? wait->site : 0);
+static uint64_t group_of(const jsi_job *job, const jsi_wait *wait, jsi_wait_grouping by) {
+    if (by == JSI_BY_CULPRIT_HOST) return late_rank_of(job, wait) ? late_rank_of(job, wait)->host : UINT64_MAX;
+    return by == JSI_BY_CULPRIT ? (uint64_t)wait->late_rank : wait->pattern + (by == JSI_BY_SITE ? wait->site : 0);
 }
 
 /* Ranks come in order. Of those that the label will not show only the number matters, so they lengthen the last range.
@@ -59,7 +53,7 @@ static void add_waiting_rank(wait_sum *sum, uint32_t rank) {
     if (sum->ranks.count == MAX_RANGES)
         sum->ranks.items[MAX_RANGES - 1].last++;
     else
-        jsi_need(jsi_rank_set_add(&sum->ranks, rank, rank));
+        jsi_add_rank(&sum->ranks, rank);
 }
 
 static void count_wait(summing *work, const jsi_wait *wait) {
@@ -67,20 +61,20 @@ static void count_wait(summing *work, const jsi_wait *wait) {
     work->waited_ns += wait->time_ns;
     if (longest_first(wait, &work->shortest) < 0) jsi_table_add(&work->longest, wait, 1);
     if (work->longest.count / 2 == MAX_WAITS) drop_short_waits(work);
-    for (grouping by = 0; by < GROUPINGS; by++) {
+    for (jsi_wait_grouping by = 0; by < JSI_WAIT_GROUPINGS; by++) {
         wait_sum *sum = jsi_table_row(&work->sums[by], group_of(work->job, wait, by));
         add_waiting_rank(sum, wait->rank);
         sum->latest = *wait;
         sum->time_ns += wait->time_ns;
         sum->estimated |= wait->estimated;
-        if (by == BY_CULPRIT_HOST && wait->late_rank >= 0)
-            jsi_need(jsi_rank_set_add(&sum->late_ranks, (uint32_t)wait->late_rank, (uint32_t)wait->late_rank));
+        if (by == JSI_BY_CULPRIT_HOST && wait->late_rank >= 0)
+            jsi_add_rank(&sum->late_ranks, (uint32_t)wait->late_rank);
     }
 }
 
 static void join_traced_wait(summing *work, jsi_wait wait) {
-    if (work->findings->estimated) {
-        const jsi_wait_scale *scale = jsi_table_find(&work->findings->scales, jsi_place_key(wait.rank, wait.site));
+    if (work->found->estimated) {
+        const jsi_wait_scale *scale = jsi_table_find(&work->found->scales, jsi_place_key(wait.rank, wait.site));
         if (!scale) return;
         wait.time_ns *= scale->factor;
         wait.estimated = scale->estimated != 0;
@@ -98,7 +92,7 @@ static void end_rank(summing *work) {
 
 static void read_waits(summing *work) {
     uint32_t rank = 0;
-    for (const jsi_sorted_wait *row; (row = jsi_sorter_next(work->findings->waits));) {
+    for (const jsi_sorted_wait *row; (row = jsi_sorter_next(work->found->waits));) {
         if (row->wait.rank != rank) end_rank(work);
         rank = row->wait.rank;
         if (work->job->rank_count > 1 && jsi_job_rank(work->job, rank)->in_scope)
@@ -108,72 +102,45 @@ static void read_waits(summing *work) {
     drop_short_waits(work);
 }
 
-/* ---- The report ---- */
-
-json_t *jsi_json_late_rank(int64_t rank) { return rank >= 0 ? json_integer(rank) : json_null(); }
-json_t *jsi_json_basis(bool estimated) { return json_string(estimated ? "estimated" : "traced"); }
-
-static json_t *sum_json(const jsi_job *job, const wait_sum *sum, grouping by, double all_ns) {
-    json_t *row = by == BY_SITE ? jsi_json_site(job, sum->latest.site) : json_object();
-    if (by == BY_CULPRIT) {
-        jsi_set(row, "rank", jsi_json_late_rank(sum->latest.late_rank));
-    } else if (by == BY_CULPRIT_HOST) {
-        const jsi_rank *late = late_rank_of(job, &sum->latest);
-        jsi_set(row, "host", jsi_json_text(late ? jsi_host_name(job, late) : NULL));
-        jsi_set(row, "late_ranks", jsi_json_text(late ? jsi_rank_set_label(&sum->late_ranks).text : NULL));
-    } else {
-        jsi_set(row, "pattern", json_string(jsi_pattern_name(sum->latest.pattern)));
-    }
-    jsi_set(row, "time_s", jsi_json_seconds(sum->time_ns));
-    jsi_set(row, "share", jsi_json_number(sum->time_ns / all_ns));
-    jsi_set(row, "basis", jsi_json_basis(sum->estimated));
-    jsi_set(row, "waiting_ranks", jsi_json_text(jsi_rank_set_label(&sum->ranks).text));
-    return row;
-}
-
-/* Frees the sums. */
-static json_t *list_json(summing *work, grouping by, double all_ns) {
-    json_t *rows = json_array();
+static void list_sums(summing *work, jsi_wait_grouping by, double all_ns, jsi_wait_sums *all) {
+    jsi_table rows = JSI_LIST(jsi_wait_sum);
     JSI_EACH_ROW (wait_sum, sum, work->sums[by]) {
-        jsi_append(rows, sum_json(work->job, sum, by, all_ns));
+        *(jsi_wait_sum *)jsi_table_append(&rows) = (jsi_wait_sum){sum->latest.pattern,
+                                                                  sum->latest.late_rank,
+                                                                  sum->latest.site,
+                                                                  sum->time_ns,
+                                                                  sum->time_ns / all_ns,
+                                                                  sum->estimated,
+                                                                  jsi_rank_set_label(&sum->ranks),
+                                                                  jsi_rank_set_label(&sum->late_ranks)};
         jsi_rank_set_free(&sum->ranks);
         jsi_rank_set_free(&sum->late_ranks);
     }
-    jsi_sort_worst_first(rows, "time_s");
     jsi_table_free(&work->sums[by]);
-    return rows;
+    jsi_share_table(work->job->workers, &rows);
+    JSI_TAKE_ROWS(work->job, all->by[by], rows);
+    JSI_SORT_WORST_FIRST(all->by[by], time_ns);
 }
 
-/* Gives every process the first one's, in place of its own. */
-static json_t *share_json(const jsi_workers *workers, json_t *own) {
-    if (workers->processes == 1) return own;
-    jsi_buffer text = {0};
-    if (workers->process == 0) {
-        jsi_need((text.items = (uint8_t *)json_dumps(own, JSON_COMPACT)));
-        text.count = text.capacity = strlen((char *)text.items);
-    }
-    jsi_workers_gather(workers, &text);
-    if (workers->process != 0) {
-        json_decref(own);
-        jsi_need((own = json_loadb((char *)text.items, text.count, 0, NULL)));
-    }
-    free(text.items);
-    return own;
+/* Only the first process has read the waits. */
+static jsi_wait_sums shared_totals(const summing *work) {
+    jsi_table own = JSI_LIST(jsi_wait_sums);
+    jsi_table_add(&own, &(jsi_wait_sums){work->waited_ns, .unlisted_waits = work->count - work->longest.count},
+                  work->job->workers->process == 0);
+    jsi_share_table(work->job->workers, &own);
+    jsi_wait_sums totals = *(jsi_wait_sums *)own.items;
+    jsi_table_free(&own);
+    return totals;
 }
 
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, jsi_extent extent, double all_ns) {
-    static const char *const lists[GROUPINGS] = {"patterns", "sites", "culprits", "culprit_hosts"};
-    summing work = {job, findings, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait)};
-    for (grouping by = 0; by < GROUPINGS; by++) work.sums[by] = JSI_KEYED(wait_sum, jsi_keep_first);
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns) {
+    summing work = {job, found, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait)};
+    for (jsi_wait_grouping by = 0; by < JSI_WAIT_GROUPINGS; by++) work.sums[by] = JSI_KEYED(wait_sum, jsi_keep_first);
     read_waits(&work);
     if (extent == JSI_BRIEF && work.count > MAX_WAITS) work.longest.count = BRIEF_WAITS;
-
-    json_t *report = json_object();
-    jsi_set(report, "wait_s", jsi_json_seconds(all_ns > 0 ? work.waited_ns : NAN));
-    jsi_set(report, "wait_share", jsi_json_number(work.waited_ns / all_ns));
-    jsi_set(report, "waits", json_null());
-    jsi_set(report, "unlisted_waits", jsi_json_count(work.count - work.longest.count));
-    for (grouping by = 0; by < GROUPINGS; by++) jsi_set(report, lists[by], list_json(&work, by, all_ns));
+    jsi_wait_sums all = shared_totals(&work);
+    for (jsi_wait_grouping by = 0; by < JSI_WAIT_GROUPINGS; by++) list_sums(&work, by, all_ns, &all);
     jsi_share_table(job->workers, &work.longest);
-    return (jsi_wait_sums){work.longest, share_json(job->workers, report)};
+    JSI_TAKE_ROWS(job, all.longest, work.longest);
+    return all;
 }

@@ -1,15 +1,26 @@
-/* Adds up the findings' waits one rank at a time, so that they need never be in memory together. */
+/* Adds up the waits one rank at a time, so that they need never be in memory together. */
 #pragma once
 
-#include "aggregate/waits/findings.h"
+#include "aggregate/waits/tables.h"
+
+typedef enum { JSI_BY_PATTERN, JSI_BY_SITE, JSI_BY_CULPRIT, JSI_BY_CULPRIT_HOST, JSI_WAIT_GROUPINGS } jsi_wait_grouping;
+
+/* It travels between processes. Of its first three members only those that its group shares have a meaning. */
+typedef struct {
+    jsi_pattern pattern;
+    int32_t late_rank;
+    uint64_t site;
+    double time_ns, share;
+    bool estimated;
+    jsi_ranks_label waiting_ranks, late_ranks;
+} jsi_wait_sum;
 
 typedef struct {
-    jsi_table longest; /* of jsi_wait, the longest first */
-    json_t *report;    /* the report's keys that are sums, with a null in place of `waits` */
+    double wait_ns;
+    uint64_t unlisted_waits;
+    JSI_ARRAY(jsi_wait) longest; /* the longest first */
+    JSI_ARRAY(jsi_wait_sum) by[JSI_WAIT_GROUPINGS];
 } jsi_wait_sums;
 
-/* Reads the waits to their end. `all_ns` is the time of the ranks in scope. The caller frees both parts. */
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_findings *findings, jsi_extent extent, double all_ns);
-
-json_t *jsi_json_late_rank(int64_t rank);
-json_t *jsi_json_basis(bool estimated);
+/* Reads the waits to their end. `all_ns` is the time of the ranks in scope. */
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns);

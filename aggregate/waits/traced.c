@@ -1,15 +1,15 @@
 #include "aggregate/waits/traced.h"
 
-#include "aggregate/waits/clues.h"
+#include "aggregate/waits/candidates.h"
 
-/* At one time, the stretches come before the samples. */
+/* At one time, the spans come before the samples. */
 typedef enum {
     LATE,    /* someone waits for the rank's call at a site */
     ON_PATH, /* the critical path is on the rank */
     SAMPLE,  /* of its main thread */
 } moment_kind;
 
-/* A sample, or the end of a stretch of a rank's time. Stretches for one late call follow each other. */
+/* A sample, or the end of a span of a rank's time. Spans for one late call follow each other. */
 typedef struct {
     jsi_order order; /* the rank, then the time, negated */
     uint64_t kind;
@@ -57,17 +57,17 @@ static void put_samples(jsi_stream *stream, jsi_table *out, const void *context)
     if (span.first_ns <= span.last_ns) jsi_table_add(out, &span, 1);
 }
 
-/* Only one thread reads the moments, so it is spared the stretches that can hold no sample. */
-static void put_stretch(const gathering *work, unsigned thread, uint64_t until_ns, moment row) {
+/* Only one thread reads the moments, so it is spared the spans that can hold no sample. */
+static void put_span(const gathering *work, unsigned thread, uint64_t until_ns, moment row) {
     const sampled_span *span = jsi_table_find(&work->sampled, row.order.major);
     row.order.minor = ~until_ns;
     if (span && span->first_ns <= until_ns && span->last_ns >= row.from_ns) jsi_sorter_put(work->moments, thread, &row);
 }
 
-static void put_wait(const jsi_clue *wait, bool is_last, unsigned thread, const void *context) {
+static void put_wait(const jsi_candidate *wait, bool is_last, unsigned thread, const void *context) {
     const gathering *work = context;
     uint64_t late_rank = (uint64_t)wait->late_rank;
-    put_stretch(work, thread, wait->late_ns, (moment){{late_rank, 0}, LATE, wait->late_site, wait->begin_ns});
+    put_span(work, thread, wait->late_ns, (moment){{late_rank, 0}, LATE, wait->late_site, wait->begin_ns});
     if (work->whole && is_last)
         jsi_sorter_put(
             work->turns, thread,
@@ -100,33 +100,33 @@ static void extend_path(jsi_table *path, const path_place *at, uint64_t back_to_
 }
 
 /* Where the path's rank waited, the path comes from the rank that it waited for. */
-static void follow_path(const jsi_job *job, const gathering *work, jsi_wait_findings *findings) {
+static void follow_path(const jsi_job *job, const gathering *work, jsi_wait_tables *found) {
     path_place at;
-    if (!work->whole || !find_path_end(&findings->matching.last_calls, &at)) return;
+    if (!work->whole || !find_path_end(&found->matching.last_calls, &at)) return;
     for (const turn *wait; (wait = jsi_sorter_next(work->turns));) {
         uint64_t end_ns = ~wait->order.major;
         if (wait->order.minor != at.rank || end_ns > at.time_ns) continue;
-        extend_path(&findings->path, &at, wait->late_ns, wait->useful_ns);
-        put_stretch(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = end_ns + 1});
+        extend_path(&found->path, &at, wait->late_ns, wait->useful_ns);
+        put_span(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = end_ns + 1});
         at = (path_place){wait->late_rank, wait->late_ns, wait->late_useful_ns};
     }
     if (job->workers->process == 0) {
-        extend_path(&findings->path, &at, JSI_MAX(jsi_job_rank(job, (uint32_t)at.rank)->start_ns, job->from_ns), 0);
-        put_stretch(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = 0});
+        extend_path(&found->path, &at, JSI_MAX(jsi_job_rank(job, (uint32_t)at.rank)->start_ns, job->from_ns), 0);
+        put_span(work, 0, at.time_ns, (moment){{at.rank, 0}, ON_PATH, .from_ns = 0});
     }
-    jsi_share_table(job->workers, &findings->path);
+    jsi_share_table(job->workers, &found->path);
 }
 
 /* ---- Each rank's samples, backwards in time ---- */
 
 /* Those of one rank that the reading has reached. A manager has one for each worker that waits. */
-typedef JSI_ARRAY(moment) stretch_list;
+typedef JSI_ARRAY(moment) open_list;
 
-static void drop_passed(stretch_list *open, const moment *now) {
-    JSI_KEEP_IF(stretch, *open, stretch->order.major == now->order.major && stretch->from_ns <= ~now->order.minor);
+static void drop_passed(open_list *open, const moment *now) {
+    JSI_KEEP_IF(span, *open, span->order.major == now->order.major && span->from_ns <= ~now->order.minor);
 }
 
-static void read_stretch(stretch_list *open, const moment *row) {
+static void read_span(open_list *open, const moment *row) {
     moment *latest = open->count ? &open->items[open->count - 1] : NULL;
     if (latest && memcmp(latest, row, offsetof(moment, from_ns)) == 0) {
         latest->from_ns = JSI_MIN(latest->from_ns, row->from_ns);
@@ -140,43 +140,43 @@ static void read_stretch(stretch_list *open, const moment *row) {
     JSI_PUSH(*open, *row);
 }
 
-static void read_sample(stretch_list *open, const moment *sample, jsi_wait_findings *findings) {
+static void read_sample(open_list *open, const moment *sample, jsi_wait_tables *found) {
     uint64_t rank = sample->order.major;
     drop_passed(open, sample);
-    JSI_EACH (stretch, *open)
-        if (stretch->kind == ON_PATH)
-            jsi_add_code(&findings->path_code, rank, sample->site, (double)sample->from_ns);
+    JSI_EACH (span, *open)
+        if (span->kind == ON_PATH)
+            jsi_add_code(&found->path_code, rank, sample->site, (double)sample->from_ns);
         else
-            jsi_add_code(&findings->late_code, jsi_place_key(rank, stretch->site), sample->site,
-                         (double)sample->from_ns);
+            jsi_add_code(&found->late_code, jsi_place_key(rank, span->site), sample->site, (double)sample->from_ns);
 }
 
-static void read_moments(const jsi_job *job, jsi_sorter *moments, jsi_wait_findings *findings) {
-    stretch_list open = {0};
+static void read_moments(const jsi_job *job, jsi_sorter *moments, jsi_wait_tables *found) {
+    open_list open = {0};
     for (const moment *row; (row = jsi_sorter_next(moments));)
         if (row->kind == SAMPLE)
-            read_sample(&open, row, findings);
+            read_sample(&open, row, found);
         else
-            read_stretch(&open, row);
+            read_span(&open, row);
     free(open.items);
-    jsi_share_table(job->workers, &findings->late_code);
-    jsi_share_table(job->workers, &findings->path_code);
+    jsi_share_table(job->workers, &found->late_code);
+    jsi_share_table(job->workers, &found->path_code);
 }
 
-bool jsi_find_traced_waits(jsi_job *job, const jsi_coverage *coverage, jsi_wait_findings *findings, jsi_error *error) {
+bool jsi_find_traced_waits(const jsi_job *job, const jsi_coverage *coverage, jsi_wait_tables *found, jsi_error *error) {
     jsi_matching matching;
-    if (!jsi_match_ends(job, coverage, &jsi_clue_matcher, &matching, error)) return false;
-    findings->matching = matching;
+    if (!jsi_match_ends(job, coverage, &jsi_candidate_matcher, &matching, error)) return false;
+    found->matching = matching;
+    job = matching.job;
     gathering work = {jsi_sorter_new(job->workers, sizeof(moment), "Finding the late code"),
                       jsi_sorter_new(job->workers, sizeof(turn), "Following the critical path"),
                       JSI_KEYED(sampled_span, jsi_keep_first), coverage->whole};
     jsi_span span = jsi_scope_span(job);
     jsi_pass pass = {"Reading samples", JSI_WANT(SAMPLE), put_samples, &work, jsi_has_detail, true, .span = &span};
     jsi_run_pass(job, &pass, &work.sampled, 1);
-    bool sound = jsi_judge_calls(job, findings, put_wait, &work, error);
-    if (sound) follow_path(job, &work, findings);
+    bool sound = jsi_judge_calls(job, found, put_wait, &work, error);
+    if (sound) follow_path(job, &work, found);
     sound &= jsi_sorter_close(work.turns, sound ? error : NULL);
-    if (sound) read_moments(job, work.moments, findings);
+    if (sound) read_moments(job, work.moments, found);
     sound &= jsi_sorter_close(work.moments, sound ? error : NULL);
     jsi_table_free(&work.sampled);
     return sound;

@@ -20,7 +20,7 @@ typedef struct {
 } evidence;
 
 typedef struct {
-    const jsi_wait_findings *findings;
+    const jsi_wait_tables *found;
     jsi_comparison ranks;
     jsi_table pooled; /* of evidence */
 } estimating;
@@ -28,16 +28,16 @@ typedef struct {
 /* One rank's site, while it is estimated. */
 typedef struct {
     const estimating *work;
-    const jsi_ledger_site *sums;
+    const jsi_stepped_site *sums;
     uint32_t rank;
     evidence own;
     const evidence *pooled; /* or null */
     jsi_table *out;
 } place;
 
-static evidence evidence_at(const jsi_wait_findings *findings, uint64_t key) {
-    const jsi_traced_site *site = jsi_table_find(&findings->matching.sites, key);
-    const jsi_site_verdict *verdict = jsi_table_find(&findings->verdicts, key), none = {0};
+static evidence evidence_at(const jsi_wait_tables *found, uint64_t key) {
+    const jsi_traced_site *site = jsi_table_find(&found->matching.sites, key);
+    const jsi_site_verdict *verdict = jsi_table_find(&found->verdicts, key), none = {0};
     if (!site) return (evidence){0};
     if (!verdict) verdict = &none;
     return (evidence){site->site, (double)jsi_minus_or_zero(site->whole_calls, verdict->open_calls),
@@ -47,7 +47,7 @@ static evidence evidence_at(const jsi_wait_findings *findings, uint64_t key) {
 
 static double work_per_call_ns(const evidence *seen) { return fmax(seen->time_ns - seen->waited_ns, 0) / seen->calls; }
 
-static void add_estimate(const place *at, jsi_pattern pattern, const jsi_standing *late, double time_ns) {
+static void add_estimate(const place *at, jsi_pattern pattern, const jsi_extreme *late, double time_ns) {
     jsi_wait wait = {.site = at->sums->key,
                      .time_ns = time_ns,
                      .rank = at->rank,
@@ -73,25 +73,25 @@ static double whole_run_wait_ns(const place *at) {
            fmax(jsi_clamp(carried_ns, time_ns - work_ns * WORK_SPREAD, time_ns - work_ns / WORK_SPREAD), 0);
 }
 
-static jsi_pattern usual_pattern(const place *at) {
-    const jsi_site_patterns *seen = jsi_table_find(&at->work->findings->patterns, at->sums->key);
-    jsi_pattern usual = at->sums->pattern;
+static jsi_pattern commonest_pattern(const place *at) {
+    const jsi_site_patterns *seen = jsi_table_find(&at->work->found->patterns, at->sums->key);
+    jsi_pattern commonest = at->sums->pattern;
     for (jsi_pattern pattern = 0; seen && pattern < JSI_PATTERNS; pattern++)
-        if (seen->time_ns[pattern] > seen->time_ns[usual]) usual = pattern;
-    return usual;
+        if (seen->time_ns[pattern] > seen->time_ns[commonest]) commonest = pattern;
+    return commonest;
 }
 
 static void scale_traced_waits(const place *at, jsi_table *scales) {
     uint64_t key = jsi_place_key(at->rank, at->sums->key);
-    const jsi_traced_site *seen = jsi_table_find(&at->work->findings->matching.sites, key);
-    const jsi_site_verdict *verdict = jsi_table_find(&at->work->findings->verdicts, key);
+    const jsi_traced_site *seen = jsi_table_find(&at->work->found->matching.sites, key);
+    const jsi_site_verdict *verdict = jsi_table_find(&at->work->found->verdicts, key);
     bool all_traced = at->own.calls > 0 && at->own.calls >= at->sums->calls;
     double traced_ns = verdict ? (double)verdict->traced_ns : 0;
     double total_ns = all_traced ? traced_ns : fmax(whole_run_wait_ns(at), traced_ns);
     double most_scale = seen ? MAX_BLAME * fmax(at->sums->calls / fmax((double)seen->calls, 1), 1) : 0;
     double scale = traced_ns > 0 ? fmin(total_ns / traced_ns, most_scale) : 0;
     if (scale > 0) jsi_table_add(scales, &(jsi_wait_scale){key, scale, !all_traced}, 1);
-    add_estimate(at, usual_pattern(at), NULL, floor(total_ns - scale * traced_ns));
+    add_estimate(at, commonest_pattern(at), NULL, floor(total_ns - scale * traced_ns));
 }
 
 /* ---- From the other ranks' summaries ---- */
@@ -99,28 +99,28 @@ static void scale_traced_waits(const place *at, jsi_table *scales) {
 static bool may_wait(const place *at, const jsi_collective_site *traced) {
     if (at->sums->pattern != JSI_EARLY_REDUCE) return true;
     if (traced && !traced->off_world && traced->root >= 0) return (uint32_t)traced->root == at->rank;
-    const jsi_standing *longest = jsi_longest_stay(&at->work->ranks, at->sums);
+    const jsi_extreme *longest = jsi_longest_stay(&at->work->ranks, at->sums);
     return traced || (longest && longest->rank == at->rank);
 }
 
 /* The last rank to arrive does not wait, so its calls show what the collective itself takes. */
 static void compare_with_members(const place *at) {
     const jsi_comparison *ranks = &at->work->ranks;
-    const jsi_collective_site *traced = jsi_table_find(&at->work->findings->collective_sites, at->sums->key);
-    const jsi_standing *quickest = jsi_quickest_call(ranks, at->sums);
+    const jsi_collective_site *traced = jsi_table_find(&at->work->found->collective_sites, at->sums->key);
+    const jsi_extreme *quickest = jsi_quickest_call(ranks, at->sums);
     jsi_pattern pattern = at->sums->pattern;
     if (!quickest || !may_wait(at, traced)) return;
     double work_ns = at->pooled && at->pooled->calls > 0 ? work_per_call_ns(at->pooled) : quickest->least;
     for (size_t step = 0; step < ranks->steps.count; step++) {
         const jsi_step_sum *own = &at->sums->by_step[step];
-        const jsi_standing *late = jsi_latest_comer(ranks, at->sums, step);
+        const jsi_extreme *late = jsi_latest_comer(ranks, at->sums, step);
         if (own->calls <= 0 || !late || (late->ranks == 1 && late->rank == at->rank && pattern == JSI_LATE_BROADCAST))
             continue;
         double waited_ns = fmax(own->time_ns - own->calls * work_ns, 0);
         double blamed_ns = fmin(own->time_ns - own->calls * late->least, waited_ns);
         if (late->least > LATE_COMER_SHARE * own->time_ns / own->calls) blamed_ns = 0;
         /* No rank but the root waits in a reduction, so the calls do not show who is last. */
-        jsi_standing culprit = *late;
+        jsi_extreme culprit = *late;
         if (pattern == JSI_EARLY_REDUCE && jsi_busiest(ranks, step)->rank != late->rank)
             culprit = *jsi_busiest(ranks, step);
         /* The summaries do not say who shares a communicator with whom. */
@@ -133,15 +133,15 @@ static void compare_with_members(const place *at) {
 static void estimate_rank(jsi_stream *stream, jsi_table *scales, const void *context) {
     const estimating *work = context;
     jsi_table own = jsi_wait_table();
-    jsi_ledger ledger;
-    jsi_read_ledger(stream, &work->ranks.steps, &work->findings->collective_sites, &ledger);
-    JSI_EACH_ROW (jsi_ledger_site, sums, ledger.sites) {
+    jsi_site_steps own_sums;
+    jsi_read_site_steps(stream, &work->ranks.steps, &work->found->collective_sites, &own_sums);
+    JSI_EACH_ROW (jsi_stepped_site, sums, own_sums.sites) {
         if (!sums->pattern) continue;
         uint64_t key = jsi_place_key(stream->rank->rank, sums->key);
         place at = {work,
                     sums,
                     stream->rank->rank,
-                    evidence_at(work->findings, key),
+                    evidence_at(work->found, key),
                     jsi_table_find(&work->pooled, sums->key),
                     .out = &own};
         if (sums->by_step && at.own.calls < TELLING_SHARE * sums->calls)
@@ -149,24 +149,24 @@ static void estimate_rank(jsi_stream *stream, jsi_table *scales, const void *con
         else
             scale_traced_waits(&at, scales);
     }
-    jsi_hand_in_waits(work->findings->waits, stream->thread, &own);
+    jsi_hand_in_waits(work->found->waits, stream->thread, &own);
     jsi_table_free(&own);
-    jsi_close_ledger(&ledger);
+    jsi_site_steps_free(&own_sums);
 }
 
-void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings) {
-    estimating work = {findings, jsi_compare_ranks(job, &findings->collective_sites),
+void jsi_estimate_waits(const jsi_job *job, jsi_wait_tables *found) {
+    estimating work = {found, jsi_compare_ranks(job, &found->collective_sites),
                        .pooled = JSI_KEYED(evidence, jsi_keep_first)};
-    JSI_EACH_ROW (jsi_traced_site, site, findings->matching.sites) {
-        evidence own = evidence_at(findings, site->key), *all = jsi_table_row(&work.pooled, site->site);
+    JSI_EACH_ROW (jsi_traced_site, site, found->matching.sites) {
+        evidence own = evidence_at(found, site->key), *all = jsi_table_row(&work.pooled, site->site);
         all->calls += own.calls;
         all->time_ns += own.time_ns;
         all->waited_ns += own.waited_ns;
     }
     jsi_pass pass = {"Estimating waits", JSI_WANT(EPOCH), estimate_rank, .context = &work};
-    jsi_run_pass(job, &pass, &findings->scales, 1);
-    findings->estimated = true;
-    jsi_estimate_path(job, &work.ranks, findings);
-    jsi_table_free(&work.ranks.standings);
+    jsi_run_pass(job, &pass, &found->scales, 1);
+    found->estimated = true;
+    jsi_estimate_path(job, &work.ranks, found);
+    jsi_table_free(&work.ranks.extremes);
     jsi_table_free(&work.pooled);
 }

@@ -2,8 +2,8 @@
  * docs/waits.md gives the method. */
 #pragma once
 
-#include "aggregate/waits/findings.h"
+#include "aggregate/waits/tables.h"
 
 /* For the ranks in scope, scales the traced waits to the whole run and adds those that no trace shows. Fills the path.
  */
-void jsi_estimate_waits(jsi_job *job, jsi_wait_findings *findings);
+void jsi_estimate_waits(const jsi_job *job, jsi_wait_tables *found);

@@ -1,7 +1,6 @@
 #include "report/command.h"
 #include "report/export/formats.h"
-#include "report/output.h"
-#include "report/text.h"
+#include "report/view/output.h"
 
 enum { OUTPUT, SLICE };
 
@@ -32,20 +31,7 @@ static bool write_file(jsi_export *export, jsi_export_format *write, jsi_error *
     return (!export->out || jsi_close_output(export->out, export->path, error)) && sound;
 }
 
-static json_t *describe(const jsi_export *export, bool is_folder) {
-    const jsi_timeline *timeline = &export->timeline;
-    json_t *result = jsi_json_match_counts(&timeline->matching.counts);
-    jsi_set(result, "path", jsi_json_printf("%s%s", export->path, is_folder ? "/traces.otf2" : ""));
-    jsi_set(result, "has_timeline", json_boolean(timeline->job));
-    jsi_set(result, "calls", jsi_json_count(timeline->call_count));
-    jsi_set(result, "spans", jsi_json_count(timeline->span_count));
-    jsi_set(result, "samples", jsi_json_count(timeline->sample_count));
-    jsi_set(result, "stacks", jsi_json_count(export->stacks));
-    jsi_set(result, "graphs", jsi_json_count(export->graphs));
-    return result;
-}
-
-static json_t *run(jsi_query *query, jsi_error *error) {
+static const void *run(jsi_query *query, jsi_error *error) {
     size_t format = 0;
     while (strcmp(format_names[format], query->format) != 0) format++;
     const jsi_value *slice = &query->values[SLICE];
@@ -54,48 +40,38 @@ static json_t *run(jsi_query *query, jsi_error *error) {
         jsi_fail(error, "--slice needs a time above 0, and graphml or csv. Example: --format=graphml --slice=1s");
         return NULL;
     }
-    jsi_export export = {query->jobs[0], query->values[OUTPUT].text, .slice_ns = slice->ns};
+    jsi_export export = {query->jobs[0], query->values[OUTPUT].text, .slice_ns = slice->ns,
+                         .is_folder = formats[format].writes_folder};
     *error = (jsi_error){"another process failed"};
-    bool sound = formats[format].writes_folder ? formats[format].write(&export, error)
-                                               : write_file(&export, formats[format].write, error);
-    json_t *result =
-        jsi_all_succeeded(export.job->workers, sound) ? describe(&export, formats[format].writes_folder) : NULL;
+    bool sound =
+        export.is_folder ? formats[format].write(&export, error) : write_file(&export, formats[format].write, error);
+    /* Only its counts are read afterwards. */
+    jsi_export *result = memcpy(JSI_RESULT(export.job, jsi_export), &export, sizeof export);
     jsi_close_timeline(&export.timeline);
-    return result;
+    return jsi_all_succeeded(export.job->workers, sound) ? result : NULL;
 }
 
-static void print_count(FILE *out, const char *before, const json_t *result, const char *key, const char *noun) {
-    fprintf(out, "%s%s %s%s", before, JSI_SHOW(result, key, JSI_AS_COUNT), noun,
-            jsi_plural(jsi_number_at(result, key)));
-}
-
-static void print_unmatched(FILE *out, const json_t *result) {
-    double unmatched = jsi_number_at(result, "unmatched_sends") + jsi_number_at(result, "unmatched_receives") +
-                       jsi_number_at(result, "unmatched_collectives");
-    if (unmatched == 0) return;
-    fputs("Shown as plain calls, since the other ends were not traced or are not in this export:", out);
-    print_count(out, " ", result, "unmatched_sends", "send");
-    print_count(out, ", ", result, "unmatched_receives", "receive");
-    print_count(out, " and ", result, "unmatched_collectives", "collective");
-    fputs(".\nThe whole of a run made with jsirun --full has them all.\n", out);
-}
-
-static void print_text(FILE *out, const json_t *result) {
-    fprintf(out, "Wrote %s:", jsi_text_at(result, "path"));
-    if (!json_is_true(json_object_get(result, "has_timeline"))) {
-        print_count(out, " ", result, "stacks", "stack");
-        fputs(", in microseconds summed over ranks.\n", out);
+static void print_lead(FILE *out, const void *result) {
+    const jsi_export *export = result;
+    const jsi_timeline *timeline = &export->timeline;
+    const jsi_match_counts *counts = &timeline->matching.counts;
+    fprintf(out, "Wrote %s%s: ", jsi_as_text(export->path).text, export->is_folder ? "/traces.otf2" : "");
+    if (!timeline->job) {
+        fprintf(out, "%s, in microseconds summed over ranks.\n", COUNTED(export->stacks, "stack"));
         return;
     }
-    bool graphs = jsi_number_at(result, "graphs") > 0;
-    if (graphs) print_count(out, " ", result, "graphs", "graph");
-    print_count(out, graphs ? " of " : " ", result, "calls", "call");
-    if (jsi_number_at(result, "spans") > 0) print_count(out, ", ", result, "spans", "OpenMP or device event");
-    if (!graphs) print_count(out, ", ", result, "samples", "sample");
-    print_count(out, " and ", result, "messages", "message");
-    fputs(".\n", out);
-    print_unmatched(out, result);
-    if (jsi_number_at(result, "calls") + jsi_number_at(result, "spans") + jsi_number_at(result, "samples") == 0)
+    if (export->graphs) fprintf(out, "%s of ", COUNTED(export->graphs, "graph"));
+    fputs(COUNTED(timeline->call_count, "call"), out);
+    if (timeline->span_count) fprintf(out, ", %s", COUNTED(timeline->span_count, "OpenMP or device event"));
+    if (!export->graphs) fprintf(out, ", %s", COUNTED(timeline->sample_count, "sample"));
+    fprintf(out, " and %s.\n", COUNTED(counts->messages, "message"));
+    if (counts->unmatched_sends + counts->unmatched_receives + counts->unmatched_collectives)
+        fprintf(out,
+                "Shown as plain calls, since the other ends were not traced or are not in this export: %s, %s and "
+                "%s.\nThe whole of a run made with jsirun --full has them all.\n",
+                COUNTED(counts->unmatched_sends, "send"), COUNTED(counts->unmatched_receives, "receive"),
+                COUNTED(counts->unmatched_collectives, "collective"));
+    if (timeline->call_count + timeline->span_count + timeline->sample_count == 0)
         fputs("These ranks were not traced at these times. Name them in jsirun --sample-ranks, or use --full.\n", out);
 }
 
@@ -103,7 +79,7 @@ const jsi_command jsi_export_command = {
     .name = "export",
     .help = "The trace for other tools: --format=perfetto, otf2, folded, graphml or csv.",
     .run = run,
-    .print_text = print_text,
+    .print_lead = print_lead,
     .formats = format_names,
     .options = {[OUTPUT] = {"--output", JSI_TAKES_TEXT, "PATH", "trace", "The file to write, or for OTF2 the folder.",
                             "-o", true},

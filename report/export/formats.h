@@ -1,17 +1,18 @@
 /* The formats of jsireport export. All processes call a format's function, and the first one writes. */
 #pragma once
 
-#include "aggregate/export/timeline.h"
+#include "aggregate/timeline/timeline.h"
 
 #include <stdio.h>
 
 typedef struct {
-    jsi_job *job;
+    const jsi_job *job;
     const char *path;
     FILE *out; /* open on `path` in the first process, unless the format writes a folder */
     uint64_t slice_ns;
     jsi_timeline timeline;   /* for the format to read into; the caller frees it */
     uint64_t stacks, graphs; /* how many were written */
+    bool is_folder;
 } jsi_export;
 
 typedef bool jsi_export_format(jsi_export *export, jsi_error *error);

@@ -1,5 +1,5 @@
 /* GraphML: the dependency graph of the run, or one graph for each slice. */
-#include "aggregate/export/dependencies.h"
+#include "aggregate/timeline/dependencies.h"
 #include "report/export/formats.h"
 
 #include <inttypes.h>

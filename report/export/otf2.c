@@ -286,7 +286,7 @@ static void free_writer(otf2_writer *writer) {
 }
 
 bool jsi_export_otf2(jsi_export *export, jsi_error *error) {
-    jsi_job *job = export->job;
+    const jsi_job *job = export->job;
     jsi_workers alone = {.threads = 1, .processes = 1, .progress = job->workers->progress};
     otf2_writer writer = {{.timeline = &export->timeline},
                           .events = jsi_sorter_new(&alone, sizeof(event), "Writing OTF2")};

@@ -1,5 +1,5 @@
 /* The JSON trace format that Perfetto and Chrome's tracing open. A rank is a process, and a track is a thread. */
-#include "aggregate/diagnosis/anomalies.h"
+#include "report/diagnosis/statement.h"
 #include "report/export/formats.h"
 
 #include <inttypes.h>
@@ -22,9 +22,9 @@ static void write_json(FILE *out, json_t *event) {
     json_decref(event);
 }
 
-static void write_name(FILE *out, const char *what, json_int_t process, json_int_t thread, json_t *name) {
+static void write_name(FILE *out, const char *what, json_int_t process, json_int_t thread, const char *name) {
     write_json(out, json_pack("{s:s, s:s, s:I, s:I, s:{s:o}}", "ph", "M", "name", what, "pid", process, "tid", thread,
-                              "args", "name", name));
+                              "args", "name", jsi_json_text(name)));
 }
 
 static uint32_t thread_id(const jsi_track *track) { return JSI_MAX_RANKS + FIRST_RANK_PROCESS + track->index; }
@@ -34,9 +34,9 @@ static void name_track(perfetto *writer, const jsi_track *track) {
     if (!jsi_map_get(&writer->named_ranks, track->rank)) {
         jsi_need(jsi_map_put(&writer->named_ranks, track->rank, 1));
         const char *host = jsi_host_name(writer->job, jsi_job_rank(writer->job, track->rank));
-        write_name(writer->out, "process_name", process, 0, jsi_json_printf("rank %u on %s", track->rank, host));
+        write_name(writer->out, "process_name", process, 0, jsi_phrase("rank %u on %s", track->rank, host).text);
     }
-    write_name(writer->out, "thread_name", process, thread_id(track), jsi_json_text(track->title));
+    write_name(writer->out, "thread_name", process, thread_id(track), track->title);
     writer->named_tracks = track->index + 1;
 }
 
@@ -49,11 +49,12 @@ static const char *members_of(perfetto *writer, const jsi_region *region) {
     const jsi_frame *frame = region->frame;
     json_t *object =
         json_pack("{s:o, s:s}", "name", jsi_json_text(region->name), "cat", categories[region->track_kind]);
-    if (frame)
-        jsi_set(object, "args",
-                json_pack("{s:o}", "at",
-                          frame->file ? jsi_json_printf("%s (%s:%d)", frame->function, frame->file, frame->line)
-                                      : jsi_json_text(frame->function)));
+    if (frame) {
+        const char *at = frame->file
+                             ? jsi_sentence(writer->job, "%s (%s:%d)", frame->function, frame->file, frame->line)
+                             : frame->function;
+        JSI_PUT(object, "args", json_pack("{s:o}", "at", jsi_json_text(at)));
+    }
     *members = json_dumps(object, JSON_COMPACT | JSON_EMBED);
     json_decref(object);
     return *members;
@@ -83,17 +84,15 @@ static void write_entry(const jsi_entry *entry, void *context) {
 }
 
 /* Each gets a row of its own, since they may overlap. */
-static void write_anomalies(FILE *out, const json_t *anomalies) {
-    const double us_per_s = 1e6;
-    size_t i;
-    json_t *anomaly;
-    json_array_foreach (anomalies, i, anomaly) {
-        double start_s = jsi_number_at(anomaly, "start_s"), end_s = jsi_number_at(anomaly, "end_s");
-        json_int_t row = FIRST_RANK_PROCESS + 2 * (json_int_t)JSI_MAX_RANKS + (json_int_t)i;
-        write_name(out, "thread_name", ANOMALY_PROCESS, row, jsi_json_text(jsi_text_at(anomaly, "cause")));
-        write_json(out, json_pack("{s:s, s:s, s:o, s:f, s:f, s:i, s:I, s:O}", "ph", "X", "cat", "anomaly", "name",
-                                  jsi_json_text(jsi_text_at(anomaly, "headline")), "ts", start_s * us_per_s, "dur",
-                                  (end_s - start_s) * us_per_s, "pid", ANOMALY_PROCESS, "tid", row, "args", anomaly));
+static void write_anomalies(FILE *out, const jsi_anomalies *found) {
+    json_int_t row = FIRST_RANK_PROCESS + 2 * (json_int_t)JSI_MAX_RANKS;
+    JSI_EACH (anomaly, found->anomalies) {
+        jsi_statement words = jsi_word_anomaly(found->job, anomaly);
+        write_name(out, "thread_name", ANOMALY_PROCESS, row, words.kind);
+        write_json(out, json_pack("{s:s, s:s, s:o, s:f, s:f, s:i, s:I, s:o}", "ph", "X", "cat", "anomaly", "name",
+                                  jsi_json_text(words.headline), "ts", anomaly->lead.begin_ns / JSI_US, "dur",
+                                  jsi_episode_ns(&anomaly->lead) / JSI_US, "pid", ANOMALY_PROCESS, "tid", row++, "args",
+                                  jsi_anomaly_fields(found->job, anomaly)));
     }
 }
 
@@ -105,12 +104,11 @@ bool jsi_export_perfetto(jsi_export *export, jsi_error *error) {
                 "\"tid\":0,\"args\":{\"name\":\"anomalies\"}}",
                 ANOMALY_PROCESS);
     bool read = jsi_read_timeline(export->job, &export->timeline, write_entry, &writer, error);
-    json_t *findings = read ? jsi_anomalies(export->job) : NULL;
+    const jsi_anomalies *found = read ? jsi_find_anomalies(export->job) : NULL;
     if (writer.out) {
-        write_anomalies(writer.out, json_object_get(findings, "anomalies"));
+        if (found) write_anomalies(writer.out, found);
         fputs("\n]}\n", writer.out);
     }
-    json_decref(findings);
     JSI_EACH (members, writer.regions) free(*members);
     free(writer.regions.items);
     jsi_map_free(&writer.named_ranks);

@@ -1,7 +1,7 @@
 /* CSV: a row for each span, sample and end of a message, or with --slice for each node and edge of each graph. */
-#include "aggregate/export/dependencies.h"
-#include "report/csv.h"
+#include "aggregate/timeline/dependencies.h"
 #include "report/export/formats.h"
+#include "report/view/csv.h"
 
 #include <inttypes.h>
 

@@ -1,35 +1,42 @@
 #include "report/page/contents.h"
 
-#include "aggregate/map/map.h"
-#include "aggregate/run/warnings.h"
 #include "base/text.h"
-#include "report/invocation.h"
-#include "report/text.h"
+#include "report/page/map_fields.h"
+#include "report/view/warnings.h"
 
 /* Lists come with the worst first, and nobody reads further than this in a page. Numbers are series to be drawn. */
 enum { MAX_ROWS = 40, MAX_NUMBERS = 256 };
 
 static const struct {
-    const char *command;
+    const jsi_command *command;
     const char *flag; /* without which a run has nothing for the command, or null */
 } sections[] = {
-    {"summary", NULL},    {"anomalies", NULL},     {"hotspots", NULL}, {"comm", NULL},       {"waits", NULL},
-    {"efficiency", NULL}, {"regions", "--openmp"}, {"memory", NULL},   {"kernels", "--gpu"},
+    {&jsi_summary_command, NULL},       {&jsi_anomalies_command, NULL}, {&jsi_hotspots_command, NULL},
+    {&jsi_comm_command, NULL},          {&jsi_waits_command, NULL},     {&jsi_efficiency_command, NULL},
+    {&jsi_regions_command, "--openmp"}, {&jsi_memory_command, NULL},    {&jsi_kernels_command, "--gpu"},
 };
 
-/* The text's first paragraph, which is its finding. */
-static json_t *lead_of(const jsi_command *command, const json_t *result) {
+static json_t *lead_of(const jsi_command *command, const void *result) {
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     jsi_need(out);
-    command->print_text(out, result);
+    command->print_lead(out, result);
     jsi_need(fclose(out) == 0);
     json_t *lines = json_array();
     char *rest = text;
     for (char *line; (line = strsep(&rest, "\n")) && line[0];) jsi_append(lines, jsi_json_text(line));
     free(text);
     return lines;
+}
+
+static jsi_cell ranges_of(const json_t *ranks) {
+    jsi_rank_set set = {0};
+    for (size_t i = 0; i < json_array_size(ranks); i++)
+        jsi_add_rank(&set, (uint32_t)json_integer_value(json_array_get(ranks, i)));
+    jsi_cell ranges = jsi_as_ranges(&set);
+    jsi_rank_set_free(&set);
+    return ranges;
 }
 
 static void cut_down(json_t *object) {
@@ -41,17 +48,14 @@ static void cut_down(json_t *object) {
         if (!json_is_array(value) || strcmp(key, "matrix") == 0) continue;
         size_t count = json_array_size(value);
         if (jsi_ends_with(key, "ranks") && json_is_integer(json_array_get(value, 0))) {
-            jsi_set(counts, key, jsi_json_text(jsi_cell_of(value, JSI_AS_RANKS).text));
+            JSI_PUT(counts, key, ranges_of(value));
             continue;
         }
         const json_t *first = json_array_get(value, 0);
         size_t most = json_is_object(first) || json_is_string(first) ? MAX_ROWS : MAX_NUMBERS;
         if (count > most) {
-            char *count_key = jsi_new_text("%s_count", key), *unlisted_key = jsi_new_text("unlisted_%s", key);
-            json_int_t unlisted = json_integer_value(json_object_get(object, unlisted_key));
-            jsi_set(counts, count_key, jsi_json_count(count + (uint64_t)unlisted));
-            free(unlisted_key);
-            free(count_key);
+            json_int_t unlisted = json_integer_value(json_object_get(object, jsi_phrase("unlisted_%s", key).text));
+            JSI_PUT(counts, jsi_phrase("%s_count", key).text, count + (uint64_t)unlisted);
         }
         while (count > most) json_array_remove(value, --count);
         for (size_t i = 0; i < count; i++)
@@ -63,21 +67,23 @@ static void cut_down(json_t *object) {
 json_t *jsi_page_contents(jsi_job *job) {
     json_t *contents = json_object();
     for (size_t i = 0; i < JSI_COUNT(sections); i++) {
-        const jsi_command *command = jsi_find_command(sections[i].command);
+        const jsi_command *command = sections[i].command;
         if (sections[i].flag && !jsi_job_ran_with(job, sections[i].flag)) continue;
         jsi_error error;
-        json_t *result = command->run(&(jsi_query){&job, 1, "text", .extent = JSI_BRIEF}, &error);
+        const void *result = command->run(&(jsi_query){&job, 1, "text", .extent = JSI_BRIEF}, &error);
         if (!result) {
-            jsi_warn(job, "the page lacks %s: %s", command->name, error.text);
+            JSI_WARN(job, TEXT, .text = jsi_sentence(job, "the page lacks %s: %s", command->name, error.text));
             continue;
         }
-        jsi_set(result, "lead", lead_of(command, result));
-        jsi_set(contents, command->name, result);
+        json_t *section = json_object();
+        command->describe(section, result);
+        JSI_PUT(section, "lead", lead_of(command, result));
+        JSI_PUT(contents, command->name, section);
     }
-    json_t *map = jsi_rank_map(job, json_object_get(json_object_get(contents, "anomalies"), "anomalies"));
-    jsi_set(contents, "warnings", jsi_job_warnings(job));
+    const jsi_rank_map *map = jsi_find_rank_map(job, &jsi_find_anomalies(job)->anomalies);
+    JSI_PUT(contents, "warnings", jsi_warning_lines(job));
     cut_down(contents);
-    jsi_set(contents, "map", map);
-    jsi_set(contents, "version", json_string(JSI_VERSION));
+    JSI_PUT(contents, "map", map ? jsi_map_fields(map) : NULL);
+    JSI_PUT(contents, "version", JSI_VERSION);
     return contents;
 }

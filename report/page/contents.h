@@ -3,6 +3,6 @@
 
 #include "report/command.h"
 
-/* Each result under its command's name, with the opening lines of its text as `lead`, and `map` and `warnings`.
+/* Each result under its command's name, with its finding as `lead`, and `map` and `warnings`.
  * Lists of ranks become texts, and a list that was cut has its full length under its key and `_count`. */
 json_t *jsi_page_contents(jsi_job *job);

@@ -7,7 +7,7 @@ const FRAME_HEIGHT = 19;
 const LETTER_WIDTH = 6.6;
 /** A narrower frame would be all border. */
 const LEAST_FRAME_WIDTH = 2.5;
-/** A frame stands out when its share of the samples, with the runtime that it calls, is this much above the usual. */
+/** A frame stands out when its share of the samples, with the runtime that it calls, is this much above the baseline. */
 const GROWN_SHARE = 0.1;
 
 /** For each frame, the one that answers for its time: the nearest outside the runtime, or else itself.
@@ -55,9 +55,9 @@ function fitted(name, width) {
     return room < 3 ? "" : `${name.slice(0, room - 1)}…`;
 }
 
-/** @param {Place} place @param {Flames} flames @param {Shares} shares @param {Shares | null} usual
+/** @param {Place} place @param {Flames} flames @param {Shares} shares @param {Shares | null} baseline
  * @param {d3.HierarchyRectangularNode<number>} focus the frame that takes the whole width */
-function drawFlames(place, flames, shares, usual, focus) {
+function drawFlames(place, flames, shares, baseline, focus) {
     const x = d3.scaleLinear().domain([focus.x0, focus.x1]).range([0, FLAME_WIDTH]).clamp(true);
     const width = (/** @type {typeof focus} */ node) => (x(node.x1) ?? 0) - (x(node.x0) ?? 0);
     const functionOf = (/** @type {typeof focus} */ node) => flames.functions[flames.frames[node.data][1]];
@@ -67,20 +67,20 @@ function drawFlames(place, flames, shares, usual, focus) {
     const height = ((d3.max(nodes, (node) => node.depth) ?? 0) + 1) * FRAME_HEIGHT;
     const frames = addFigure(place, FLAME_WIDTH, height, "A flame graph").selectAll("g").data(nodes).join("g")
         .attr("class", (node) => `frame ${functionOf(node).kind}`)
-        .classed("grown", ({ data }) => usual !== null && shares.answered[data] - usual.answered[data] >= GROWN_SHARE)
+        .classed("grown", ({ data }) => baseline !== null && shares.answered[data] - baseline.answered[data] >= GROWN_SHARE)
         .attr("transform", (node) => `translate(${x(node.x0)},${node.depth * FRAME_HEIGHT})`)
-        .on("click", (node) => drawFlames(place, flames, shares, usual, node));
+        .on("click", (node) => drawFlames(place, flames, shares, baseline, node));
     frames.append("rect").attr("width", width).attr("height", FRAME_HEIGHT).attr("rx", 2);
     frames.append("text").attr("x", 4).attr("y", 13.5)
         .text((node) => fitted(asFunction(functionOf(node).name) ?? "", width(node)));
     addTips(frames, (node) => `${functionOf(node).name}\n${asShare(shares.total[node.data])} of the sampled time${
-        usual ? `, against ${asShare(usual.total[node.data])} usually` : ""}`);
+        baseline ? `, against ${asShare(baseline.total[node.data])} otherwise` : ""}`);
 }
 
-/** The stacks of `graphs` beside the usual ones. @param {Place} place @param {Flames} flames @param {Graph[]} graphs */
+/** The stacks of `graphs` beside the baseline ones. @param {Place} place @param {Flames} flames @param {Graph[]} graphs */
 export function addFlames(place, flames, graphs) {
     const chosen = sharesOf(flames, graphs);
-    const usual = sharesOf(flames, [flames.usual]);
+    const baseline = sharesOf(flames, [flames.baseline]);
     const columns = place.append("div").attr("class", "columns");
     /** @param {string} id @param {string} title @param {Shares} shares @param {Shares | null} against
      * @param {string} absence */
@@ -90,11 +90,11 @@ export function addFlames(place, flames, graphs) {
         if (shares.samples) drawFlames(column, flames, shares, against, layoutOf(flames, shares));
         else addNote(column, absence);
     };
-    add("chosen-stacks", "Stacks of this span", chosen, usual.samples ? usual : null,
+    add("chosen-stacks", "Stacks of this span", chosen, baseline.samples ? baseline : null,
         "Not observed: none of these ranks was sampled then. The marks on the map show where samples were taken.");
-    add("usual-stacks", "Usual stacks, outside all findings", usual, null,
+    add("baseline-stacks", "Baseline stacks, outside all findings", baseline, null,
         "Not observed: no samples were taken outside the findings. Trace more ranks with --sample-ranks.");
-    if (!chosen.samples && !usual.samples) return;
+    if (!chosen.samples && !baseline.samples) return;
     const legend = place.append("div").attr("class", "legend").style("margin-top", "8px");
     addKey(legend, "grown", `grew by ${GROWN_SHARE * 100} points or more`);
     addKey(legend, "program", "program");

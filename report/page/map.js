@@ -108,7 +108,7 @@ function describeCell(at, [x, y]) {
     if (!band) return `${rankRange(first, last)}\nnot in this report`;
     const hosts = band.first_host === band.last_host ? band.first_host : `${band.first_host} … ${band.last_host}`;
     const speed = band.speed[step] === null ? "no speed: no data, or no recurring work to compare"
-        : `${first === last ? "" : "the slowest at "}${asShare(band.speed[step])} of the usual speed`;
+        : `${first === last ? "" : "the slowest at "}${asShare(band.speed[step])} of the baseline speed`;
     return `${rankRange(first, last)} on ${hosts}, at ${asMoment(at.map.start_s + step * at.map.step_s)}\n${speed}`;
 }
 
@@ -173,7 +173,7 @@ function addMapLegend(place) {
     const legend = place.append("div").attr("class", "legend");
     const speeds = d3.scaleLinear().domain([1, SLOWEST_SPEED]);
     const ramp = legend.append("span");
-    ramp.append("span").text("speed, of the usual");
+    ramp.append("span").text("speed, of the baseline");
     addRamp(ramp, (position) => speedColour(speeds.invert(position)),
         d3.axisBottom(speeds.copy().range([0, 180])).ticks(4, "%"), 180);
     addKey(legend, "unobserved", "not observed");

@@ -1,4 +1,4 @@
-# Sets page_sources. The page holds a copy of D3, which is taken from this machine.
+# Sets page_template. The page holds a copy of D3, which is taken from this machine.
 find_file(JSI_D3 d3.min.js PATHS /usr/share/nodejs/d3/dist NO_CMAKE_FIND_ROOT_PATH DOC "The d3.min.js of D3 5")
 if(JSI_D3)
     get_filename_component(d3_folder ${JSI_D3} DIRECTORY)
@@ -16,4 +16,4 @@ endif()
 add_custom_command(OUTPUT page_template.c
                    COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_LIST_DIR}/embed.py page_template.c ${page_parts}
                    DEPENDS page/embed.py page/page.html page/page.css ${page_parts} VERBATIM)
-set(page_sources html.c page/contents.c page_template.c)
+set(page_template page_template.c)

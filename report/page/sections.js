@@ -199,7 +199,7 @@ function addRun({ summary, anomalies, map }) {
         textColumn("ended", "ended"),
     ]);
     addTable(columns, "The slowest ranks", map ?? {}, "slowest_ranks",
-        [...RANK_COLUMNS, numberColumn("speed, of the usual", "mean_speed", asShare)]);
+        [...RANK_COLUMNS, numberColumn("speed, of the baseline", "mean_speed", asShare)]);
     if (!anomalies.anomalies.length) return;
     section.append("h3").text("What was observed");
     addBullets(section, anomalies.observations);

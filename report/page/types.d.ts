@@ -1,4 +1,4 @@
-// The shapes of the page's data, which contents.c and aggregate/map/ write.
+// The shapes of the page's data, which contents.c and map_fields.c write.
 
 /** A row or a result of a report, with the keys that its JSON has. */
 type Row = Record<string, any>;
@@ -20,7 +20,7 @@ interface Flames {
     functions: { name: string; kind: string }[];
     frames: [parent: number, name: number][];
     bands_per_row: number;
-    usual: Graph;
+    baseline: Graph;
     findings: Graph[];
     cells: (Graph & { row: number; step: number })[];
 }

@@ -1,5 +1,5 @@
 /* Fuzzes jsireport's command line. The input is the words, separated by line ends. */
-#include "report/invocation.h"
+#include "report/cli/invocation.h"
 #include "words.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

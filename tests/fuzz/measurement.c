@@ -1,13 +1,14 @@
 /* Fuzzes everything that reads a measurement. The input is turned into chunks with sound checksums, so that the
  * records reach the analyses; see input.h. Each input is given to one of jsireport's commands. */
+#include "aggregate/open/open.h"
 #include "aggregate/run/engine.h"
-#include "aggregate/run/warnings.h"
 #include "base/text.h"
 #include "input.h"
-#include "report/csv.h"
-#include "report/invocation.h"
-#include "report/json.h"
-#include "report/listing.h"
+#include "report/cli/invocation.h"
+#include "report/listing/listing.h"
+#include "report/view/csv.h"
+#include "report/view/json.h"
+#include "report/view/warnings.h"
 
 #include <ftw.h>
 #include <limits.h>
@@ -74,13 +75,16 @@ static void list_rank(jsi_stream *stream, jsi_table *out, const void *context) {
 
 static void show(const jsi_command *command, jsi_query *query) {
     jsi_error error;
-    json_t *result = command->run(query, &error);
+    const void *result = command->run(query, &error);
     if (!result) return;
-    json_object_set_new(result, "warnings", jsi_job_warnings(query->jobs[0]));
-    command->print_text(nowhere, result);
-    jsi_print_json(nowhere, result);
-    if (command->csv_list) jsi_print_csv(nowhere, json_object_get(result, command->csv_list));
-    json_decref(result);
+    json_t *fields = json_object();
+    JSI_PUT(fields, "warnings", jsi_warning_lines(query->jobs[0]));
+    command->print_lead(nowhere, result);
+    if (command->print_details) command->print_details(nowhere, result);
+    if (command->describe) command->describe(fields, result);
+    jsi_print_json(nowhere, fields);
+    if (command->csv_list) jsi_print_csv(nowhere, json_object_get(fields, command->csv_list));
+    json_decref(fields);
 }
 
 /* `variant` picks a format, for a command that writes files. */
@@ -88,7 +92,7 @@ static void run_command(const jsi_command *command, unsigned variant, jsi_job *j
     char output[PATH_MAX], format[64];
     char *words[8] = {(char *)command->name, folder}, **word = words + 2;
     jsi_print(output, sizeof output, "%s/output", folder);
-    if (command->least_runs > 1) *word++ = folder;
+    if (command->min_runs > 1) *word++ = folder;
     if (command->formats) {
         size_t count = 1;
         while (command->formats[count]) count++;

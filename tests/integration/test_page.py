@@ -123,7 +123,7 @@ def test_a_click_on_a_finding_shows_its_evidence_and_stacks(page):
     assert "updatedb (pid" in page.text("#detail") and "synthetic_extra_work" not in page.text("#detail")
     page.all(".badge")[-1].click()
     assert page.texts("#chosen-stacks .grown") == ["synthetic_extra_work"]
-    assert "synthetic_stencil" in page.text("#usual-stacks") and "extra_work" not in page.text("#usual-stacks")
+    assert "synthetic_stencil" in page.text("#baseline-stacks") and "extra_work" not in page.text("#usual-stacks")
     page.all("#chosen-stacks .grown")[0].click()
     assert page.texts("#chosen-stacks .frame") == ["synthetic_main", "all", "synthetic_extra_work"]
 

@@ -23,19 +23,19 @@ static void each_cause_is_named_with_its_rank_time_cost_and_code(void **state) {
             assert_found_alone(*state, job, fault_of(kinds[i].plant, 7, 7, 3, 6, 0.5), kinds[i].cause);
         assert_ranks(json_object_get(finding, "delayed_ranks"), 0, 6);
         if (!kinds[i].function) {
-            assert_null(jsi_text_at(finding, "function"));
+            assert_null(text_at(finding, "function"));
             continue;
         }
-        assert_string_equal(jsi_text_at(finding, "function"), kinds[i].function);
-        assert_true(jsi_ends_with(jsi_text_at(json_object_get(finding, "location"), "file"), "rank.c"));
+        assert_string_equal(text_at(finding, "function"), kinds[i].function);
+        assert_true(jsi_ends_with(text_at(json_object_get(finding, "location"), "file"), "rank.c"));
     }
 }
 
 static void the_headline_names_host_and_rival(void **state) {
     const json_t *finding =
         diagnose_job(*state, with(jsi_synthetic_usual(8, 10), fault_of(JSI_PLANT_CONTENTION, 5, 5, 3, 5.9, 1)), 1);
-    assert_true(jsi_starts_with(jsi_text_at(finding, "headline"), "rank 5 on node1 cost the job 1.4 s (14%) from 3."));
-    assert_true(jsi_ends_with(jsi_text_at(finding, "headline"), ": another process, updatedb, took its core"));
+    assert_true(jsi_starts_with(text_at(finding, "headline"), "rank 5 on node1 cost the job 1.4 s (14%) from 3."));
+    assert_true(jsi_ends_with(text_at(finding, "headline"), ": another process, updatedb, took its core"));
 }
 
 static void no_function_is_named_without_samples(void **state) {
@@ -114,7 +114,7 @@ static void more_work_on_both_ranks_at_overlapping_times_is_two_faults(void **st
 static void one_long_stall_spans_its_epochs(void **state) {
     const json_t *finding =
         assert_found_alone(*state, jsi_synthetic_usual(4, 10), fault_of(JSI_PLANT_STALL, 3, 3, 2, 8, 0), "blocked");
-    assert_string_equal(jsi_text_at(finding, "function"), "synthetic_stalled_write");
+    assert_string_equal(text_at(finding, "function"), "synthetic_stalled_write");
 }
 
 static void steps_may_be_longer_than_epochs(void **state) {
@@ -136,7 +136,7 @@ static void a_fault_is_found_inside_a_phase(void **state) {
     jsi_synthetic_job job = with(jsi_synthetic_usual(4, 12), fault_of(JSI_PLANT_WORK, 0, 3, 3, 10, 1));
     const json_t *finding = diagnose_job(*state, with(job, fault_of(JSI_PLANT_WORK, 2, 2, 5, 8, 1)), 1);
     assert_finds(finding, fault_of(JSI_PLANT_WORK, 2, 2, 5, 8, 1), "slow_code");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1, 0.15); /* a third of 3 s */
+    assert_float_equal(number_at(finding, "lost_s"), 1, 0.15); /* a third of 3 s */
 }
 
 static void mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out(void **state) {
@@ -147,7 +147,7 @@ static void mild_work_on_a_slow_core_is_found_only_where_samples_bear_it_out(voi
     assert_finds(diagnose_job(in, job, 2), core, "slow_cpu");
     const json_t *second = json_array_get(json_object_get(in->result, "anomalies"), 1);
     assert_finds(second, work, "slow_code");
-    assert_string_equal(jsi_text_at(second, "function"), "synthetic_extra_work");
+    assert_string_equal(text_at(second, "function"), "synthetic_extra_work");
     assert_costs_the_truth(in);
     job.options[JSI_OPTION_PROMOTE] = (jsi_given){"off", "--promote"};
     assert_finds(diagnose_job(in, job, 1), core, "slow_cpu");
@@ -176,7 +176,7 @@ static void a_sleep_is_found_in_a_crowded_job_that_sleeps_by_design(void **state
     job.asleep = 0.8;
     job.crowding = 1;
     const json_t *finding = assert_found_alone(*state, job, fault_of(JSI_PLANT_SLEEP, 11, 11, 3, 6, 1.5), "blocked");
-    assert_string_equal(jsi_text_at(finding, "function"), "synthetic_stalled_write");
+    assert_string_equal(text_at(finding, "function"), "synthetic_stalled_write");
 }
 
 static void instructions_tell_more_work_from_a_slow_core(void **state) {
@@ -198,7 +198,7 @@ static void a_hang_is_the_worst_finding(void **state) {
     const json_t *finding = diagnose_job(*state, with(jsi_synthetic_usual(4, 20), hang), 1);
     assert_finds(finding, hang, "hang");
     assert_ranks(json_object_get(finding, "delayed_ranks"), 0, 2);
-    assert_string_equal(jsi_text_at(finding, "function"), "synthetic_stalled_write");
+    assert_string_equal(text_at(finding, "function"), "synthetic_stalled_write");
 }
 
 /* ---- Healthy but uneven ---- */
@@ -246,10 +246,10 @@ static void the_result_is_the_same_on_any_number_of_threads(void **state) {
     jsi_synthetic_job job = with(jsi_synthetic_usual(24, 10), fault_of(JSI_PLANT_WORK, 9, 9, 3, 6, 1));
     job.slow_spells = 0.05;
     write_job(in, job);
-    analyse(in, jsi_anomalies);
+    analyse(in, &jsi_anomalies_command);
     json_t *alone = json_incref(in->result);
     in->threads = 3;
-    analyse(in, jsi_anomalies);
+    analyse(in, &jsi_anomalies_command);
     assert_true(json_equal(alone, in->result));
     json_decref(alone);
 }
@@ -265,7 +265,7 @@ static void victims_alone_are_not_blamed(void **state) {
 static void speed_is_usual_time_over_observed_time(void **state) {
     jsi_synthetic_job job = with(jsi_synthetic_usual(4, 10), fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1));
     write_job(*state, with(job, fault_of(JSI_PLANT_SLOW_CORE, 2, 2, 0, 11, 0.25)));
-    analyse(*state, whole_variance);
+    analyse(*state, &jsi_variance_command);
     assert_float_equal(speed_at(*state, 1, 1.5), 1, 0.06);
     assert_float_equal(speed_at(*state, 1, 4.5), 0.5, 0.03);
     assert_float_equal(speed_at(*state, 0, 4.5), 1, 0.06);

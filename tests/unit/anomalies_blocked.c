@@ -33,7 +33,7 @@ static void short_sleeps_from_start_to_end_are_found(void **state) {
     write_script(*state, 4, 10, dozes_throughout, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_SLEEP, 1, 1, 0, 10, 0), "blocked");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.8, 0.1);
+    assert_float_equal(number_at(finding, "lost_s"), 0.8, 0.1);
 }
 
 static hand_pass sleeps_outside_then_inside(uint32_t rank, double now_s, uint64_t number) {
@@ -64,7 +64,7 @@ static void waiting_for_a_slow_core_is_no_time_to_spare(void **state) {
     write_script(*state, 2, 8, sleeps_after_waiting_for_a_slow_core, 0);
     const json_t *finding = finding_of(*state, "blocked");
     assert_finds(finding, fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 6, 0), "blocked");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.42, 0.08); /* 35 steps of 12 ms */
+    assert_float_equal(number_at(finding, "lost_s"), 0.42, 0.08); /* 35 steps of 12 ms */
 }
 
 /* Rank 1 dozes from 3 to 7 s. For the first 0.8 s of that its steps happen to be shorter by as much. */
@@ -93,7 +93,7 @@ static void a_stop_is_no_part_of_the_checkpoint_before_it(void **state) {
     write_script(*state, 2, 8, is_stopped_after_a_checkpoint, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_ranks(json_object_get(finding, "ranks"), 1, 1);
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1, 0.15);
+    assert_float_equal(number_at(finding, "lost_s"), 1, 0.15);
 }
 
 /* Even ranks are caught in their call, and odd ones outside. */
@@ -107,8 +107,8 @@ static void a_halt_of_all_ranks_is_one_finding_and_no_checkpoint(void **state) {
     write_script(*state, 4, 10, are_all_halted, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_STALL, 0, 3, 4, 6.1, 0), "blocked");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 2, 0.1);
-    assert_non_null(strstr(jsi_text_at(finding, "headline"), "they were stopped"));
+    assert_float_equal(number_at(finding, "lost_s"), 2, 0.1);
+    assert_non_null(strstr(text_at(finding, "headline"), "they were stopped"));
 }
 
 static hand_pass manager_that_naps_is_halted(uint32_t rank, double now_s, uint64_t number) {

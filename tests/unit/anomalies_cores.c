@@ -12,7 +12,7 @@ static void waiting_long_after_the_fault_counts(void **state) {
     write_script(*state, 4, 20, meets_only_at_the_end, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_CONTENTION, 1, 1, 3, 7, 1), "cpu_contention");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 2, 0.1);
+    assert_float_equal(number_at(finding, "lost_s"), 2, 0.1);
 }
 
 static hand_pass flickers(uint32_t rank, double now_s, uint64_t number) {
@@ -69,8 +69,8 @@ static hand_pass is_delayed_and_then_waits(uint32_t rank, double now_s, uint64_t
 static void a_culprits_later_waiting_does_not_undo_what_it_cost(void **state) {
     write_script(*state, 2, 10, is_delayed_and_then_waits, 0);
     const json_t *finding = diagnose(*state, 1);
-    assert_string_equal(jsi_text_at(finding, "cause"), "cpu_contention");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 0.4, 0.1);
+    assert_string_equal(text_at(finding, "cause"), "cpu_contention");
+    assert_float_equal(number_at(finding, "lost_s"), 0.4, 0.1);
 }
 
 /* A function takes 15% of most steps, but none of the few that rank 0 traced while rank 1's core was slow. */
@@ -103,7 +103,7 @@ static void the_same_code_slow_for_as_long_as_the_probe_is_a_slow_core(void **st
     write_script(*state, 2, 10, feels_more_than_the_probe, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_SLOW_CORE, 1, 1, 3, 7, 0), "slow_cpu");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1.13, 0.1); /* 40 steps of 28 ms */
+    assert_float_equal(number_at(finding, "lost_s"), 1.13, 0.1); /* 40 steps of 28 ms */
 }
 
 static hand_pass runs_new_code_on_a_slow_core(uint32_t rank, double now_s, uint64_t number) {
@@ -114,7 +114,7 @@ static hand_pass runs_new_code_on_a_slow_core(uint32_t rank, double now_s, uint6
 
 static void new_code_for_as_long_as_the_probe_is_slow_is_still_more_work(void **state) {
     write_script(*state, 2, 10, runs_new_code_on_a_slow_core, 0);
-    assert_non_null(strstr(jsi_text_at(finding_of(*state, "slow_code"), "headline"), "did more work in rare_function"));
+    assert_non_null(strstr(text_at(finding_of(*state, "slow_code"), "headline"), "did more work in rare_function"));
 }
 
 /* Both ranks have half of a core all along, and for a while their turns fall badly. No rival is in sight. */

@@ -42,7 +42,7 @@ static void slowness_that_delays_nobody_is_no_anomaly(void **state) {
 static void computing_with_no_usual_time_has_no_speed(void **state) {
     lab *in = *state;
     write_script(in, 2, 10, reads_input_first, 0);
-    analyse(in, whole_variance);
+    analyse(in, &jsi_variance_command);
     const json_t *speeds = json_object_get(json_array_get(json_object_get(in->result, "per_rank"), 0), "speed");
     assert_true(json_is_null(json_array_get(speeds, 5)));
     assert_float_equal(speed_at(in, 0, 8), 1, 0.01);

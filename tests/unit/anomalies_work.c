@@ -11,7 +11,7 @@ static void a_slow_worker_costs_its_part_of_the_capacity(void **state) {
     write_script(*state, 6, 30, farm_with_a_slow_worker, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, (jsi_fault){JSI_PLANT_WORK, 2, 2, 10, 20, .every_s = 0.3}, "slow_code");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1, 0.25); /* 5 s of one worker in five */
+    assert_float_equal(number_at(finding, "lost_s"), 1, 0.25); /* 5 s of one worker in five */
 }
 
 static hand_pass one_is_slow(uint32_t rank, double now_s, uint64_t number) {
@@ -44,7 +44,7 @@ static hand_pass is_a_little_slow_in_noise(uint32_t rank, double now_s, uint64_t
 
 static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
     write_script(*state, 2, 2.8, is_a_little_slow_in_noise, 0);
-    analyse(*state, whole_variance);
+    analyse(*state, &jsi_variance_command);
     double sum = 0;
     for (int step = 10; step < 20; step++) sum += speed_at(*state, 1, 0.1 * step);
     assert_float_equal((sum / 10), (1 / 1.13), 0.02);
@@ -59,7 +59,7 @@ static void a_rank_that_is_slow_for_a_whole_phase_is_set_against_its_peers(void 
     write_script(*state, 2, 10, is_slow_for_a_whole_phase, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_WORK, 1, 1, 3, 6, 1), "slow_code");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1.5, 0.15);
+    assert_float_equal(number_at(finding, "lost_s"), 1.5, 0.15);
 }
 
 static hand_pass has_a_slow_core_for_a_whole_phase(uint32_t rank, double now_s, uint64_t number) {
@@ -114,7 +114,7 @@ static void more_of_the_same_code_is_said_to_be_ambiguous(void **state) {
     write_script(*state, 2, 10, is_slow_and_always_traced, 0);
     char *text = json_dumps(json_object_get(diagnose(*state, 1), "evidence"), 0);
     assert_non_null(strstr(text, "memory bandwidth"));
-    assert_non_null(strstr(jsi_text_at(finding_of(*state, "slow_code"), "headline"), "it computed longer"));
+    assert_non_null(strstr(text_at(finding_of(*state, "slow_code"), "headline"), "it computed longer"));
     free(text);
 }
 
@@ -131,7 +131,7 @@ static void page_faults_are_not_also_more_work(void **state) {
     write_script(*state, 2, 10, faults_beside_a_slow_probe, 0);
     const json_t *finding = diagnose(*state, 1);
     assert_finds(finding, fault_of(JSI_PLANT_PAGES, 1, 1, 3, 6, 0), "memory");
-    assert_float_equal(jsi_number_at(finding, "lost_s"), 1.6, 0.2); /* 27 steps of 60 ms */
+    assert_float_equal(number_at(finding, "lost_s"), 1.6, 0.2); /* 27 steps of 60 ms */
 }
 
 /* The faults come at a steady rate, but the kernel's ticks miss them at first, and then catch too many. */

@@ -1,5 +1,4 @@
 /* The estimated critical path of one rank that computes for 10 s, in epochs of 100 ms. */
-#include "aggregate/waits/waits.h"
 #include "reporting.h"
 
 #define EPOCH_NS (100 * JSI_MS)
@@ -42,12 +41,12 @@ static void expect_path(const char *folder, window first, window second, double 
     write_samples(&rank, second);
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, 100 * EPOCH_NS));
     jsi_job *job = open_job(folder, NULL);
-    json_t *result = finish(job, jsi_waits(job, JSI_WHOLE, NULL));
+    json_t *result = finish(job, REPORT(waits, job));
     expect_near(row_with(result, "critical_path", "function", "extra_work"), "time_s", extra_s, 0.01);
     expect_near(row_with(result, "critical_path", "function", "usual_work"), "time_s", usual_s, 0.01);
     double all_s = 0;
     for (size_t i = 0; i < row_count(result, "critical_path"); i++)
-        all_s += jsi_number_at(row_at(result, "critical_path", i), "time_s");
+        all_s += number_at(row_at(result, "critical_path", i), "time_s");
     assert_true(fabs(all_s - 10) < 0.01);
     json_decref(result);
 }

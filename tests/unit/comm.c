@@ -1,10 +1,9 @@
 /* Traffic, and the verdicts on call sites. */
-#include "aggregate/comm/comm.h"
 #include "reporting.h"
 
 static json_t *comm_in(const char *folder) {
     jsi_job *job = open_job(folder, NULL);
-    return finish(job, jsi_comm(job, JSI_WHOLE));
+    return finish(job, REPORT(comm, job));
 }
 
 /* 125 ranks in a grid of 5 x 5 x 5, where each has six different neighbours. */
@@ -22,7 +21,7 @@ static void pairs_sizes_and_the_matrix_hold_every_message(void **folder) {
     expect_near(row_at(result, "sizes", 0), "messages", 750 * steps, 0);
     expect_json(result, "matrix_band", "2");
     for (size_t i = 0; i < row_count(result, "matrix"); i++)
-        in_matrix += jsi_number_at(row_at(result, "matrix", i), "messages");
+        in_matrix += number_at(row_at(result, "matrix", i), "messages");
     assert_true(in_matrix == 750 * steps);
     expect_json(row_with(result, "sites", "call", "MPI_Isend"), "function", "\"synthetic_post_sends\"");
     expect_json(row_with(result, "sites", "call", "MPI_Init"), "time_s", "null");
@@ -45,7 +44,7 @@ static json_t *comm_of(const char *folder, jsi_call_kind kind, uint64_t count, u
 static void expect_verdict(json_t *result, const char *flags, const char *advice) {
     expect_json(row_at(result, "sites", 0), "flags", flags);
     assert_int_equal(row_count(result, "advice"), advice != NULL);
-    if (advice) assert_non_null(strstr(jsi_text_at(row_at(result, "advice", 0), "text"), advice));
+    if (advice) assert_non_null(strstr(text_at(row_at(result, "advice", 0), "text"), advice));
     json_decref(result);
 }
 

@@ -1,6 +1,4 @@
 /* diff and scaling. */
-#include "aggregate/profile/diff.h"
-#include "aggregate/profile/scaling.h"
 #include "reporting.h"
 
 static jsi_job *make(const char *folder, const char *name, const jsi_synthetic_job *job) {
@@ -10,7 +8,8 @@ static jsi_job *make(const char *folder, const char *name, const jsi_synthetic_j
 
 static json_t *diff_of(const char *folder, const jsi_synthetic_job *before, const jsi_synthetic_job *after) {
     jsi_job *first = make(folder, "before", before), *second = make(folder, "after", after);
-    json_t *result = finish(second, jsi_diff(first, second));
+    json_t *result =
+        finish(second, fields_of(&jsi_diff_command, (jsi_query){(jsi_job *[]){first, second}, .job_count = 2}, NULL));
     jsi_job_close(first);
     return result;
 }
@@ -89,7 +88,7 @@ static jsi_synthetic_job steady(uint32_t ranks, double step_s, double transfer_s
 
 static json_t *scaling_of(const char *folder, jsi_synthetic_job small, jsi_synthetic_job large) {
     jsi_job *jobs[] = {make(folder, "large", &large), make(folder, "small", &small)};
-    json_t *result = jsi_scaling(jobs, 2, JSI_SCALING_GUESSED, NULL);
+    json_t *result = fields_of(&jsi_scaling_command, (jsi_query){jobs, .job_count = 2}, NULL);
     jsi_job_close(jobs[0]);
     jsi_job_close(jobs[1]);
     return result;

@@ -25,8 +25,8 @@ static void a_noisy_day_is_small_and_still_shows_a_short_fault_in_hour_20(void *
     /* The day's slow spells are real too, and together may cost more than the fault. */
     const json_t *worst = finding_of(in, "slow_code");
     assert_ranks(json_object_get(worst, "ranks"), 1, 1);
-    assert_float_equal(jsi_number_at(worst, "start_s"), day.fault.begin_s, 0.4);
-    assert_float_equal(jsi_number_at(worst, "end_s"), day.fault.end_s, 0.4);
+    assert_float_equal(number_at(worst, "start_s"), day.fault.begin_s, 0.4);
+    assert_float_equal(number_at(worst, "end_s"), day.fault.end_s, 0.4);
 }
 
 static void severe_noise_neither_fills_the_log_nor_hides_a_longer_fault(void **state) {

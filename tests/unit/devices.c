@@ -1,9 +1,6 @@
 /* The log of a device's work, and what the reports make of it. */
 #include "reporting.h"
 
-#include "aggregate/devices/kernels.h"
-#include "aggregate/diagnosis/anomalies.h"
-#include "aggregate/diagnosis/variance.h"
 #include "sampler/devices/log.h"
 
 enum { KERNEL, WAIT, EPOCHS = 100, RANKS = 4, CULPRIT = 2 };
@@ -106,10 +103,10 @@ static jsi_job *run_job(const char *folder, plan planted, const jsi_scope *scope
 
 static json_t *only_anomaly(const char *folder, plan planted, const char *cause, const char *kernel) {
     jsi_job *job = run_job(folder, planted, NULL);
-    json_t *result = finish(job, jsi_anomalies(job)), *anomaly = json_incref(row_at(result, "anomalies", 0));
+    json_t *result = finish(job, REPORT(anomalies, job)), *anomaly = json_incref(row_at(result, "anomalies", 0));
     assert_int_equal(row_count(result, "anomalies"), 1);
-    assert_string_equal(jsi_text_at(anomaly, "cause"), cause);
-    assert_string_equal(jsi_text_at(anomaly, "kernel") ? jsi_text_at(anomaly, "kernel") : "", kernel);
+    assert_string_equal(text_at(anomaly, "cause"), cause);
+    assert_string_equal(text_at(anomaly, "kernel") ? text_at(anomaly, "kernel") : "", kernel);
     json_decref(result);
     return anomaly;
 }
@@ -146,14 +143,14 @@ static void slow_host_code_is_not_the_devices_fault(void **folder) {
 
 static void healthy_devices_give_no_finding(void **folder) {
     jsi_job *job = run_job(*folder, (plan){.ranks = RANKS}, NULL);
-    json_t *result = finish(job, jsi_anomalies(job));
+    json_t *result = finish(job, REPORT(anomalies, job));
     assert_int_equal(row_count(result, "anomalies"), 0);
     json_decref(result);
 }
 
 static void variance_gives_each_devices_speed(void **folder) {
     jsi_job *job = run_job(*folder, (plan){{1, 9, 1}, 30, 60, .ranks = RANKS}, NULL);
-    json_t *result = finish(job, jsi_variance(job, JSI_WHOLE)), *slowest = row_at(result, "devices", 0);
+    json_t *result = finish(job, REPORT(variance, job)), *slowest = row_at(result, "devices", 0);
     expect_json(slowest, "rank", "2");
     expect_json(slowest, "kernel", "\"stencil\"");
     assert_float_equal(json_number_value(row_at(slowest, "speed", 45)), 4 / 9.0, 0.01);
@@ -165,7 +162,7 @@ static void variance_gives_each_devices_speed(void **folder) {
 static void a_span_has_its_share_of_kernels_idling_and_waiting(void **folder) {
     jsi_scope scope = {.from_ns = 2050 * JSI_MS, .until_ns = 4050 * JSI_MS};
     jsi_job *job = run_job(*folder, (plan){.ranks = RANKS}, &scope);
-    json_t *result = finish(job, jsi_kernels(job, JSI_WHOLE));
+    json_t *result = finish(job, REPORT(kernels, job));
     expect_json(row_at(result, "kernels", 0), "count", "1600");
     expect_near(result, "idle_share", 0.2, 0.001);
     expect_near(result, "wait_s", RANKS * 1.6, 0.001);

@@ -1,9 +1,8 @@
 /* What the tests of the diagnosis share. */
 #pragma once
 
-#include "aggregate/diagnosis/anomalies.h"
-#include "aggregate/diagnosis/variance.h"
 #include "base/text.h"
+#include "reports.h"
 #include "synthetic/by_hand.h"
 #include "synthetic/machine.h"
 
@@ -47,23 +46,21 @@ static inline void write_job(lab *in, jsi_synthetic_job job) {
     assert_true(jsi_synthetic_write(&job, in->folder, &in->truth, NULL));
 }
 
-static inline json_t *whole_variance(jsi_job *job) { return jsi_variance(job, JSI_WHOLE); }
-
-static inline void analyse(lab *in, json_t *(*analysis)(jsi_job *)) {
+static inline void analyse(lab *in, const jsi_command *command) {
     jsi_workers workers = jsi_workers_of_threads(in->threads);
     jsi_job *job = jsi_job_open(in->folder, &in->scope, &workers, NULL);
     assert_non_null(job);
     json_decref(in->result);
-    in->result = analysis(job);
+    in->result = fields_of(command, (jsi_query){&job, 1, .extent = JSI_WHOLE}, NULL);
     jsi_job_close(job);
 }
 
 /* Ends the test unless there are exactly `count` findings, and returns the worst. */
 static inline const json_t *diagnose(lab *in, size_t count) {
-    analyse(in, jsi_anomalies);
+    analyse(in, &jsi_anomalies_command);
     const json_t *found = json_object_get(in->result, "anomalies");
     for (size_t i = 0; json_array_size(found) != count && i < json_array_size(found); i++)
-        print_message("%s\n", jsi_text_at(json_array_get(found, i), "headline"));
+        print_message("%s\n", text_at(json_array_get(found, i), "headline"));
     assert_int_equal(json_array_size(found), count);
     return json_array_get(found, 0);
 }
@@ -91,14 +88,14 @@ static inline void assert_ranks(const json_t *ranks, uint32_t first, uint32_t la
 
 static inline void assert_finds(const json_t *finding, jsi_fault fault, const char *cause) {
     double slack_s = 0.25 + fault.every_s + 0.02 * (fault.end_s - fault.begin_s);
-    assert_string_equal(jsi_text_at(finding, "cause"), cause);
+    assert_string_equal(text_at(finding, "cause"), cause);
     assert_ranks(json_object_get(finding, "ranks"), fault.first_rank, fault.last_rank);
-    assert_float_equal(jsi_number_at(finding, "start_s"), fault.begin_s, slack_s);
-    assert_float_equal(jsi_number_at(finding, "end_s"), fault.end_s, slack_s);
+    assert_float_equal(number_at(finding, "start_s"), fault.begin_s, slack_s);
+    assert_float_equal(number_at(finding, "end_s"), fault.end_s, slack_s);
 }
 
 static inline void assert_costs_the_truth(const lab *in) {
-    assert_float_equal((jsi_number_at(in->result, "lost_s") / in->truth.lost_s), 1, 0.2);
+    assert_float_equal((number_at(in->result, "lost_s") / in->truth.lost_s), 1, 0.2);
 }
 
 static inline const json_t *assert_found_alone(lab *in, jsi_synthetic_job job, jsi_fault fault, const char *cause) {
@@ -110,19 +107,19 @@ static inline const json_t *assert_found_alone(lab *in, jsi_synthetic_job job, j
 
 /* The worst finding with that cause. Ends the test if there is none. */
 static inline const json_t *finding_of(lab *in, const char *cause) {
-    analyse(in, jsi_anomalies);
+    analyse(in, &jsi_anomalies_command);
     const json_t *found = json_object_get(in->result, "anomalies");
     for (size_t i = 0; i < json_array_size(found); i++)
-        if (jsi_is_word(jsi_text_at(json_array_get(found, i), "cause"), cause)) return json_array_get(found, i);
+        if (jsi_is_word(text_at(json_array_get(found, i), "cause"), cause)) return json_array_get(found, i);
     fail_msg("no finding of %s", cause);
     return NULL;
 }
 
 static inline void assert_never_finds(lab *in, const char *cause) {
-    analyse(in, jsi_anomalies);
+    analyse(in, &jsi_anomalies_command);
     const json_t *found = json_object_get(in->result, "anomalies");
     for (size_t i = 0; i < json_array_size(found); i++)
-        assert_string_not_equal(jsi_text_at(json_array_get(found, i), "cause"), cause);
+        assert_string_not_equal(text_at(json_array_get(found, i), "cause"), cause);
 }
 
 static inline bool has_observed(const lab *in, const char *words) {
@@ -134,7 +131,7 @@ static inline bool has_observed(const lab *in, const char *words) {
 
 static inline double speed_at(const lab *in, size_t rank, double time_s) {
     const json_t *speeds = json_object_get(json_array_get(json_object_get(in->result, "per_rank"), rank), "speed");
-    return json_number_value(json_array_get(speeds, (size_t)(time_s / jsi_number_at(in->result, "step_s"))));
+    return json_number_value(json_array_get(speeds, (size_t)(time_s / number_at(in->result, "step_s"))));
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -1,12 +1,7 @@
 /* Results are the same for any workers. Threads play the processes, so no MPI is needed.
  * tests/integration/test_reports.py also runs this under a launcher, for one shuffle among real processes. */
 #include "aggregate/run/engine.h"
-#include "aggregate/account/summary.h"
-#include "aggregate/comm/comm.h"
-#include "aggregate/hang/status.h"
 #include "aggregate/parallel/shuffle.h"
-#include "aggregate/profile/hotspots.h"
-#include "aggregate/waits/waits.h"
 #include "reporting.h"
 
 #include <pthread.h>
@@ -92,10 +87,10 @@ static json_t *same_for_any_team(const char *folder, json_t *(*analyse)(jsi_job 
 
 static json_t *several_reports(jsi_job *job) {
     json_t *all = json_object();
-    jsi_set(all, "summary", jsi_summary(job, JSI_WHOLE));
-    jsi_set(all, "hotspots", jsi_hotspots(job));
-    jsi_set(all, "comm", jsi_comm(job, JSI_WHOLE));
-    jsi_set(all, "status", jsi_status(job, JSI_WHOLE));
+    JSI_PUT(all, "summary", REPORT(summary, job));
+    JSI_PUT(all, "hotspots", REPORT(hotspots, job));
+    JSI_PUT(all, "comm", REPORT(comm, job));
+    JSI_PUT(all, "status", REPORT(status, job));
     return all;
 }
 
@@ -107,7 +102,7 @@ static void reports_are_the_same_to_the_last_bit(void **folder) {
     json_decref(same_for_any_team(*folder, several_reports, RANKS / 2));
 }
 
-static json_t *waits_of(jsi_job *job) { return jsi_waits(job, JSI_WHOLE, NULL); }
+static json_t *waits_of(jsi_job *job) { return REPORT(waits, job); }
 
 static void waits_are_the_same_where_messages_cross_processes(void **folder) {
     jsi_synthetic_job job = jsi_synthetic_usual(24, 3);
@@ -140,7 +135,7 @@ static json_t *ranks_in_order_of_merging(jsi_job *job) {
     jsi_table rows = JSI_LIST(heavy_row);
     jsi_run_pass(job, &(jsi_pass){.map = add_heavy_row}, &rows, 1);
     json_t *ranks = json_array();
-    JSI_EACH_ROW (heavy_row, row, rows) jsi_append(ranks, jsi_json_count(row->rank));
+    JSI_EACH_ROW (heavy_row, row, rows) jsi_append(ranks, json_integer(row->rank));
     jsi_table_free(&rows);
     return json_pack("{s:o}", "ranks", ranks);
 }
@@ -183,7 +178,7 @@ static int by_key(const void *a, const void *b) {
 }
 
 static json_t *shuffled(jsi_job *job, size_t row_bytes, jsi_pass pass, jsi_reduction reduction) {
-    jsi_shuffle *shuffle = jsi_shuffle_new(job, row_bytes);
+    jsi_shuffle *shuffle = jsi_shuffle_new(job->workers, row_bytes, 0);
     pass.context = shuffle;
     jsi_run_pass(job, &pass, NULL, 0);
     jsi_table sums = JSI_LIST(keyed_value);
@@ -213,7 +208,7 @@ static void a_shuffle_brings_each_key_together_once(void **folder) {
     assert_int_equal(row_count(result, "sums"), KEYS);
     for (size_t i = 0; i < KEYS; i++) {
         /* Key k comes from the 60 ranks k/100, k/100 + 10 and so on. */
-        double first_rank = floor(jsi_number_at(row_at(result, "sums", i), "key") / ROWS_PER_RANK);
+        double first_rank = floor(number_at(row_at(result, "sums", i), "key") / ROWS_PER_RANK);
         expect_near(row_at(result, "sums", i), "sum", 60 * first_rank + 10 * (59 * 60.0 / 2), 0);
     }
     json_decref(result);
@@ -259,7 +254,7 @@ static void a_bucket_too_large_to_sort_or_send_at_once_keeps_its_keys_whole(void
     assert_int_equal(row_count(result, "sums"), KEYS + 1);
     for (size_t i = 0; i <= KEYS; i++) {
         const json_t *row = row_at(result, "sums", i);
-        expect_near(row, "sum", jsi_number_at(row, "key") == KEYS ? 60000 : 60, 0);
+        expect_near(row, "sum", number_at(row, "key") == KEYS ? 60000 : 60, 0);
     }
     json_decref(result);
 }
@@ -270,7 +265,7 @@ static void a_shuffle_without_a_temporary_folder_fails_on_all_processes(void **f
     setenv("TMPDIR", path_in(*folder, "absent").text, 1);
     json_t *result = run_team(*folder, uneven_counts_by_key, 2, 1, 10);
     setenv("TMPDIR", before, 1);
-    assert_non_null(strstr(jsi_text_at(result, "error"), "TMPDIR"));
+    assert_non_null(strstr(text_at(result, "error"), "TMPDIR"));
     json_decref(result);
     free(before);
 }

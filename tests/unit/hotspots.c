@@ -1,5 +1,4 @@
 /* Whole-job estimates, against jobs whose true profile is known. */
-#include "aggregate/profile/hotspots.h"
 #include "reporting.h"
 
 static volatile int landmark;
@@ -43,7 +42,7 @@ static void end(player *rank, uint64_t seconds) {
 
 static json_t *hotspots_of(const char *folder) {
     jsi_job *job = open_job(folder, NULL);
-    return finish(job, jsi_hotspots(job));
+    return finish(job, REPORT(hotspots, job));
 }
 
 static json_t *function(const json_t *result, const char *name) { return row_with(result, "functions", "name", name); }
@@ -83,8 +82,8 @@ static void extra_work_on_an_unsampled_rank_widens_the_interval(void **folder) {
     write_epoch(&rank.out, 0, 10 * JSI_S, &edge, 1);
     end(&rank, 10);
     json_t *result = hotspots_of(*folder);
-    assert_true(jsi_number_at(function(result, "first_kernel"), "self_low_s") <= 16);
-    assert_true(jsi_number_at(function(result, "first_kernel"), "self_low_s") > 14);
+    assert_true(number_at(function(result, "first_kernel"), "self_low_s") <= 16);
+    assert_true(number_at(function(result, "first_kernel"), "self_low_s") > 14);
     json_decref(result);
 }
 
@@ -132,7 +131,7 @@ static void samples_that_stop_early_get_a_warning(void **folder) {
     end(&rank, 10);
     json_t *result = hotspots_of(*folder);
     assert_true(warns_of(result, "less than half"));
-    assert_true(jsi_number_at(function(result, "first_kernel"), "self_low_s") < 1);
+    assert_true(number_at(function(result, "first_kernel"), "self_low_s") < 1);
     json_decref(result);
 }
 
@@ -164,8 +163,8 @@ static void expect_coverage(const char *folder, double by_rank, double by_time, 
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
         double true_s = write_trial(folder, 3 * trial, by_rank, by_time);
         json_t *result = hotspots_of(folder);
-        double low_s = jsi_number_at(function(result, "first_kernel"), "self_low_s");
-        double high_s = jsi_number_at(function(result, "first_kernel"), "self_high_s");
+        double low_s = number_at(function(result, "first_kernel"), "self_low_s");
+        double high_s = number_at(function(result, "first_kernel"), "self_high_s");
         held += low_s <= true_s && true_s <= high_s;
         widths += (high_s - low_s) / true_s;
         json_decref(result);

@@ -1,7 +1,6 @@
 /* The run's index saves reading, and never changes a report. */
 #include "aggregate/run/index.h"
 
-#include "aggregate/diagnosis/anomalies.h"
 #include "base/clock.h"
 #include "reporting.h"
 
@@ -53,7 +52,7 @@ static double bytes_read_by(const char *folder, const jsi_scope *scope, json_t *
     return bytes_read_so_far() - before;
 }
 
-static json_t *summarise(jsi_job *job) { return jsi_summary(job, JSI_BRIEF); }
+static json_t *summarise(jsi_job *job) { return BRIEF_REPORT(summary, job); }
 
 static void expect_summary(const char *folder, const jsi_scope *scope, const json_t *expected) {
     json_t *found = summary_of(folder, scope);
@@ -70,6 +69,8 @@ static void expect_no_effect(const char *folder, const jsi_scope *scope) {
     json_decref(first);
 }
 
+static json_t *diagnose(jsi_job *job) { return REPORT(anomalies, job); }
+
 static void a_narrow_report_reads_little_more_than_its_share(void **folder) {
     double size_bytes = write_run(*folder);
     json_decref(summary_of(*folder, NULL));
@@ -79,7 +80,7 @@ static void a_narrow_report_reads_little_more_than_its_share(void **folder) {
     assert_true(bytes_read_by(*folder, &the_start, summarise) < size_bytes / 10);
     assert_true(bytes_read_by(*folder, &the_end, summarise) < size_bytes / 6);
     /* It makes several passes. */
-    assert_true(bytes_read_by(*folder, &one_host, jsi_anomalies) < bytes_read_by(*folder, NULL, jsi_anomalies) / 10);
+    assert_true(bytes_read_by(*folder, &one_host, diagnose) < bytes_read_by(*folder, NULL, diagnose) / 10);
 }
 
 static void an_index_from_a_whole_or_a_narrow_report_changes_nothing(void **folder) {

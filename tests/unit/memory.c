@@ -1,8 +1,6 @@
 /* The ledger of allocations, its records, and what the memory report makes of them. */
 #include "reporting.h"
 
-#include "aggregate/memory/allocations.h"
-#include "aggregate/memory/resident.h"
 #include "sampler/memory/blocks.h"
 
 #define MB 1000000.0
@@ -85,9 +83,7 @@ static void only_steady_growth_is_growth(void **folder) {
         assert_true(jsi_hand_close(&rank, JSI_ENDED_UNKNOWN, 10 * JSI_S));
     }
     jsi_job *job = open_job(*folder, NULL);
-    json_t *result = json_object();
-    jsi_add_resident_sizes(job, JSI_WHOLE, result);
-    finish(job, result);
+    json_t *result = finish(job, REPORT(memory, job));
     expect_json(result, "growing_ranks", "[1]");
     expect_near(row_at(result, "per_rank", 1), "growth_bytes_per_s", 10 * MB, MB / 2);
     expect_near(row_at(result, "per_rank", 2), "peak_rss_bytes", 600 * MB, 4096);
@@ -109,9 +105,7 @@ static void live_memory_reaches_back_before_the_scope(void **folder) {
     assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, 10 * JSI_S));
     jsi_scope scope = {.from_ns = 2 * JSI_S, .until_ns = 5 * JSI_S};
     jsi_job *job = open_job(*folder, &scope);
-    json_t *result = json_object();
-    jsi_add_allocations(job, result);
-    finish(job, result);
+    json_t *result = finish(job, REPORT(memory, job));
     expect_json(row_at(result, "sites", 0), "function", "\"builds_mesh\"");
     expect_json(row_at(result, "sites", 0), "allocated_bytes", "0");
     expect_json(row_at(result, "sites", 0), "live_at_end_bytes", "400");

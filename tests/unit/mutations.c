@@ -2,9 +2,9 @@
 #include "aggregate/run/engine.h"
 #include "format/event_writer.h"
 #include "report/command.h"
-#include "report/csv.h"
-#include "report/json.h"
-#include "report/listing.h"
+#include "report/listing/listing.h"
+#include "report/view/csv.h"
+#include "report/view/json.h"
 #include "reporting.h"
 
 enum { TRIALS = 300, CHANGES = 3 };
@@ -70,11 +70,14 @@ static void list_rank(jsi_stream *stream, jsi_table *out, const void *file) {
 static void show_everything(FILE *out, jsi_job *job) {
     for (const jsi_command *const *command = commands; *command; command++) {
         if ((*command)->formats) continue;
-        jsi_query query = {(jsi_job *[]){job, job}, JSI_MAX((*command)->least_runs, 1), "json", .extent = JSI_WHOLE};
-        json_t *result = (*command)->run(&query, NULL);
-        if (!result) continue;
-        jsi_set(result, "warnings", jsi_job_warnings(job));
-        (*command)->print_text(out, result);
+        jsi_query query = {(jsi_job *[]){job, job}, JSI_MAX((*command)->min_runs, 1), "json", .extent = JSI_WHOLE};
+        const void *found = (*command)->run(&query, NULL);
+        if (!found) continue;
+        json_t *result = json_object();
+        JSI_PUT(result, "warnings", jsi_warning_lines(job));
+        (*command)->describe(result, found);
+        (*command)->print_lead(out, found);
+        (*command)->print_details(out, found);
         jsi_print_json(out, result);
         jsi_print_csv(out, json_object_get(result, (*command)->csv_list));
         json_decref(result);

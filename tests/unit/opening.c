@@ -7,7 +7,7 @@
 enum { SECONDS = 4, SENDS_PER_SECOND = 10 };
 
 static double sends_in(const json_t *summary) {
-    return fmax(jsi_number_at(row_with(summary, "calls", "name", "MPI_Send"), "count"), 0);
+    return fmax(number_at(row_with(summary, "calls", "name", "MPI_Send"), "count"), 0);
 }
 
 static bool is_complete(const json_t *summary) { return json_is_true(json_object_get(summary, "complete")); }
@@ -72,8 +72,7 @@ static void a_flipped_bit_anywhere_is_named_and_costs_one_chunk(void **folder) {
         json_t *summary = summary_of(*folder, NULL);
         assert_false(is_complete(summary));
         assert_true(warns_of(summary, "a.jsi"));
-        double calls =
-            sends_in(summary) + fmax(jsi_number_at(row_with(summary, "calls", "name", "(unknown)"), "count"), 0);
+        double calls = sends_in(summary) + fmax(number_at(row_with(summary, "calls", "name", "(unknown)"), "count"), 0);
         assert_true(calls == 80 || calls == 70);
         json_decref(summary);
     }
@@ -312,7 +311,7 @@ static void offset_and_drift_are_corrected_and_agreeing_clocks_left_alone(void *
         assert_in_range(rank->start_ns, 0, 100 * JSI_US);
         assert_in_range(rank->end_ns, 100 * JSI_S - 100 * JSI_US, 100 * JSI_S + 100 * JSI_US);
     }
-    json_t *summary = finish(job, jsi_summary(job, JSI_BRIEF));
+    json_t *summary = finish(job, BRIEF_REPORT(summary, job));
     expect_near(row_with(summary, "hosts", "host", "ahead"), "clock_offset_s", 3600, 1e-4);
     expect_near(row_with(summary, "hosts", "host", "ahead"), "clock_drift", 2e-4, 1e-6);
     expect_near(row_with(summary, "hosts", "host", "behind"), "clock_offset_s", -7.5, 1e-4);

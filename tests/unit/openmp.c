@@ -1,9 +1,5 @@
 /* What the reports make of OpenMP threads, on runs that are worked out on paper. */
 #include "format/openmp.h"
-#include "aggregate/diagnosis/anomalies.h"
-#include "aggregate/diagnosis/variance.h"
-#include "aggregate/openmp/regions.h"
-#include "aggregate/waits/efficiency.h"
 #include "reporting.h"
 
 enum { THREADS = 4, EPOCHS = 100, SLOW_THREAD = 2, FAULT_BEGINS = 40, FAULT_ENDS = 60 };
@@ -67,12 +63,12 @@ static jsi_job *job_with(const char *folder, trouble kind, uint32_t ranks) {
 
 static void expect_slow_thread(const char *folder, trouble kind, uint32_t ranks, const char *cause) {
     jsi_job *job = job_with(folder, kind, ranks);
-    json_t *result = finish(job, jsi_anomalies(job)), *found = row_at(result, "anomalies", 0);
+    json_t *result = finish(job, REPORT(anomalies, job)), *found = row_at(result, "anomalies", 0);
     assert_int_equal(row_count(result, "anomalies"), 1);
-    assert_string_equal(jsi_text_at(found, "cause"), cause);
+    assert_string_equal(text_at(found, "cause"), cause);
     assert_int_equal(json_integer_value(row_at(found, "ranks", 0)), ranks - 1);
     assert_int_equal(row_count(found, "delayed_ranks"), ranks - 1);
-    assert_true(jsi_starts_with(jsi_text_at(found, "headline"), "thread 2 of rank"));
+    assert_true(jsi_starts_with(text_at(found, "headline"), "thread 2 of rank"));
     expect_near(found, "thread", SLOW_THREAD, 0);
     expect_near(found, "start_s", 4, 0.11);
     expect_near(found, "end_s", 6, 0.11);
@@ -90,7 +86,7 @@ static void a_thread_that_lost_its_core_explains_its_rank(void **folder) {
 
 static void expect_no_anomaly(const char *folder, trouble kind) {
     jsi_job *job = job_with(folder, kind, 1);
-    json_t *result = finish(job, jsi_anomalies(job));
+    json_t *result = finish(job, REPORT(anomalies, job));
     assert_int_equal(row_count(result, "anomalies"), 0);
     json_decref(result);
 }
@@ -101,7 +97,7 @@ static void a_phase_of_the_whole_team_is_no_anomaly(void **folder) { expect_no_a
 /* Even work would take 1.25 of the 2 ms. */
 static void a_thread_that_always_has_more_is_an_imbalance(void **folder) {
     jsi_job *job = job_with(*folder, ALWAYS_MORE, 1);
-    json_t *result = finish(job, jsi_anomalies(job)), *found = row_at(result, "anomalies", 0);
+    json_t *result = finish(job, REPORT(anomalies, job)), *found = row_at(result, "anomalies", 0);
     expect_json(found, "cause", "\"imbalance\"");
     expect_near(found, "thread", SLOW_THREAD, 0);
     expect_near(found, "lost_s", 3.75, 0.05);
@@ -110,7 +106,7 @@ static void a_thread_that_always_has_more_is_an_imbalance(void **folder) {
 
 static void variance_follows_the_slowest_thread(void **folder) {
     jsi_job *job = job_with(*folder, MORE_WORK, 1);
-    json_t *result = finish(job, jsi_variance(job, JSI_WHOLE)), *rank = row_at(result, "per_rank", 0);
+    json_t *result = finish(job, REPORT(variance, job)), *rank = row_at(result, "per_rank", 0);
     expect_near(rank, "slowest_thread", SLOW_THREAD, 0);
     assert_true(fabs(json_number_value(row_at(rank, "speed", FAULT_BEGINS / 2)) - 1) < 0.01);
     assert_true(fabs(json_number_value(row_at(rank, "speed", FAULT_BEGINS + 1)) - 0.5) < 0.01);
@@ -120,8 +116,7 @@ static void variance_follows_the_slowest_thread(void **folder) {
 /* Of 10 s, one thread of rank 1 works all, and the seven others 5 s. */
 static void factors_split_between_mpi_and_openmp(void **folder) {
     jsi_job *job = job_with(*folder, ALWAYS_MORE, 2);
-    jsi_error error;
-    json_t *result = finish(job, jsi_efficiency(job, &error));
+    json_t *result = finish(job, REPORT(efficiency, job));
     expect_near(result, "parallel", 45.0 / 80, 0.001);
     expect_near(json_object_get(result, "mpi"), "load_balance", 7.5 / 10, 0.001);
     expect_near(json_object_get(result, "openmp"), "load_balance", 45.0 / 60, 0.001);
@@ -131,7 +126,7 @@ static void factors_split_between_mpi_and_openmp(void **folder) {
 
 static void regions_add_up_over_ranks(void **folder) {
     jsi_job *job = job_with(*folder, ALWAYS_MORE, 2);
-    json_t *result = finish(job, jsi_regions(job, JSI_WHOLE)), *region = row_at(result, "regions", 0);
+    json_t *result = finish(job, REPORT(regions, job)), *region = row_at(result, "regions", 0);
     assert_int_equal(row_count(result, "regions"), 1);
     expect_near(region, "count", 10000, 0);
     expect_near(region, "time_s", 15, 0.01);

@@ -1,5 +1,5 @@
 /* The progress bar, on a terminal and off one. */
-#include "report/progress.h"
+#include "report/cli/progress.h"
 
 #include "base/clock.h"
 #include "reporting.h"

@@ -1,10 +1,9 @@
 /* What the tests of the reading side share: a folder for each test, and ways to look into a result. */
 #pragma once
 
-#include "aggregate/account/summary.h"
-#include "aggregate/result.h"
-#include "aggregate/run/warnings.h"
+#include "aggregate/symbols/symbols.h"
 #include "base/text.h"
+#include "reports.h"
 #include "synthetic/by_hand.h"
 #include "synthetic/job.h"
 
@@ -50,14 +49,14 @@ static inline jsi_job *open_job(const char *folder, const jsi_scope *scope) {
 
 /* Adds the warnings to the result, and closes the job. */
 static inline json_t *finish(jsi_job *job, json_t *result) {
-    jsi_set(result, "warnings", jsi_job_warnings(job));
+    JSI_PUT(result, "warnings", jsi_warning_lines(job));
     jsi_job_close(job);
     return result;
 }
 
 static inline json_t *summary_of(const char *folder, const jsi_scope *scope) {
     jsi_job *job = open_job(folder, scope);
-    return finish(job, jsi_summary(job, JSI_WHOLE));
+    return finish(job, REPORT(summary, job));
 }
 
 static inline json_t *row_at(const json_t *result, const char *list, size_t position) {
@@ -73,7 +72,7 @@ static inline size_t row_count(const json_t *result, const char *list) {
 /* The first row with this text under `key`, or null. */
 static inline json_t *row_with(const json_t *result, const char *list, const char *key, const char *text) {
     for (size_t i = 0; i < row_count(result, list); i++) {
-        const char *found = jsi_text_at(row_at(result, list, i), key);
+        const char *found = text_at(row_at(result, list, i), key);
         if (found && strcmp(found, text) == 0) return row_at(result, list, i);
     }
     return NULL;
@@ -93,7 +92,7 @@ static inline void expect_json(const json_t *object, const char *key, const char
 }
 
 static inline void expect_near(const json_t *object, const char *key, double expected, double tolerance) {
-    double found = jsi_number_at(object, key);
+    double found = number_at(object, key);
     if (!(fabs(found - expected) <= tolerance)) fail_msg("%s is %.9g, not %.9g +- %g", key, found, expected, tolerance);
 }
 

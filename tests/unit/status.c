@@ -1,5 +1,4 @@
 /* The shapes of a hang, and what is not one. */
-#include "aggregate/hang/status.h"
 #include "reporting.h"
 
 enum { RECEIVE = 1, BARRIER };
@@ -52,7 +51,7 @@ static void write_state(const char *folder, uint32_t number, uint32_t count, con
 
 static json_t *status_in(const char *folder) {
     jsi_job *job = open_job(folder, NULL);
-    return finish(job, jsi_status(job, JSI_WHOLE));
+    return finish(job, REPORT(status, job));
 }
 
 /* A zeroed state is a rank without data. */
@@ -68,12 +67,12 @@ static void expect_hang(json_t *status, const char *suspects, const char *origin
     expect_json(status, "state", "\"hung\"");
     expect_json(status, "suspects", suspects);
     expect_json(status, "origins", origins);
-    if (suspicion) assert_string_equal(jsi_text_at(status, "suspicion"), suspicion);
+    if (suspicion) assert_string_equal(text_at(status, "suspicion"), suspicion);
     json_decref(status);
 }
 
 static void expect_state(json_t *status, const char *state) {
-    assert_string_equal(jsi_text_at(status, "state"), state);
+    assert_string_equal(text_at(status, "state"), state);
     expect_json(status, "suspects", "[]");
     json_decref(status);
 }
@@ -175,7 +174,7 @@ static void fresh_data_mean_that_the_job_runs(void **folder) {
     write_state(*folder, 0, 1, &(jsi_state){.time_ns = JSI_S}, JSI_HAND_ORIGIN_NS);
     jsi_job *job = open_job(*folder, NULL);
     job->opened_unix_ns = JSI_HAND_ORIGIN_NS + 2 * JSI_S;
-    expect_state(finish(job, jsi_status(job, JSI_BRIEF)), "running");
+    expect_state(finish(job, BRIEF_REPORT(status, job)), "running");
 }
 
 static void ranks_that_all_ended_in_order_have_finished(void **folder) {

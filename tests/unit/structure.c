@@ -1,6 +1,5 @@
 /* Loops and branches from sequences of calls. Each letter is a site, and each call takes 1 ms after 1 ms of computing.
  */
-#include "aggregate/structure/structure.h"
 #include "aggregate/structure/flow.h"
 #include "format/event_writer.h"
 #include "reporting.h"
@@ -36,19 +35,19 @@ static void write_calls(const char *folder, uint32_t number, uint32_t count, con
 
 static json_t *structure_in(const char *folder) {
     jsi_job *job = open_job(folder, NULL);
-    return finish(job, jsi_structure(job));
+    return finish(job, REPORT(structure, job));
 }
 
 /* A loop of three iterations is `3(...)`, and a branch taken twice `2[...]`. */
 static void spell(FILE *out, const json_t *parent) {
     for (size_t i = 0; i < row_count(parent, "children"); i++) {
         const json_t *node = row_at(parent, "children", i);
-        bool is_loop = strcmp(jsi_text_at(node, "kind"), "loop") == 0;
-        if (jsi_text_at(node, "name")) {
-            fputs(jsi_text_at(node, "name"), out);
+        bool is_loop = strcmp(text_at(node, "kind"), "loop") == 0;
+        if (text_at(node, "name")) {
+            fputs(text_at(node, "name"), out);
             continue;
         }
-        fprintf(out, "%g%c", jsi_number_at(node, "count"), is_loop ? '(' : '[');
+        fprintf(out, "%g%c", number_at(node, "count"), is_loop ? '(' : '[');
         spell(out, node);
         fputc(is_loop ? ')' : ']', out);
     }

@@ -1,8 +1,8 @@
 /* The renderers, and jsireport's command line. */
-#include "report/csv.h"
-#include "report/invocation.h"
-#include "report/json.h"
-#include "report/text.h"
+#include "report/cli/invocation.h"
+#include "report/view/csv.h"
+#include "report/view/json.h"
+#include "report/view/text.h"
 #include "reporting.h"
 
 static void expect_view(void (*view)(FILE *, json_t *), const char *json, const char *expected) {
@@ -18,12 +18,37 @@ static void expect_view(void (*view)(FILE *, json_t *), const char *json, const 
 
 static void as_csv(FILE *out, json_t *rows) { jsi_print_csv(out, rows); }
 
-static void as_table(FILE *out, json_t *rows) {
-    static const jsi_column columns[] = {{"ranks", "r", JSI_AS_RANKS},
-                                         {"nothing", "x", JSI_AS_TEXT},
-                                         {"calls", "n", JSI_AS_COUNT},
-                                         {"in", "f", JSI_AS_FUNCTION}};
-    JSI_PRINT_TABLE(out, rows, columns, 2);
+static void as_table(FILE *out, json_t *unused) {
+    jsi_rank_set several = {(jsi_rank_range[]){{0, 2}, {7, 7}}, .count = 2},
+                 one = {&(jsi_rank_range){3, 3}, .count = 1};
+    jsi_text_table table = {.max_rows = 2};
+    for (int i = 0; i < 4; i++)
+        JSI_ROW(table, {"ranks", jsi_as_ranges(i ? &one : &several)}, {"nothing", jsi_as_text(NULL)},
+                {"calls", jsi_as_count(i ? JSI_UNKNOWN : 1234567)},
+                {"in", jsi_as_function(i ? "\x1b[0m" : "a::operator()(int (*)()) const")});
+    jsi_print_table(out, &table);
+    (void)unused;
+}
+
+static void fields_are_named_after_members_and_shown_by_type(void **state) {
+    (void)state;
+    struct {
+        struct {
+            double wall_ns;
+        } times;
+        uint64_t end_ns, count;
+        int64_t unknown;
+        double share;
+        bool flag;
+        jsi_site_name site;
+    } row = {
+        {1.5e9}, 2 * JSI_MS, 7, JSI_UNKNOWN, NAN, true, {"MPI_Send", &(jsi_frame){"solve", .file = "a.c", .line = 3}}};
+    json_t *all = json_object();
+    JSI_PUT(all, "row", JSI_OBJECT(&row, times.wall_ns, end_ns, count, unknown, share, flag, site));
+    expect_json(all, "row",
+                "{\"wall_s\":1.5,\"end_s\":0.002,\"count\":7,\"unknown\":null,\"share\":null,\"flag\":true,\"call\":"
+                "\"MPI_Send\",\"function\":\"solve\",\"location\":{\"file\":\"a.c\",\"line\":3}}");
+    json_decref(all);
 }
 
 static void csv_flattens_objects_and_leaves_null_empty(void **state) {
@@ -47,9 +72,7 @@ static void json_has_a_line_for_each_row(void **state) {
 
 static void a_table_aligns_shortens_and_counts_the_rest(void **state) {
     (void)state;
-    expect_view(as_table,
-                "[{\"r\": [0, 1, 2, 7], \"n\": 1234567, \"f\": \"a::operator()(int (*)()) const\"},"
-                " {\"r\": [3], \"f\": \"\\u001b[0m\"}, {}, {}]",
+    expect_view(as_table, "[]",
                 "  ranks      calls  in\n"
                 "  0-2,7  1,234,567  a::operator()\n"
                 "  3              -  ?[0m\n"
@@ -100,6 +123,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(csv_flattens_objects_and_leaves_null_empty),
         cmocka_unit_test(csv_text_is_never_a_formula),
+        cmocka_unit_test(fields_are_named_after_members_and_shown_by_type),
         cmocka_unit_test(json_has_a_line_for_each_row),
         cmocka_unit_test(a_table_aligns_shortens_and_counts_the_rest),
         cmocka_unit_test(options_are_read_as_people_type_them),

@@ -1,9 +1,7 @@
 /* Waits, efficiency and the timeline, on traces small enough to work out on paper. Times are in milliseconds. */
-#include "aggregate/waits/waits.h"
 #include "format/event_writer.h"
 
-#include "aggregate/export/timeline.h"
-#include "aggregate/waits/efficiency.h"
+#include "aggregate/timeline/timeline.h"
 #include "reporting.h"
 
 enum { SEND = 1, RECV, WAITALL, BARRIER, BCAST, REDUCE, FINALIZE, SITES };
@@ -80,12 +78,14 @@ static json_t *report_of(const char *folder, json_t *(*analyse)(jsi_job *, jsi_e
     return finish(job, result);
 }
 
-static json_t *whole_waits(jsi_job *job, jsi_error *error) { return jsi_waits(job, JSI_WHOLE, error); }
+static json_t *whole_waits(jsi_job *job, jsi_error *error) {
+    return fields_of(&jsi_waits_command, (jsi_query){&job, 1, .extent = JSI_WHOLE}, error);
+}
 
 static void expect_wait(const json_t *result, size_t position, const char *pattern, int rank, int late_rank,
                         double ms) {
     const json_t *wait = row_at(result, "waits", position);
-    assert_string_equal(jsi_text_at(wait, "pattern"), pattern);
+    assert_string_equal(text_at(wait, "pattern"), pattern);
     expect_near(wait, "rank", rank, 0);
     expect_near(wait, "caused_by", late_rank, 0);
     expect_near(wait, "time_s", ms / 1000, 1e-4);
@@ -112,9 +112,13 @@ static void the_critical_path_follows_a_chain_of_late_senders(void **folder) {
     json_decref(result);
 }
 
+static json_t *efficiency(jsi_job *job, jsi_error *error) {
+    return fields_of(&jsi_efficiency_command, (jsi_query){&job, .job_count = 1}, error);
+}
+
 static void efficiency_splits_the_chain_into_its_factors(void **folder) {
     write_chain(*folder);
-    json_t *result = report_of(*folder, jsi_efficiency);
+    json_t *result = report_of(*folder, efficiency);
     expect_near(result, "load_balance", (30 + 45 + 10) / 3.0 / 45, 1e-3);
     expect_near(result, "serialisation", 45.0 / 80, 1e-3);
     expect_near(result, "transfer", 0.8, 1e-3);
@@ -215,7 +219,7 @@ static void summaries_name_the_rank_that_is_always_last_at_a_barrier(void **fold
     WRITE_RANK(job, 0, {BARRIER, 10, 41, {{0}}}, {BARRIER, 50, 81, {{0}}});
     WRITE_RANK(job, 1, {BARRIER, 40, 41, {{0}}}, {BARRIER, 80, 81, {{0}}});
     WRITE_RANK(job, 2, {BARRIER, 30, 41, {{0}}}, {BARRIER, 70, 81, {{0}}});
-    json_t *result = report_of(*folder, whole_waits), *factors = report_of(*folder, jsi_efficiency);
+    json_t *result = report_of(*folder, whole_waits), *factors = report_of(*folder, efficiency);
     expect_wait(result, 0, "wait_at_barrier", 0, 1, 60);
     expect_wait(result, 1, "wait_at_barrier", 2, 1, 20);
     expect_json(row_at(result, "waits", 0), "basis", "\"estimated\"");
@@ -281,7 +285,7 @@ static void many_hosts_wait_for_the_slow_one_and_partners_match_their_messages(v
     expect_near(row_at(result, "culprit_hosts", 0), "time_s", 204 * truth.lost_s, 0.2 * 204 * truth.lost_s);
     expect_near(matching, "early_receives", 0, 0);
     /* Only the edges of windows leave an end alone. */
-    assert_true(jsi_number_at(matching, "unmatched_sends") < 0.05 * jsi_number_at(matching, "messages"));
+    assert_true(number_at(matching, "unmatched_sends") < 0.05 * number_at(matching, "messages"));
     json_decref(result);
 }
 

@@ -1,0 +1,112 @@
+#include "aggregate/account/account.h"
+
+#include "aggregate/devices/operations.h"
+#include "aggregate/run/engine.h"
+#include "base/units.h"
+
+enum { RANKS, SITES, TABLES };
+
+typedef struct {
+    jsi_table tables[TABLES];
+    jsi_account account;
+    bool is_made;
+} shared_account;
+
+/* No host has more, so a larger number is damage. */
+enum { MAX_CPUS = 1 << 14 };
+
+static uint32_t whole_attribute(jsi_stream *stream, const char *key) {
+    const char *text = jsi_stream_attribute(stream, key);
+    uint64_t value = 0;
+    return text && jsi_parse_whole(text, &value, NULL) ? (uint32_t)JSI_MIN(value, UINT32_MAX) : 0;
+}
+
+static void note_placement(jsi_stream *stream, jsi_rank_totals *rank) {
+    const char *cpus = jsi_stream_attribute(stream, JSI_KEY_CPUS);
+    rank->cpus = cpus ? jsi_names_text_key(&stream->names, cpus) : 0;
+    rank->threads = whole_attribute(stream, JSI_KEY_THREADS);
+    if (!rank->threads && rank->observed & JSI_METRIC_BIT(JSI_OTHER_DELAY_NS)) rank->threads = 1;
+    rank->host_cpus = whole_attribute(stream, JSI_KEY_HOST_CPUS);
+    rank->quota_millicpus = whole_attribute(stream, JSI_KEY_QUOTA);
+}
+
+static double device_waiting_ns(jsi_stream *stream) {
+    if (!jsi_has_devices(stream->job)) return NAN;
+    double waited_ns = 0;
+    jsi_stream_rewind(stream, JSI_WANT(DEVICE_SUMS));
+    jsi_table operations = jsi_read_operations(stream);
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
+        JSI_EACH (sum, record->device_sums.sums) {
+            const jsi_known_operation *operation = jsi_table_find(&operations, sum->operation);
+            if (operation && operation->kind == JSI_DEVICE_WAIT) waited_ns += jsi_operation_ns(sum);
+        }
+    }
+    jsi_table_free(&operations);
+    return waited_ns;
+}
+
+static double mpi_file_ns(jsi_stream *stream, const jsi_totals *totals) {
+    double time_ns = 0;
+    for (uint32_t id = 0; id < totals->sites.count; id++)
+        if (jsi_is_file_call(jsi_stream_site(stream, id).kind)) time_ns += totals->sites.items[id].call_ns;
+    return time_ns;
+}
+
+static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
+    (void)context;
+    jsi_totals totals = {.rank.rank = stream->rank->rank};
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    jsi_settle_parts(&totals.rank.parts, totals.rank.observed, mpi_file_ns(stream, &totals), device_waiting_ns(stream));
+    note_placement(stream, &totals.rank);
+    jsi_table_add(&out[RANKS], &totals.rank, 1);
+    jsi_add_sites(&out[SITES], stream, &totals);
+    free(totals.sites.items);
+}
+
+static int by_rank(const void *a, const void *b) {
+    return JSI_ORDER(((const jsi_rank_totals *)a)->rank, ((const jsi_rank_totals *)b)->rank);
+}
+
+static shared_account *requested(const jsi_job *job) {
+    shared_account *shared = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_account_of);
+    if (shared) return shared;
+    shared = JSI_RESULT(job, shared_account);
+    shared->tables[RANKS] = JSI_LIST(jsi_rank_totals);
+    shared->tables[SITES] = jsi_site_table();
+    jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_account_of, shared);
+    jsi_defer_pass(job, &(jsi_pass){"Summing", JSI_WANT(EPOCH), .map = sum_rank}, shared->tables, TABLES);
+    return shared;
+}
+
+void jsi_request_account(const jsi_job *job) { requested(job); }
+
+const jsi_account *jsi_account_of(const jsi_job *job) {
+    shared_account *shared = requested(job);
+    jsi_account *account = &shared->account;
+    if (shared->is_made) return account;
+    shared->is_made = true;
+    jsi_run_deferred_passes(job);
+    jsi_table_sort(&shared->tables[RANKS], by_rank);
+    JSI_TAKE_ROWS(job, account->ranks, shared->tables[RANKS]);
+    JSI_TAKE_ROWS(job, account->sites, shared->tables[SITES]);
+    account->waiting_for_cpu_ns = NAN;
+    JSI_EACH (rank, account->ranks) {
+        account->wall_ns += (double)rank->wall_ns;
+        account->waiting_for_cpu_ns = fmax(account->waiting_for_cpu_ns, rank->parts.waiting_for_cpu_ns);
+    }
+    return account;
+}
+
+const jsi_rank_totals *jsi_totals_of(const jsi_account *account, uint32_t rank) {
+    const jsi_rank_totals *all = account->ranks.items;
+    return all ? bsearch(&(jsi_rank_totals){.rank = rank}, all, account->ranks.count, sizeof *all, by_rank) : NULL;
+}
+
+jsi_rank_set jsi_cpus_of(const jsi_job *job, const jsi_rank_totals *totals) {
+    jsi_rank_set cpus = {0};
+    jsi_error error;
+    if (totals->cpus && jsi_rank_set_parse(jsi_job_text(job, totals->cpus), &cpus, &error) && cpus.count &&
+        cpus.items[cpus.count - 1].last >= MAX_CPUS)
+        jsi_rank_set_free(&cpus);
+    return jsi_keep_ranks(job, cpus);
+}

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "aggregate/export/items.h"
-
-/* A row for each queue of a device, one for each thread's launches and waits, and arrows from these to those. */
-jsi_track_source jsi_put_device_work;

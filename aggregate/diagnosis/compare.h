@@ -1,0 +1,15 @@
+/* The first reading: takes each rank through baseline and attribution on its own, and adds up what they share. */
+#pragma once
+
+#include "aggregate/diagnosis/attribute.h"
+
+/* What there was to see. */
+typedef struct {
+    uint64_t key;
+    uint64_t observed; /* a bit for each metric that some rank has */
+    uint32_t ranks, ranks_with_probe, ranks_with_instructions;
+    double computing_ns, compared_ns; /* all, and on edges that have a baseline */
+} jsi_diagnosis_coverage;
+
+/* The caller frees the peers. */
+jsi_peers jsi_compare_peers(const jsi_job *job, jsi_attributed *work, jsi_diagnosis_coverage *coverage);

@@ -1,0 +1,7 @@
+/* The fourth stage: joins the ranks' episodes into findings, one for each fault. */
+#pragma once
+
+#include "aggregate/diagnosis/finding.h"
+
+/* `rank_count` ranks were read. Reorders the episodes, and counts in `left_out` those for which there was no room. */
+jsi_findings jsi_merge_episodes(const jsi_job *job, jsi_episodes *episodes, uint32_t rank_count, size_t *left_out);

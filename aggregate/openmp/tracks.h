@@ -1,6 +1,0 @@
-/* Gives the exports a track for each OpenMP thread. */
-#pragma once
-
-#include "aggregate/export/items.h"
-
-jsi_track_source jsi_put_constructs;
