@@ -234,7 +234,7 @@ typedef struct {
     bool stopped;         /* measuring is, so only the time and the ending are known */
     bool sleep_can_end;   /* it sleeps outside MPI for a set time, for input or for a child */
     bool awaits_thread;   /* or on a lock, or in a join */
-    bool calls_go_on; /* another thread goes on calling MPI, and the rest describes the main one, which has stopped */
+    bool calls_go_on; /* another thread goes on calling MPI, and the rest describes the main one, which ends no step */
     uint32_t site;    /* the call in progress, or else the last one */
     uint32_t path;    /* where a rank that has long been outside MPI is, or JSI_PATH_WHOLE */
     uint64_t for_ns;  /* since any thread last finished a call, failed polls aside */

@@ -2,6 +2,14 @@
 
 #include <math.h>
 
+static jsi_site_totals *site_at(jsi_totals *totals, uint32_t id) {
+    if (id >= totals->sites.count) {
+        jsi_need(JSI_RESERVE(totals->sites, id + 1));
+        totals->sites.count = id + 1;
+    }
+    return &totals->sites.items[id];
+}
+
 void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     jsi_rank_totals *rank = &totals->rank;
     uint64_t resident_bytes = JSI_MAX(rank->metrics[JSI_RESIDENT_BYTES], epoch->metrics[JSI_RESIDENT_BYTES]);
@@ -11,12 +19,10 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     rank->wall_ns += epoch->end_ns - epoch->begin_ns;
     for (int i = 0; i < JSI_METRICS; i++) rank->metrics[i] += epoch->metrics[i];
     rank->metrics[JSI_RESIDENT_BYTES] = resident_bytes;
+    totals->open_ns = (epoch->edges.count ? 0 : fmax(totals->open_ns, 0)) + (double)epoch->metrics[JSI_MPI_NS];
     JSI_EACH (edge, epoch->edges) {
-        if (edge->site >= totals->sites.count) {
-            jsi_need(JSI_RESERVE(totals->sites, edge->site + 1));
-            totals->sites.count = edge->site + 1;
-        }
-        jsi_site_totals *site = &totals->sites.items[edge->site];
+        jsi_site_totals *site = site_at(totals, edge->site);
+        totals->open_ns -= edge->call_ns + (edge->flags & JSI_EDGE_WAITING ? edge->compute_ns : 0);
         site->count += edge->count;
         site->bytes += edge->bytes;
         site->call_ns += edge->call_ns;
@@ -24,6 +30,15 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
         site->least_ns += JSI_MIN(least_ns, edge->call_ns);
         *(edge->flags & JSI_EDGE_WAITING ? &site->polling_ns : &site->compute_ns) += edge->compute_ns;
     }
+}
+
+void jsi_totals_add_open_call(jsi_totals *totals, jsi_stream *stream) {
+    if (totals->open_ns < JSI_EPOCH_NS) return;
+    uint32_t site = 0;
+    jsi_stream_rewind(stream, JSI_WANT(STATE));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));)
+        site = record->state.in_call ? record->state.site : 0;
+    if (site) site_at(totals, site)->call_ns += totals->open_ns;
 }
 
 double jsi_total(const jsi_rank_totals *totals, jsi_metric metric) {

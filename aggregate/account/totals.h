@@ -28,9 +28,13 @@ typedef struct {
 typedef struct {
     jsi_rank_totals rank;
     JSI_ARRAY(jsi_site_totals) sites; /* by id */
+    double open_ns;                   /* in MPI since the last call that ended */
 } jsi_totals;
 
 void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch);
+
+/* After the last epoch: adds the call that had not returned by then, if there is one. Starts the stream over. */
+void jsi_totals_add_open_call(jsi_totals *totals, jsi_stream *stream);
 
 /* These are NAN where the metric was never observed. */
 double jsi_total(const jsi_rank_totals *totals, jsi_metric metric);

@@ -83,11 +83,28 @@ static void find_faults(const jsi_job *job, const jsi_peers *peers, jsi_episodes
     /* A fault that shares its cost with another is still worth knowing of, unless it is only a slow core. */
     JSI_KEEP_IF(finding, *findings,
                 finding->lost_ns >= result->least_lost_ns / (finding->cause == JSI_CAUSE_SLOW_CPU ? 1 : 2));
+    JSI_SORT_WORST_FIRST(*findings, lost_ns);
+    jsi_merge_slow_cores(job, findings);
+    JSI_SORT_WORST_FIRST(*findings, lost_ns);
 }
 
-static void name_files(const jsi_job *job, jsi_findings *findings) {
+/* The call whose count is nearest to the backlog, unless other messages go through it too. */
+static jsi_site_name source_of_backlog(const jsi_job *job, double backlog) {
+    const jsi_site_row *nearest = NULL;
+    double distance = log(JSI_ALIKE_FACTOR);
+    JSI_EACH (site, jsi_account_of(job)->sites) {
+        double own = fabs(log((double)site->sum.count / fabs(backlog)));
+        if (own < distance &&
+            jsi_catalog_site(job->catalog, site->key)->kind == (backlog > 0 ? JSI_CALL_SEND : JSI_CALL_RECEIVE))
+            nearest = site, distance = own;
+    }
+    return jsi_site_named(job, nearest ? nearest->key : 0);
+}
+
+static void name_sources(const jsi_job *job, jsi_findings *findings) {
     JSI_EACH (finding, *findings) {
         const jsi_episode *lead = &finding->lead;
+        if (finding->cause == JSI_CAUSE_BACKLOG) finding->source = source_of_backlog(job, lead->backlog);
         if (!jsi_shows(lead, JSI_IN_FILES)) continue;
         jsi_file file = jsi_busiest_file(job, lead->rank, (jsi_span){(uint64_t)lead->begin_ns, (uint64_t)lead->end_ns});
         finding->file = file.path;
@@ -96,22 +113,27 @@ static void name_files(const jsi_job *job, jsi_findings *findings) {
 }
 
 /* The whole job stands still, whichever ranks are in scope. That has no end to its cost, so it comes first. */
-static void add_hang(const jsi_job *job, jsi_findings *findings) {
+static void add_standstill(const jsi_job *job, jsi_findings *findings) {
     jsi_snapshot snapshot =
         jsi_all_ended_in_order(job) ? (jsi_snapshot){.state = JSI_FINISHED} : jsi_take_snapshot(job);
-    if (snapshot.state != JSI_HUNG) return;
+    if (!jsi_stands_still(snapshot.state)) return;
     jsi_finding hang = {{.thread = JSI_WHOLE_RANK,
                          .bursts = 1,
                          .begin_ns = (double)JSI_MAX(snapshot.still_since_ns, job->from_ns),
                          .end_ns = (double)job->until_ns},
                         snapshot.blame.suspects,
                         .cause = JSI_CAUSE_HANG,
+                        .is_standstill = true,
                         .delayed = snapshot.waiting};
     hang.lost_ns = jsi_episode_ns(&hang.lead);
-    const jsi_rank_set *first = hang.ranks.count ? &hang.ranks : &hang.delayed;
+    const jsi_rank_set *first = snapshot.blame.origins.count ? &snapshot.blame.origins
+                                : hang.ranks.count           ? &hang.ranks
+                                                             : &hang.delayed;
     hang.lead.rank = first->count ? first->items[0].first : 0;
     const jsi_rank_snapshot *suspect = hang.ranks.count ? jsi_state_of(job, &snapshot.ranks, hang.lead.rank) : NULL;
     if (suspect) hang.code.frame = jsi_program_frame(job, jsi_snapshot_path(job, suspect));
+    if (suspect && snapshot.state == JSI_STALLED)
+        hang.cause = suspect->state.idle_ns < JSI_HANG_NS ? JSI_CAUSE_SLOW_CODE : JSI_CAUSE_BLOCKED;
     if (suspect && suspect->state.in_call) hang.lead.site = suspect->site;
     JSI_KEEP_IF(finding, *findings, jsi_shared_ns(&finding->lead, &hang.lead) < jsi_episode_ns(&finding->lead) / 2);
     JSI_APPEND(job, *findings, hang);
@@ -145,10 +167,9 @@ const jsi_anomalies *jsi_find_anomalies(const jsi_job *job) {
         detect(job, (pass_context){&peers, &placement, .work = work, .min_loss_ns = result->least_lost_ns});
     find_faults(job, &peers, &episodes, result);
     free(episodes.items);
-    JSI_SORT_WORST_FIRST(result->anomalies, lost_ns);
-    add_hang(job, &result->anomalies);
+    add_standstill(job, &result->anomalies);
     result->bottlenecks = jsi_find_bottlenecks(job, &peers, &placement, &result->anomalies);
-    name_files(job, &result->anomalies);
+    name_sources(job, &result->anomalies);
     result->picture = jsi_draw_picture(job, &peers, work, &result->anomalies);
     JSI_EACH (finding, result->anomalies) result->lost_ns += finding->lost_ns;
     JSI_EACH (bottleneck, result->bottlenecks) result->lost_ns += bottleneck->lost_ns;

@@ -91,11 +91,14 @@ static jsi_bottleneck measure(const search *in, jsi_bottleneck_kind kind, rank_a
     return found;
 }
 
-static double lost_to(const search *in, jsi_cause cause, uint32_t evidence) {
-    double lost_ns = 0;
-    JSI_EACH (finding, *in->anomalies)
-        if (finding->cause == cause && (finding->lead.evidence & evidence) == evidence) lost_ns += finding->lost_ns;
-    return lost_ns;
+static bool is_of(const jsi_finding *finding, jsi_bottleneck_kind kind) {
+    switch (kind) {
+    case JSI_CPU_QUOTA: return finding->cause == JSI_CAUSE_CPU_QUOTA;
+    case JSI_PAGE_FAULTS: return finding->cause == JSI_CAUSE_MEMORY;
+    case JSI_FILE_IO: return jsi_shows(&finding->lead, JSI_IN_FILES);
+    case JSI_SMALL_MESSAGES: return finding->lead.symptom == JSI_SYMPTOM_TRANSFER;
+    default: return finding->cause == JSI_CAUSE_IMBALANCE;
+    }
 }
 
 /* Null if it is too slight. */
@@ -104,6 +107,17 @@ static jsi_bottleneck *add(search *in, jsi_bottleneck found, double counted_ns, 
     if (!found.worst || found.lost_ns < fmax(min_share * in->wall_ns, JSI_MOMENT_NS / 2)) return NULL;
     JSI_APPEND(in->job, in->found, found);
     return &in->found.items[in->found.count - 1];
+}
+
+/* Anomalies of its own kind that are small beside it are its ups and downs. The cost of larger ones is theirs. */
+static jsi_bottleneck *add_measured(search *in, jsi_bottleneck_kind kind, rank_amount *amount_of, double min_share) {
+    jsi_bottleneck found = measure(in, kind, amount_of);
+    double counted_ns = 0;
+    JSI_EACH (finding, *in->anomalies) counted_ns += is_of(finding, kind) ? finding->lost_ns : 0;
+    bool takes_them_in = counted_ns < JSI_MINOR_SHARE * found.lost_ns;
+    jsi_bottleneck *added = add(in, found, takes_them_in ? 0 : counted_ns, min_share);
+    if (added && takes_them_in) JSI_KEEP_IF(finding, *in->anomalies, !is_of(finding, kind));
+    return added;
 }
 
 /* ---- The kinds that need more ---- */
@@ -140,7 +154,7 @@ static double unshared_ns(const search *in) {
 /* Where ranks take turns, their times say little of their work. */
 static bool is_a_turn(const jsi_finding *finding, const jsi_bottleneck *shared) {
     const jsi_episode *lead = &finding->lead;
-    return jsi_rank_set_has(&shared->ranks, lead->rank) && finding->cause != JSI_CAUSE_HANG &&
+    return jsi_rank_set_has(&shared->ranks, lead->rank) && !finding->is_standstill &&
            lead->symptom != JSI_SYMPTOM_DELAY &&
            !jsi_shows(lead, JSI_HALTED | JSI_WAITED_FOR_DEVICE | JSI_NEW_CODE | JSI_IN_FILES);
 }
@@ -199,7 +213,7 @@ static void name_small_calls(const search *in, jsi_bottleneck *found) {
 /* Set against their quickest eighth, the later steps look like a fault that lasts to the end. */
 static bool is_the_growth(const search *in, const jsi_finding *finding, const jsi_bottleneck *growth) {
     const jsi_episode *lead = &finding->lead;
-    return jsi_rank_set_has(&growth->ranks, lead->rank) && jsi_lies_in_code(lead) && finding->cause != JSI_CAUSE_HANG &&
+    return jsi_rank_set_has(&growth->ranks, lead->rank) && jsi_lies_in_code(lead) && !finding->is_standstill &&
            lead->end_ns > (double)in->job->until_ns - in->wall_ns / 2;
 }
 
@@ -275,16 +289,13 @@ jsi_bottlenecks jsi_find_bottlenecks(const jsi_job *job, const jsi_peers *peers,
     find_shared_cpus(&in);
     find_serial_work(&in);
     find_slowing_down(&in);
-    add(&in, measure(&in, JSI_CPU_QUOTA, throttled_ns), lost_to(&in, JSI_CAUSE_CPU_QUOTA, 0), JSI_MAJOR_SHARE);
-    add(&in, measure(&in, JSI_PAGE_FAULTS, paging_ns), lost_to(&in, JSI_CAUSE_MEMORY, 0), JSI_MAJOR_SHARE);
-    jsi_bottleneck *found =
-        add(&in, measure(&in, JSI_FILE_IO, file_ns), lost_to(&in, JSI_CAUSE_BLOCKED, JSI_IN_FILES), JSI_MAJOR_SHARE);
+    add_measured(&in, JSI_CPU_QUOTA, throttled_ns, JSI_MAJOR_SHARE);
+    add_measured(&in, JSI_PAGE_FAULTS, paging_ns, JSI_MAJOR_SHARE);
+    jsi_bottleneck *found = add_measured(&in, JSI_FILE_IO, file_ns, JSI_MAJOR_SHARE);
     if (found) found->file = jsi_busiest_file(job, found->worst->rank, jsi_scope_span(job));
-    found = add(&in, measure(&in, JSI_SMALL_MESSAGES, small_call_ns),
-                lost_to(&in, JSI_CAUSE_BACKLOG, 0) + lost_to(&in, JSI_CAUSE_NETWORK, 0), JSI_MAJOR_SHARE);
+    found = add_measured(&in, JSI_SMALL_MESSAGES, small_call_ns, JSI_MAJOR_SHARE);
     if (found) name_small_calls(&in, found);
-    if (runtimes && strstr(runtimes, "openmp"))
-        add(&in, measure(&in, JSI_IDLE_THREADS, alone_ns), lost_to(&in, JSI_CAUSE_IMBALANCE, 0), JSI_DOMINANT_SHARE);
+    if (runtimes && strstr(runtimes, "openmp")) add_measured(&in, JSI_IDLE_THREADS, alone_ns, JSI_DOMINANT_SHARE);
     if (jsi_has_devices(job)) find_idle_device(&in);
     name_code(&in);
     JSI_SORT_WORST_FIRST(in.found, lost_ns);

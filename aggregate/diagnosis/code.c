@@ -50,10 +50,25 @@ static bool is_of_thread(int32_t thread, const jsi_sample *sample) {
            sample->thread == (uint32_t)(JSI_FIRST_OMP_SAMPLE_THREAD + thread);
 }
 
+static int against_span(const void *time_ns, const void *span) {
+    uint64_t at_ns = *(const uint64_t *)time_ns;
+    return (at_ns > ((const jsi_span *)span)->until_ns) - (at_ns < ((const jsi_span *)span)->from_ns);
+}
+
+/* An empty list stands for all times. */
+static bool lies_in(const span_list *spans, const jsi_sample *sample) {
+    return !spans->count || bsearch(&sample->time_ns, spans->items, spans->count, sizeof(jsi_span), against_span);
+}
+
+static int earliest_first(const void *a, const void *b) {
+    return JSI_ORDER(((const jsi_span *)a)->from_ns, ((const jsi_span *)b)->from_ns);
+}
+
 /* SOURCES for a sample that says nothing about the question. */
-static source source_of(const jsi_code_question *question, bool culprit, const jsi_record *record) {
+static source source_of(const jsi_code_question *question, bool culprit, const span_list *bursts,
+                        const jsi_record *record) {
     double time_ns = (double)record->sample.time_ns;
-    bool during = time_ns >= question->begin_ns && time_ns <= question->end_ns,
+    bool during = time_ns >= question->begin_ns && time_ns <= question->end_ns && lies_in(bursts, &record->sample),
          asleep = record->sample.flags & JSI_SAMPLE_BLOCKED;
     if (question->filter != JSI_WHEN_IN_FILES && asleep != (question->filter == JSI_WHEN_ASLEEP)) return SOURCES;
     if (question->filter == JSI_WHEN_ALONE && !(record->sample.flags & JSI_SAMPLE_MAIN)) return SOURCES;
@@ -89,11 +104,6 @@ static span_list spans_before(jsi_stream *stream, uint64_t site) {
     return spans;
 }
 
-static int against_span(const void *time_ns, const void *span) {
-    uint64_t at_ns = *(const uint64_t *)time_ns;
-    return (at_ns > ((const jsi_span *)span)->until_ns) - (at_ns < ((const jsi_span *)span)->from_ns);
-}
-
 static bool is_blameless(const jsi_job *job, const jsi_code_question *question, const span_list *spans,
                          const jsi_record *record, uint64_t path) {
     /* Only perf sees the kernel. */
@@ -101,18 +111,20 @@ static bool is_blameless(const jsi_job *job, const jsi_code_question *question, 
         return record->window.source == JSI_SOURCE_PERF && !(record->sample.flags & JSI_SAMPLE_KERNEL);
     if (question->filter == JSI_WHEN_IN_FILES) return !is_in_file_call(job, path);
     if (question->filter == JSI_WHEN_ALONE) return jsi_is_in_parallel_region(job, path);
-    return spans->count &&
-           !bsearch(&record->sample.time_ns, spans->items, spans->count, sizeof(jsi_span), against_span);
+    return !lies_in(spans, &record->sample);
 }
 
 static void sort_samples(jsi_stream *stream, const jsi_code_question *question, uint32_t number, jsi_table *out) {
     bool culprit = jsi_rank_set_has(&question->ranks, stream->rank->rank);
-    span_list spans = culprit && question->site ? spans_before(stream, question->site) : (span_list){0};
+    span_list spans = culprit && question->site ? spans_before(stream, question->site) : (span_list){0}, bursts = {0};
+    JSI_EACH (burst, question->bursts)
+        if (burst->rank == stream->rank->rank) JSI_PUSH(bursts, burst->span);
+    JSI_SORT(bursts, earliest_first);
     jsi_stream_rewind(stream, JSI_WANT(SAMPLE));
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         source from = record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)
                           ? SOURCES
-                          : source_of(question, culprit, record);
+                          : source_of(question, culprit, &bursts, record);
         if (from == SOURCES || (spans.count && record->sample.time_ns > record->window.events_end_ns)) continue;
         uint64_t path = jsi_stream_path_key(stream, record->sample.path);
         if (is_blameless(stream->job, question, &spans, record, path)) path = BLAMELESS;
@@ -121,6 +133,7 @@ static void sort_samples(jsi_stream *stream, const jsi_code_question *question, 
         jsi_table_add(out, &row, 1);
     }
     free(spans.items);
+    free(bursts.items);
 }
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
@@ -257,9 +270,11 @@ static jsi_code_question question_of(jsi_finding *finding) {
     double asleep_ns = jsi_clamp(lead->metrics.asleep_ns, 0, sampled_ns);
     bool sleeps =
         lead->symptom == JSI_SYMPTOM_SLEEP || (lead->symptom == JSI_SYMPTOM_COMMON && asleep_ns > sampled_ns / 2);
-    /* The samples between its bursts count too, and those of ranks that take turns. */
-    double diluted = jsi_episode_ns(lead) / lead->active_ns *
-                     (jsi_shows(lead, JSI_IN_TURNS) ? (double)jsi_rank_set_size(&finding->ranks) : 1);
+    /* Where its bursts are not known, the samples between them count too, and those of ranks that take turns. */
+    double diluted = finding->bursts.count
+                         ? 1
+                         : jsi_episode_ns(lead) / lead->active_ns *
+                               (jsi_shows(lead, JSI_IN_TURNS) ? (double)jsi_rank_set_size(&finding->ranks) : 1);
     double ordinary_ns = fmax((sleeps ? asleep_ns : sampled_ns - asleep_ns) - own_ns, 0);
     jsi_sample_filter filter = sleeps                               ? JSI_WHEN_ASLEEP
                                : lead->symptom == JSI_SYMPTOM_PAGES ? JSI_WHEN_FAULTING
@@ -272,7 +287,8 @@ static jsi_code_question question_of(jsi_finding *finding) {
                                filter,
                                jsi_shows(lead, JSI_SERIAL) ? lead->site : 0,
                                own_ns / (own_ns + diluted * ordinary_ns),
-                               .answer = &finding->code};
+                               .answer = &finding->code,
+                               .bursts = finding->bursts};
 }
 
 void jsi_find_code_of(const jsi_job *job, const jsi_peers *peers, jsi_findings *findings) {

@@ -22,6 +22,7 @@ typedef struct {
     uint64_t site;      /* 0, or the call that the extra time comes just before */
     double extra_share; /* of the time that the culprits' samples stand for */
     jsi_blamed_code *answer;
+    jsi_rank_bursts bursts; /* empty, or the only times in the span that count */
     double baseline_end_ns; /* 0, or the time after which other samples are no baseline */
 } jsi_code_question;
 

@@ -295,14 +295,15 @@ static double quantile_of(const jsi_profile *members, size_t count, const double
 }
 
 /* The lower median, so that half of the ranks may be slow. Where even that rank has clearly more to do than the
- * quickest eighth, most ranks are slow, and those few are the reference. */
+ * quickest eighth, and even work would gain something, most ranks are slow, and those few are the reference. */
 static void find_reference(jsi_role *role, const jsi_profile *members, size_t count) {
     role->has_reference = count > 1;
     if (!role->has_reference) return;
     jsi_profile *reference = &role->reference;
     double low = quantile_of(members, count, &members->baseline_share, JSI_BASELINE_QUANTILE);
-    bool most_are_slow =
-        role->key && quantile_of(members, count, &members->baseline_share, 0.5) > (1 + JSI_CLEAR_SHARE) * low;
+    double middle = quantile_of(members, count, &members->baseline_share, 0.5), mean = 0;
+    for (size_t i = 0; i < count; i++) mean += members[i].baseline_share / (double)count;
+    bool most_are_slow = role->key && middle > (1 + JSI_CLEAR_SHARE) * low && middle - mean > JSI_NOISE_SHARE;
     double share = most_are_slow ? JSI_BASELINE_QUANTILE : 0.5;
     reference->baseline_share = quantile_of(members, count, &members->baseline_share, share);
     reference->asleep_share = quantile_of(members, count, &members->asleep_share, share);

@@ -195,9 +195,13 @@ static double loss_alone_ns(const jsi_finding *finding, uint32_t rank_count) {
     return JSI_MIN(lead->own_loss_ns, JSI_MAX(finding->others_waited_ns, capacity_ns));
 }
 
+/* What is there throughout, or on all ranks, is part of the pace against which the others are measured. */
+static bool shares_its_cost(const jsi_finding *finding) {
+    return !jsi_shows(&finding->lead, JSI_PERSISTENT) && finding->lead.symptom != JSI_SYMPTOM_COMMON;
+}
+
 static bool goes_on_at(const jsi_finding *finding, double moment_ns) {
-    return !jsi_shows(&finding->lead, JSI_PERSISTENT) && finding->lead.begin_ns <= moment_ns &&
-           moment_ns < finding->lead.end_ns;
+    return shares_its_cost(finding) && finding->lead.begin_ns <= moment_ns && moment_ns < finding->lead.end_ns;
 }
 
 static double rate_of(const jsi_finding *finding) { return finding->lost_ns / jsi_episode_ns(&finding->lead); }
@@ -252,7 +256,7 @@ void jsi_share_costs(jsi_findings *findings) {
     qsort(cuts, 2 * count, sizeof *cuts, rising);
     for (size_t cut = 0; cut + 1 < 2 * count; cut++) share_span(findings, cuts[cut], cuts[cut + 1], shares_ns);
     for (size_t i = 0; i < count; i++)
-        if (!jsi_shows(&findings->items[i].lead, JSI_PERSISTENT)) findings->items[i].lost_ns = shares_ns[i];
+        if (shares_its_cost(&findings->items[i])) findings->items[i].lost_ns = shares_ns[i];
     free(cuts);
     free(shares_ns);
 }

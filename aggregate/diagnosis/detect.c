@@ -157,6 +157,8 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
                         .end_ns = end_of(in, first + count - 1),
                         .baseline_probe_ns = in->rank->baseline.core.probe_ns};
     for (const burst *each = first; each < first + count; each++) {
+        if (count <= JSI_MAX_KEPT_BURSTS)
+            made.spans[each - first] = (jsi_span){(uint64_t)begin_of(in, each), (uint64_t)end_of(in, each)};
         for (size_t at = each->first; at < each->end; at++) {
             made.active_ns += jsi_interval_ns(interval_at(in, at));
             jsi_excess_add(&made.excess, &in->rank->excess.items[at]);
@@ -168,7 +170,7 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
         if (symptom != JSI_SYMPTOM_COMMON || made.symptom == symptom) all_ns += made.excess.by_symptom[symptom];
         if (takes_in(&made, symptom)) made.excess_ns += made.excess.by_symptom[symptom];
     }
-    made.own_loss_ns = JSI_MIN(made.excess_ns, all_ns - JSI_MAX(made.excess.harmless_ns, 0));
+    made.own_loss_ns = JSI_MIN(made.excess_ns, all_ns - (is_inferred(in) ? JSI_MAX(made.excess.harmless_ns, 0) : 0));
     add_the_others(in, first, count, &made);
     return made;
 }

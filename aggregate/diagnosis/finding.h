@@ -42,6 +42,8 @@ typedef struct {
     double waited_ns; /* longer than at other times */
 } jsi_device_evidence;
 
+enum { JSI_MAX_KEPT_BURSTS = 16 };
+
 /* A time when one rank or thread was slower than it should have been. */
 typedef struct {
     uint32_t rank;
@@ -50,11 +52,12 @@ typedef struct {
     jsi_symptom symptom;
     uint32_t evidence, bursts;
     double begin_ns, end_ns;
-    double active_ns;     /* in the bursts */
-    double excess_ns;     /* of its own symptom, and of the lesser ones that go with it */
-    double own_loss_ns;   /* less the waiting that it saved itself */
-    double rejoined_ns;   /* the end of the first collective that could have felt it */
-    double ranks_at_once; /* the excess of all ranks during its bursts, over its own */
+    jsi_span spans[JSI_MAX_KEPT_BURSTS]; /* of its bursts, unless there are more */
+    double active_ns;                    /* in the bursts */
+    double excess_ns;                    /* of its own symptom, and of the lesser ones that go with it */
+    double own_loss_ns;                  /* less the waiting that it saved itself */
+    double rejoined_ns;                  /* the end of the first collective that could have felt it */
+    double ranks_at_once;                /* the excess of all ranks during its bursts, over its own */
     double backlog;
     jsi_excess excess;    /* summed over the bursts */
     jsi_interval metrics; /* likewise */
@@ -91,6 +94,13 @@ typedef struct {
     bool is_new;                  /* it hardly ran at other times or on other ranks */
 } jsi_blamed_code;
 
+typedef struct {
+    uint32_t rank;
+    jsi_span span;
+} jsi_rank_burst;
+
+typedef JSI_ARRAY(jsi_rank_burst) jsi_rank_bursts;
+
 /* One fault. Its sets belong to the job. */
 typedef struct {
     jsi_episode lead; /* the costliest, which gives the span and the evidence */
@@ -101,8 +111,9 @@ typedef struct {
     double lost_ns;
     double others_waited_ns;  /* longer than the lead; NAN where there are no others */
     const char *file, *mount; /* where it lay in calls on files, or null */
+    jsi_rank_bursts bursts;   /* of a fault that comes and goes; empty where they are too many */
     jsi_site_name source;     /* the call that makes a backlog */
-    bool can_end;             /* a standstill that is no hang */
+    bool is_standstill;       /* it goes on at the end of the data, and has only a span and a place */
 } jsi_finding;
 
 typedef JSI_ARRAY(jsi_finding) jsi_findings;

@@ -6,7 +6,7 @@ enum { MAX_FINDINGS = 100 };
 /* What no two episodes of one fault differ in. */
 enum { DEFINING_EVIDENCE = JSI_PERSISTENT | JSI_TENTATIVE | JSI_WAITED_FOR_DEVICE };
 
-typedef JSI_ARRAY(uint32_t) rank_list;
+typedef JSI_ARRAY(const jsi_episode *) member_list;
 
 static bool are_of_a_kind(const jsi_episode *a, const jsi_episode *b) {
     return (a->symptom == b->symptom || jsi_shows(a, JSI_WAITED_FOR_DEVICE)) &&
@@ -80,13 +80,13 @@ static void add_turn(jsi_episode *lead, const jsi_episode *other) {
 }
 
 /* False where the episode is a fault of its own. */
-static bool join(const jsi_episode *episode, jsi_findings *findings, rank_list *members) {
+static bool join(const jsi_episode *episode, jsi_findings *findings, member_list *members) {
     for (size_t i = 0; i < findings->count; i++) {
         jsi_episode *lead = &findings->items[i].lead;
         bool in_turn = take_turns(lead, episode);
         if (!in_turn && !are_at_once(lead, episode)) continue;
         if (in_turn) add_turn(lead, episode);
-        if (!only_felt_it(episode, lead)) JSI_PUSH(members[i], episode->rank);
+        if (!only_felt_it(episode, lead)) JSI_PUSH(members[i], episode);
         return true;
     }
     JSI_EACH (finding, *findings) {
@@ -101,7 +101,17 @@ static bool join(const jsi_episode *episode, jsi_findings *findings, rank_list *
     return false;
 }
 
-static int rising(const void *a, const void *b) { return JSI_ORDER(*(const uint32_t *)a, *(const uint32_t *)b); }
+static int by_rank(const void *a, const void *b) {
+    return JSI_ORDER((*(const jsi_episode *const *)a)->rank, (*(const jsi_episode *const *)b)->rank);
+}
+
+static void list_bursts(const jsi_job *job, const member_list *members, jsi_finding *finding) {
+    JSI_EACH (member, *members)
+        if (finding->lead.bursts == 1 || !(*member)->spans[0].until_ns) return;
+    JSI_EACH (member, *members)
+        for (uint32_t i = 0; i < (*member)->bursts; i++)
+            JSI_APPEND(job, finding->bursts, (jsi_rank_burst){(*member)->rank, (*member)->spans[i]});
+}
 
 /* Noise can cut the ranks' checkpoints into different episodes, which are then not one finding. */
 static bool is_on_most(const jsi_finding *finding, uint32_t rank_count) {
@@ -128,23 +138,55 @@ static void mark_recurring_pauses(jsi_findings *findings) {
 
 jsi_findings jsi_merge_episodes(const jsi_job *job, jsi_episodes *episodes, uint32_t rank_count, size_t *left_out) {
     jsi_findings findings = {0};
-    rank_list members[MAX_FINDINGS] = {0};
+    member_list members[MAX_FINDINGS] = {0};
     JSI_SORT(*episodes, costliest_first);
     JSI_EACH (episode, *episodes) {
         if (join(episode, &findings, members)) continue;
         *left_out += findings.count == MAX_FINDINGS;
         if (findings.count == MAX_FINDINGS) continue;
-        JSI_PUSH(members[findings.count], episode->rank);
+        JSI_PUSH(members[findings.count], episode);
         JSI_APPEND(job, findings, (jsi_finding){.lead = *episode});
     }
     for (size_t i = 0; i < findings.count; i++) {
         jsi_finding *finding = &findings.items[i];
-        JSI_SORT(members[i], rising);
-        JSI_EACH (rank, members[i]) jsi_add_rank(&finding->ranks, *rank);
+        JSI_SORT(members[i], by_rank);
+        JSI_EACH (member, members[i]) jsi_add_rank(&finding->ranks, (*member)->rank);
+        list_bursts(job, &members[i], finding);
         free(members[i].items);
         jsi_keep_ranks(job, finding->ranks);
         if (is_on_most(finding, rank_count)) finding->lead.evidence |= JSI_ON_MOST_RANKS;
     }
     mark_recurring_pauses(&findings);
     return findings;
+}
+
+static bool is_slow_core_of(const jsi_job *job, const jsi_finding *finding, uint32_t host) {
+    bool on_host = finding->cause == JSI_CAUSE_SLOW_CPU && !jsi_shows(&finding->lead, JSI_PERSISTENT);
+    JSI_EACH_RANK (rank, finding->ranks) on_host = on_host && jsi_job_rank(job, rank)->host == host;
+    return on_host;
+}
+
+void jsi_merge_slow_cores(const jsi_job *job, jsi_findings *findings) {
+    JSI_EACH (into, *findings) {
+        jsi_episode *lead = &into->lead;
+        uint32_t host = jsi_job_rank(job, lead->rank)->host;
+        double rate = jsi_episode_rate(lead);
+        for (jsi_finding *more = into + 1; more < findings->items + findings->count; more++) {
+            if (!is_slow_core_of(job, into, host) || !is_slow_core_of(job, more, host) ||
+                !jsi_are_alike(rate, jsi_episode_rate(&more->lead)))
+                continue;
+            into->ranks = jsi_join_ranks(job, &into->ranks, &more->ranks);
+            into->delayed = jsi_join_ranks(job, &into->delayed, &more->delayed);
+            into->lost_ns += more->lost_ns;
+            lead->begin_ns = fmin(lead->begin_ns, more->lead.begin_ns);
+            lead->end_ns = fmax(lead->end_ns, more->lead.end_ns);
+            lead->bursts += more->lead.bursts;
+            more->cause = JSI_CAUSE_NONE;
+        }
+        jsi_rank_set waited = {0};
+        JSI_EACH_RANK (rank, into->delayed)
+            if (!jsi_rank_set_has(&into->ranks, rank)) jsi_add_rank(&waited, rank);
+        into->delayed = jsi_keep_ranks(job, waited);
+    }
+    JSI_KEEP_IF(finding, *findings, finding->cause != JSI_CAUSE_NONE);
 }

@@ -28,4 +28,7 @@ const jsi_rank_snapshot *jsi_state_of(const jsi_job *job, const jsi_states *stat
  * where it is not known. */
 uint64_t jsi_snapshot_path(const jsi_job *job, const jsi_rank_snapshot *rank);
 
-static inline bool jsi_is_waiting(const jsi_rank_snapshot *rank) { return rank->live && rank->state.in_call; }
+/* In a call, or for the thread that makes its calls. */
+static inline bool jsi_is_waiting(const jsi_rank_snapshot *rank) {
+    return rank->live && (rank->state.in_call || (rank->state.calls_go_on && rank->state.awaits_thread));
+}

@@ -111,10 +111,11 @@ const jsi_status *jsi_find_status(const jsi_job *job, jsi_extent extent) {
     jsi_status *status = JSI_RESULT(job, jsi_status);
     *status = (jsi_status){snapshot.state,
                            (double)job->until_ns,
-                           snapshot.state == JSI_HUNG ? (double)snapshot.still_since_ns : NAN,
+                           jsi_stands_still(snapshot.state) ? (double)snapshot.still_since_ns : NAN,
                            snapshot.blame.suspects,
                            snapshot.blame.origins,
                            snapshot.blame.suspicion,
+                           snapshot.blame.is_ahead,
                            .first_failure = first_failure(job, &snapshot)};
     JSI_EACH_RANK (rank, status->origins)
         if (status->per_origin.count < MAX_ORIGIN_ROWS)

@@ -46,6 +46,7 @@ typedef struct {
     double time_ns, hung_since_ns;
     jsi_rank_set suspects, origins;
     jsi_suspicion suspicion;
+    bool is_ahead;
     JSI_ARRAY(jsi_rank_status) per_origin, per_rank;
     const jsi_rank_status *first_failure; /* the first to abort or to get a signal, or null */
     JSI_ARRAY(jsi_status_group) groups;

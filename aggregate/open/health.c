@@ -1,8 +1,9 @@
-
 #include "aggregate/open/health.h"
 
 #include "aggregate/run/engine.h"
 #include "aggregate/symbols/symbols.h"
+#include "base/text.h"
+#include "settings/settings.h"
 
 static void read_through(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)out;
@@ -68,11 +69,24 @@ static int by_loss_text_and_rank(const void *left, const void *right) {
     return a->text != b->text ? JSI_ORDER(a->text, b->text) : JSI_ORDER(a->rank, b->rank);
 }
 
+/* Thinning is how the defaults keep to their budget. It is news only to those who asked for something else. */
+static bool is_expected(const jsi_job *job, jsi_warning_kind kind) {
+    static const jsi_option_id options[] = {JSI_OPTION_WINDOW, JSI_OPTION_BUDGET, JSI_OPTION_BACKTRACE,
+                                            JSI_OPTION_MAX_SIZE, JSI_OPTION_PERIOD};
+    bool expected = kind == JSI_WARN_TIMING_THINNED || kind == JSI_WARN_DETAIL_THINNED;
+    for (size_t i = 0; expected && i < JSI_COUNT(options); i++) {
+        const char *text = jsi_job_attribute(job, jsi_options[options[i]].flag);
+        expected = text && jsi_is_word(text, jsi_options[options[i]].fallback);
+    }
+    return expected;
+}
+
 static void warn_of_remarks(const jsi_job *job) {
     jsi_table *remarks = &job->work->remarks;
     jsi_table_sort(remarks, by_loss_text_and_rank);
     jsi_rank_set ranks = {0};
     JSI_EACH_ROW (jsi_remark, remark, *remarks) {
+        if (is_expected(job, remark->kind)) continue;
         jsi_add_rank(&ranks, remark->rank);
         bool is_last = remark == jsi_table_at(remarks, remarks->count - 1);
         if (!is_last && remark[1].kind == remark->kind && remark[1].text == remark->text) continue;

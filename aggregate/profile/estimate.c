@@ -84,7 +84,7 @@ static void tally_rank(jsi_stream *stream, jsi_table *out, const void *context) 
     const jsi_member *member = jsi_member_of(context, stream->rank->rank);
     jsi_table known = JSI_KEYED(resolved_path, jsi_keep_first);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        if (!jsi_is_planned_sample(record)) continue;
+        if (!jsi_is_sample_of(record, ((const jsi_grouping *)context)->reason)) continue;
         bool on_main = record->sample.flags & JSI_SAMPLE_MAIN, in_mpi = record->sample.flags & JSI_SAMPLE_IN_MPI;
         /* The main thread's total leaves out MPI. The other threads' includes it, so there it must keep its share. */
         if (on_main && in_mpi) continue;
@@ -167,7 +167,7 @@ static const jsi_group *group_of(const jsi_estimate *estimate, uint64_t stratum)
 }
 
 static double exact_ns(const jsi_estimate *estimate, uint64_t stratum) {
-    return group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS];
+    return group_of(estimate, stratum)->covered_ns[stratum % JSI_THREAD_KINDS];
 }
 
 static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
@@ -185,9 +185,11 @@ static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
         estimate->samples += part->samples;
         add_variances(self, part, whole, group_of(estimate, part->stratum), total_ns * total_ns);
     }
-    for (uint64_t stratum = 0; stratum < JSI_THREAD_KINDS * estimate->grouping.groups.count; stratum++)
-        *(jsi_table_find(&tables[STRATA], stratum) ? &estimate->observed_ns : &estimate->unobserved_ns) +=
-            exact_ns(estimate, stratum);
+    for (uint64_t stratum = 0; stratum < JSI_THREAD_KINDS * estimate->grouping.groups.count; stratum++) {
+        double observed_ns = jsi_table_find(&tables[STRATA], stratum) ? exact_ns(estimate, stratum) : 0;
+        estimate->observed_ns += observed_ns;
+        estimate->unobserved_ns += group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS] - observed_ns;
+    }
 }
 
 void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate) {

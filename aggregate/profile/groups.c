@@ -37,12 +37,15 @@ static void describe_rank(jsi_stream *stream, jsi_table *out, const void *contex
     (void)context;
     jsi_member member = {.rank = stream->rank->rank, .begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
     jsi_table edges = JSI_KEYED(edge_row, jsi_keep_first);
+    double slow_ns = 0;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        if (record->type == JSI_RECORD_EPOCH) {
-            add_epoch(&member, &edges, &record->epoch);
-        } else if (jsi_is_planned_sample(record)) {
-            add_sample(&member, record);
-        }
+        const jsi_epoch *epoch = &record->epoch;
+        if (record->type == JSI_RECORD_EPOCH) add_epoch(&member, &edges, epoch);
+        if (record->type == JSI_RECORD_EPOCH && epoch->flags & (JSI_EPOCH_PROMOTED | JSI_EPOCH_UNUSUAL))
+            slow_ns += (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
+        if (jsi_is_sample_of(record, JSI_WINDOW_PLANNED)) add_sample(&member, record);
+        if (jsi_is_sample_of(record, JSI_WINDOW_PROMOTED) && !(record->sample.flags & JSI_SAMPLE_IN_MPI))
+            member.promoted_ns = slow_ns;
     }
     JSI_EACH_ROW (edge_row, edge, edges)
         jsi_behaviour_add(&member.behaviour, jsi_stream_edge_key(stream, &edge->first), edge->compute_ns);
@@ -95,14 +98,19 @@ static double surplus_of(const jsi_behaviour *mean, const double *sampled_sum, d
     return total > 0 ? surplus / total : 0;
 }
 
-static void describe_group(jsi_group *group, uint32_t number, const jsi_table *members) {
+static void describe_group(jsi_group *group, uint32_t number, const jsi_grouping *grouping) {
+    const jsi_table *members = &grouping->members;
     jsi_member all = {.begin_ns = UINT64_MAX, .seen_from_ns = UINT64_MAX};
     double count = 0, sum[JSI_BEHAVIOUR_PARTS] = {0}, sampled_sum[JSI_BEHAVIOUR_PARTS] = {0}, squares = 0;
     JSI_EACH_ROW (jsi_member, member, *members) {
         if (member->group != number) continue;
         count++;
         jsi_add_rank(&group->ranks, member->rank);
-        for (int i = 0; i < JSI_THREAD_KINDS; i++) group->busy_ns[i] += member->busy_ns[i];
+        double covered = grouping->reason == JSI_WINDOW_PLANNED
+                             ? 1
+                             : fmin(member->promoted_ns / fmax(member->busy_ns[JSI_MAIN_THREAD], 1), 1);
+        for (int i = 0; i < JSI_THREAD_KINDS; i++)
+            group->busy_ns[i] += member->busy_ns[i], group->covered_ns[i] += covered * member->busy_ns[i];
         for (int i = 0; i < JSI_BEHAVIOUR_PARTS; i++) sum[i] += member->behaviour.part[i];
         if (!member->sampled) continue;
         jsi_add_rank(&group->sampled, member->rank);
@@ -118,7 +126,9 @@ static void describe_group(jsi_group *group, uint32_t number, const jsi_table *m
         if (member->group == number) squares += pow(jsi_behaviour_distance(&all.behaviour, &member->behaviour), 2);
     group->spread = sqrt(squares / fmax(count, 1));
     group->surplus = surplus_of(&all.behaviour, sampled_sum, all.ordinal);
-    if (all.end_ns > all.begin_ns)
+    if (grouping->reason == JSI_WINDOW_PROMOTED)
+        group->coverage = 1;
+    else if (all.end_ns > all.begin_ns)
         group->coverage =
             jsi_overlap((double)all.begin_ns, (double)all.end_ns, (double)all.seen_from_ns, (double)all.seen_until_ns) /
             (double)(all.end_ns - all.begin_ns);
@@ -139,10 +149,14 @@ void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
         member->busy_ns[JSI_MAIN_THREAD] = member->wall_ns - fmax(jsi_total_mpi_ns(totals), 0);
         member->busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(totals, JSI_OTHER_CPU_NS), 0);
     }
+    bool has_planned = !job->scope->ranks.count;
+    JSI_EACH_ROW (jsi_member, member, grouping->members) has_planned |= member->sampled;
+    JSI_EACH_ROW (jsi_member, member, grouping->members)
+        if (!has_planned && member->promoted_ns > 0) member->sampled = true, grouping->reason = JSI_WINDOW_PROMOTED;
     size_t count = assign_groups(&grouping->members);
     jsi_need(JSI_RESERVE(grouping->groups, count));
     grouping->groups.count = count;
-    for (uint32_t i = 0; i < count; i++) describe_group(&grouping->groups.items[i], i, &grouping->members);
+    for (uint32_t i = 0; i < count; i++) describe_group(&grouping->groups.items[i], i, grouping);
 }
 
 void jsi_grouping_free(jsi_grouping *grouping) {

@@ -112,8 +112,12 @@ const jsi_hotspots *jsi_find_hotspots(const jsi_job *job) {
     list_lines(&sums);
 
     jsi_hotspots *hotspots = JSI_RESULT(job, jsi_hotspots);
-    *hotspots = (jsi_hotspots){mpi_ns + estimate.observed_ns + estimate.unobserved_ns, mpi_ns, estimate.observed_ns,
-                               estimate.unobserved_ns, .samples = estimate.samples};
+    *hotspots = (jsi_hotspots){mpi_ns + estimate.observed_ns + estimate.unobserved_ns,
+                               mpi_ns,
+                               estimate.observed_ns,
+                               estimate.unobserved_ns,
+                               estimate.samples,
+                               .only_while_slow = estimate.grouping.reason == JSI_WINDOW_PROMOTED};
     JSI_TAKE_ROWS(job, hotspots->functions, sums.functions);
     JSI_EACH (function, hotspots->functions) add_interval(function, &estimate, hotspots->time_ns);
     JSI_SORT_WORST_FIRST(hotspots->functions, total_ns);

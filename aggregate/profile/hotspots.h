@@ -28,6 +28,7 @@ typedef struct {
 typedef struct {
     double time_ns, mpi_ns, observed_ns, unobserved_ns;
     uint64_t samples;
+    bool only_while_slow; /* the samples are those of promotions */
     JSI_ARRAY(jsi_hot_function) functions;
     JSI_ARRAY(jsi_hot_group) groups;
 } jsi_hotspots;

@@ -15,10 +15,15 @@ jsi_rank_set jsi_keep_ranks(const jsi_job *job, jsi_rank_set ranks) {
     return ranks;
 }
 
+jsi_rank_set jsi_join_ranks(const jsi_job *job, const jsi_rank_set *a, const jsi_rank_set *b) {
+    jsi_rank_set both = {0};
+    JSI_EACH (range, *a) jsi_need(jsi_rank_set_add(&both, range->first, range->last));
+    JSI_EACH (range, *b) jsi_need(jsi_rank_set_add(&both, range->first, range->last));
+    return jsi_keep_ranks(job, both);
+}
+
 jsi_rank_set jsi_copy_ranks(const jsi_job *job, const jsi_rank_set *ranks) {
-    jsi_rank_set copy = {0};
-    JSI_EACH (range, *ranks) JSI_APPEND(job, copy, *range);
-    return copy;
+    return jsi_join_ranks(job, ranks, &(jsi_rank_set){0});
 }
 
 void *jsi_take_rows(const jsi_job *job, jsi_table *table) {

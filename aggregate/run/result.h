@@ -32,6 +32,7 @@ void *jsi_keep(const jsi_job *job, void *block);
 jsi_rank_set jsi_keep_ranks(const jsi_job *job, jsi_rank_set ranks);
 
 jsi_rank_set jsi_copy_ranks(const jsi_job *job, const jsi_rank_set *ranks);
+jsi_rank_set jsi_join_ranks(const jsi_job *job, const jsi_rank_set *a, const jsi_rank_set *b);
 
 #define JSI_RESULT(job, type) ((type *)jsi_keep(job, JSI_NEW(type, 1)))
 

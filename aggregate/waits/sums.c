@@ -27,7 +27,8 @@ typedef struct {
 
 static int longest_first(const void *left, const void *right) {
     const jsi_wait *a = left, *b = right;
-    return a->time_ns != b->time_ns ? JSI_ORDER(b->time_ns, a->time_ns) : JSI_ORDER(a->key, b->key);
+    if (a->time_ns != b->time_ns) return JSI_ORDER(b->time_ns, a->time_ns);
+    return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->key, b->key);
 }
 
 static void drop_short_waits(summing *work) {

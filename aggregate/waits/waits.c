@@ -1,5 +1,6 @@
 #include "aggregate/waits/waits.h"
 
+#include "aggregate/waits/open_calls.h"
 #include "aggregate/waits/traced.h"
 #include "aggregate/waits/untraced.h"
 
@@ -147,6 +148,7 @@ const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_error
             drop_path_across_stops(job, &coverage, &found);
         else
             jsi_estimate_waits(job, &found);
+        jsi_add_open_waits(job, &found);
         double all_ns = 0;
         JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks)
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;

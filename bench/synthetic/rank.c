@@ -54,6 +54,7 @@ static void write_names(player *rank) {
     for (unsigned i = 0; i < JSI_OPTION_COUNT; i++)
         jsi_write_attribute(&out->names, jsi_options[i].flag,
                             jsi_option_text(rank->job->options, i, rank->timeline->settings.full));
+    if (rank->job->crowding > 0) jsi_write_attribute(&out->names, JSI_KEY_CPUS, "0");
     if (rank->job->counts_instructions) jsi_write_attribute(&out->names, JSI_KEY_COUNTER "0", "PAPI_TOT_INS");
     uint32_t top = jsi_hand_frame(out, JSI_PATH_WHOLE, synthetic_main);
     rank->paths[UPDATE] = jsi_hand_frame(out, top, synthetic_update);

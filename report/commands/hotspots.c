@@ -19,7 +19,7 @@ static json_t *function_fields(const jsi_hot_function *function) {
 
 static void describe(json_t *out, const void *result) {
     const jsi_hotspots *all = result;
-    JSI_FIELDS(out, all, time_ns, mpi_ns, observed_ns, unobserved_ns, samples);
+    JSI_FIELDS(out, all, time_ns, mpi_ns, observed_ns, unobserved_ns, samples, only_while_slow);
     JSI_PUT(out, "functions", JSI_ROWS(function, all->functions, function_fields(function)));
     JSI_PUT(out, "groups", JSI_ROWS(group, all->groups, JSI_OBJECT(group, ranks, sampled_ranks, observed, compute_ns)));
 }
@@ -58,6 +58,9 @@ static void print_lead(FILE *out, const void *result) {
                 COUNTED(all->samples, "sample"));
     else
         fputs("No stack samples show these ranks outside MPI at these times.\n", out);
+    if (all->only_while_slow)
+        fputs("These ranks were sampled only while they were slow, so the functions stand for those times alone.\n",
+              out);
     if (misses_much(all))
         fprintf(out, "Not observed: %s of the time, which no sampled rank or thread stands for.\n",
                 SHARE(all->unobserved_ns / all->time_ns));

@@ -49,6 +49,7 @@ static void describe(json_t *out, const void *result) {
     JSI_FIELDS(out, status, time_ns, hung_since_ns, suspects);
     JSI_PUT(out, "suspicion", status->suspects.count ? suspicions[status->suspicion] : NULL);
     JSI_FIELDS(out, status, origins);
+    JSI_PUT(out, "ahead", status->is_ahead ? status->suspects : (jsi_rank_set){0});
     JSI_PUT(out, "per_origin", JSI_ROWS(rank, status->per_origin, rank_fields(rank)));
     JSI_PUT(out, "first_failure", status->first_failure ? rank_fields(status->first_failure) : NULL);
     JSI_PUT(out, "groups", JSI_ROWS(group, status->groups, group_fields(group)));
@@ -95,8 +96,8 @@ static void print_standstill(FILE *out, const jsi_status *status) {
     if (!status->origins.count)
         fputs("No rank is waited for in particular.\n", out);
     else if (status->suspicion == JSI_MISMATCHED_COLLECTIVES)
-        fprintf(out, "The collectives are mismatched: %s %s ahead, in another one than the rest.\n",
-                RANKS(status->suspects), jsi_rank_set_size(&status->suspects) == 1 ? "is" : "are");
+        fprintf(out, "The collectives are mismatched: %s %s %sin another one than the rest.\n", RANKS(status->suspects),
+                jsi_rank_set_size(&status->suspects) == 1 ? "is" : "are", status->is_ahead ? "ahead, " : "");
     else
         fprintf(out, "%s %s.\n",
                 status->suspicion == JSI_IN_CYCLE ? "There is a cycle of waits through" : "It waits for",

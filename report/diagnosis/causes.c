@@ -61,6 +61,9 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
                *s = one ? "" : "s";
     const char *turns = jsi_shows(lead, JSI_IN_TURNS) && !one ? " in turns" : "";
     jsi_cell place = jsi_as_place(finding->code.frame);
+    if (finding->is_standstill)
+        return jsi_phrase("the job %s, waiting for %s%s", finding->cause == JSI_CAUSE_HANG ? "hung" : "stalled",
+                          one ? "it" : "them", place.text);
     switch (finding->cause) {
     case JSI_CAUSE_SLOW_CODE:
         return jsi_phrase("%s %s%s%s", it, shows_more_work(finding) ? "did more work" : "computed longer", turns,
@@ -85,9 +88,6 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
         return jsi_phrase("kernel %.200s took %.1f times as long on %s device%s",
                           jsi_job_text(job, lead->device.kernel), lead->device.launch_ns / lead->device.baseline_ns,
                           its, s);
-    case JSI_CAUSE_HANG:
-        return jsi_phrase("the job %s, waiting for %s%s", finding->can_end ? "stalled" : "hung", one ? "it" : "them",
-                          place.text);
     default:
         if (lead->symptom == JSI_SYMPTOM_TRANSFER)
             return jsi_phrase("%s MPI calls took longer, for no reason that was recorded", its);
@@ -232,6 +232,7 @@ static void add_standstill(const jsi_job *job, const jsi_finding *finding, jsi_l
 
 static const char *advice_on(const jsi_job *job, const jsi_finding *finding) {
     const jsi_episode *lead = &finding->lead;
+    if (finding->is_standstill) return causes[JSI_CAUSE_HANG].advice;
     if (jsi_is_halt(lead))
         return "Find what stopped the process: a signal, a debugger, a batch system that suspends jobs, or a paused "
                "virtual machine.";
@@ -260,7 +261,7 @@ jsi_statement jsi_word_anomaly(const jsi_job *job, const jsi_finding *finding) {
     jsi_statement made = jsi_begin_statement(job, causes[finding->cause].name, finding->ranks, finding->lost_ns);
     made.headline = headline_of(job, finding, &made);
     made.advice = advice_on(job, finding);
-    if (finding->cause == JSI_CAUSE_HANG) return add_standstill(job, finding, &made.evidence), made;
+    if (finding->is_standstill) return add_standstill(job, finding, &made.evidence), made;
     add_excess(job, &finding->lead, &made.evidence);
     if (finding->cause == JSI_CAUSE_DEVICE)
         add_device(job, &finding->lead, &made.evidence);

@@ -9,7 +9,7 @@ jsi_statements jsi_word_findings(const jsi_anomalies *found, size_t max_count) {
     for (size_t a = 0, b = 0; a + b < JSI_MIN(max_count, found->anomalies.count + found->bottlenecks.count);) {
         bool anomaly_first =
             b == found->bottlenecks.count ||
-            (a < found->anomalies.count && (found->anomalies.items[a].cause == JSI_CAUSE_HANG ||
+            (a < found->anomalies.count && (found->anomalies.items[a].is_standstill ||
                                             found->anomalies.items[a].lost_ns >= found->bottlenecks.items[b].lost_ns));
         jsi_statement next = anomaly_first ? jsi_word_anomaly(found->job, &found->anomalies.items[a++])
                                            : jsi_word_bottleneck(found->job, &found->bottlenecks.items[b++]);

@@ -97,12 +97,12 @@ static void follow_main_thread(jsi_progress *progress, const jsi_tally *tally, j
     progress->main_sleeps = jsi_number_after(status, "\nvoluntary_ctxt_switches:");
     progress->main_worked_at_ns = epoch->end_ns;
     if (before) epoch->metrics[JSI_WORK_STEPS] = jsi_minus_or_zero(progress->main_sleeps, before);
-    progress->main_working_epochs += epoch->metrics[JSI_WORK_STEPS] > 0;
+    if (epoch->metrics[JSI_WORK_STEPS]) progress->main_working_epochs++, progress->main_stepped_at_ns = epoch->end_ns;
 }
 
-/* Calls that go on are no progress if all that they did was to serve a thread that has stopped. */
+/* Calls that go on are no progress if all that they did was to serve a thread that ends no step. */
 static bool main_has_stopped(const jsi_progress *progress, uint64_t now_ns) {
-    return progress->main_working_epochs >= MIN_WORKING_EPOCHS && now_ns > progress->main_worked_at_ns + STANDING_NS;
+    return progress->main_working_epochs >= MIN_WORKING_EPOCHS && now_ns > progress->main_stepped_at_ns + STANDING_NS;
 }
 
 void jsi_progress_update(jsi_progress *progress, const jsi_tally *tally, jsi_threads *threads, jsi_epoch *epoch) {
@@ -138,9 +138,12 @@ void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally,
     state->idle_ns = jsi_minus_or_zero(state->time_ns, JSI_MAX(progress->worked_at_ns, jsi_region_began_ns()));
     if (thread && !describe_call(tally, thread, state)) state->communicator = state->awaited_count = 0;
     if (main_has_stopped(progress, state->time_ns)) {
-        uint64_t still_ns = state->time_ns - progress->main_worked_at_ns;
-        *state = (jsi_state){state->time_ns,      state->ending,      state->ending_code,
-                             .calls_go_on = true, .for_ns = still_ns, .idle_ns = still_ns};
+        *state = (jsi_state){state->time_ns,
+                             state->ending,
+                             state->ending_code,
+                             .calls_go_on = true,
+                             .for_ns = state->time_ns - progress->main_stepped_at_ns,
+                             .idle_ns = state->time_ns - progress->main_worked_at_ns};
     }
     if (state->in_call || state->for_ns < STANDING_NS) return;
     jsi_sleep sleep = jsi_sleep_of(jsi_self.main_thread);

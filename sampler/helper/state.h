@@ -11,7 +11,7 @@ typedef struct {
     uint64_t looked_at_ns;  /* for work that no metric shows */
     double asleep_in_calls; /* the share of looks that found the main thread asleep in MPI */
     /* Where another thread makes the calls. */
-    uint64_t main_sleeps, main_worked_at_ns;
+    uint64_t main_sleeps, main_worked_at_ns, main_stepped_at_ns;
     uint32_t main_working_epochs;
 } jsi_progress;
 

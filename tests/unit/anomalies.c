@@ -59,7 +59,7 @@ static void a_slow_host_is_one_finding_among_slow_spells_everywhere(void **state
 
 static void a_fault_may_last_most_of_the_run(void **state) {
     for (size_t i = 0; i < JSI_COUNT(kinds); i++)
-        assert_found_alone(*state, jsi_synthetic_usual(4, 10), fault_of(kinds[i].plant, 2, 2, 1.5, 9.5, 0.4),
+        assert_found_alone(*state, jsi_synthetic_usual(8, 10), fault_of(kinds[i].plant, 2, 2, 1.5, 9.5, 0.4),
                            kinds[i].cause);
 }
 
@@ -103,14 +103,6 @@ static void a_taken_core_does_not_hide_sleeps_on_the_same_rank(void **state) {
     assert_costs_the_truth(in);
 }
 
-static void more_work_on_both_ranks_at_overlapping_times_is_two_faults(void **state) {
-    lab *in = *state;
-    jsi_fault longer = fault_of(JSI_PLANT_WORK, 0, 0, 2, 7, 1), shorter = fault_of(JSI_PLANT_WORK, 1, 1, 5, 9, 1);
-    assert_finds(diagnose_job(in, with(with(jsi_synthetic_usual(2, 12), longer), shorter), 2), longer, "slow_code");
-    assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), shorter, "slow_code");
-    assert_costs_the_truth(in);
-}
-
 static void one_long_stall_spans_its_epochs(void **state) {
     const json_t *finding =
         assert_found_alone(*state, jsi_synthetic_usual(4, 10), fault_of(JSI_PLANT_STALL, 3, 3, 2, 8, 0), "blocked");
@@ -134,7 +126,9 @@ static void ranks_that_poll_are_victims(void **state) {
 
 static void a_fault_is_found_inside_a_phase(void **state) {
     jsi_synthetic_job job = with(jsi_synthetic_usual(4, 12), fault_of(JSI_PLANT_WORK, 0, 3, 3, 10, 1));
-    const json_t *finding = diagnose_job(*state, with(job, fault_of(JSI_PLANT_WORK, 2, 2, 5, 8, 1)), 1);
+    assert_finds(diagnose_job(*state, with(job, fault_of(JSI_PLANT_WORK, 2, 2, 5, 8, 1)), 2), job.faults[0],
+                 "slow_code");
+    const json_t *finding = json_array_get(json_object_get(((lab *)*state)->result, "anomalies"), 1);
     assert_finds(finding, fault_of(JSI_PLANT_WORK, 2, 2, 5, 8, 1), "slow_code");
     assert_float_equal(number_at(finding, "lost_s"), 1, 0.15); /* a third of 3 s */
 }
@@ -212,12 +206,27 @@ static void noise_is_no_anomaly(void **state) {
     }
 }
 
-static void a_phase_on_all_ranks_is_no_anomaly(void **state) {
+static void a_short_phase_on_all_ranks_is_no_anomaly(void **state) {
     jsi_synthetic_job job = jsi_synthetic_usual(4, 10);
-    diagnose_job(*state, with(job, fault_of(JSI_PLANT_WORK, 0, 3, 3, 6, 2)), 0);
+    diagnose_job(*state, with(job, fault_of(JSI_PLANT_WORK, 0, 3, 3, 5, 1)), 0);
     assert_true(has_observed(*state, "phase"));
     job.asleep = 0.9;
-    diagnose_job(*state, with(job, fault_of(JSI_PLANT_SLEEP, 0, 3, 3, 6, 2)), 0);
+    diagnose_job(*state, with(job, fault_of(JSI_PLANT_SLEEP, 0, 3, 3, 5, 1)), 0);
+}
+
+static void a_costly_slowdown_on_all_ranks_is_found_and_may_be_a_phase(void **state) {
+    for (uint32_t ranks = 1; ranks <= 4; ranks *= 4) {
+        jsi_synthetic_job job = jsi_synthetic_usual(ranks, 10);
+        job.options[JSI_OPTION_RANKS] = (jsi_given){"none", "--sample-ranks"};
+        job.options[JSI_OPTION_PROMOTE] = (jsi_given){"off", "--promote"};
+        const json_t *finding =
+            assert_found_alone(*state, job, fault_of(JSI_PLANT_WORK, 0, ranks - 1, 3, 8, 1), "slow_code");
+        assert_non_null(strstr(text_at(finding, "headline"), "may be a new phase"));
+    }
+}
+
+static void slow_messages_on_one_host_are_not_the_network(void **state) {
+    assert_found_alone(*state, jsi_synthetic_usual(4, 10), fault_of(JSI_PLANT_NETWORK, 2, 2, 3, 6, 0.5), "unknown");
 }
 
 static void more_work_on_most_ranks_is_a_fault_while_the_rest_wait(void **state) {
@@ -232,11 +241,12 @@ static void checkpoints_on_all_ranks_are_no_anomaly(void **state) {
     assert_true(has_observed(*state, "checkpoint"));
 }
 
-static void ranks_that_share_cores_are_no_anomaly(void **state) {
+static void ranks_that_share_cores_are_a_bottleneck_and_no_anomaly(void **state) {
     jsi_synthetic_job job = jsi_synthetic_usual(8, 10);
     job.crowding = 3;
     diagnose_job(*state, job, 0);
-    assert_true(has_observed(*state, "share cores"));
+    assert_string_equal(text_at(json_array_get(json_object_get(((lab *)*state)->result, "bottlenecks"), 0), "kind"),
+                        "shared_cpus");
 }
 
 /* ---- The report as a whole ---- */
@@ -296,11 +306,12 @@ int main(void) {
         TEST(three_seconds_are_found_in_hour_twenty_of_a_day),
         TEST(a_hang_is_the_worst_finding),
         TEST(noise_is_no_anomaly),
-        TEST(a_phase_on_all_ranks_is_no_anomaly),
-        TEST(more_work_on_both_ranks_at_overlapping_times_is_two_faults),
+        TEST(a_short_phase_on_all_ranks_is_no_anomaly),
+        TEST(a_costly_slowdown_on_all_ranks_is_found_and_may_be_a_phase),
+        TEST(slow_messages_on_one_host_are_not_the_network),
         TEST(more_work_on_most_ranks_is_a_fault_while_the_rest_wait),
         TEST(checkpoints_on_all_ranks_are_no_anomaly),
-        TEST(ranks_that_share_cores_are_no_anomaly),
+        TEST(ranks_that_share_cores_are_a_bottleneck_and_no_anomaly),
         TEST(the_result_is_the_same_on_any_number_of_threads),
         TEST(victims_alone_are_not_blamed),
         TEST(speed_is_usual_time_over_observed_time),

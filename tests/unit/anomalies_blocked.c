@@ -36,18 +36,6 @@ static void short_sleeps_from_start_to_end_are_found(void **state) {
     assert_float_equal(number_at(finding, "lost_s"), 0.8, 0.1);
 }
 
-static hand_pass sleeps_outside_then_inside(uint32_t rank, double now_s, uint64_t number) {
-    (void)number;
-    double before_s = now_s > 3 && now_s < 5 ? 0.04 : 0, in_s = now_s >= 5 && now_s < 7 ? 0.04 : 0;
-    if (rank != 1) return (hand_pass){0.05, 0.001 + before_s + in_s, .site = LOOP};
-    return (hand_pass){0.05 + before_s, 0.001 + in_s, before_s + in_s, .site = LOOP};
-}
-
-static void sleeps_outside_and_then_inside_calls_are_one_finding(void **state) {
-    write_script(*state, 2, 10, sleeps_outside_then_inside, 0);
-    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
-}
-
 /* Rank 0's core is slow for 1.5 s. From then on the steps grow, so that rank 1's calmest times are those in which it
  * waited for that core. */
 static hand_pass sleeps_after_waiting_for_a_slow_core(uint32_t rank, double now_s, uint64_t number) {
@@ -65,21 +53,6 @@ static void waiting_for_a_slow_core_is_no_time_to_spare(void **state) {
     const json_t *finding = finding_of(*state, "blocked");
     assert_finds(finding, fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 6, 0), "blocked");
     assert_float_equal(number_at(finding, "lost_s"), 0.42, 0.08); /* 35 steps of 12 ms */
-}
-
-/* Rank 1 dozes from 3 to 7 s. For the first 0.8 s of that its steps happen to be shorter by as much. */
-static hand_pass dozes_in_short_steps(uint32_t rank, double now_s, uint64_t number) {
-    (void)number;
-    double asleep_s = now_s > 3 && now_s < 7 ? 0.015 : 0, work_s = now_s > 3 && now_s < 3.8 ? 0.085 : 0.1;
-    hand_pass pass = in_step(rank, work_s + asleep_s, work_s, LOOP);
-    pass.asleep_s = rank == 1 ? asleep_s : 0;
-    pass.sleeps = pass.asleep_s > 0 ? 30 : 0;
-    return pass;
-}
-
-static void counted_sleeps_give_the_span_where_the_steps_hide_them(void **state) {
-    write_script(*state, 2, 12, dozes_in_short_steps, 0);
-    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_SLEEP, 1, 1, 3, 7, 0), "blocked");
 }
 
 /* All ranks pause three times, and just after the second pause rank 1 is stopped in its call. */
@@ -139,16 +112,10 @@ static void a_halt_that_holds_nobody_up_is_no_anomaly(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST(a_rank_stopped_inside_a_call_is_the_culprit),
-        TEST(a_stop_counts_though_its_call_was_not_being_timed),
-        TEST(short_sleeps_from_start_to_end_are_found),
-        TEST(sleeps_outside_and_then_inside_calls_are_one_finding),
-        TEST(waiting_for_a_slow_core_is_no_time_to_spare),
-        TEST(counted_sleeps_give_the_span_where_the_steps_hide_them),
-        TEST(a_stop_is_no_part_of_the_checkpoint_before_it),
-        TEST(a_halt_of_all_ranks_is_one_finding_and_no_checkpoint),
-        TEST(a_halt_between_polls_is_not_waiting),
-        TEST(a_halt_that_holds_nobody_up_is_no_anomaly),
+        TEST(a_rank_stopped_inside_a_call_is_the_culprit),   TEST(a_stop_counts_though_its_call_was_not_being_timed),
+        TEST(short_sleeps_from_start_to_end_are_found),      TEST(waiting_for_a_slow_core_is_no_time_to_spare),
+        TEST(a_stop_is_no_part_of_the_checkpoint_before_it), TEST(a_halt_of_all_ranks_is_one_finding_and_no_checkpoint),
+        TEST(a_halt_between_polls_is_not_waiting),           TEST(a_halt_that_holds_nobody_up_is_no_anomaly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

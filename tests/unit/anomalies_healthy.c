@@ -4,7 +4,7 @@
 static hand_pass reads_input_first(uint32_t rank, double now_s, uint64_t number) {
     (void)now_s;
     if (number > 0) return (hand_pass){0.095, 0.005, .site = LOOP};
-    return rank == 0 ? (hand_pass){3, 0, 2.5, .site = ONCE} : (hand_pass){0, 3, .site = ONCE};
+    return rank == 0 ? (hand_pass){2, 0, 1.5, .site = ONCE} : (hand_pass){0, 2, .site = ONCE};
 }
 
 static void start_up_on_one_rank_is_no_anomaly(void **state) {
@@ -34,9 +34,9 @@ static hand_pass has_time_to_spare(uint32_t rank, double now_s, uint64_t number)
     return (hand_pass){compute_s, 0.1 - compute_s, .site = LOOP};
 }
 
-static void slowness_that_delays_nobody_is_no_anomaly(void **state) {
+static void a_rank_with_time_to_spare_is_not_blamed_for_using_it(void **state) {
     write_script(*state, 4, 10, has_time_to_spare, 0);
-    diagnose(*state, 0);
+    assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 0, 2, 0, 10, 0), "imbalance");
 }
 
 static void computing_with_no_usual_time_has_no_speed(void **state) {
@@ -104,7 +104,7 @@ int main(void) {
         TEST(start_up_on_one_rank_is_no_anomaly),
         TEST(a_manager_with_tasks_of_random_length_is_no_anomaly),
         TEST(a_lone_worker_is_not_set_against_its_manager),
-        TEST(slowness_that_delays_nobody_is_no_anomaly),
+        TEST(a_rank_with_time_to_spare_is_not_blamed_for_using_it),
         TEST(computing_with_no_usual_time_has_no_speed),
         TEST(a_rank_with_a_job_of_its_own_is_no_anomaly),
         TEST(checkpoints_that_the_ranks_see_differently_are_no_anomaly),

@@ -52,7 +52,7 @@ static double bytes_read_by(const char *folder, const jsi_scope *scope, json_t *
     return bytes_read_so_far() - before;
 }
 
-static json_t *summarise(jsi_job *job) { return BRIEF_REPORT(summary, job); }
+static json_t *in_one_pass(jsi_job *job) { return BRIEF_REPORT(comm, job); }
 
 static void expect_summary(const char *folder, const jsi_scope *scope, const json_t *expected) {
     json_t *found = summary_of(folder, scope);
@@ -76,9 +76,9 @@ static void a_narrow_report_reads_little_more_than_its_share(void **folder) {
     json_decref(summary_of(*folder, NULL));
     assert_true(size_of(path_in(*folder, JSI_INDEX_NAME)) < size_bytes / 100);
     double host_bytes = size_of(log_of(*folder, 100 / RANKS_PER_HOST));
-    assert_true(bytes_read_by(*folder, &one_host, summarise) < host_bytes + size_bytes / 500);
-    assert_true(bytes_read_by(*folder, &the_start, summarise) < size_bytes / 10);
-    assert_true(bytes_read_by(*folder, &the_end, summarise) < size_bytes / 6);
+    assert_true(bytes_read_by(*folder, &one_host, in_one_pass) < host_bytes + size_bytes / 500);
+    assert_true(bytes_read_by(*folder, &the_start, in_one_pass) < size_bytes / 10);
+    assert_true(bytes_read_by(*folder, &the_end, in_one_pass) < size_bytes / 6);
     /* It makes several passes. */
     assert_true(bytes_read_by(*folder, &one_host, diagnose) < bytes_read_by(*folder, NULL, diagnose) / 10);
 }
@@ -146,14 +146,14 @@ static void a_damaged_cut_or_blocked_index_changes_nothing(void **folder) {
 
 static void an_index_that_came_with_the_run_is_not_read_past_its_start(void **folder) {
     double size_bytes = write_run(*folder);
-    double without_index = bytes_read_by(*folder, &one_host, summarise);
+    double without_index = bytes_read_by(*folder, &one_host, in_one_pass);
     uint64_t claimed_bytes = (uint64_t)size_bytes / 2;
     jsi_buffer bytes = {0};
     while (bytes.count < PREFIX_BYTES) jsi_put_fixed(&bytes, claimed_bytes, 8);
     path_name path = path_in(*folder, JSI_INDEX_NAME);
     write_file(path.text, bytes.items, bytes.count);
     assert_int_equal(truncate(path.text, (off_t)size_bytes), 0);
-    assert_true(bytes_read_by(*folder, &one_host, summarise) < without_index + size_bytes / 10);
+    assert_true(bytes_read_by(*folder, &one_host, in_one_pass) < without_index + size_bytes / 10);
     free(bytes.items);
 }
 
@@ -216,7 +216,7 @@ static void a_head_changed_behind_a_sound_checksum_crashes_nothing(void **folder
         write_file(path.text, bytes.items, file_bytes);
         *byte = was;
         jsi_job *job = jsi_job_open(*folder, &one_host, &(jsi_workers){.threads = 1, .processes = 1}, NULL);
-        if (job) json_decref(summarise(job));
+        if (job) json_decref(in_one_pass(job));
         jsi_job_close(job);
     }
     free(bytes.items);
