@@ -45,6 +45,9 @@ add_subdirectory(launch)
 add_subdirectory(aggregate)
 add_subdirectory(report)
 
+add_custom_target(jsi_no_cycles ALL COMMAND ${Python3_EXECUTABLE} -B cmake/cycles.py . base abi format settings selector
+                  sampler pmpi launch aggregate report WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+
 add_subdirectory(manual)
 include(cmake/package.cmake)
 

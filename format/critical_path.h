@@ -14,7 +14,7 @@ typedef enum {
 /* From about this size a send may wait for its receiver, and the path then leads from the receiver to the sender. */
 enum { JSI_RENDEZVOUS_BYTES = 4000 };
 
-/* One rank's clock. All figures count from the start of the job, and leave out the time that measuring was stopped. */
+/* One rank's clock. All metrics count from the start of the job, and leave out the time that measuring was stopped. */
 typedef struct {
     uint64_t time_ns;
     uint64_t path_ns[JSI_MEASURES]; /* on the longest path that ends on this rank */

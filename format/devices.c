@@ -34,15 +34,15 @@ void jsi_read_operation(jsi_cursor *in, jsi_operation *operation) {
     }
 }
 
-void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch) {
+void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *span) {
     size_t start = jsi_record_begin(out, JSI_RECORD_DEVICE_SUMS);
-    uint64_t begin = jsi_in_units(stretch->begin_ns, JSI_US);
+    uint64_t begin = jsi_in_units(span->begin_ns, JSI_US);
     jsi_put_varint(out, begin);
-    jsi_put_varint(out, jsi_minus_or_zero(jsi_in_units(stretch->end_ns, JSI_US), begin));
-    jsi_put_varint(out, stretch->device_count);
-    for (uint32_t i = 0; i < stretch->device_count; i++) jsi_put_varint(out, stretch->busy_ns[i]);
-    jsi_put_varint(out, stretch->sums.count);
-    JSI_EACH (sum, stretch->sums) {
+    jsi_put_varint(out, jsi_minus_or_zero(jsi_in_units(span->end_ns, JSI_US), begin));
+    jsi_put_varint(out, span->device_count);
+    for (uint32_t i = 0; i < span->device_count; i++) jsi_put_varint(out, span->busy_ns[i]);
+    jsi_put_varint(out, span->sums.count);
+    JSI_EACH (sum, span->sums) {
         jsi_put_varint(out, sum->operation);
         jsi_put_varint(out, sum->count);
         jsi_put_varint(out, sum->count - sum->timed);
@@ -52,13 +52,13 @@ void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch) {
     jsi_record_end(out, start);
 }
 
-void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *stretch) {
-    jsi_get_span(in, &stretch->begin_ns, &stretch->end_ns);
-    stretch->device_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_DEVICES);
-    for (uint32_t i = 0; i < stretch->device_count; i++) stretch->busy_ns[i] = jsi_get_time(in, 1);
+void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *span) {
+    jsi_get_span(in, &span->begin_ns, &span->end_ns);
+    span->device_count = (uint32_t)jsi_get_at_most(in, JSI_MAX_DEVICES);
+    for (uint32_t i = 0; i < span->device_count; i++) span->busy_ns[i] = jsi_get_time(in, 1);
     size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MAX_OPERATIONS, jsi_cursor_left(in) / MIN_SUM_BYTES));
-    stretch->sums.count = JSI_RESERVE(stretch->sums, count) ? count : jsi_cursor_fail(in);
-    JSI_EACH (sum, stretch->sums) {
+    span->sums.count = JSI_RESERVE(span->sums, count) ? count : jsi_cursor_fail(in);
+    JSI_EACH (sum, span->sums) {
         sum->operation = get_operation(in);
         sum->count = jsi_get_at_most(in, LARGEST_COUNT);
         sum->timed = sum->count - jsi_get_at_most(in, sum->count);

@@ -36,7 +36,7 @@ typedef struct {
     uint64_t timed, time_ns; /* those of the count whose times are known, and their sum */
 } jsi_operation_sum;
 
-/* The work that was seen to have ended in a stretch. */
+/* The work that was seen to have ended in a span. */
 typedef struct {
     uint64_t begin_ns, end_ns;
     uint32_t device_count;
@@ -53,10 +53,10 @@ typedef struct {
 } jsi_device_event;
 
 void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation);
-void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *stretch);
+void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *span);
 void jsi_write_device_event(jsi_buffer *out, const jsi_device_event *event);
 
-/* For the reader. An operation's two texts follow what is read here. `stretch` keeps its memory. */
+/* For the reader. An operation's two texts follow what is read here. `span` keeps its memory. */
 void jsi_read_operation(jsi_cursor *in, jsi_operation *operation);
-void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *stretch);
+void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *span);
 void jsi_read_device_event(jsi_cursor *in, jsi_device_event *event);

@@ -7,7 +7,7 @@
 enum { JSI_MAX_HEAP_SITES = 1 << 13 };
 
 typedef struct {
-    double bytes, variance; /* the variance is 0 for an exact figure */
+    double bytes, variance; /* the variance is 0 for an exact value */
 } jsi_estimated_bytes;
 
 static inline void jsi_add_bytes(jsi_estimated_bytes *into, jsi_estimated_bytes more, double factor) {

@@ -69,7 +69,7 @@ void jsi_split_omp_edges(jsi_epoch *epoch);
 const char *jsi_omp_function(jsi_omp_kind kind);
 static inline const char *jsi_omp_name(jsi_omp_kind kind) { return jsi_omp_function(kind) + strlen("omp "); }
 
-/* A stretch that a thread spent in a construct. One that waits there may be several. */
+/* A span that a thread spent in a construct. One that waits there may be several. */
 typedef struct {
     uint64_t begin_ns, end_ns;
     uint32_t site;

@@ -2,8 +2,8 @@
 
 #include "format/numbers.h"
 
-/* Far above any real count or figure, and low enough that sums over an epoch cannot overflow. */
-#define LARGEST_FIGURE (UINT64_C(1) << 56)
+/* Far above any real count or metric, and low enough that sums over an epoch cannot overflow. */
+#define LARGEST_METRIC (UINT64_C(1) << 56)
 
 static const char *get_text(jsi_reader *reader, jsi_cursor *in, int which) {
     jsi_cursor block = jsi_get_block(in);
@@ -60,7 +60,7 @@ JSI_INLINE void get_edge(jsi_cursor *in, jsi_edge_sum *edge) {
     edge->site = (uint32_t)(site < JSI_MAX_SITES ? site : jsi_cursor_fail(in));
     uint32_t flags = jsi_get_u32(in);
     edge->flags = flags & ~(uint32_t)(JSI_EDGE_HAS_BYTES | JSI_EDGE_PARTLY_TIMED);
-    edge->timed = edge->count = jsi_get_at_most(in, LARGEST_FIGURE);
+    edge->timed = edge->count = jsi_get_at_most(in, LARGEST_METRIC);
     edge->bytes = 0;
     if (flags & JSI_EDGE_HAS_BYTES) {
         edge->bytes = jsi_get_varint(in) * JSI_MAX(edge->count, 1);
@@ -90,9 +90,9 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
     epoch->flags &= ~(uint32_t)JSI_EPOCH_HAS_LATE_METRICS;
     memset(epoch->metrics, 0, sizeof epoch->metrics);
     for (uint64_t present = jsi_get_varint(in); present; present &= present - 1) {
-        unsigned figure = (unsigned)__builtin_ctzll(present);
-        uint64_t value = jsi_get_at_most(in, LARGEST_FIGURE >> 6);
-        if (figure < JSI_METRICS) epoch->metrics[figure] = value * jsi_metric_unit(figure);
+        unsigned metric = (unsigned)__builtin_ctzll(present);
+        uint64_t value = jsi_get_at_most(in, LARGEST_METRIC >> 6);
+        if (metric < JSI_METRICS) epoch->metrics[metric] = value * jsi_metric_unit(metric);
     }
     const size_t least_edge_bytes = 8;
     size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
@@ -123,12 +123,12 @@ static void read_mark(jsi_reader *reader, jsi_cursor *in) {
     reader->record.mark.time_ns = jsi_get_time(in, 1);
 }
 
-static void read_rival(jsi_reader *reader, jsi_cursor *in) {
-    jsi_competitor *rival = &reader->record.competitor;
-    rival->time_ns = jsi_get_time(in, JSI_US);
-    rival->pid = jsi_get_u32(in);
-    rival->in_job = jsi_get_varint(in) & 1;
-    rival->name = get_text(reader, in, 0);
+static void read_competitor(jsi_reader *reader, jsi_cursor *in) {
+    jsi_competitor *competitor = &reader->record.competitor;
+    competitor->time_ns = jsi_get_time(in, JSI_US);
+    competitor->pid = jsi_get_u32(in);
+    competitor->in_job = jsi_get_varint(in) & 1;
+    competitor->name = get_text(reader, in, 0);
 }
 
 static void read_state(jsi_reader *reader, jsi_cursor *in) {
@@ -242,7 +242,7 @@ static const struct {
     [JSI_RECORD_EPOCH] = {read_epoch, false},
     [JSI_RECORD_TRAFFIC] = {read_traffic, false},
     [JSI_RECORD_MARK] = {read_mark, false},
-    [JSI_RECORD_COMPETITOR] = {read_rival, false},
+    [JSI_RECORD_COMPETITOR] = {read_competitor, false},
     [JSI_RECORD_STATE] = {read_state, false},
     [JSI_RECORD_NOTE] = {read_note, false},
     [JSI_RECORD_WINDOW] = {read_window, false},

@@ -274,7 +274,7 @@ typedef enum {
     JSI_SOURCES
 } jsi_sample_source;
 
-/* A stretch of tracing, or the part of one that a chunk holds. It precedes its samples and events. */
+/* A span of tracing, or the part of one that a chunk holds. It precedes its samples and events. */
 typedef struct {
     uint64_t begin_ns, end_ns;
     uint64_t events_end_ns; /* earlier than end_ns where the budget stopped events */

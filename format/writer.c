@@ -133,12 +133,12 @@ void jsi_write_mark(jsi_buffer *out, const jsi_mark *mark) {
     jsi_record_end(out, start);
 }
 
-void jsi_write_competitor(jsi_buffer *out, const jsi_competitor *rival) {
+void jsi_write_competitor(jsi_buffer *out, const jsi_competitor *competitor) {
     size_t start = jsi_record_begin(out, JSI_RECORD_COMPETITOR);
-    jsi_put_varint(out, jsi_in_units(rival->time_ns, JSI_US));
-    jsi_put_varint(out, rival->pid);
-    jsi_put_varint(out, rival->in_job);
-    jsi_put_text(out, rival->name);
+    jsi_put_varint(out, jsi_in_units(competitor->time_ns, JSI_US));
+    jsi_put_varint(out, competitor->pid);
+    jsi_put_varint(out, competitor->in_job);
+    jsi_put_text(out, competitor->name);
     jsi_record_end(out, start);
 }
 

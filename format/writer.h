@@ -11,7 +11,7 @@ void jsi_write_site(jsi_buffer *out, const jsi_site *site);
 void jsi_write_epoch(jsi_buffer *out, const jsi_epoch *epoch);
 void jsi_write_traffic(jsi_buffer *out, const jsi_traffic *traffic, uint32_t rank);
 void jsi_write_mark(jsi_buffer *out, const jsi_mark *mark);
-void jsi_write_competitor(jsi_buffer *out, const jsi_competitor *rival);
+void jsi_write_competitor(jsi_buffer *out, const jsi_competitor *competitor);
 void jsi_write_state(jsi_buffer *out, const jsi_state *state);
 void jsi_write_note(jsi_buffer *out, const jsi_note *note);
 void jsi_write_window(jsi_buffer *out, const jsi_window_record *window);

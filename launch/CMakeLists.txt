@@ -1,5 +1,5 @@
 jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c formula.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
-jsi_program(jsirun SOURCES check.c jsirun.c USES jsi_launch)
+jsi_program(jsirun SOURCES check.c jsirun.c report.c USES jsi_launch)
 
 jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/route.c preload/scan.c
            preload/stubs.S USES jsi_launch jsi_mpi_symbols)

@@ -1,5 +1,6 @@
 #include "launch/arguments.h"
 
+#include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -30,95 +31,104 @@ static const struct {
     {"accl", "use --gpu"},
 };
 
+/* An option's `val` is its number, that plus NEGATED for a switch's --no- form, or one of these. */
+enum { PMU = JSI_OPTION_COUNT, SAMPLING_IS_ON, HELP, VERSION, CHECK, FIRST_NUMBER_ALIAS, NEGATED = 256 };
+
+static const struct option other_flags[] = {
+    {"help", no_argument, NULL, HELP},
+    {"h", no_argument, NULL, HELP},
+    {"version", no_argument, NULL, VERSION},
+    {"V", no_argument, NULL, VERSION},
+    {"check", no_argument, NULL, CHECK},
+    {"o", required_argument, NULL, JSI_OPTION_OUT},
+    {"output", required_argument, NULL, JSI_OPTION_OUT},
+    {"collect_memory", optional_argument, NULL, JSI_OPTION_MEMORY},
+    {"pmu", optional_argument, NULL, PMU},
+    {"no-pmu", optional_argument, NULL, PMU + NEGATED},
+    {"enable_sample", optional_argument, NULL, SAMPLING_IS_ON},
+};
+
 typedef struct {
-    char **words;
-    char name[64]; /* without dashes or value */
-    const char *typed, *value;
+    jsi_command_line line;
+    struct option table[2 * (size_t)JSI_OPTION_COUNT + JSI_COUNT(other_flags) + JSI_COUNT(number_aliases) + 1];
+    char negated_names[JSI_OPTION_COUNT][32];
     bool pmu_given, pmu;
 } reading;
 
-/* Editors turn two hyphens into a dash. Returns how many bytes the dashes take. */
-static size_t dash_length(const char *word) {
-    if (jsi_starts_with(word, "\u2013") || jsi_starts_with(word, "\u2014")) return strlen("\u2013");
-    return word[0] != '-' ? 0 : word[1] == '-' ? 2 : 1;
+static void list_options(reading *at) {
+    struct option *row = at->table;
+    for (int i = 0; i < JSI_OPTION_COUNT; i++)
+        *row++ = (struct option){jsi_options[i].flag + 2,
+                                 jsi_options[i].value_name ? required_argument : optional_argument, NULL, i};
+    for (int i = 0; i < JSI_OPTION_COUNT; i++) {
+        jsi_print(at->negated_names[i], sizeof at->negated_names[i], "no-%s", jsi_options[i].flag + 2);
+        if (!jsi_options[i].value_name)
+            *row++ = (struct option){at->negated_names[i], optional_argument, NULL, i + NEGATED};
+    }
+    for (size_t i = 0; i < JSI_COUNT(other_flags); i++) *row++ = other_flags[i];
+    for (int i = 0; i < (int)JSI_COUNT(number_aliases); i++)
+        *row++ = (struct option){number_aliases[i].name, required_argument, NULL, FIRST_NUMBER_ALIAS + i};
+    at->line.options = at->table;
 }
 
-static bool is_named(const char *name, const char *wanted) { return jsi_edit_distance(name, wanted) == 0; }
-
-static bool take_value(reading *at, const char *example, jsi_error *error) {
-    if (!at->value && *at->words && strcmp(*at->words, "--") != 0) at->value = *at->words++;
-    return at->value || jsi_fail(error, "%s needs a value. Example: %s %s", at->typed, at->typed, example);
+static bool has_value(const jsi_command_line *line, const char *example, jsi_error *error) {
+    return line->value || jsi_fail(error, "%s needs a value. Example: %s %s", line->typed, line->typed, example);
 }
 
-static bool read_switch(reading *at, const jsi_option *option, bool negated, jsi_given *given, jsi_error *error) {
-    if (negated && at->value)
-        return jsi_fail(error, "--no-%s takes no value. Example: %s=off", option->flag + 2, option->flag);
-    /* `--promote off`. The words true, yes and false are programs too, so only these two are taken for a value. */
-    bool follows =
-        !negated && !at->value && *at->words && (jsi_is_word(*at->words, "on") || jsi_is_word(*at->words, "off"));
-    bool before_program = !negated && !at->value && *at->words && at->words[1] && strcmp(at->words[1], "--") == 0 &&
-                          jsi_parse_switch(*at->words, &(bool){0}, NULL);
-    if (follows || before_program) at->value = *at->words++;
-    *given = (jsi_given){at->value ? at->value : negated ? "off" : "on", option->flag};
+static bool read_switch(jsi_command_line *line, const char *flag, bool negated, jsi_given *given, jsi_error *error) {
+    if (negated && line->value) return jsi_fail(error, "--no-%s takes no value. Example: %s=off", flag + 2, flag);
+    const char *next = negated || line->value ? NULL : *line->words;
+    /* `--promote off`. The words true, yes and false are programs too, so those count only just before `--`. */
+    bool before_program =
+        next && line->words[1] && strcmp(line->words[1], "--") == 0 && jsi_parse_switch(next, &(bool){0}, NULL);
+    if (before_program || (next && (jsi_is_word(next, "on") || jsi_is_word(next, "off")))) line->value = *line->words++;
+    *given = (jsi_given){line->value ? line->value : negated ? "off" : "on", flag};
     return true;
 }
 
-static bool refuse(const reading *at, jsi_error *error) {
+static bool refuse(const jsi_command_line *line, jsi_error *error) {
     for (size_t i = 0; i < JSI_COUNT(foreign_flags); i++)
-        if (is_named(at->name, foreign_flags[i].name))
-            return jsi_fail(error, "%.80s is MSToolkit's; %s", at->typed, foreign_flags[i].advice);
-    const char *nearest = NULL;
-    size_t least = strlen(at->name) / 3 + 1;
-    for (size_t i = 0; i < JSI_OPTION_COUNT; i++) {
-        const char *name = jsi_options[i].flag + 2;
-        size_t distance = strlen(at->name) > 2 && strstr(name, at->name) ? 0 : jsi_edit_distance(at->name, name);
-        if (distance < least) least = distance, nearest = jsi_options[i].flag;
-    }
-    if (nearest) return jsi_fail(error, "there is no option %.80s. Did you mean %s?", at->typed, nearest);
+        if (jsi_edit_distance(line->name, foreign_flags[i].name) == 0)
+            return jsi_fail(error, "%.80s is MSToolkit's; %s", line->typed, foreign_flags[i].advice);
+    const char *nearest = jsi_nearest_option(line);
+    if (nearest) return jsi_fail(error, "there is no option %.80s. Did you mean --%s?", line->typed, nearest);
     return jsi_fail(error,
                     "there is no option %.80s. The launcher's options go before jsirun, and the program's after --",
-                    at->typed);
+                    line->typed);
 }
 
-static bool read_alias(reading *at, jsi_arguments *arguments, jsi_error *error) {
-    for (size_t i = 0; i < JSI_COUNT(number_aliases); i++) {
-        jsi_option_id option = number_aliases[i].option;
-        if (!is_named(at->name, number_aliases[i].name)) continue;
-        if (!take_value(at, "1", error)) return false;
-        bool bare = at->value[strspn(at->value, "0123456789.eE+- ")] == '\0';
-        jsi_print(arguments->texts[option], sizeof arguments->texts[option], "%s%s", at->value,
-                  bare ? number_aliases[i].unit : "");
-        arguments->given[option] = (jsi_given){arguments->texts[option], number_aliases[i].name};
-        return true;
-    }
-    if (is_named(at->name, "collect_memory"))
-        return read_switch(at, &jsi_options[JSI_OPTION_MEMORY], false, &arguments->given[JSI_OPTION_MEMORY], error);
-    if (is_named(at->name, "pmu") || is_named(at->name, "no-pmu")) {
-        jsi_given given;
+static bool read_number_alias(const jsi_command_line *line, int alias, jsi_arguments *arguments, jsi_error *error) {
+    jsi_option_id option = number_aliases[alias].option;
+    if (!has_value(line, "1", error)) return false;
+    bool bare = line->value[strspn(line->value, "0123456789.eE+- ")] == '\0';
+    jsi_print(arguments->texts[option], sizeof arguments->texts[option], "%s%s", line->value,
+              bare ? number_aliases[alias].unit : "");
+    arguments->given[option] = (jsi_given){arguments->texts[option], number_aliases[alias].name};
+    return true;
+}
+
+static bool read_option(reading *at, int code, jsi_arguments *arguments, jsi_error *error) {
+    jsi_command_line *line = &at->line;
+    int id = code % NEGATED;
+    jsi_given pmu;
+    switch (id) {
+    case JSI_UNKNOWN_OPTION: return refuse(line, error);
+    case HELP: return arguments->action = JSI_SHOW_HELP, true;
+    case VERSION: return arguments->action = JSI_SHOW_VERSION, true;
+    case CHECK: return arguments->action = JSI_CHECK, true;
+    case SAMPLING_IS_ON: return true;
+    case PMU:
         at->pmu_given = true;
-        return read_switch(at, &(jsi_option){.flag = "--pmu"}, !is_named(at->name, "pmu"), &given, error) &&
-               (jsi_parse_switch(given.text, &at->pmu, error) ||
-                jsi_fail(error, "--pmu cannot be '%.100s': %s. Example: --pmu=on", given.text, error->text));
+        return read_switch(line, "--pmu", code != id, &pmu, error) &&
+               (jsi_parse_switch(pmu.text, &at->pmu, error) ||
+                jsi_fail(error, "--pmu cannot be '%.100s': %s. Example: --pmu=on", pmu.text, error->text));
+    default:
+        if (id >= FIRST_NUMBER_ALIAS) return read_number_alias(line, id - FIRST_NUMBER_ALIAS, arguments, error);
+        if (!jsi_options[id].value_name)
+            return read_switch(line, jsi_options[id].flag, code != id, &arguments->given[id], error);
+        arguments->given[id] = (jsi_given){line->value, jsi_options[id].flag};
+        return has_value(line, jsi_options[id].example, error);
     }
-    return is_named(at->name, "enable_sample") /* sampling is always on */ || refuse(at, error);
-}
-
-static bool read_flag(reading *at, jsi_arguments *arguments, jsi_error *error) {
-    if (is_named(at->name, "help") || strcmp(at->name, "h") == 0) return arguments->action = JSI_SHOW_HELP, true;
-    if (is_named(at->name, "version") || strcmp(at->name, "V") == 0) return arguments->action = JSI_SHOW_VERSION, true;
-    if (is_named(at->name, "check")) return arguments->action = JSI_CHECK, true;
-    bool negated = jsi_starts_with(at->name, "no-") || jsi_starts_with(at->name, "no_");
-    for (size_t i = 0; i < JSI_OPTION_COUNT; i++) {
-        const jsi_option *option = &jsi_options[i];
-        bool is_short = i == JSI_OPTION_OUT && (strcmp(at->name, "o") == 0 || is_named(at->name, "output"));
-        if (!option->value_name && is_named(at->name + (negated ? strlen("no-") : 0), option->flag + 2))
-            return read_switch(at, option, negated, &arguments->given[i], error);
-        if (!is_short && !is_named(at->name, option->flag + 2)) continue;
-        if (!take_value(at, option->example, error)) return false;
-        arguments->given[i] = (jsi_given){at->value, option->flag};
-        return true;
-    }
-    return read_alias(at, arguments, error);
 }
 
 static void fill_from(jsi_given *given, const char *variable) {
@@ -143,19 +153,15 @@ static void add_variables(const reading *at, jsi_given given[JSI_OPTION_COUNT]) 
 }
 
 bool jsi_arguments_parse(char **words, jsi_arguments *arguments, jsi_error *error) {
-    reading at = {.words = words};
+    reading at = {.line.words = words};
+    list_options(&at);
     *arguments = (jsi_arguments){0};
-    while (*at.words && dash_length(*at.words) && arguments->action == JSI_RUN) {
-        at.typed = *at.words++;
-        const char *name = at.typed + dash_length(at.typed), *equals = strchr(name, '=');
-        if (!name[0] && strcmp(at.typed, "-") != 0) break;
-        at.value = equals ? equals + 1 : NULL;
-        jsi_print(at.name, sizeof at.name, "%.*s", (int)strcspn(name, "="), name);
-        if (!read_flag(&at, arguments, error)) return false;
-    }
+    for (int code; arguments->action == JSI_RUN && (code = jsi_next_option(&at.line)) != JSI_AT_OPERAND &&
+                   code != JSI_AFTER_OPTIONS;)
+        if (!read_option(&at, code, arguments, error)) return false;
     add_variables(&at, arguments->given);
-    arguments->program = at.words;
-    return *at.words || arguments->action != JSI_RUN ||
+    arguments->program = at.line.words;
+    return *at.line.words || arguments->action != JSI_RUN ||
            jsi_fail(error, "no program was given. Example: mpirun -np 4 jsirun -- ./app");
 }
 

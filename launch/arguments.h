@@ -11,7 +11,7 @@ typedef struct {
     jsi_action action;
     jsi_given given[JSI_OPTION_COUNT]; /* points into the arguments, the environment and `texts` */
     char texts[JSI_OPTION_COUNT][64];
-    char **program;
+    char *const *program;
 } jsi_arguments;
 
 /* `words` are the arguments after jsirun's own name, ending in null. */

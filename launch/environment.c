@@ -5,6 +5,7 @@
 #include "format/records.h"
 #include "launch/events.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -42,7 +43,7 @@ static bool append_to(const char *variable, const char *separator, const char *a
     return set;
 }
 
-static bool hand_on(const char *variable, const char *value) {
+bool jsi_hand_on(const char *variable, const char *value) {
     return (!value || setenv(variable, value, 1) == 0) && append_to(OPEN_MPI_FORWARDS, ";", variable) &&
            setenv(PMIX_FORWARDS, PMIX_FORWARDS_BY_DEFAULT, 0) == 0 && append_to(PMIX_FORWARDS, ",", variable);
 }
@@ -90,8 +91,8 @@ static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
     free(others);
     if (!set) return false;
     /* AddressSanitizer refuses to start unless it is the first library. */
-    set = append_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0") && hand_on("ASAN_OPTIONS", NULL);
-    return (set && hand_on("LD_PRELOAD", NULL)) || cannot_set(error);
+    set = append_to("ASAN_OPTIONS", ":", "verify_asan_link_order=0") && jsi_hand_on("ASAN_OPTIONS", NULL);
+    return (set && jsi_hand_on("LD_PRELOAD", NULL)) || cannot_set(error);
 }
 
 /* Each runtime opens its back end itself. CUDA takes only one, and another tool's is left alone. */
@@ -103,15 +104,16 @@ static bool offer_device_back_ends(const char *libraries, jsi_error *error) {
     bool set = true, cuda_is_free = !injected || !injected[0] || strstr(injected, "libjsi-cuda.so");
     if (access(opencl, R_OK) == 0)
         set = ((layers && strstr(layers, "libjsi-opencl.so")) || append_to("OPENCL_LAYERS", ":", opencl)) &&
-              hand_on("OPENCL_LAYERS", NULL);
-    if (set && cuda_is_free && access(cuda, R_OK) == 0) set = hand_on("CUDA_INJECTION64_PATH", cuda);
+              jsi_hand_on("OPENCL_LAYERS", NULL);
+    if (set && cuda_is_free && access(cuda, R_OK) == 0) set = jsi_hand_on("CUDA_INJECTION64_PATH", cuda);
     return set || cannot_set(error);
 }
 
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
                            const jsi_given *given, jsi_option_id option, jsi_error *error) {
     jsi_buffer text = {0};
-    bool done = jsi_look_up_events(libraries, list, most, &text, error) && hand_on(variable, (const char *)text.items);
+    bool done =
+        jsi_look_up_events(libraries, list, most, &text, error) && jsi_hand_on(variable, (const char *)text.items);
     free(text.items);
     return done || jsi_fail(error, "%s cannot be '%.100s': %s. Example: %s=%s", given[option].name, given[option].text,
                             error->text, jsi_options[option].flag, jsi_options[option].example);
@@ -144,10 +146,10 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
     if (outer && strcmp(outer, serial_folder) != 0) jsi_remove_serial_run(outer);
 
     jsi_process_identity(identity, sizeof identity);
-    bool set = setenv(JSI_ROOT_VARIABLE, identity, 1) == 0 && hand_on(JSI_SERIAL_VARIABLE, serial_folder) &&
-               hand_on(jsi_options[JSI_OPTION_OUT].variable, out) &&
-               (!getenv(JSI_JOB_VARIABLE) || hand_on(JSI_JOB_VARIABLE, NULL));
+    bool set = setenv(JSI_ROOT_VARIABLE, identity, 1) == 0 && jsi_hand_on(JSI_SERIAL_VARIABLE, serial_folder) &&
+               jsi_hand_on(jsi_options[JSI_OPTION_OUT].variable, out) &&
+               (!getenv(JSI_JOB_VARIABLE) || jsi_hand_on(JSI_JOB_VARIABLE, NULL));
     for (size_t i = 0; set && i < JSI_OPTION_COUNT; i++)
-        if (i != JSI_OPTION_OUT && given[i].text) set = hand_on(jsi_options[i].variable, given[i].text);
+        if (i != JSI_OPTION_OUT && given[i].text) set = jsi_hand_on(jsi_options[i].variable, given[i].text);
     return set || cannot_set(error);
 }

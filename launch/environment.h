@@ -10,3 +10,6 @@ bool jsi_find_libraries(char folder[PATH_MAX], jsi_error *error);
  * and in it the provisional run, whose path is left in `serial_folder`. */
 bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings *settings, char serial_folder[PATH_MAX],
                              jsi_error *error);
+
+/* Sets a variable, unless `value` is null, and has Open MPI forward it to other hosts. */
+bool jsi_hand_on(const char *variable, const char *value);

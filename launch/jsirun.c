@@ -3,6 +3,7 @@
 #include "launch/check.h"
 #include "launch/environment.h"
 #include "launch/program.h"
+#include "launch/report.h"
 #include "settings/launcher.h"
 
 #include <errno.h>
@@ -22,6 +23,13 @@ static int run(const jsi_arguments *arguments, const jsi_settings *settings) {
     jsi_error error;
     jsi_launcher_rank(&rank, &rank_count);
     if (rank == 0) jsi_warn_of_unknown_variables(stderr);
+    /* An outer jsirun reports already. */
+    bool reports = settings->report && !getenv(JSI_REPORT_VARIABLE);
+    if (reports && rank_count > 1 && rank == 0)
+        fputs("jsirun: warning: --report does nothing inside a launcher. Example: jsirun --report -- mpirun -np 4 "
+              "./app\n",
+              stderr);
+    if (reports && rank_count <= 1 && !jsi_stay_to_report(settings->out, &error)) return complain(&error, REFUSED);
     if (!jsi_prepare_environment(arguments, settings, serial_folder, &error)) return complain(&error, REFUSED);
     if (!jsi_can_be_preloaded(arguments->program[0], &error)) {
         rmdir(serial_folder);

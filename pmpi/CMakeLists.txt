@@ -12,7 +12,7 @@ jsi_generate(path_layer.py path_layer.c)
 add_custom_target(jsi_wrapper_sources DEPENDS ${generated})
 
 foreach(abi IN LISTS JSI_ABIS)
-    jsi_plugin(jsi-${abi} SOURCES ${generated} call.c collectives.c comms.c fatal.c freed.c life.c messages.c
+    jsi_plugin(jsi-${abi} SOURCES ${generated} call.c collectives.c comms.c fatal.c freed.c life.c lock.c messages.c
                         requests.c path/collectives.c path/layer.c path/handshake.c path/messages.c path/steps.c
                         USES jsi-sampler jsi_handover jsi_abi_${abi})
     add_dependencies(jsi-${abi} jsi_wrapper_sources)

@@ -9,9 +9,7 @@
 enum { MAX_COMMS = 1024, MAX_SHAPES = 2048, MAX_TRANSLATIONS = 4096 };
 
 uint32_t jsi_comm_generation = 1;
-bool jsi_threads_call_at_once;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static MPI_Group world_group;
 static bool is_open;
 /* Never freed, so the helper may read one at any time. The first is the world's. */
@@ -19,14 +17,6 @@ static jsi_comm comms[MAX_COMMS];
 static uint16_t unused[MAX_COMMS];
 static size_t unused_count, used_count = 1;
 static jsi_map by_handle, shapes_made, translations;
-
-void jsi_lock_tables(void) {
-    if (jsi_threads_call_at_once) pthread_mutex_lock(&lock);
-}
-
-void jsi_unlock_tables(void) {
-    if (jsi_threads_call_at_once) pthread_mutex_unlock(&lock);
-}
 
 const jsi_comm *jsi_world(void) { return &comms[0]; }
 

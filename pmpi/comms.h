@@ -4,6 +4,7 @@
 #include "sampler/calls/peers.h"
 
 #include "abi/mpi.h"
+#include "pmpi/lock.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -33,7 +34,6 @@ typedef struct __attribute__((aligned(64))) {
 enum { JSI_NO_ROOT = -0x4a5349 };
 
 extern uint32_t jsi_comm_generation;
-extern bool jsi_threads_call_at_once;
 
 /* `world` is taken over. `has_world_comm` is false for a program that has only sessions. */
 void jsi_comms_open(MPI_Group world, bool has_world_comm);
@@ -52,9 +52,5 @@ void jsi_comm_made(MPI_Comm parent, MPI_Comm made);
 /* For a copy that may not be asked about yet. */
 void jsi_comm_copied(MPI_Comm parent, MPI_Comm made);
 void jsi_forget_comm(const MPI_Comm *gone);
-
-/* For the tables in this folder. It costs nothing unless threads call at once. */
-void jsi_lock_tables(void);
-void jsi_unlock_tables(void);
 
 #pragma GCC visibility pop

@@ -1,7 +1,8 @@
 #include "pmpi/freed.h"
 
 #include "base/map.h"
-#include "pmpi/comms.h"
+#include "pmpi/lock.h"
+#include "sampler/calls/calls.h"
 #include "sampler/calls/edges.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "pmpi/requests.h"
 
 #include "base/map.h"
+#include "pmpi/lock.h"
 #include "sampler/core/notes.h"
 
 #include <errno.h>

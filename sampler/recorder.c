@@ -5,9 +5,9 @@
 #include "sampler/calls/edges.h"
 #include "sampler/calls/marks.h"
 #include "sampler/calls/trace.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
@@ -15,6 +15,7 @@
 #include "sampler/system/signals.h"
 #include "sampler/unwind/unwind.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -160,6 +161,7 @@ static bool start_threads(jsi_file_thread *files) {
     jsi_start_clock();
     assignment.files = files;
     copy_variable(JSI_SERIAL_VARIABLE, files->provisional, sizeof files->provisional);
+    copy_variable(JSI_REPORT_VARIABLE, files->report_list, sizeof files->report_list);
     files->rank = (jsi_chunk_header){
         .rank = jsi_self.rank, .rank_count = jsi_self.rank_count, .origin_unix_ns = jsi_self.origin_unix_ns};
     if (!jsi_file_thread_start(files) || !jsi_start_thread(&helper, jsi_helper_run, &assignment)) {

@@ -1,29 +1,9 @@
 /* Starts and ends the measurement of a process. Nothing here can fail in a way that the program notices. */
 #pragma once
 
-#include "sampler/calls/calls.h"
+#include "sampler/calls/wrappers.h"
 
 #include <signal.h>
-
-/* What a call that has not returned is waiting for. */
-typedef enum { JSI_AWAITS_NOTHING, JSI_AWAITS_PEER, JSI_AWAITS_REQUESTS, JSI_AWAITS_MEMBERS } jsi_awaits;
-
-typedef struct {
-    const char *name;
-    jsi_call_kind kind;
-    uint32_t site_flags;
-    jsi_awaits awaits;
-} jsi_function;
-
-/* What the recorder needs to know of the wrappers. It must stay valid. */
-typedef struct {
-    const jsi_function *functions;
-    size_t thread_state_bytes;
-    /* On the helper, and so without calling MPI: fills in the collectives and the awaited peers. */
-    void (*describe)(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
-    /* Called once, when the table of threads is full: see sampler/calls/overflow.h. */
-    void (*start_overflow)(void);
-} jsi_wrappers;
 
 /* Makes this process a rank, from now on. Only the first call counts. */
 JSI_EXPORT void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers);

@@ -6,10 +6,10 @@
 
 typedef struct {
     double fine_spent; /* records made for unusual epochs, less those earned back with time */
-    double severity;   /* of the present spell: the sum of the squares of its severe departures */
+    double severity;   /* of the present episode: the sum of the squares of its severe departures */
     uint64_t updated_ns;
     uint32_t unusual_in_a_row;
-    bool in_spell;
+    bool in_episode;
 } jsi_pace;
 
 typedef struct {

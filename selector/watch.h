@@ -9,13 +9,13 @@ typedef struct {
     double compute_ns, call_ns; /* per pass */
     double passes;              /* seen while learning */
     uint32_t epochs;
-} jsi_usual_pass;
+} jsi_baseline_pass;
 
 typedef struct {
     jsi_map positions;
-    JSI_ARRAY(jsi_usual_pass) usual;
-    double usual_counted; /* the share of the time asleep or in the kernel */
-    double noise, unexplained_noise, usual_probe_ns, longest_compute_ns;
+    JSI_ARRAY(jsi_baseline_pass) baseline;
+    double baseline_counted; /* the share of the time asleep or in the kernel */
+    double noise, unexplained_noise, baseline_probe_ns, longest_compute_ns;
     double probe_squares, probe_products; /* of its slowdown, and of that and the program's */
     uint64_t idle_since_ns;               /* when a pass last ended */
     uint32_t busy_epochs, slow_in_a_row, calm_in_a_row;
@@ -23,7 +23,7 @@ typedef struct {
 } jsi_watch;
 
 typedef struct {
-    double departure; /* from the usual, as a share of the time; 0 inside the rank's own noise */
+    double departure; /* from the baseline, as a share of the time; 0 inside the rank's own noise */
     bool promote;
 } jsi_verdict;
 

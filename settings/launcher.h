@@ -1,5 +1,4 @@
-/* What the launcher and jsirun have left in the environment. No message is needed to agree on a run's folder: all
- * ranks derive its name from the launcher's name for the job. */
+/* What the launcher and jsirun have left in the environment. */
 #pragma once
 
 #include "base/basics.h"
@@ -9,6 +8,7 @@
 /* From jsirun to the job. */
 #define JSI_ROOT_VARIABLE "JSI_INTERNAL_ROOT"       /* the process that jsirun became */
 #define JSI_SERIAL_VARIABLE "JSI_INTERNAL_SERIAL"   /* its folder, which goes if anything calls MPI_Init */
+#define JSI_REPORT_VARIABLE "JSI_INTERNAL_REPORT"   /* for --report: a folder for links to the runs */
 #define JSI_EVENTS_VARIABLE "JSI_INTERNAL_EVENTS"   /* --events, looked up */
 #define JSI_TRIGGER_VARIABLE "JSI_INTERNAL_TRIGGER" /* --trigger, looked up */
 /* From the user. It beats the launcher's name for the job. */
@@ -26,22 +26,9 @@ const char *jsi_launcher_name(void);
 /* A line on stderr, from the launcher's first rank only. */
 __attribute__((format(printf, 1, 2))) void jsi_say_for_job(const char *format, ...);
 
-/* A folder under `out`. False if the launcher names no job, and ranks on other hosts will not get the same one. Unless
- * `serial`, it is for the thread that is about to return from MPI_Init. */
-bool jsi_run_folder(const char *out, uint32_t rank_count, bool serial, char path[PATH_MAX]);
-
 /* Both are 0 for a process that cannot be seen. */
 int jsi_parent_of(int process);
 uint64_t jsi_start_time_of(int process);
 
 /* Text that stays the same for this process across exec, and that no other process has. */
 void jsi_process_identity(char *into, size_t size);
-
-/* Like mkdir -p. */
-bool jsi_make_folders(const char *path);
-
-/* A run whose name is taken gets the next generation: PATH, PATH.2, PATH.3 and so on. */
-void jsi_generation_folder(const char *path, unsigned generation, char into[PATH_MAX]);
-
-/* Removes a provisional run, in all its generations. It touches only the kinds of file that the recorder writes. */
-void jsi_remove_serial_run(const char *path);

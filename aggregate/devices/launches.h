@@ -1,4 +1,4 @@
-/* One rank's launches over time, kernel by kernel and shape by shape, and what is usual for each. */
+/* One rank's launches over time, kernel by kernel and shape by shape, and the baseline of each. */
 #pragma once
 
 #include "aggregate/devices/operations.h"

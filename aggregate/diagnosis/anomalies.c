@@ -57,12 +57,14 @@ static jsi_episodes detect(const jsi_job *job, pass_context context) {
 
 /* What may be the program's own doing must cost much to be a fault. */
 static void set_routines_aside(const jsi_job *job, jsi_anomalies *result) {
-    double routine_ns = 0;
+    double phases_ns = 0;
     JSI_EACH (finding, result->anomalies)
-        routine_ns += jsi_shows(&finding->lead, JSI_LIKE_A_ROUTINE) ? finding->lost_ns : 0;
+        phases_ns += finding->lead.symptom == JSI_SYMPTOM_COMMON ? finding->lost_ns : 0;
     JSI_EACH (finding, result->anomalies) {
-        double lost_ns = jsi_shows(&finding->lead, JSI_RECURS) ? finding->lost_ns
-                                                               : fmin(routine_ns, JSI_ALIKE_FACTOR * finding->lost_ns);
+        /* Noise can cut one slowdown into several. */
+        double lost_ns = finding->lead.symptom == JSI_SYMPTOM_COMMON
+                             ? fmin(phases_ns, JSI_ALIKE_FACTOR * finding->lost_ns)
+                             : finding->lost_ns;
         double share = jsi_shows(&finding->lead, JSI_RECURS) ? JSI_DOMINANT_SHARE : JSI_PHASE_SHARE;
         if (!jsi_shows(&finding->lead, JSI_LIKE_A_ROUTINE) || lost_ns >= share * result->wall_ns) continue;
         JSI_APPEND(job, result->routines, *finding);

@@ -139,7 +139,7 @@ static void add_the_others(const search *in, const burst *first, size_t count, j
     double others_ns = 0, waiting_ns = 0, sum_ns = 0;
     for (const burst *each = first; in->how->peers && each < first + count; each++) {
         jsi_moment all = jsi_peers_during(in->how->peers, begin_of(in, each), end_of(in, each));
-        others_ns += all.excess_rate * (end_of(in, each) - begin_of(in, each));
+        others_ns += all.excess_ns;
         waiting_ns += all.waiting_share >= JSI_SPARED_SHARE ? each->sum_ns : 0;
         sum_ns += each->sum_ns;
         episode->backlog += all.backlog / (double)count;

@@ -13,7 +13,7 @@ jsi_moment jsi_peers_during(const jsi_peers *peers, double begin_ns, double end_
     jsi_moment all = {0};
     for (const jsi_moment *each = &peers->moments[bins.first]; each <= &peers->moments[bins.last]; each++)
         all = (jsi_moment){jsi_later_of(all.lateness, each->lateness), all.waiting_share + part * each->waiting_share,
-                           all.excess_rate + part * each->excess_rate, all.backlog + part * each->backlog};
+                           all.excess_ns + each->excess_ns, all.backlog + part * each->backlog};
     return all;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     jsi_lateness lateness;
     double waiting_share; /* of the ranks: those that were as quick as ever, and waited clearly longer */
-    double excess_rate;   /* their extra work, sleeps and page faults together, over the time */
+    double excess_ns;     /* their extra work, sleeps and page faults together */
     double backlog;       /* the sends so far less the receives */
 } jsi_moment;
 
@@ -72,7 +72,7 @@ typedef struct {
 
 jsi_bins jsi_bins_of(const jsi_peers *peers, double begin_ns, double end_ns);
 
-/* The mean of the bins of a span, and the latest of their latenesses. */
+/* The mean of the bins of a span, but the sum of their excess and the latest of their latenesses. */
 jsi_moment jsi_peers_during(const jsi_peers *peers, double begin_ns, double end_ns);
 double jsi_common_during(const jsi_peers *peers, uint64_t role, double begin_ns, double end_ns);
 

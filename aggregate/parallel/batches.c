@@ -3,13 +3,13 @@
 #include "aggregate/parallel/packing.h"
 
 /* A batch's first rows pack badly, and are a small part of this much. */
-enum { PARCEL_BYTES = 1 << 10 };
+enum { BATCH_BYTES = 1 << 10 };
 /* Enough for a rank that talks to a few hundred others in turn. */
 enum { MAX_OPEN = 1 << 10 };
 
 typedef struct jsi_open_batch {
     jsi_batch header;
-    uint8_t rows[PARCEL_BYTES + JSI_PACKING_ROOM_BYTES];
+    uint8_t rows[BATCH_BYTES + JSI_PACKING_ROOM_BYTES];
     jsi_series series;
 } open_batch;
 
@@ -51,7 +51,7 @@ static open_batch *batch_for(jsi_packer *packer, uint64_t group, unsigned kind, 
 void jsi_packer_add(jsi_packer *packer, const void *row, size_t row_bytes, unsigned kind) {
     open_batch *batch = batch_for(packer, key_of(row) >> JSI_MEMBER_BITS, kind, row_bytes);
     jsi_batch *header = &batch->header;
-    if (header->size_bytes >= PARCEL_BYTES) {
+    if (header->size_bytes >= BATCH_BYTES) {
         close_batch(packer, batch);
         start_batch(batch, header->group, row_bytes);
     }

@@ -30,7 +30,7 @@ static void gather_sizes(uint64_t mine, uint64_t *all) {
     PMPI_Allgather(&mine, 1, MPI_UINT64_T, all, 1, MPI_UINT64_T, MPI_COMM_WORLD);
 }
 
-/* Counts and offsets are ints, so the joined bytes are moved a stretch at a time. */
+/* Counts and offsets are ints, so the joined bytes are moved a piece at a time. */
 static void gather(const uint8_t *mine, const uint64_t *sizes, uint8_t *all, int receiver) {
     const uint64_t stretch_bytes = INT_MAX;
     uint64_t total = 0;

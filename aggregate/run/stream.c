@@ -51,6 +51,7 @@ static void keep_epochs(jsi_stream *stream) {
             JSI_PUSH(stream->kept_edges, epoch->edges.items[i]);
     }
     stream->has_epochs = true;
+    stream->last_epoch_chunk = stream->last_chunk;
 }
 
 void jsi_stream_rewind(jsi_stream *stream, uint32_t wanted) {
@@ -301,7 +302,7 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     if (stream->in_detail)
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed | (stream->replays_epochs ? JSI_WANT(EPOCH) : 0);
-    if (stream->passed & JSI_WANT(EPOCH))
+    if (stream->passed & JSI_WANT(EPOCH) || (stream->replays_epochs && stream->next_chunk > stream->last_epoch_chunk))
         passed |=
             ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) | JSI_WANT(FILE_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
@@ -317,6 +318,7 @@ static bool start_next_chunk(jsi_stream *stream) {
         }
         const jsi_chunk_place *chunk = chunk_at(stream, stream->next_chunk++);
         if (!is_needed(stream, chunk)) continue;
+        stream->last_chunk = stream->next_chunk;
         if (jsi_load_chunk(&stream->loader, source_of(stream), chunk, rank->rank)) {
             uint32_t types =
                 stream->in_detail ? (stream->wanted & DETAIL_TYPES) | JSI_WANT(WINDOW) : stream->wanted & ~DETAIL_TYPES;

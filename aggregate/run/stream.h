@@ -30,6 +30,7 @@ typedef struct jsi_stream {
     JSI_ARRAY(jsi_epoch) kept_epochs;
     JSI_ARRAY(jsi_edge_sum) kept_edges;
     size_t next_epoch, next_edge;
+    uint32_t last_chunk, last_epoch_chunk; /* from 1 */
     jsi_record replayed;
 } jsi_stream;
 

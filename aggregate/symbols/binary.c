@@ -27,14 +27,14 @@ typedef struct {
     uint64_t begin, end;
     const char *name;
     Dwarf_Off unit;
-} stretch;
+} address_range;
 
-typedef JSI_ARRAY(stretch) stretches;
+typedef JSI_ARRAY(address_range) address_ranges;
 
 struct jsi_binary {
     elf_file code, debug;
     Dwarf *dwarf;
-    stretches functions, units;
+    address_ranges functions, units;
 };
 
 /* ---- Finding the files ---- */
@@ -102,7 +102,7 @@ static size_t leading_underscores(const char *name) { return name ? strspn(name,
 
 /* Of several names for one function, the plainest comes last, where a search lands. */
 static int by_address(const void *left, const void *right) {
-    const stretch *a = left, *b = right;
+    const address_range *a = left, *b = right;
     if (a->begin != b->begin) return JSI_ORDER(a->begin, b->begin);
     if (!a->name || !b->name) return JSI_ORDER(a->end, b->end);
     int order = JSI_ORDER(leading_underscores(b->name), leading_underscores(a->name));
@@ -110,7 +110,7 @@ static int by_address(const void *left, const void *right) {
     return order ? order : strcmp(b->name, a->name);
 }
 
-static const stretch *stretch_at(const stretches *sorted, uint64_t address) {
+static const address_range *range_at(const address_ranges *sorted, uint64_t address) {
     size_t low = 0, high = sorted->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -132,7 +132,8 @@ static void list_functions(jsi_binary *binary, Elf *elf) {
             if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_size || symbol.st_shndx == SHN_UNDEF) continue;
             const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
             if (name && *name)
-                JSI_PUSH(binary->functions, (stretch){symbol.st_value, symbol.st_value + symbol.st_size, name, 0});
+                JSI_PUSH(binary->functions,
+                         (address_range){symbol.st_value, symbol.st_value + symbol.st_size, name, 0});
         }
     }
 }
@@ -156,7 +157,8 @@ static void list_units(jsi_binary *binary) {
         Dwarf_Addr base, begin, end;
         /* The linker leaves the code that it dropped at address 0. */
         for (ptrdiff_t next = 0; unit.addr && (next = dwarf_ranges(&unit, next, &base, &begin, &end)) > 0;)
-            if (begin && end > begin) JSI_PUSH(binary->units, (stretch){begin, end, NULL, dwarf_dieoffset(&unit)});
+            if (begin && end > begin)
+                JSI_PUSH(binary->units, (address_range){begin, end, NULL, dwarf_dieoffset(&unit)});
     }
     JSI_SORT(binary->units, by_address);
 }
@@ -246,7 +248,7 @@ static jsi_source_frame place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined) {
 }
 
 void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames *frames) {
-    const stretch *function = stretch_at(&binary->functions, address), *code = stretch_at(&binary->units, address);
+    const address_range *function = range_at(&binary->functions, address), *code = range_at(&binary->units, address);
     jsi_source_frame frame = {0};
     nest found;
     found.count = 0;

@@ -4,6 +4,7 @@ if(TARGET mpi::openmpi)
         target_link_libraries(${program} PRIVATE mpi::openmpi m)
     endforeach()
     add_library(plant MODULE plant.c)
+    target_link_libraries(plant PRIVATE mpi::openmpi m)
     set_target_properties(workloads held_out plant PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench
                                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 endif()

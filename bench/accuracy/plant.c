@@ -1,14 +1,18 @@
 /* A preloaded library that plants one fault inside any MPI program, and writes down what it did.
  *
- *     PLANT="PROGRAM RANK work|sleep|pages|network BEGIN_S END_S STRENGTH FILE"
+ *     PLANT="PROGRAM RANK[-LAST] KIND BEGIN_S END_S STRENGTH FILE"
  *
- * Times count from the start of the process. The first three kinds interrupt the program's own code, never MPI's, and
- * add STRENGTH times the time that it ran. `network` holds up each TCP send by STRENGTH times the time since the last.
+ * Times count from the start of the process. Most kinds interrupt the program's own code, never MPI's, and add STRENGTH
+ * times the time that it ran. With `growth` that is STRENGTH for each second since the beginning, and with `turns` the
+ * ranks save it up and spend it in turns. `network` holds up each TCP send by STRENGTH times the time since the last.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
+#include <fcntl.h>
 #include <link.h>
+#include <math.h>
+#include <mpi.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -24,10 +28,11 @@
 #define KEEP __attribute__((noinline))
 
 enum { MAX_FRAMES = 64, BLOCK_BYTES = 1 << 18, PAGE_BYTES = 4096, SIGNAL_NUMBER = 7, WORDS = 7 };
-static const double TICK_S = 0.002, LONGEST_HOLD_S = 0.02;
+static const double TICK_S = 0.002, LONGEST_HOLD_S = 0.02, TURN_S = 0.3;
 
 static struct {
-    bool active, network;
+    bool active, network, grows, takes_turns;
+    int rank, log;
     void (*misbehave)(double seconds);
     double begin_s, end_s, strength;
     double first_s, last_s, planted_s;
@@ -65,6 +70,31 @@ KEEP static void planted_pages(double seconds) {
     }
 }
 
+KEEP static void planted_writes(double seconds) {
+    for (double end_s = now_s() + seconds; now_s() < end_s;) (void)!pwrite(plant.log, &seconds, sizeof seconds, 0);
+}
+
+KEEP static void planted_syncs(double seconds) {
+    for (double end_s = now_s() + seconds; now_s() < end_s;)
+        if (pwrite(plant.log, &seconds, sizeof seconds, 0) > 0) fsync(plant.log);
+}
+
+/* To itself, since no other rank expects any. */
+KEEP static void planted_messages(double seconds) {
+    int started, finished, value = 0;
+    if (PMPI_Initialized(&started) || PMPI_Finalized(&finished) || !started || finished) return;
+    for (double end_s = now_s() + seconds; now_s() < end_s;)
+        for (int i = 0; i < 100; i++)
+            MPI_Sendrecv(&started, 1, MPI_INT, 0, 0, &value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+}
+
+static const struct {
+    const char *name;
+    void (*misbehave)(double seconds);
+} kinds[] = {{"work", planted_work},     {"growth", planted_work},   {"turns", planted_work},
+             {"sleep", planted_sleep},   {"network", planted_sleep}, {"pages", planted_pages},
+             {"writes", planted_writes}, {"syncs", planted_syncs},   {"messages", planted_messages}};
+
 static void misbehave(double seconds) {
     double before_s = now_s();
     plant.misbehave(seconds);
@@ -92,7 +122,10 @@ static void wake_at(double time_s) {
 static void on_tick(int number) {
     (void)number;
     int saved = errno;
-    if (!is_in_mpi()) misbehave(plant.strength * TICK_S);
+    double seconds = plant.strength * TICK_S * (plant.grows ? now_s() - plant.begin_s : 1), turn = now_s() / TURN_S;
+    if (plant.takes_turns)
+        seconds = (long)turn % 2 == plant.rank % 2 && fmod(turn, 1) < 0.25 ? plant.strength * TURN_S / 2 : 0;
+    if (seconds > 0 && !is_in_mpi()) misbehave(seconds);
     if (now_s() < plant.end_s) wake_at(now_s() + TICK_S);
     errno = saved;
 }
@@ -125,13 +158,20 @@ __attribute__((constructor)) static void start(void) {
     snprintf(text, sizeof text, "%s", given);
     char *rest = text;
     for (int i = 0; i < WORDS; i++) words[i] = strsep(&rest, i + 1 < WORDS ? " " : "");
-    if (!words[WORDS - 1] || strcmp(words[0], program_invocation_short_name) != 0 || strcmp(words[1], rank) != 0)
-        return;
+    if (!words[WORDS - 1] || strcmp(words[0], program_invocation_short_name) != 0) return;
+    const char *last = strchr(words[1], '-') ? strchr(words[1], '-') + 1 : words[1];
+    plant.rank = (int)strtol(rank, NULL, 10);
+    if (plant.rank < strtol(words[1], NULL, 10) || plant.rank > strtol(last, NULL, 10)) return;
     plant.active = true;
     plant.network = strcmp(words[2], "network") == 0;
-    plant.misbehave = planted_work;
-    if (strcmp(words[2], "sleep") == 0) plant.misbehave = planted_sleep;
-    if (strcmp(words[2], "pages") == 0) plant.misbehave = planted_pages;
+    plant.grows = strcmp(words[2], "growth") == 0;
+    plant.takes_turns = strcmp(words[2], "turns") == 0;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if (strcmp(words[2], kinds[i].name) == 0) plant.misbehave = kinds[i].misbehave;
+    char log[32];
+    snprintf(log, sizeof log, "planted.%d", plant.rank);
+    if (plant.misbehave == planted_writes || plant.misbehave == planted_syncs)
+        plant.log = open(log, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     plant.begin_s = now_s() + strtod(words[3], NULL);
     plant.end_s = now_s() + strtod(words[4], NULL);
     plant.strength = strtod(words[5], NULL);

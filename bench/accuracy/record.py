@@ -35,9 +35,9 @@ KINDS: dict[str, tuple[str, ...]] = {
     **{program: (*ON_HOST, "network") for program in ("stencil", "lammps", "solver", "peptide", "adaptive")},
     **{program: ON_HOST
        for program in ("particles", "hpcc", "wavefront", "multigrid", "tally", "spectral", "clusters")},
-    "farm": ("work", "sleep", "pages", "stall"),  # its ranks share cores, so a rival takes nobody's own
+    "farm": ("work", "sleep", "pages", "stall"),  # its ranks share cores, so a competitor takes nobody's own
 }
-# Time added over the time that the program ran; for contention, the rival's niceness gives about the same.
+# Time added over the time that the program ran; for contention, the competitor's niceness gives about the same.
 STRENGTHS = (0.15, 0.4, 1.0)
 NICENESS = {0.15: 8, 0.4: 4, 1.0: 0}
 FARM_WORKERS = 3
@@ -79,6 +79,13 @@ def plans(faulty: int, healthy: int, seed: int) -> list[Plan]:
     return made
 
 
+def write_hpcc_input(folder: Path, size: int) -> None:
+    values = {"Ns": str(size), "Ps": "1", "Qs": "2"}
+    rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
+    lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
+    (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+
+
 def command_of(program: str, folder: Path) -> list[str]:
     if program in LAMMPS:
         example, steps = LAMMPS[program]
@@ -90,10 +97,7 @@ def command_of(program: str, folder: Path) -> list[str]:
     if program == "clusters":
         return [sys.executable, str(Path(__file__).resolve().with_name("clusters.py")), str(RUN_S)]
     if program == "hpcc":
-        values = {"Ns": "2100", "Ps": "1", "Qs": "2"}
-        rows = [line.split() for line in HPCC_INPUT.read_text().splitlines()]
-        lines = [" ".join([values[row[1]], row[1]] if len(row) == 2 and row[1] in values else row) for row in rows]
-        (folder / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+        write_hpcc_input(folder, 2100)
         return ["hpcc"]
     return [str(folder.parent / ("held_out" if program in HELD_OUT else "workloads")), program, str(RUN_S)]
 
@@ -116,11 +120,11 @@ def stall(pid: int, plan: Plan) -> float:
 
 def contend(pid: int, plan: Plan) -> float:
     cpu = str(min(os.sched_getaffinity(pid)))
-    rival = subprocess.Popen(["taskset", "-c", cpu, "nice", "-n", str(NICENESS[plan.strength]), "yes"],
-                             stdout=subprocess.DEVNULL)
+    competitor = subprocess.Popen(["taskset", "-c", cpu, "nice", "-n", str(NICENESS[plan.strength]), "yes"],
+                                  stdout=subprocess.DEVNULL)
     time.sleep(plan.length_s)
-    rival.kill()
-    usage = os.wait4(rival.pid, 0)[2]
+    competitor.kill()
+    usage = os.wait4(competitor.pid, 0)[2]
     return float(usage.ru_utime + usage.ru_stime)
 
 

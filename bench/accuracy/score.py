@@ -28,6 +28,7 @@ class Run:
     end_s: float
     wall_s: float
     findings: list[dict[str, Any]]
+    bottlenecks: list[dict[str, Any]]
 
     @property
     def planted_s(self) -> float:
@@ -63,7 +64,7 @@ class Run:
 
     @property
     def wrongly_blames(self) -> bool:
-        return self.blames(lambda cause: cause != "slow_cpu")
+        return bool(self.bottlenecks) or self.blames(lambda cause: cause != "slow_cpu")
 
 
 def report(build: Path, command: str, folder: Path) -> Any:
@@ -73,9 +74,10 @@ def report(build: Path, command: str, folder: Path) -> Any:
 
 def read_run(build: Path, folder: Path) -> Run:
     truth, summary = json.loads((folder / "truth.json").read_text()), report(build, "summary", folder)
+    found = report(build, "anomalies", folder)
     start_s, end_s = (min(max(truth.get(key, 0) - summary["start_unix_s"], 0), summary["wall_s"])
                       for key in ("begin_unix_s", "end_unix_s"))
-    return Run(truth, start_s, end_s, summary["wall_s"], report(build, "anomalies", folder)["anomalies"])
+    return Run(truth, start_s, end_s, summary["wall_s"], found["anomalies"], found["bottlenecks"])
 
 
 def tally(runs: list[Run], holds: Callable[[Run], object]) -> str:
@@ -101,7 +103,7 @@ def print_miss(run: Run) -> None:
     fault = (f"{truth['kind']} x{truth['strength']:.2g} on rank {truth['rank']}, {run.start_s:.1f}-{run.end_s:.1f} s, "
              f"{run.planted_s:.2f} s" if truth["kind"] else "undisturbed")
     print(f"{truth['name']}: {fault}")
-    for finding in run.findings:
+    for finding in run.findings + run.bottlenecks:
         print(f"    {finding['headline']}")
 
 

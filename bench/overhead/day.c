@@ -15,7 +15,7 @@ enum { MESSAGE_BYTES = 30000, MESSAGE_BITS = 15 };
 enum { FOR_BLIP = 1, FOR_BLIP_LENGTH };
 
 /* From recorded runs of LAMMPS on a shared virtual machine. */
-static const double STEP_S = 0.5e-3, JITTER = 0.02, SLOW_SPELLS = 0.1, SMALL_STRETCH_NS = 800, SCATTER = 0.6;
+static const double STEP_S = 0.5e-3, JITTER = 0.02, SLOW_EPISODES = 0.1, SMALL_STRETCH_NS = 800, SCATTER = 0.6;
 static const double BLIP_CHANCE = 1.0 / 300, SHORTEST_BLIP_NS = 10e6, LONGEST_BLIP_NS = 60e6;
 static const double PROBE_NS = 8000, TOOL_NS = 150e3, RESIDENT_BYTES = 35e6, USUAL_BUDGET = 0.01;
 
@@ -38,7 +38,7 @@ typedef struct {
     double step_ns, longest_blip_ns;
 } simulation;
 
-jsi_day jsi_usual_day(uint32_t rank_count) {
+jsi_day jsi_default_day(uint32_t rank_count) {
     const double hour_s = 3600, fault_s = 19.5 * hour_s;
     jsi_fault fault = {JSI_PLANT_WORK, rank_count - 1, rank_count - 1, fault_s, fault_s + 3, .strength = 1};
     return (jsi_day){rank_count, 24 * hour_s, 8 * JSI_EPOCH_NS, fault};
@@ -178,7 +178,7 @@ bool jsi_day_write(const jsi_day *day, const char *folder, jsi_day_of_rank *rank
     run.machine = (jsi_synthetic_job){.seed = 1,
                                       .step_s = STEP_S,
                                       .jitter = JITTER,
-                                      .slow_spells = SLOW_SPELLS,
+                                      .slow_episodes = SLOW_EPISODES,
                                       .faults = {day->fault},
                                       .fault_count = 1};
     memset(ranks, 0, day->rank_count * sizeof *ranks);

@@ -15,7 +15,7 @@ typedef struct {
 } jsi_day;
 
 /* A day in which the last rank does twice the work for 3 s in hour 20. */
-jsi_day jsi_usual_day(uint32_t rank_count);
+jsi_day jsi_default_day(uint32_t rank_count);
 
 /* Samples and events are not simulated, so what the budget allows of them is given as counts. */
 typedef struct {

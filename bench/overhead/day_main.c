@@ -12,7 +12,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "usage: day NEW_FOLDER RANKS, with 2 to %d ranks\n", MAX_RANKS);
         return 2;
     }
-    jsi_day day = jsi_usual_day((uint32_t)rank_count);
+    jsi_day day = jsi_default_day((uint32_t)rank_count);
     jsi_day_of_rank ranks[MAX_RANKS];
     if (!jsi_day_write(&day, argv[1], ranks)) {
         fprintf(stderr, "day: cannot write to %s\n", argv[1]);

@@ -5,14 +5,14 @@
 #include <stdio.h>
 
 int main(int argc, char **argv) {
-    jsi_lap outside = {0}, began = jsi_lap_now();
+    jsi_stopwatch outside = {0}, began = jsi_stopwatch_now();
     MPI_Init(&argc, &argv);
-    jsi_lap_add_since(&outside, began);
+    jsi_stopwatch_add_since(&outside, began);
     MPI_Barrier(MPI_COMM_WORLD);
-    began = jsi_lap_now();
+    began = jsi_stopwatch_now();
     MPI_Finalize();
-    jsi_lap_add_since(&outside, began);
-    jsi_lap inside = jsi_time_inside_mpi();
+    jsi_stopwatch_add_since(&outside, began);
+    jsi_stopwatch inside = jsi_time_inside_mpi();
     printf("added_ms=%.3f added_cpu_ms=%.3f\n", (double)(outside.wall_ns - inside.wall_ns) / JSI_MS,
            (double)(outside.cpu_ns - inside.cpu_ns) / JSI_MS);
     return 0;

@@ -3,23 +3,23 @@
 #include <dlfcn.h>
 #include <mpi.h>
 
-static jsi_lap inside;
+static jsi_stopwatch inside;
 
-jsi_lap jsi_time_inside_mpi(void) { return inside; }
+jsi_stopwatch jsi_time_inside_mpi(void) { return inside; }
 
 JSI_EXPORT int PMPI_Init(int *argc, char ***argv) {
     __typeof__(PMPI_Init) *real = dlsym(RTLD_NEXT, "PMPI_Init");
-    jsi_lap began = jsi_lap_now();
+    jsi_stopwatch began = jsi_stopwatch_now();
     int result = real(argc, argv);
-    jsi_lap_add_since(&inside, began);
+    jsi_stopwatch_add_since(&inside, began);
     return result;
 }
 
 JSI_EXPORT int PMPI_Finalize(void) {
     __typeof__(PMPI_Finalize) *real = dlsym(RTLD_NEXT, "PMPI_Finalize");
-    jsi_lap began = jsi_lap_now();
+    jsi_stopwatch began = jsi_stopwatch_now();
     int result = real();
-    jsi_lap_add_since(&inside, began);
+    jsi_stopwatch_add_since(&inside, began);
     return result;
 }
 

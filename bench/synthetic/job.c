@@ -12,7 +12,7 @@ typedef struct {
     bool failed;
 } host_queue;
 
-jsi_synthetic_job jsi_synthetic_usual(uint32_t rank_count, double length_s) {
+jsi_synthetic_job jsi_synthetic_default(uint32_t rank_count, double length_s) {
     return (jsi_synthetic_job){.rank_count = rank_count,
                                .ranks_per_host = 4,
                                .seed = 1,

@@ -24,7 +24,7 @@ typedef struct {
     jsi_plant plant;
     uint32_t first_rank, last_rank;
     double begin_s, end_s;
-    double strength;      /* time added to each step, as a multiple of its usual computing */
+    double strength;      /* time added to each step, as a multiple of its baseline computing */
     double on_s, every_s; /* for a fault that comes and goes */
 } jsi_fault;
 
@@ -34,15 +34,16 @@ typedef struct {
     uint32_t rank_count, ranks_per_host; /* hosts are named node0, node1 and so on */
     uint64_t seed;
     double length_s;
-    double step_s;      /* a step's usual computing */
-    double transfer_s;  /* a step's usual time in calls when nobody is late */
-    double jitter;      /* deviation of a rank's computing from one epoch to the next, as a share */
-    double unevenness;  /* ranks differ for good by up to this share */
-    double slow_spells; /* the share of the time that a core runs 15 to 25% slower, 2 s at a stretch */
-    double asleep;      /* the share of a step's computing that is a sleep by design */
-    double crowding;    /* time spent waiting for a core that the job's own ranks share, as a multiple of computing */
-    double skew_s;      /* hosts' calendar clocks are off by up to this */
-    bool polls;         /* MPI_Testall in a loop stands for MPI_Waitall */
+    double step_s;        /* a step's baseline computing */
+    double transfer_s;    /* a step's baseline time in calls when nobody is late */
+    double jitter;        /* deviation of a rank's computing from one epoch to the next, as a share */
+    double unevenness;    /* ranks differ for good by up to this share */
+    double slow_episodes; /* the share of the time that a core runs 15 to 25% slower, 2 s at a time */
+    double asleep;        /* the share of a step's computing that is a sleep by design */
+    double
+        oversubscription; /* time spent waiting for a core that the job's own ranks share, as a multiple of computing */
+    double skew_s;        /* hosts' calendar clocks are off by up to this */
+    bool polls;           /* MPI_Testall in a loop stands for MPI_Waitall */
     bool counts_instructions;
     bool traces_calls; /* planned windows have events, and partners log their ends */
     uint64_t message_bytes;
@@ -51,8 +52,8 @@ typedef struct {
     size_t fault_count;
 } jsi_synthetic_job;
 
-/* A healthy job with 10 ms steps, mild noise and no slow spells, four ranks to a host. */
-jsi_synthetic_job jsi_synthetic_usual(uint32_t rank_count, double length_s);
+/* A healthy job with 10 ms steps, mild noise and no slow episodes, four ranks to a host. */
+jsi_synthetic_job jsi_synthetic_default(uint32_t rank_count, double length_s);
 
 /* What really happened, for checking reports. */
 typedef struct {

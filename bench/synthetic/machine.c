@@ -5,10 +5,10 @@
 #include <math.h>
 
 /* As measured on shared virtual machines. */
-static const uint64_t SPELL_NS = 2 * JSI_S;
-static const double MIN_SPELL_SLOWDOWN = 0.15, MAX_SPELL_SLOWDOWN = 0.25;
+static const uint64_t EPISODE_NS = 2 * JSI_S;
+static const double MIN_EPISODE_SLOWDOWN = 0.15, MAX_EPISODE_SLOWDOWN = 0.25;
 
-enum { FOR_JITTER = 1, FOR_UNEVENNESS, FOR_SPELL_PHASE, FOR_SPELL };
+enum { FOR_JITTER = 1, FOR_UNEVENNESS, FOR_EPISODE_PHASE, FOR_EPISODE };
 
 double jsi_chance(uint64_t seed, uint64_t first, uint64_t second) {
     uint64_t mixed = seed * UINT64_C(0x9e3779b97f4a7c15) + first * UINT64_C(0xd1342543de82ef95) +
@@ -22,11 +22,11 @@ static double draw(const jsi_synthetic_job *job, unsigned purpose, uint32_t rank
     return jsi_chance(job->seed << 8 | purpose, rank, when);
 }
 
-static double spell_slowdown(const jsi_synthetic_job *job, uint32_t rank, uint64_t now_ns) {
-    if (job->slow_spells == 0) return 0;
-    uint64_t phase_ns = (uint64_t)(draw(job, FOR_SPELL_PHASE, rank, 0) * (double)SPELL_NS);
-    double depth = draw(job, FOR_SPELL, rank, (now_ns + phase_ns) / SPELL_NS) / job->slow_spells;
-    return depth < 1 ? MIN_SPELL_SLOWDOWN + depth * (MAX_SPELL_SLOWDOWN - MIN_SPELL_SLOWDOWN) : 0;
+static double episode_slowdown(const jsi_synthetic_job *job, uint32_t rank, uint64_t now_ns) {
+    if (job->slow_episodes == 0) return 0;
+    uint64_t phase_ns = (uint64_t)(draw(job, FOR_EPISODE_PHASE, rank, 0) * (double)EPISODE_NS);
+    double depth = draw(job, FOR_EPISODE, rank, (now_ns + phase_ns) / EPISODE_NS) / job->slow_episodes;
+    return depth < 1 ? MIN_EPISODE_SLOWDOWN + depth * (MAX_EPISODE_SLOWDOWN - MIN_EPISODE_SLOWDOWN) : 0;
 }
 
 static double added_s(const jsi_synthetic_job *job, const jsi_fault *fault, double previous_s, double now_s) {
@@ -40,12 +40,13 @@ static double added_s(const jsi_synthetic_job *job, const jsi_fault *fault, doub
 jsi_step_cost jsi_step_cost_at(const jsi_synthetic_job *job, uint32_t rank, uint64_t previous_ns, uint64_t begin_ns) {
     const double uniform_to_deviation = 3.4641; /* the square root of 12 */
     double jitter = (draw(job, FOR_JITTER, rank, begin_ns) - 0.5) * uniform_to_deviation * job->jitter;
-    double usual_ns = 1e9 * job->step_s * (1 + job->unevenness * draw(job, FOR_UNEVENNESS, rank, 0));
-    usual_ns *= JSI_MAX(1 + jitter, 0.01);
-    jsi_step_cost cost = {.slowness = 1 + spell_slowdown(job, rank, begin_ns), .asleep_ns = usual_ns * job->asleep};
-    cost.work_ns = (usual_ns - cost.asleep_ns) * cost.slowness;
-    cost.crowded_ns = cost.work_ns * job->crowding * (0.5 + draw(job, FOR_JITTER, rank, begin_ns + 1));
-    cost.outside_ns = cost.work_ns + cost.asleep_ns + cost.crowded_ns;
+    double baseline_ns = 1e9 * job->step_s * (1 + job->unevenness * draw(job, FOR_UNEVENNESS, rank, 0));
+    baseline_ns *= JSI_MAX(1 + jitter, 0.01);
+    jsi_step_cost cost = {.slowness = 1 + episode_slowdown(job, rank, begin_ns),
+                          .asleep_ns = baseline_ns * job->asleep};
+    cost.work_ns = (baseline_ns - cost.asleep_ns) * cost.slowness;
+    cost.sharing_ns = cost.work_ns * job->oversubscription * (0.5 + draw(job, FOR_JITTER, rank, begin_ns + 1));
+    cost.outside_ns = cost.work_ns + cost.asleep_ns + cost.sharing_ns;
     for (const jsi_fault *fault = job->faults; fault < job->faults + job->fault_count; fault++) {
         if (rank < fault->first_rank || rank > fault->last_rank) continue;
         double added_ns = 1e9 * added_s(job, fault, jsi_seconds((double)previous_ns), jsi_seconds((double)begin_ns));
@@ -87,7 +88,7 @@ static jsi_beat next_beat(jsi_schedule *timeline, uint64_t previous_ns, uint64_t
     for (uint32_t rank = 0; rank < job->rank_count; rank++) {
         jsi_step_cost cost = jsi_step_cost_at(job, rank, previous_ns, begin_ns);
         double busy_ns = cost.outside_ns + cost.added_ns[JSI_PLANT_NETWORK];
-        double unplanted_ns = cost.work_ns + cost.asleep_ns + cost.crowded_ns - cost.added_ns[JSI_PLANT_SLOW_CORE];
+        double unplanted_ns = cost.work_ns + cost.asleep_ns + cost.sharing_ns - cost.added_ns[JSI_PLANT_SLOW_CORE];
         if (busy_ns > longest_ns) beat.slowest_rank = rank;
         longest_ns = JSI_MAX(longest_ns, busy_ns);
         longest_unplanted_ns = JSI_MAX(longest_unplanted_ns, unplanted_ns);

@@ -9,10 +9,10 @@ enum { JSI_SIDES = 6 };
 
 /* One rank's step. */
 typedef struct {
-    double work_ns;               /* the program's usual work, at the core's present speed */
+    double work_ns;               /* the program's baseline work, at the core's present speed */
     double added_ns[JSI_PLANTS];  /* by planted faults; a slow core's part is in `work_ns` too */
-    double crowded_ns, asleep_ns; /* by design */
-    double slowness;              /* of the core: 1 is usual */
+    double sharing_ns, asleep_ns; /* by design */
+    double slowness;              /* of the core: 1 is baseline */
     double outside_ns;            /* all the time outside calls */
 } jsi_step_cost;
 
@@ -43,7 +43,7 @@ jsi_step_cost jsi_cost_in_beat(const jsi_schedule *timeline, uint32_t rank, size
 
 /* A step's time before the exchange. */
 static inline double jsi_update_ns(const jsi_step_cost *cost) {
-    return JSI_UPDATE_SHARE * (cost->work_ns + cost->crowded_ns + cost->added_ns[JSI_PLANT_CONTENTION]);
+    return JSI_UPDATE_SHARE * (cost->work_ns + cost->sharing_ns + cost->added_ns[JSI_PLANT_CONTENTION]);
 }
 
 /* The time of one MPI_Irecv or MPI_Isend. */

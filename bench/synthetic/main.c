@@ -11,8 +11,8 @@ static const char USAGE[] =
     "usage: synthesize [--NAME=VALUE]... FOLDER\n"
     "Writes a synthetic run into a new FOLDER, and prints what really happened in it as JSON.\n"
     "  --ranks=16 --ranks-per-host=4 --length=10s --step=10ms --noise-seed=1\n"
-    "  --jitter=1.5% --unevenness=2% --slow-spells=0% --skew=0 --calls=off\n"
-    "  --fault=KIND:FIRST-LAST:BEGIN-END:STRENGTH   ranks, seconds, and added time over usual computing\n"
+    "  --jitter=1.5% --unevenness=2% --slow-episodes=0% --skew=0 --calls=off\n"
+    "  --fault=KIND:FIRST-LAST:BEGIN-END:STRENGTH   ranks, seconds, and added time over baseline computing\n"
     "      KIND is work, slow-core, contention, sleep, pages, network, stall or hang; for example work:3-3:2-5:0.5\n"
     "  and jsirun's options, such as --sample-ranks=all\n";
 
@@ -56,7 +56,7 @@ static bool parse_option(const char *name, const char *value, jsi_synthetic_job 
     if (strcmp(name, "--noise-seed") == 0) return jsi_parse_whole(value, &job->seed, error);
     if (strcmp(name, "--jitter") == 0) return jsi_parse_share(value, &job->jitter, error);
     if (strcmp(name, "--unevenness") == 0) return jsi_parse_share(value, &job->unevenness, error);
-    if (strcmp(name, "--slow-spells") == 0) return jsi_parse_share(value, &job->slow_spells, error);
+    if (strcmp(name, "--slow-episodes") == 0) return jsi_parse_share(value, &job->slow_episodes, error);
     if (strcmp(name, "--calls") == 0) return jsi_parse_switch(value, &job->traces_calls, error);
     if (strcmp(name, "--fault") == 0) return parse_fault(value, job, error);
     for (size_t i = 0; i < JSI_OPTION_COUNT; i++) {
@@ -68,7 +68,7 @@ static bool parse_option(const char *name, const char *value, jsi_synthetic_job 
 }
 
 int main(int argc, char **argv) {
-    jsi_synthetic_job job = jsi_synthetic_usual(16, 10);
+    jsi_synthetic_job job = jsi_synthetic_default(16, 10);
     jsi_synthetic_truth truth;
     jsi_error error;
     const char *folder = argv[argc - 1];

@@ -26,7 +26,7 @@ static void synthetic_converged(void) { landmark = 10; }
 static void synthetic_pause(void) { landmark = 11; }
 
 typedef enum { UPDATE, STENCIL, EXTRA_WORK, TOUCH_PAGES, STALLED_WRITE, PAUSE, IN_MPI, PLACES } place;
-enum { MAX_EDGES = 10, RIVAL_PID = 4242 };
+enum { MAX_EDGES = 10, COMPETITOR_PID = 4242 };
 /* Chunks are as small and as many as the recorder's (sampler/output/journal.c), since each costs a report time. */
 enum { SUMMARY_CHUNK_BYTES = 4096, DETAIL_CHUNK_BYTES = 1 << 16, EARLY_CHUNK_GROWTH = 4, TRAFFIC_FRACTION = 16 };
 enum { FOR_SKEW = 101, FOR_PROBE, FOR_SAMPLE };
@@ -54,7 +54,8 @@ static void write_names(player *rank) {
     for (unsigned i = 0; i < JSI_OPTION_COUNT; i++)
         jsi_write_attribute(&out->names, jsi_options[i].flag,
                             jsi_option_text(rank->job->options, i, rank->timeline->settings.full));
-    if (rank->job->crowding > 0) jsi_write_attribute(&out->names, JSI_KEY_CPUS, "0");
+    if (rank->job->oversubscription > 0) jsi_write_attribute(&out->names, JSI_KEY_CPUS, "0");
+    if (rank->job->oversubscription > 0) jsi_write_attribute(&out->names, JSI_KEY_HOST_CPUS, "64");
     if (rank->job->counts_instructions) jsi_write_attribute(&out->names, JSI_KEY_COUNTER "0", "PAPI_TOT_INS");
     uint32_t top = jsi_hand_frame(out, JSI_PATH_WHOLE, synthetic_main);
     rank->paths[UPDATE] = jsi_hand_frame(out, top, synthetic_update);
@@ -118,26 +119,26 @@ static void add_passes(player *rank, const jsi_beat *beat, jsi_epoch *epoch) {
     rank->steps += steps;
 }
 
-static void add_figure(jsi_epoch *epoch, jsi_metric figure, double amount) {
-    epoch->metrics[figure] += (uint64_t)(int64_t)amount;
+static void add_metric(jsi_epoch *epoch, jsi_metric metric, double amount) {
+    epoch->metrics[metric] += (uint64_t)(int64_t)amount;
 }
 
 /* `steps` may be a part of one. */
-static void add_figures(player *rank, const jsi_beat *beat, double steps, jsi_epoch *epoch) {
+static void add_metrics(player *rank, const jsi_beat *beat, double steps, jsi_epoch *epoch) {
     const jsi_step_cost *cost = &rank->cost;
     const double *added_ns = cost->added_ns;
     double blocked_ns = added_ns[JSI_PLANT_SLEEP] + added_ns[JSI_PLANT_STALL];
-    double delay_ns = added_ns[JSI_PLANT_CONTENTION] + cost->crowded_ns;
+    double delay_ns = added_ns[JSI_PLANT_CONTENTION] + cost->sharing_ns;
     double call_ns = (double)beat->step_ns - cost->outside_ns;
-    add_figure(epoch, JSI_MPI_NS, steps * call_ns);
-    add_figure(epoch, JSI_MAIN_CPU_NS, steps * ((double)beat->step_ns - blocked_ns - cost->asleep_ns - delay_ns));
-    add_figure(epoch, JSI_RUN_DELAY_NS, steps * delay_ns);
-    add_figure(epoch, JSI_PREEMPTIONS, steps * delay_ns / (4 * JSI_MS));
-    add_figure(epoch, JSI_SLEEPS, steps * ((blocked_ns > 0) + (cost->asleep_ns > 0)));
-    add_figure(epoch, JSI_SYSTEM_NS, steps * KERNEL_SHARE * added_ns[JSI_PLANT_PAGES]);
-    add_figure(epoch, JSI_MINOR_FAULTS, steps * added_ns[JSI_PLANT_PAGES] / PAGE_FAULT_NS);
+    add_metric(epoch, JSI_MPI_NS, steps * call_ns);
+    add_metric(epoch, JSI_MAIN_CPU_NS, steps * ((double)beat->step_ns - blocked_ns - cost->asleep_ns - delay_ns));
+    add_metric(epoch, JSI_RUN_DELAY_NS, steps * delay_ns);
+    add_metric(epoch, JSI_PREEMPTIONS, steps * delay_ns / (4 * JSI_MS));
+    add_metric(epoch, JSI_SLEEPS, steps * ((blocked_ns > 0) + (cost->asleep_ns > 0)));
+    add_metric(epoch, JSI_SYSTEM_NS, steps * KERNEL_SHARE * added_ns[JSI_PLANT_PAGES]);
+    add_metric(epoch, JSI_MINOR_FAULTS, steps * added_ns[JSI_PLANT_PAGES] / PAGE_FAULT_NS);
     if (rank->job->counts_instructions)
-        add_figure(epoch, JSI_FIRST_COUNTER,
+        add_metric(epoch, JSI_FIRST_COUNTER,
                    steps * INSTRUCTIONS_PER_NS * (cost->work_ns + added_ns[JSI_PLANT_WORK] + call_ns) / cost->slowness);
     const double spent_ns[PLACES] = {JSI_UPDATE_SHARE * cost->work_ns,
                                      (1 - JSI_UPDATE_SHARE) * cost->work_ns,
@@ -149,10 +150,10 @@ static void add_figures(player *rank, const jsi_beat *beat, double steps, jsi_ep
     for (unsigned i = 0; i < PLACES; i++) rank->share[i] = spent_ns[i] / (double)beat->step_ns;
 }
 
-static void add_hung_figures(player *rank, double length_ns, jsi_epoch *epoch) {
+static void add_hung_metrics(player *rank, double length_ns, jsi_epoch *epoch) {
     bool culprit = rank->number == rank->timeline->hang->first_rank;
-    add_figure(epoch, JSI_MPI_NS, culprit ? 0 : length_ns);
-    add_figure(epoch, JSI_MAIN_CPU_NS, culprit ? 0 : length_ns);
+    add_metric(epoch, JSI_MPI_NS, culprit ? 0 : length_ns);
+    add_metric(epoch, JSI_MAIN_CPU_NS, culprit ? 0 : length_ns);
     memset(rank->share, 0, sizeof rank->share);
     rank->share[culprit ? STALLED_WRITE : IN_MPI] = 1;
 }
@@ -165,7 +166,7 @@ static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
     while (rank->beat < timeline->beats.count) {
         const jsi_beat *beat = &timeline->beats.items[rank->beat];
         uint64_t end_ns = jsi_beat_end_ns(beat), until_ns = JSI_MIN(end_ns, epoch->end_ns);
-        add_figures(rank, beat, (double)(until_ns - now_ns) / (double)beat->step_ns, epoch);
+        add_metrics(rank, beat, (double)(until_ns - now_ns) / (double)beat->step_ns, epoch);
         now_ns = until_ns;
         if (end_ns > now_ns)
             return (double)(now_ns - beat->begin_ns) < rank->cost.outside_ns ? now_ns - beat->begin_ns : 0;
@@ -177,7 +178,7 @@ static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
         enter_beat(rank, rank->beat + 1);
     }
     if (timeline->hang)
-        add_hung_figures(rank, (double)(epoch->end_ns - now_ns), epoch);
+        add_hung_metrics(rank, (double)(epoch->end_ns - now_ns), epoch);
     else
         add_edge(epoch, jsi_hand_edge(JSI_AT_REDUCE, JSI_AT_FINALIZE, 1, 0, 0));
     return 0;
@@ -185,13 +186,13 @@ static uint64_t play_steps(player *rank, jsi_epoch *epoch) {
 
 static void observe_machine(player *rank, jsi_epoch *epoch) {
     double noise = PROBE_NOISE * jsi_chance(rank->job->seed << 8 | FOR_PROBE, rank->number, epoch->begin_ns);
-    add_figure(epoch, JSI_PROBE_NS, PROBE_NS * rank->cost.slowness * (1 + noise));
-    add_figure(epoch, JSI_PROBES, 1);
-    add_figure(epoch, JSI_RESIDENT_BYTES, RESIDENT_BYTES);
-    add_figure(epoch, JSI_TOOL_NS, TOOL_SHARE * (double)(epoch->end_ns - epoch->begin_ns));
+    add_metric(epoch, JSI_PROBE_NS, PROBE_NS * rank->cost.slowness * (1 + noise));
+    add_metric(epoch, JSI_PROBES, 1);
+    add_metric(epoch, JSI_RESIDENT_BYTES, RESIDENT_BYTES);
+    add_metric(epoch, JSI_TOOL_NS, TOOL_SHARE * (double)(epoch->end_ns - epoch->begin_ns));
     bool foreign = rank->cost.added_ns[JSI_PLANT_CONTENTION] > 0;
-    if (foreign || (rank->cost.crowded_ns > 0 && epoch->begin_ns % JSI_S == 0))
-        jsi_write_competitor(&rank->out.summary, &(jsi_competitor){epoch->end_ns, RIVAL_PID + !foreign, !foreign,
+    if (foreign || (rank->cost.sharing_ns > 0 && epoch->begin_ns % JSI_S == 0))
+        jsi_write_competitor(&rank->out.summary, &(jsi_competitor){epoch->end_ns, COMPETITOR_PID + !foreign, !foreign,
                                                                    foreign ? "updatedb" : "synthetic"});
 }
 

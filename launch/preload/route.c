@@ -5,6 +5,7 @@
 #include "launch/preload/preload.h"
 #include "pmpi/wrapping.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <dlfcn.h>
 #include <errno.h>

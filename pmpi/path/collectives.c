@@ -86,16 +86,16 @@ static void start_exchange(const jsi_exchange *with, jsi_data_flow flow, int roo
 }
 
 void jsi_step_collective(jsi_step *call, jsi_data_flow flow, int root, MPI_Comm comm, const MPI_Request *request) {
-    jsi_ticket *ticket = NULL;
+    jsi_clock_slot *slot = NULL;
     if (is_followed(comm)) {
         jsi_exchange exchange;
-        ticket = jsi_claim_exchange(comm, flow == JSI_FLOW_NEIGHBOURS ? source_count(comm) : 1, &exchange);
+        slot = jsi_claim_exchange(comm, flow == JSI_FLOW_NEIGHBOURS ? source_count(comm) : 1, &exchange);
         start_exchange(&exchange, flow, root, comm);
     }
     if (request)
-        jsi_watch_ticket(call, request, ticket);
+        jsi_watch_slot(call, request, slot);
     else
-        jsi_redeem(ticket);
+        jsi_await_slot(slot);
 }
 
 /* Open MPI makes the copy by non-blocking collectives on the parent, which it starts at moments that differ from rank

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "sampler/core/process.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -48,7 +49,7 @@ static bool can_open(const char *folder) {
     return file >= 0 && close(file) == 0;
 }
 
-void jsi_end_roll_call(void) {
+void jsi_end_handshake(void) {
     jsi_folder listing;
     if (!jsi_folder_open(&listing, roll.folder)) return;
     for (const char *name; (name = jsi_folder_next(&listing));) unlinkat(listing.file, name, 0);
@@ -93,7 +94,7 @@ static verdict call_roll(void) {
     /* A folder that is already there is an earlier job's, and so are the names in it. */
     if (!jsi_make_folders(roll.run) || mkdir(roll.folder, 0777) != 0) return NO;
     if (children_answer() && change_standing(COMMITTED) && propose("yes") == YES) return YES;
-    jsi_end_roll_call();
+    jsi_end_handshake();
     return NO;
 }
 

@@ -7,4 +7,4 @@
 bool jsi_all_ranks_answer(const char *run_folder, uint32_t rank, uint32_t rank_count);
 
 /* For rank 0, once it knows that all ranks have had their `true`. */
-void jsi_end_roll_call(void);
+void jsi_end_handshake(void);

@@ -4,6 +4,7 @@
 #include "pmpi/path/steps.h"
 #include "sampler/core/notes.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 #include "settings/settings.h"
 
 #include <errno.h>
@@ -14,11 +15,11 @@ static int own_rank;
 static int close_path(MPI_Comm comm, int key, void *value, void *state) {
     (void)comm, (void)key, (void)value, (void)state;
     jsi_remove_path_layer();
-    jsi_post_lock();
+    jsi_timestamps_lock();
     jsi_path_own();
-    jsi_post_close();
+    jsi_timestamps_close();
     jsi_forget_members();
-    jsi_post_unlock();
+    jsi_timestamps_unlock();
     return MPI_SUCCESS;
 }
 
@@ -29,8 +30,8 @@ static bool agree(const char *out) {
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
     jsi_run_folder(out, (uint32_t)size, false, folder);
     if (size > 1 && !jsi_all_ranks_answer(folder, (uint32_t)own_rank, (uint32_t)size)) return false;
-    bool opened = jsi_post_open();
-    if (size > 1 && own_rank == 0) jsi_end_roll_call();
+    bool opened = jsi_timestamps_open();
+    if (size > 1 && own_rank == 0) jsi_end_handshake();
     return opened;
 }
 

@@ -12,7 +12,7 @@ struct jsi_watched {
     jsi_channel to, from; /* a wildcard leaves `from` without peer or tag */
     MPI_Comm comm;
     jsi_lengths posted;
-    jsi_ticket *ticket; /* of the answer or the collective */
+    jsi_clock_slot *slot; /* of the answer or the collective */
 };
 
 static jsi_mpi_thread known; /* routes and sizes, for all threads */
@@ -24,7 +24,7 @@ void jsi_step_begin(jsi_step *call, bool synchronous) {
     call->made = NULL;
     call->spent_ns = 0;
     call->held_count = 0;
-    jsi_post_lock();
+    jsi_timestamps_lock();
     jsi_path_enter_mpi();
 }
 
@@ -32,7 +32,7 @@ void jsi_step_begin(jsi_step *call, bool synchronous) {
 bool jsi_step_resume(int result) {
     int class = result;
     if (result != MPI_SUCCESS) PMPI_Error_class(result, &class);
-    jsi_post_lock();
+    jsi_timestamps_lock();
     return class == MPI_SUCCESS || class == MPI_ERR_TRUNCATE;
 }
 
@@ -48,24 +48,24 @@ static bool is_answered(const jsi_step *call, MPI_Count count, MPI_Datatype type
     return call->synchronous || jsi_bytes(&known, count, type) >= JSI_RENDEZVOUS_BYTES;
 }
 
-static jsi_ticket *claim_answer(jsi_channel to) {
+static jsi_clock_slot *claim_answer(jsi_channel to) {
     to.of_answers = true;
-    return jsi_claim_letter(to);
+    return jsi_claim_timestamp(to);
 }
 
 static void receive(jsi_channel from, const jsi_lengths *posted, const MPI_Status *status) {
-    jsi_ticket *ticket = jsi_claim_letter(from);
-    if (ticket) jsi_answer_with(ticket, posted, jsi_arrived_bytes(status) >= JSI_RENDEZVOUS_BYTES);
-    jsi_redeem(ticket);
+    jsi_clock_slot *slot = jsi_claim_timestamp(from);
+    if (slot) jsi_answer_with(slot, posted, jsi_arrived_bytes(status) >= JSI_RENDEZVOUS_BYTES);
+    jsi_await_slot(slot);
 }
 
 void jsi_step_send(jsi_step *call, int dest, int tag, MPI_Comm comm) {
     call->to = channel_of(comm, dest, tag);
-    jsi_post_letter(call->to, call->synchronous);
+    jsi_send_timestamp(call->to, call->synchronous);
 }
 
 void jsi_step_sent(jsi_step *call, MPI_Count count, MPI_Datatype type) {
-    if (is_answered(call, count, type)) jsi_redeem_soon(claim_answer(call->to), &call->spent_ns);
+    if (is_answered(call, count, type)) jsi_await_slot_soon(claim_answer(call->to), &call->spent_ns);
 }
 
 void jsi_step_own_status(jsi_step *call, MPI_Status **status) {
@@ -75,7 +75,7 @@ void jsi_step_own_status(jsi_step *call, MPI_Status **status) {
 void jsi_step_polled(jsi_step *call, int found) { call->found_nothing = !found; }
 
 void jsi_step_probed(jsi_step *call, MPI_Comm comm, const MPI_Status *status) {
-    if (!call->found_nothing) jsi_peek_at_letter(channel_of(comm, status->MPI_SOURCE, status->MPI_TAG));
+    if (!call->found_nothing) jsi_peek_at_timestamp(channel_of(comm, status->MPI_SOURCE, status->MPI_TAG));
 }
 
 void jsi_step_received(jsi_step *call, MPI_Comm comm, const MPI_Status *status) {
@@ -88,10 +88,10 @@ void jsi_step_received(jsi_step *call, MPI_Comm comm, const MPI_Status *status) 
 
 static jsi_watched *find(MPI_Request request) { return (jsi_watched *)jsi_map_get(&watched, jsi_request_key(request)); }
 
-/* A receive that nobody waits for still takes a message, and so its letter. */
+/* A receive that nobody waits for still takes a message, and so its timestamp. */
 static void release(jsi_watched *request) {
-    if (request->receiving && request->from.tag >= 0) jsi_drop_ticket(jsi_claim_letter(request->from));
-    jsi_drop_ticket(request->ticket);
+    if (request->receiving && request->from.tag >= 0) jsi_drop_slot(jsi_claim_timestamp(request->from));
+    jsi_drop_slot(request->slot);
     free(request);
 }
 
@@ -117,15 +117,15 @@ static jsi_watched *watch(jsi_step *call, const MPI_Request *request) {
     return call->made = made;
 }
 
-void jsi_watch_ticket(jsi_step *call, const MPI_Request *request, jsi_ticket *ticket) {
-    if (ticket)
-        watch(call, request)->ticket = ticket;
+void jsi_watch_slot(jsi_step *call, const MPI_Request *request, jsi_clock_slot *slot) {
+    if (slot)
+        watch(call, request)->slot = slot;
     else
         jsi_step_forget(call, request);
 }
 
 void jsi_step_send_begun(jsi_step *call, MPI_Count count, MPI_Datatype type, const MPI_Request *request) {
-    jsi_watch_ticket(call, request, is_answered(call, count, type) ? claim_answer(call->to) : NULL);
+    jsi_watch_slot(call, request, is_answered(call, count, type) ? claim_answer(call->to) : NULL);
 }
 
 static jsi_watched *watch_receive(jsi_step *call, int source, int tag, MPI_Comm comm, const MPI_Request *request) {
@@ -187,9 +187,9 @@ void jsi_step_start(jsi_step *call, int count, const MPI_Request *requests) {
         if (!request || !request->persistent) continue;
         post_receive(request);
         if (!request->sends) continue;
-        jsi_post_letter(request->to, request->synchronous);
-        jsi_drop_ticket(request->ticket);
-        request->ticket = request->answered ? claim_answer(request->to) : NULL;
+        jsi_send_timestamp(request->to, request->synchronous);
+        jsi_drop_slot(request->slot);
+        request->slot = request->answered ? claim_answer(request->to) : NULL;
     }
 }
 
@@ -238,8 +238,8 @@ void jsi_step_finished(jsi_step *call, int count, const int *which, const MPI_St
     for (int i = 0; i < count; i++) {
         jsi_watched **held = held_at(call, which, i), *request = held ? *held : NULL;
         if (!request) continue;
-        jsi_redeem_soon(request->ticket, &call->spent_ns);
-        request->ticket = NULL;
+        jsi_await_slot_soon(request->slot, &call->spent_ns);
+        request->slot = NULL;
         if (request->persistent || request->replaced) continue;
         jsi_map_remove(&watched, request->key);
         request->replaced = true;
@@ -257,5 +257,5 @@ void jsi_step_end(jsi_step *call) {
         free(call->many_statuses);
     }
     jsi_path_leave_mpi();
-    jsi_post_unlock();
+    jsi_timestamps_unlock();
 }

@@ -23,7 +23,7 @@ typedef struct {
 
 /* Around the steps ahead of the real call, and around those behind it, which run only if `resume` is true. */
 void jsi_step_begin(jsi_step *call, bool synchronous);
-static inline void jsi_step_pause(void) { jsi_post_unlock(); }
+static inline void jsi_step_pause(void) { jsi_timestamps_unlock(); }
 bool jsi_step_resume(int result);
 void jsi_step_end(jsi_step *call);
 
@@ -48,8 +48,8 @@ void jsi_step_started(jsi_step *call, const MPI_Request *requests);
 void jsi_step_forget(jsi_step *call, const MPI_Request *request);
 void jsi_step_await(jsi_step *call, int count, const MPI_Request *requests, int status_count, MPI_Status **statuses);
 void jsi_step_finished(jsi_step *call, int count, const int *which, const MPI_Status *statuses);
-/* Redeems the ticket when the request is complete. */
-void jsi_watch_ticket(jsi_step *call, const MPI_Request *request, jsi_ticket *ticket);
+/* Redeems the slot when the request is complete. */
+void jsi_watch_slot(jsi_step *call, const MPI_Request *request, jsi_clock_slot *slot);
 
 /* ---- Collectives ---- */
 

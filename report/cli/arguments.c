@@ -1,5 +1,6 @@
 #include "report/cli/arguments.h"
 
+#include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -33,53 +34,51 @@ static bool read_value(const jsi_report_option *option, const char *text, jsi_va
 typedef struct {
     const jsi_report_option *option;
     jsi_value *value;
-    size_t distance;
-} match;
+} known_option;
 
-/* Case, and `_` for `-`, make no difference. */
-static match nearest_option(const char *flag, const jsi_option_list *lists, size_t list_count) {
-    match best = {.distance = SIZE_MAX};
-    for (const jsi_option_list *list = lists; list < lists + list_count; list++) {
-        for (size_t i = 0; i < list->most && list->options[i].flag; i++) {
-            const jsi_report_option *option = &list->options[i];
-            bool is_short = option->short_flag && strcmp(flag, option->short_flag) == 0;
-            size_t distance = is_short ? 0 : jsi_edit_distance(flag, option->flag);
-            if (distance < best.distance) best = (match){option, &list->values[i], distance};
+static bool read_words(jsi_command_line *line, const known_option *known, jsi_operands *operands, jsi_error *error) {
+    for (int code; (code = jsi_next_option(line)) != JSI_AFTER_OPTIONS;) {
+        if (code == JSI_AT_OPERAND) {
+            JSI_PUSH(*operands, *line->words++);
+            continue;
         }
+        int length = (int)JSI_MIN(strcspn(line->typed, "="), sizeof line->name);
+        if (code == JSI_UNKNOWN_OPTION && jsi_nearest_option(line))
+            return jsi_fail(error, "there is no option %.*s. Did you mean --%s?", length, line->typed,
+                            jsi_nearest_option(line));
+        if (code == JSI_UNKNOWN_OPTION) return jsi_fail(error, "there is no option %.*s", length, line->typed);
+        const jsi_report_option *option = known[code].option;
+        if (!line->value && option->takes != JSI_TAKES_NOTHING)
+            return jsi_fail(error, "%s needs a value. Example: %s %s", line->typed, line->typed, option->example);
+        if (!read_value(option, line->value ? line->value : "on", known[code].value, error)) return false;
     }
-    return best;
-}
-
-/* Moves `*at` on where the value is the next argument. */
-static bool read_option(char *const **at, const jsi_option_list *lists, size_t list_count, jsi_error *error) {
-    const char *argument = **at, *equals = strchr(argument, '=');
-    char flag[64];
-    jsi_print(flag, sizeof flag, "%.*s", (int)strcspn(argument, "="), argument);
-    match found = nearest_option(flag, lists, list_count);
-    if (!found.option || found.distance > JSI_MAX_TYPING_ERRORS) return jsi_fail(error, "there is no option %s", flag);
-    if (found.distance) return jsi_fail(error, "there is no option %s. Did you mean %s?", flag, found.option->flag);
-    const char *text = equals ? equals + 1 : found.option->takes == JSI_TAKES_NOTHING ? "on" : *++*at;
-    if (!text) return jsi_fail(error, "%s needs a value. Example: %s %s", flag, flag, found.option->example);
-    return read_value(found.option, text, found.value, error);
+    while (*line->words) JSI_PUSH(*operands, *line->words++);
+    return true;
 }
 
 bool jsi_read_arguments(char *const *arguments, const jsi_option_list *lists, size_t list_count, jsi_operands *operands,
                         jsi_error *error) {
-    bool options_ended = false;
-    for (char *const *at = arguments; *at; at++) {
-        if (options_ended || (*at)[0] != '-' || !(*at)[1])
-            JSI_PUSH(*operands, *at);
-        else if (strcmp(*at, "--") == 0)
-            options_ended = true;
-        else if (!read_option(&at, lists, list_count, error))
-            return false;
+    JSI_ARRAY(known_option) known = {0};
+    JSI_ARRAY(struct option) table = {0};
+    for (const jsi_option_list *list = lists; list < lists + list_count; list++) {
+        for (const jsi_report_option *option = list->options; option < list->options + list->most && option->flag;
+             option++) {
+            int argument = option->takes == JSI_TAKES_NOTHING ? optional_argument : required_argument;
+            JSI_PUSH(table, (struct option){option->flag + 2, argument, NULL, (int)known.count});
+            if (option->short_flag)
+                JSI_PUSH(table, (struct option){option->short_flag + 1, argument, NULL, (int)known.count});
+            JSI_PUSH(known, (known_option){option, &list->values[option - list->options]});
+        }
     }
-    for (const jsi_option_list *list = lists; list < lists + list_count; list++)
-        for (size_t i = 0; i < list->most; i++)
-            if (list->options[i].required && !list->values[i].text)
-                return jsi_fail(error, "%s is needed. Example: %s %s", list->options[i].flag, list->options[i].flag,
-                                list->options[i].example);
-    return true;
+    JSI_PUSH(table, (struct option){0});
+    bool sound = read_words(&(jsi_command_line){arguments, .options = table.items}, known.items, operands, error);
+    JSI_EACH (each, known)
+        if (sound && each->option->required && !each->value->text)
+            sound = jsi_fail(error, "%s is needed. Example: %s %s", each->option->flag, each->option->flag,
+                             each->option->example);
+    free(known.items);
+    free(table.items);
+    return sound;
 }
 
 void jsi_print_options(FILE *out, const jsi_report_option *options, size_t most) {

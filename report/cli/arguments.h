@@ -3,9 +3,6 @@
 
 #include "report/command.h"
 
-/* A word further than this from every option or command is not a slip of the hand. */
-enum { JSI_MAX_TYPING_ERRORS = 3 };
-
 /* The entries up to the first without a flag, and where their values go. */
 typedef struct {
     const jsi_report_option *options;

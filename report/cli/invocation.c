@@ -3,6 +3,8 @@
 #include "base/text.h"
 
 enum { MAX_THREADS = 1024 };
+/* A word further than this from every command is not a slip of the hand. */
+enum { MAX_TYPING_ERRORS = 3 };
 
 #define COMMAND_ADDRESS(name) &jsi_##name##_command,
 static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL};
@@ -33,7 +35,7 @@ const jsi_command *jsi_find_command(const char *name) { return name ? nearest_co
 
 static bool refuse_command(const char *name, jsi_error *error) {
     if (!name || name[0] == '-') return jsi_fail(error, "name a command first. Example: jsireport summary measurement");
-    const jsi_command *nearest = nearest_command(name, JSI_MAX_TYPING_ERRORS);
+    const jsi_command *nearest = nearest_command(name, MAX_TYPING_ERRORS);
     if (nearest) return jsi_fail(error, "there is no command '%.100s'. Did you mean %s?", name, nearest->name);
     return jsi_fail(error, "there is no command '%.100s'. Example: jsireport summary measurement", name);
 }

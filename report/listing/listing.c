@@ -196,7 +196,7 @@ static void list_record(const listing *to, const jsi_record *record) {
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;
     case JSI_RECORD_COMPETITOR:
-        fprintf(to->out, "rival %.6f pid=%u%s %s\n", seconds(record->competitor.time_ns), record->competitor.pid,
+        fprintf(to->out, "competitor %.6f pid=%u%s %s\n", seconds(record->competitor.time_ns), record->competitor.pid,
                 record->competitor.in_job ? " in_job" : "", printable(to, record->competitor.name));
         break;
     case JSI_RECORD_NOTE:
@@ -210,7 +210,7 @@ void jsi_list_rank(FILE *out, jsi_stream *stream, bool backtrace) {
     const listing to = {out, stream, backtrace};
     const jsi_rank *rank = stream->rank;
     fprintf(out,
-            "# Times are seconds from the job's start. Figures that are zero or were not observed are left out.\n"
+            "# Times are seconds from the job's start. Metrics that are zero or were not observed are left out.\n"
             "rank %u of %u host=%s start=%.6f end=%.6f ended=%s lost_chunks=%u job_start_unix=%.6f\n",
             rank->rank, stream->job->rank_count, jsi_host_name(stream->job, rank), seconds(rank->start_ns),
             seconds(rank->end_ns), jsi_ending_name(rank->ending), rank->index.lost_chunks,

@@ -2,9 +2,9 @@
 import { asCount, asText } from "./text.js";
 
 /** Further rows are behind a button, as are those whose bars would be too short to see. */
-const [LEAST_SHOWN_ROWS, MOST_SHOWN_ROWS, LEAST_WEIGHT] = [4, 10, 0.005];
+const [MIN_SHOWN_ROWS, MAX_SHOWN_ROWS, MIN_WEIGHT] = [4, 10, 0.005];
 /** Fewer rows are as quickly read as the button that would hide them. */
-const LEAST_HIDDEN_ROWS = 4;
+const MIN_HIDDEN_ROWS = 4;
 
 /** A section with a link in the header. @param {string} id @param {string} title @param {string[]} lead */
 export function addSection(id, title, lead = []) {
@@ -74,9 +74,9 @@ export const nameColumn = (title, text) => ({ title, text, wide: true });
 /** @param {Row[]} rows @param {Column[]} columns */
 function shownCount(rows, columns) {
     const weight = columns.find((column) => column.weight)?.weight ?? (() => 1);
-    const visible = rows.map((row) => weight(row) >= LEAST_WEIGHT).lastIndexOf(true) + 1;
-    const count = Math.min(Math.max(visible, LEAST_SHOWN_ROWS), MOST_SHOWN_ROWS);
-    return rows.length < count + LEAST_HIDDEN_ROWS ? rows.length : count;
+    const visible = rows.map((row) => weight(row) >= MIN_WEIGHT).lastIndexOf(true) + 1;
+    const count = Math.min(Math.max(visible, MIN_SHOWN_ROWS), MAX_SHOWN_ROWS);
+    return rows.length < count + MIN_HIDDEN_ROWS ? rows.length : count;
 }
 
 /** @param {Place} table @param {Row[]} rows @param {Column[]} columns */

@@ -6,7 +6,7 @@ const FLAME_WIDTH = 560;
 const FRAME_HEIGHT = 19;
 const LETTER_WIDTH = 6.6;
 /** A narrower frame would be all border. */
-const LEAST_FRAME_WIDTH = 2.5;
+const MIN_FRAME_WIDTH = 2.5;
 /** A frame stands out when its share of the samples, with the runtime that it calls, is this much above the baseline. */
 const GROWN_SHARE = 0.1;
 
@@ -62,7 +62,7 @@ function drawFlames(place, flames, shares, baseline, focus) {
     const width = (/** @type {typeof focus} */ node) => (x(node.x1) ?? 0) - (x(node.x0) ?? 0);
     const functionOf = (/** @type {typeof focus} */ node) => flames.functions[flames.frames[node.data][1]];
     const nodes = [...focus.ancestors().slice(1), ...focus.descendants()]
-        .filter((node) => width(node) >= LEAST_FRAME_WIDTH);
+        .filter((node) => width(node) >= MIN_FRAME_WIDTH);
     place.selectAll("svg").remove();
     const height = ((d3.max(nodes, (node) => node.depth) ?? 0) + 1) * FRAME_HEIGHT;
     const frames = addFigure(place, FLAME_WIDTH, height, "A flame graph").selectAll("g").data(nodes).join("g")

@@ -7,7 +7,7 @@ const PLOT = { left: 72, top: 30, width: 1020, right: 30, bottom: 40, mostHeight
 /** Healthy ranks stray as far as the first from step to step. The second is as dark as the map gets. */
 const [USUAL_SPEED, SLOWEST_SPEED] = [0.9, 0.4];
 /** Thinner rows have their windows marked above and beside the map, and no badge upon them. */
-const LEAST_MARKED_HEIGHT = 12;
+const MIN_MARKED_HEIGHT = 12;
 const BADGE_ROOM = 28;
 
 /** @param {number} speed */
@@ -39,7 +39,7 @@ function geometryOf(map, rankCount) {
     const time = d3.scaleLinear().domain([map.start_s, map.end_s]).range([0, PLOT.width]);
     const x = (/** @type {number} */ seconds) => time.clamp(true)(seconds) ?? 0;
     const [stepWidth, height] = [PLOT.width * map.step_s / (map.end_s - map.start_s), rows.length * rowHeight];
-    return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height, roomy: rowHeight >= LEAST_MARKED_HEIGHT };
+    return { map, rows, steps, rowHeight, tops, time, x, stepWidth, height, roomy: rowHeight >= MIN_MARKED_HEIGHT };
 }
 
 /** @typedef {ReturnType<typeof geometryOf>} Geometry */

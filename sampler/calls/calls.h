@@ -17,12 +17,12 @@ typedef struct {
     jsi_place_kind kind;
 } jsi_place;
 
-/* The timed stretches of one half of an edge: its computing or its call. */
+/* The timed intervals of one half of an edge: its computing or its call. */
 typedef struct {
     uint64_t count, ticks;
     uint64_t least; /* since the helper last looked */
     uint64_t long_count, long_ticks;
-    uint64_t summoned; /* long ones that were noticed only because the helper came by */
+    uint64_t pinged; /* long ones that were noticed only because the helper came by */
 } jsi_timing;
 
 struct jsi_edge {
@@ -53,18 +53,18 @@ typedef enum { JSI_TRACE_NOTHING, JSI_TRACE_PARTNERS, JSI_TRACE_ALL } jsi_tracin
 
 struct jsi_thread {
     jsi_place *place;
-    uint64_t stamp;         /* when the present stretch began, or 0 if it is not timed */
-    uint64_t summons;       /* when the helper asked the thread to read the clock, or 0 */
+    uint64_t stamp;         /* when the present interval began, or 0 if it is not timed */
+    uint64_t ping;          /* when the helper asked the thread to read the clock, or 0 */
     uint64_t tracing;       /* a jsi_tracing, as wide as the two above, with which it is tested */
     uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
-    uint64_t long_ticks;    /* a stretch above this is long */
+    uint64_t long_ticks;    /* an interval above this is long */
     uint64_t short_cycles;  /* the same, or 0 where ticks are not cycles */
 
     jsi_ring ring;
 
     uint64_t untimed_since, untimed_ticks, untimed_runs, spilled_ticks, tool_ticks, random;
     bool probe_wanted, in_use;
-    bool wants_summons; /* it leaves stretches untimed, and the helper has been told */
+    bool wants_pings; /* it leaves intervals untimed, and the helper has been told */
     uint32_t number;
     uint32_t id; /* the kernel's */
     uintptr_t stack_low, stack_high;
@@ -130,8 +130,7 @@ JSI_INLINE bool jsi_enter_lean(jsi_call *call, bool polls) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
     if (edge->count >= JSI_GLANCE(edge->untimed_until)) return false;
-    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) | (polls ? 0 : JSI_GLANCE(thread->tracing)) | thread->stamp))
-        return false;
+    if (JSI_UNLIKELY(JSI_LOAD(thread->ping) | (polls ? 0 : JSI_GLANCE(thread->tracing)) | thread->stamp)) return false;
     JSI_RELEASE(thread->place, &edge->places[JSI_IN_CALL]);
     return call->lean = true;
 }
@@ -139,7 +138,7 @@ JSI_INLINE bool jsi_enter_lean(jsi_call *call, bool polls) {
 JSI_INLINE bool jsi_enter_timed(jsi_call *call) {
     jsi_thread *thread = call->thread;
     jsi_edge *edge = call->edge;
-    if (JSI_UNLIKELY(edge->count >= JSI_GLANCE(edge->timed_until) || JSI_LOAD(thread->summons) || !thread->stamp))
+    if (JSI_UNLIKELY(edge->count >= JSI_GLANCE(edge->timed_until) || JSI_LOAD(thread->ping) || !thread->stamp))
         return false;
     uint64_t now = jsi_cycles(), stamp = thread->stamp;
     JSI_STORE(thread->stamp, now);
@@ -167,12 +166,12 @@ JSI_INLINE void jsi_returned(jsi_call *call) {
 }
 
 /* A lean poll that has found something in a window is traced after all. And where the computing after a polling loop
- * is timed on every pass, the thread summons itself to start the clock, which the loop has stopped. */
+ * is timed on every pass, the thread pings itself to start the clock, which the loop has stopped. */
 JSI_INLINE void jsi_poll_succeeded(jsi_call *call) {
     jsi_thread *thread = call->thread;
     call->tracing = JSI_LOAD(thread->tracing);
-    if (!call->edge->polls_again || thread->stamp || JSI_LOAD(thread->summons)) return;
-    if (!JSI_LOAD(call->edge->places[JSI_AFTER_CALL].likely_next[0]->stride)) JSI_STORE(thread->summons, jsi_ticks());
+    if (!call->edge->polls_again || thread->stamp || JSI_LOAD(thread->ping)) return;
+    if (!JSI_LOAD(call->edge->places[JSI_AFTER_CALL].likely_next[0]->stride)) JSI_STORE(thread->ping, jsi_ticks());
 }
 
 /* Whether to prepare for the call being traced. A window may open during one that tends to be long. */
@@ -210,7 +209,7 @@ JSI_INLINE void jsi_leave(jsi_call *call) {
     uint64_t began = call->lean ? 0 : thread->stamp;
     bool plain_event =
         call->tracing == JSI_TRACE_ALL && began && !ring->needs_care && JSI_LOAD(ring->events_left) == UINT64_MAX;
-    if (JSI_UNLIKELY(JSI_LOAD(thread->summons) || (call->tracing && !plain_event))) {
+    if (JSI_UNLIKELY(JSI_LOAD(thread->ping) || (call->tracing && !plain_event))) {
         jsi_leave_slowly(thread, edge, call->bytes, call->tracing, call->failed_poll);
     } else if (!call->lean) {
         jsi_time_call(thread, edge);

@@ -1,12 +1,11 @@
 #include "sampler/calls/edges.h"
 
 #include "base/hash.h"
-#include "sampler/calls/overflow.h"
-#include "sampler/calls/regions.h"
+#include "sampler/calls/measuring.h"
+#include "sampler/calls/python.h"
 #include "sampler/calls/trace.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
-#include "sampler/python/callers.h"
 #include "sampler/unwind/here.h"
 #include "sampler/unwind/unwind.h"
 
@@ -21,7 +20,7 @@ enum {
     NESTED_BITS = 8,
 };
 /* Far above a call that is too frequent to time, and below a time slice. */
-static const double LONG_STRETCH_NS = 100e3;
+static const double LONG_INTERVAL_NS = 100e3;
 
 static jsi_edge no_edge;
 static jsi_place nowhere = {.likely_next = {&no_edge, &no_edge}};
@@ -40,6 +39,9 @@ static uint16_t edges_per_call[1 << CALL_BITS];
 static jsi_spill spills[JSI_MAX_FUNCTIONS];
 static unsigned live_threads;
 static bool full, spilled, overflowed;
+
+jsi_thread *jsi_overflow_entry;
+__thread uintptr_t jsi_overflow_frame __attribute__((tls_model("initial-exec")));
 
 const jsi_wrappers *jsi_edges_wrappers(void) { return JSI_ACQUIRE(wrappers); }
 jsi_thread *jsi_first_thread(void) { return JSI_ACQUIRE(threads); }
@@ -62,7 +64,7 @@ static void release_thread(void *argument) {
 }
 
 void jsi_edges_start(const jsi_wrappers *given) {
-    long_ticks = (uint64_t)(LONG_STRETCH_NS / jsi_ns_per_tick());
+    long_ticks = (uint64_t)(LONG_INTERVAL_NS / jsi_ns_per_tick());
     jsi_look_for_python();
     if (pthread_key_create(&thread_end, release_thread) == 0) JSI_RELEASE(wrappers, given);
 }
@@ -103,7 +105,7 @@ static void start_overflow(void) {
     jsi_thread *shared = overflowed ? NULL : unused_thread();
     if (!shared) return;
     JSI_STORE(shared->in_use, true);
-    jsi_overflow_start(shared);
+    JSI_RELEASE(jsi_overflow_entry, shared);
     wrappers->start_overflow();
     JSI_RELEASE(overflowed, true);
     jsi_take_note(0, "more than %d live threads called MPI; the calls of further ones are counted by function only",
@@ -258,7 +260,7 @@ void jsi_forget_likely_edges(void) {
         for (int kind = 0; kind < JSI_IN_CALL; kind++) set_likely(&edges[i].places[kind], &no_edge, &no_edge);
 }
 
-/* Takes the time for which measuring was stopped out of the stretch that the thread is in. */
+/* Takes the time for which measuring was stopped out of the interval that the thread is in. */
 static void skip_stopped_time(jsi_thread *thread, uint64_t until) {
     if (!thread->stamp) {
         if (thread->untimed_since >= until) return;
@@ -272,7 +274,7 @@ static bool enter_region(jsi_thread *thread) {
     bool measuring = jsi_is_measuring();
     skip_stopped_time(thread, measuring ? jsi_started_at_ticks() : jsi_stopped_at_ticks());
     if (measuring && !thread->place->site) JSI_RELEASE(thread->place, &thread->start);
-    if (!measuring) JSI_STORE(thread->summons, jsi_stopped_at_ticks()); /* so that the call enters and leaves slowly */
+    if (!measuring) JSI_STORE(thread->ping, jsi_stopped_at_ticks()); /* so that the call enters and leaves slowly */
     return measuring;
 }
 
@@ -295,7 +297,7 @@ jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t f
     jsi_thread *thread = jsi_locals.thread;
     if (thread == &no_thread) {
         int saved_errno = errno;
-        thread = jsi_edges_wrappers() && !jsi_is_inside_overflow_call(frame) ? adopt_thread() : NULL;
+        thread = jsi_edges_wrappers() && !jsi_lies_below(frame, jsi_overflow_frame) ? adopt_thread() : NULL;
         errno = saved_errno;
         if (!thread) return NULL;
     }

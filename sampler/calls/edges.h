@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/calls/calls.h"
-#include "sampler/recorder.h"
+#include "sampler/calls/wrappers.h"
 #include "sampler/unwind/names.h"
 
 /* An edge costs the rank about 800 bytes in all, and a thread 12 KiB. docs/safety.md adds up the memory. */
@@ -38,6 +38,10 @@ jsi_edge *jsi_edge_of(const jsi_place *place);
 jsi_spill *jsi_spills(void);
 /* Null if the function cannot be given a site. */
 jsi_spill *jsi_spill_for(unsigned function);
+
+/* For overflow.c: the entry that its threads share, and the frame of the call that this one is in, or 0. */
+extern jsi_thread *jsi_overflow_entry;
+extern __thread uintptr_t jsi_overflow_frame __attribute__((tls_model("initial-exec")));
 
 /* Whether a frame is deeper on the same stack. One that is much further down is on another, as a coroutine's is. */
 static inline bool jsi_lies_below(uintptr_t frame, uintptr_t outer_frame) {

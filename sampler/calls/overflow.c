@@ -7,26 +7,18 @@
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static jsi_thread *shared;
 
-static __thread struct {
-    uintptr_t frame; /* 0 outside a call */
-    uint64_t began, ended;
-} own __attribute__((tls_model("initial-exec")));
-
-void jsi_overflow_start(jsi_thread *shared_entry) { JSI_RELEASE(shared, shared_entry); }
-
-bool jsi_is_inside_overflow_call(uintptr_t frame) { return jsi_lies_below(frame, own.frame); }
+static __thread struct { uint64_t began, ended; } own __attribute__((tls_model("initial-exec")));
 
 bool jsi_overflow_enter(uintptr_t frame) {
-    if (jsi_locals.thread->in_use || jsi_is_inside_overflow_call(frame)) return false;
-    own.frame = frame;
+    if (jsi_locals.thread->in_use || jsi_lies_below(frame, jsi_overflow_frame)) return false;
+    jsi_overflow_frame = frame;
     own.began = jsi_ticks();
     return true;
 }
 
 jsi_call jsi_overflow_returned(void) {
-    jsi_thread *thread = JSI_ACQUIRE(shared);
+    jsi_thread *thread = JSI_ACQUIRE(jsi_overflow_entry);
     own.ended = jsi_ticks();
     pthread_mutex_lock(&lock);
     return (jsi_call){.thread = thread, .edge = &thread->spill};
@@ -41,6 +33,6 @@ void jsi_overflow_leave(unsigned function, uint64_t bytes) {
         JSI_SHARED_ADD(spill->call_ticks, jsi_minus_or_zero(own.ended, JSI_MAX(own.began, jsi_started_at_ticks())));
         JSI_SHARED_ADD(spill->count, 1);
     }
-    own.frame = 0;
+    jsi_overflow_frame = 0;
     errno = saved_errno;
 }

@@ -1,17 +1,11 @@
-/* The crowd: threads that find the table of threads full. They share one entry, which they lock only once the real
+/* Overflow threads: those that find the table of threads full. They share one entry, which they lock only once the real
  * call has returned. Their calls are counted and timed by function, and are not traced. All of these keep errno. */
 #pragma once
 
 #include "sampler/calls/calls.h"
 
-/* False if the call is none of the crowd's, or is made from inside another. Otherwise the next two must follow. */
+/* False if the call is no overflow thread's, or is made from inside another. Otherwise the next two must follow. */
 JSI_EXPORT bool jsi_overflow_enter(uintptr_t frame);
 /* When the real function has returned. Locks the shared entry. */
 JSI_EXPORT jsi_call jsi_overflow_returned(void);
 JSI_EXPORT void jsi_overflow_leave(unsigned function, uint64_t bytes);
-
-/* Whether a call at `frame` is inside one that this thread began in the crowd. */
-bool jsi_is_inside_overflow_call(uintptr_t frame);
-
-/* Once, before any thread joins it. */
-void jsi_overflow_start(jsi_thread *shared_entry);

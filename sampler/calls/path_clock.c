@@ -2,8 +2,8 @@
 
 #include "sampler/calls/edges.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 
 static void (*measure_threads)(jsi_lengths *own);
 static unsigned calls_in_progress;

@@ -22,22 +22,17 @@ static enum { NOT_ASKED, ASKED_TO_START, ASKED_TO_STOP } asked;
 static bool recording;
 static unsigned waking_threads;
 static uint32_t helper; /* a helper_state, and a futex */
-/* What to take from the steady clock to get the measured time; or, while stopped, the complement of that time. */
-static int64_t offset_ns;
-static uint64_t started_at_ticks, stopped_at_ticks, began_ns, ended_ns;
+static uint64_t began_ns, ended_ns;
 static uint64_t changes_ns[REMEMBERED_CHANGES], change_count; /* stops at even places, and starts at odd ones */
 static uint64_t trimmed_at_ns;                                /* the measured time that epochs have covered */
 
-int64_t jsi_ticks_offset; /* as `offset_ns` */
+int64_t jsi_ticks_offset; /* as jsi_measuring.offset_ns */
 
-bool jsi_is_measuring(void) { return JSI_ACQUIRE(offset_ns) >= 0; }
-uint64_t jsi_started_at_ticks(void) { return JSI_LOAD(started_at_ticks); }
-uint64_t jsi_stopped_at_ticks(void) { return JSI_LOAD(stopped_at_ticks); }
 uint64_t jsi_region_began_ns(void) { return JSI_LOAD(began_ns); }
 uint64_t jsi_region_ended_ns(void) { return JSI_LOAD(ended_ns); }
 
 static uint64_t measured_at(uint64_t steady_ns) {
-    int64_t offset = JSI_ACQUIRE(offset_ns);
+    int64_t offset = JSI_ACQUIRE(jsi_measuring.offset_ns);
     return offset < 0 ? (uint64_t)~offset : jsi_minus_or_zero(steady_ns, (uint64_t)offset);
 }
 
@@ -53,8 +48,8 @@ static void change(bool on, uint64_t steady_ns) {
     changes_ns[change_count % REMEMBERED_CHANGES] = time_ns;
     JSI_STORE(change_count, change_count + 1);
     JSI_STORE(*(on ? &began_ns : &ended_ns), time_ns);
-    JSI_STORE(*(on ? &started_at_ticks : &stopped_at_ticks), jsi_ticks());
-    JSI_RELEASE(offset_ns, on ? (int64_t)(steady_ns - measured_ns) : ~(int64_t)measured_ns);
+    JSI_STORE(*(on ? &jsi_measuring.started_at_ticks : &jsi_measuring.stopped_at_ticks), jsi_ticks());
+    JSI_RELEASE(jsi_measuring.offset_ns, on ? (int64_t)(steady_ns - measured_ns) : ~(int64_t)measured_ns);
     switch_ticks(on);
     if (change_count == 1)
         jsi_take_note(0,
@@ -101,8 +96,9 @@ void jsi_set_measuring(bool on) {
 void jsi_regions_begin(void) {
     pthread_mutex_lock(&lock);
     bool on = asked == NOT_ASKED ? !jsi_self.settings.start_stopped : asked == ASKED_TO_START;
-    change_count = trimmed_at_ns = began_ns = ended_ns = started_at_ticks = stopped_at_ticks = 0;
-    JSI_RELEASE(offset_ns, (int64_t)jsi_self.origin_ns);
+    change_count = trimmed_at_ns = began_ns = ended_ns = jsi_measuring.started_at_ticks =
+        jsi_measuring.stopped_at_ticks = 0;
+    JSI_RELEASE(jsi_measuring.offset_ns, (int64_t)jsi_self.origin_ns);
     JSI_RELEASE(helper, on ? WORKING : RESTING);
     switch_ticks(true);
     if (!on) change(false, jsi_self.origin_ns);

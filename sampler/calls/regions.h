@@ -3,14 +3,14 @@
 #pragma once
 
 #include "format/records.h"
+#include "sampler/calls/measuring.h"
 
 /* ---- On the program's threads, but not in a signal handler ---- */
 
 /* For the whole process, any number of times, also before the recording begins. Keeps errno. */
 JSI_EXPORT void jsi_set_measuring(bool on);
 
-/* These two take no lock. The second is a steady clock that stands still while measuring is stopped. */
-JSI_EXPORT bool jsi_is_measuring(void);
+/* A steady clock that stands still while measuring is stopped. It takes no lock. */
 JSI_EXPORT uint64_t jsi_measured_ns(void);
 
 /* Turns a reading of the ticks, taken since measuring last started or stopped, into one of a clock of the same kind. */
@@ -20,16 +20,12 @@ static inline uint64_t jsi_measured_ticks(uint64_t ticks) {
     return offset < 0 ? (uint64_t)~offset : ticks - (uint64_t)offset;
 }
 
-/* When measuring last started and stopped, in ticks. 0 for never. */
-uint64_t jsi_started_at_ticks(void);
-uint64_t jsi_stopped_at_ticks(void);
-
 /* ---- On the helper. Times are since the rank's origin ---- */
 
 void jsi_regions_begin(void);
 void jsi_regions_end(void);
 
-/* Shortens an epoch, which has only the OS' figures yet, to its measured time. False if it has none. */
+/* Shortens an epoch, which has only the OS' metrics yet, to its measured time. False if it has none. */
 bool jsi_regions_trim(jsi_epoch *epoch);
 
 /* False also for a moment too many regions ago to tell. */

@@ -6,7 +6,7 @@
 
 /* What a wrapper costs, in readings of the clock. bench/overhead/percall.c measures it. */
 static const double COUNTING_READS = 0.75, POLLING_READS = 0.4, TIMING_READS = 2;
-/* A change to untimed stretches and back goes through the slow paths, by branches that are not foreseen. The same
+/* A change to untimed intervals and back goes through the slow paths, by branches that are not foreseen. The same
  * program shows it as the growth of a call's cost with the budget. */
 static const double CHANGE_READS = 8;
 /* A thread that sleeps between its polls uses less of a core than this. */
@@ -27,14 +27,14 @@ static half take_half(jsi_timing *timing, jsi_timing_seen *seen, double ns_per_t
                            JSI_LOAD(timing->ticks),
                            JSI_LOAD(timing->long_count),
                            JSI_LOAD(timing->long_ticks),
-                           JSI_LOAD(timing->summoned),
+                           JSI_LOAD(timing->pinged),
                            seen->short_ticks,
                            0};
     uint64_t timed = now.count - seen->count, ticks = now.ticks - seen->ticks, least = JSI_LOAD(timing->least);
     uint64_t short_count = jsi_minus_or_zero(timed, now.long_count - seen->long_count);
     if (short_count)
         now.short_ticks = (float)jsi_minus_or_zero(ticks, now.long_ticks - seen->long_ticks) / (float)short_count;
-    now.recent_summons = FADE * seen->recent_summons + (float)(now.summoned - seen->summoned);
+    now.recent_pings = FADE * seen->recent_pings + (float)(now.pinged - seen->pinged);
     *seen = now;
     JSI_STORE(timing->least, UINT64_MAX);
     least = timed ? JSI_MIN(least, ticks / timed) : 0;
@@ -47,17 +47,17 @@ static double short_estimate_ns(const jsi_timing_seen *seen, uint64_t untimed) {
 
 static void expect_untimed(jsi_thread_seen *thread, const jsi_timing_seen *seen, uint64_t untimed) {
     thread->short_ns += short_estimate_ns(seen, untimed);
-    if (untimed) thread->summons += seen->recent_summons;
+    if (untimed) thread->ping += seen->recent_pings;
 }
 
-/* A thread's untimed time is known exactly. Short stretches get what their samples suggest, and the rest goes where
- * summonses found long ones; without any, all stretch alike. */
+/* A thread's untimed time is known exactly. Short intervals get what their samples suggest, and the rest goes where
+ * pings found long ones; without any, all grow alike. */
 static double untimed_ns(const jsi_thread_seen *thread, const jsi_timing_seen *seen, uint64_t untimed) {
-    const double least_summons = 0.05;
+    const double min_pings = 0.05;
     if (!untimed) return 0;
     double estimate_ns = short_estimate_ns(seen, untimed);
-    if (thread->spare_ns > 0 && thread->summons > least_summons)
-        return estimate_ns + thread->spare_ns * seen->recent_summons / thread->summons;
+    if (thread->spare_ns > 0 && thread->ping > min_pings)
+        return estimate_ns + thread->spare_ns * seen->recent_pings / thread->ping;
     return estimate_ns * (1 + thread->spare_ns / thread->short_ns);
 }
 
@@ -203,10 +203,10 @@ static void set_strides(jsi_tally *tally, const jsi_budget *budget, const jsi_ep
     }
 }
 
-uint64_t jsi_stretch_began_ns(const jsi_thread *thread, uint64_t now_ns) {
+uint64_t jsi_interval_began_ns(const jsi_thread *thread, uint64_t now_ns) {
     uint64_t began = JSI_LOAD(thread->stamp);
-    /* An untimed run is one stretch only if it has outlasted a summons. */
-    if (!began && JSI_LOAD(thread->summons)) began = JSI_LOAD(thread->untimed_since);
+    /* An untimed run is one interval only if it has outlasted a ping. */
+    if (!began && JSI_LOAD(thread->ping)) began = JSI_LOAD(thread->untimed_since);
     return began ? JSI_MIN(jsi_time_of_ticks(began), now_ns) : now_ns;
 }
 
@@ -218,14 +218,14 @@ static void close_thread(jsi_tally *tally, jsi_thread *thread, jsi_epoch *epoch)
     uint64_t runs = JSI_LOAD(thread->untimed_runs) - seen->untimed_runs;
     epoch->metrics[JSI_TOOL_NS] += (uint64_t)((double)runs * CHANGE_READS * jsi_self.clock_read_ns);
     seen->untimed_runs += runs;
-    if (!tally->thinning) JSI_STORE(thread->wants_summons, false);
+    if (!tally->thinning) JSI_STORE(thread->wants_pings, false);
     if (seen->passes) seen->polling = seen->waiting_ns > seen->busy_ns;
     tally->progressed |= seen->progressed;
 
     double mpi_ns = seen->finished_mpi_ns + (double)JSI_LOAD(thread->spilled_ticks) * jsi_ns_per_tick();
     const jsi_place *place = JSI_ACQUIRE(thread->place);
     if (place->kind == JSI_IN_CALL && JSI_LOAD(place->site))
-        mpi_ns += (double)(epoch->end_ns - jsi_stretch_began_ns(thread, epoch->end_ns));
+        mpi_ns += (double)(epoch->end_ns - jsi_interval_began_ns(thread, epoch->end_ns));
     double added_ns = jsi_clamp(mpi_ns - seen->reported_mpi_ns, 0, (double)(epoch->end_ns - epoch->begin_ns));
     seen->reported_mpi_ns += added_ns;
     epoch->metrics[JSI_MPI_NS] = JSI_MAX(epoch->metrics[JSI_MPI_NS], (uint64_t)added_ns);
@@ -294,11 +294,11 @@ void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoc
     epoch->metrics[JSI_TOOL_NS] += (uint64_t)((work.counting_reads + work.cost_reads) * jsi_self.clock_read_ns);
 }
 
-void jsi_summon_threads(jsi_tally *tally) {
+void jsi_ping_threads(jsi_tally *tally) {
     JSI_EACH_THREAD(thread) {
-        tally->thinning |= JSI_LOAD(thread->wants_summons);
+        tally->thinning |= JSI_LOAD(thread->wants_pings);
         bool needed = !JSI_LOAD(thread->stamp) || JSI_LOAD(thread->probe_wanted);
-        if (needed && !JSI_LOAD(thread->summons)) JSI_STORE(thread->summons, jsi_ticks());
+        if (needed && !JSI_LOAD(thread->ping)) JSI_STORE(thread->ping, jsi_ticks());
     }
 }
 

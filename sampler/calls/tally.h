@@ -6,9 +6,9 @@
 #include "selector/budget.h"
 
 typedef struct {
-    uint64_t count, ticks, long_count, long_ticks, summoned;
-    float short_ticks;    /* the usual length of a stretch that is not long */
-    float recent_summons; /* fades from epoch to epoch */
+    uint64_t count, ticks, long_count, long_ticks, pinged;
+    float short_ticks;  /* the usual length of an interval that is not long */
+    float recent_pings; /* fades from epoch to epoch */
 } jsi_timing_seen;
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     double finished_mpi_ns, reported_mpi_ns;
     bool polling; /* in a loop that does nothing else */
     /* Of the epoch being closed. */
-    double short_ns, summons, spare_ns, waiting_ns, busy_ns;
+    double short_ns, ping, spare_ns, waiting_ns, busy_ns;
     uint64_t passes;
     bool progressed;
 } jsi_thread_seen;
@@ -34,16 +34,16 @@ typedef struct {
     JSI_ARRAY(jsi_thread_seen) threads; /* by number */
     JSI_ARRAY(uint16_t) active;         /* the edge behind each of the epoch's sums */
     bool progressed;                    /* some call other than a failed poll ended in the epoch */
-    bool thinning;                      /* some stretches go untimed, so summons should come often */
+    bool thinning;                      /* some intervals go untimed, so pings should come often */
 } jsi_tally;
 
-/* Adds the edges, the time in MPI and the wrappers' cost to an epoch that already has its span and OS figures. */
+/* Adds the edges, the time in MPI and the wrappers' cost to an epoch that already has its span and OS metrics. */
 void jsi_tally_close(jsi_tally *tally, const jsi_budget *budget, jsi_epoch *epoch);
 
-/* Asks each thread in an untimed stretch to read the clock when that ends. */
-void jsi_summon_threads(jsi_tally *tally);
+/* Asks each thread in an untimed interval to read the clock when that ends. */
+void jsi_ping_threads(jsi_tally *tally);
 
-/* When the stretch that a thread is in began, as far as is known. */
-uint64_t jsi_stretch_began_ns(const jsi_thread *thread, uint64_t now_ns);
+/* When the interval that a thread is in began, as far as is known. */
+uint64_t jsi_interval_began_ns(const jsi_thread *thread, uint64_t now_ns);
 
 void jsi_tally_free(jsi_tally *tally);

@@ -1,4 +1,4 @@
-/* The slow halves of entering and leaving a call: changes between timed and untimed stretches, and chores. */
+/* The slow halves of entering and leaving a call: changes between timed and untimed intervals, and chores. */
 #include "sampler/calls/edges.h"
 #include "sampler/calls/trace.h"
 #include "sampler/core/process.h"
@@ -39,15 +39,15 @@ void jsi_time_unusual_call(jsi_thread *thread, jsi_edge *edge, uint64_t cycles) 
     if (thread->stamp) end_timed_call(thread, edge, jsi_ticks_are_cycles ? cycles : jsi_now_ns());
 }
 
-static uint64_t take_summons(jsi_thread *thread) { return JSI_LOAD(thread->summons) ? JSI_TAKE(thread->summons) : 0; }
+static uint64_t take_ping(jsi_thread *thread) { return JSI_LOAD(thread->ping) ? JSI_TAKE(thread->ping) : 0; }
 
-/* Ends a run of untimed stretches. If the last of them went on long after a summons, it was nearly all of the run,
+/* Ends a run of untimed intervals. If the last of them went on long after a ping, it was nearly all of the run,
  * and its length is returned. Otherwise the helper shares the run's time out. */
 static uint64_t end_untimed_run(jsi_thread *thread, jsi_timing *last, uint64_t now) {
-    uint64_t summons = take_summons(thread), length = jsi_minus_or_zero(now, thread->untimed_since);
+    uint64_t ping = take_ping(thread), length = jsi_minus_or_zero(now, thread->untimed_since);
     JSI_ADD(thread->untimed_runs, 1);
-    if (summons && jsi_minus_or_zero(now, summons) > thread->long_ticks && length > thread->long_ticks) {
-        JSI_ADD(last->summoned, 1);
+    if (ping && jsi_minus_or_zero(now, ping) > thread->long_ticks && length > thread->long_ticks) {
+        JSI_ADD(last->pinged, 1);
         return length;
     }
     JSI_ADD(thread->untimed_ticks, length);
@@ -96,9 +96,9 @@ static uint64_t do_chores(jsi_thread *thread, jsi_edge *edge, uint64_t began) {
     return now;
 }
 
-static void ask_for_summons(jsi_thread *thread) {
+static void ask_for_pings(jsi_thread *thread) {
     int saved_errno = errno;
-    JSI_STORE(thread->wants_summons, true);
+    JSI_STORE(thread->wants_pings, true);
     jsi_ring_helper();
     errno = saved_errno;
 }
@@ -107,7 +107,7 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
     if (JSI_UNLIKELY(jsi_is_unmeasured(edge))) return;
     uint64_t now = jsi_ticks(), compute = now - thread->stamp;
     if (thread->stamp)
-        take_summons(thread);
+        take_ping(thread);
     else
         compute = end_untimed_run(thread, &edge->compute, now);
     if (JSI_LOAD(thread->probe_wanted) || edge->count >= JSI_LOAD(edge->chores_at)) now = do_chores(thread, edge, now);
@@ -124,10 +124,10 @@ void jsi_enter_slowly(jsi_thread *thread, jsi_edge *edge) {
         if (compute != JSI_NOT_TIMED) add_computing(thread, edge, compute);
         JSI_STORE(thread->untimed_since, now);
         JSI_STORE(thread->stamp, 0);
-        if (JSI_UNLIKELY(!JSI_LOAD(thread->wants_summons))) ask_for_summons(thread);
+        if (JSI_UNLIKELY(!JSI_LOAD(thread->wants_pings))) ask_for_pings(thread);
     }
     if (traced) jsi_trace_entry(thread, edge, compute);
-    if (edge == &thread->spill) JSI_STORE(thread->summons, now); /* so that it also leaves slowly */
+    if (edge == &thread->spill) JSI_STORE(thread->ping, now); /* so that it also leaves slowly */
 }
 
 static void pass_on_spill(jsi_edge *edge, uint64_t bytes) {

@@ -126,7 +126,7 @@ void jsi_trace_nothing(jsi_thread *thread) {
     thread->trace->overflowed = false;
 }
 
-/* Leaves the time since the thread's stamp out of the program's figures. */
+/* Leaves the time since the thread's stamp out of the program's metrics. */
 static void charge_slow_work(jsi_thread *thread, int saved_errno) {
     uint64_t now = jsi_ticks();
     JSI_SHARED_ADD(thread->trace->slow_ticks, jsi_minus_or_zero(now, thread->stamp));
@@ -140,9 +140,9 @@ void jsi_trace_entry(jsi_thread *thread, const jsi_edge *edge, uint64_t compute_
     int saved_errno = errno;
     uint64_t values[1 + JSI_MAX_COUNTERS + JSI_COUNTERS_PER_SLOT] = {compute_ticks};
     /* Other calls may have come between, outside any window. */
-    bool same_stretch =
+    bool same_interval =
         trace->counters.started_at == thread->place && trace->counters.count_then == jsi_edge_of(thread->place)->count;
-    if (jsi_thread_counters_stop(&trace->counters, values + 1) && same_stretch && compute_ticks != JSI_NOT_TIMED) {
+    if (jsi_thread_counters_stop(&trace->counters, values + 1) && same_interval && compute_ticks != JSI_NOT_TIMED) {
         for (size_t first = 0; first <= jsi_counter_count(); first += JSI_COUNTERS_PER_SLOT) {
             jsi_ring_slot *next = jsi_ring_next(&thread->ring);
             next->kind = JSI_SLOT_COUNTERS;
@@ -167,7 +167,7 @@ static uint32_t do_slow_work(jsi_thread *thread, const jsi_edge *edge, bool fail
     if (jsi_thread_counters_start(counters)) {
         counters->started_at = &edge->places[failed_poll ? JSI_AFTER_FAILED_POLL : JSI_AFTER_CALL];
         counters->count_then = edge->count + 1;
-        JSI_STORE(thread->summons, thread->stamp); /* so that the next call takes the slow path, which reads them */
+        JSI_STORE(thread->ping, thread->stamp); /* so that the next call takes the slow path, which reads them */
     }
     charge_slow_work(thread, saved_errno);
     return path;

@@ -11,9 +11,9 @@ enum {
     /* The longest name that is kept, so that all definitions fit in a chunk. */
     NAME_BYTES = 200,
 };
-/* A stretch lasts this share of the run so far. One that a change of speed ends may be this many times shorter. */
-static const double STRETCH_SHARE = 1.0 / 256, EARLY_END = 16;
-/* A change of speed is worth a stretch of its own when it amounts to this share of the epoch. */
+/* A span lasts this share of the run so far. One that a change of speed ends may be this many times shorter. */
+static const double SPAN_SHARE = 1.0 / 256, EARLY_END = 16;
+/* A change of speed is worth a span of its own when it amounts to this share of the epoch. */
 static const double NOTABLE_CHANGE = 0.2;
 
 static uint64_t key_of(const jsi_operation *operation) {
@@ -84,68 +84,68 @@ void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work) {
     book->epoch_busy_ns[device] += add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
 }
 
-static void write_stretch(jsi_device_log *book, jsi_buffer *out) {
-    book->stretch.sums.count = 0;
+static void write_span(jsi_device_log *book, jsi_buffer *out) {
+    book->span.sums.count = 0;
     JSI_EACH (logged, book->operations) {
-        logged->in_stretch.operation = logged->operation.id;
-        if (logged->in_stretch.count && !JSI_TRY_PUSH(book->stretch.sums, logged->in_stretch)) out->failed = true;
+        logged->in_span.operation = logged->operation.id;
+        if (logged->in_span.count && !JSI_TRY_PUSH(book->span.sums, logged->in_span)) out->failed = true;
     }
-    if (book->stretch.sums.count) jsi_write_device_sums(out, &book->stretch);
+    if (book->span.sums.count) jsi_write_device_sums(out, &book->span);
 }
 
-static void finish_stretch(jsi_device_log *book) {
-    write_stretch(book, &book->finished);
-    JSI_EACH (logged, book->operations) logged->in_stretch = (jsi_operation_sum){0};
-    book->stretch = (jsi_device_sums){book->stretch.end_ns, book->stretch.end_ns, .sums = book->stretch.sums};
+static void finish_span(jsi_device_log *book) {
+    write_span(book, &book->finished);
+    JSI_EACH (logged, book->operations) logged->in_span = (jsi_operation_sum){0};
+    book->span = (jsi_device_sums){book->span.end_ns, book->span.end_ns, .sums = book->span.sums};
 }
 
 static double change_of_speed_ns(const jsi_device_log *book) {
     double change_ns = 0;
     JSI_EACH (logged, book->operations) {
-        const jsi_operation_sum *now = &logged->in_epoch, *before = &logged->in_stretch;
+        const jsi_operation_sum *now = &logged->in_epoch, *before = &logged->in_span;
         if (logged->operation.kind != JSI_KERNEL || !before->timed) continue;
         change_ns += (double)now->time_ns - (double)now->timed * (double)before->time_ns / (double)before->timed;
     }
     return fabs(change_ns);
 }
 
-static void add_epoch_to_stretch(jsi_device_log *book) {
+static void add_epoch_to_span(jsi_device_log *book) {
     JSI_EACH (logged, book->operations) {
-        logged->in_stretch.count += logged->in_epoch.count;
-        logged->in_stretch.bytes += logged->in_epoch.bytes;
-        logged->in_stretch.timed += logged->in_epoch.timed;
-        logged->in_stretch.time_ns += logged->in_epoch.time_ns;
+        logged->in_span.count += logged->in_epoch.count;
+        logged->in_span.bytes += logged->in_epoch.bytes;
+        logged->in_span.timed += logged->in_epoch.timed;
+        logged->in_span.time_ns += logged->in_epoch.time_ns;
         logged->in_epoch = (jsi_operation_sum){0};
     }
     for (uint32_t device = 0; device < JSI_MAX_DEVICES; device++) {
         if (!book->epoch_busy_ns[device]) continue;
-        book->stretch.device_count = JSI_MAX(book->stretch.device_count, device + 1);
-        book->stretch.busy_ns[device] += book->epoch_busy_ns[device];
+        book->span.device_count = JSI_MAX(book->span.device_count, device + 1);
+        book->span.busy_ns[device] += book->epoch_busy_ns[device];
         book->epoch_busy_ns[device] = 0;
     }
 }
 
 void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes) {
-    jsi_device_sums *stretch = &book->stretch;
+    jsi_device_sums *span = &book->span;
     double used_share = (double)(book->taken_bytes + book->finished.count) / (double)room_bytes;
-    double shortest_ns = (double)end_ns * fmax(STRETCH_SHARE / EARLY_END, used_share * used_share);
-    if ((double)(stretch->end_ns - stretch->begin_ns) >= shortest_ns &&
+    double shortest_ns = (double)end_ns * fmax(SPAN_SHARE / EARLY_END, used_share * used_share);
+    if ((double)(span->end_ns - span->begin_ns) >= shortest_ns &&
         change_of_speed_ns(book) > NOTABLE_CHANGE * (double)(end_ns - begin_ns))
-        finish_stretch(book);
-    if (stretch->begin_ns == stretch->end_ns) stretch->begin_ns = begin_ns;
-    stretch->end_ns = end_ns;
-    add_epoch_to_stretch(book);
-    if ((double)(end_ns - stretch->begin_ns) >= fmax(shortest_ns, (double)end_ns * STRETCH_SHARE)) finish_stretch(book);
+        finish_span(book);
+    if (span->begin_ns == span->end_ns) span->begin_ns = begin_ns;
+    span->end_ns = end_ns;
+    add_epoch_to_span(book);
+    if ((double)(end_ns - span->begin_ns) >= fmax(shortest_ns, (double)end_ns * SPAN_SHARE)) finish_span(book);
 }
 
 /* Definitions go twice, so that damage to one chunk does not leave the sums after it nameless. */
 void jsi_device_log_summarise(jsi_device_log *book, jsi_buffer *out, bool consume) {
-    if (consume) finish_stretch(book);
+    if (consume) finish_span(book);
     for (size_t id = book->sent_twice; id < book->operations.count; id++)
         jsi_write_operation(out, &book->operations.items[id].operation);
     jsi_put_bytes(out, book->finished.items, book->finished.count);
     out->failed |= book->finished.failed;
-    write_stretch(book, out);
+    write_span(book, out);
     if (!consume) return;
     book->sent_twice = book->sent;
     book->sent = book->operations.count;
@@ -157,7 +157,7 @@ void jsi_device_log_free(jsi_device_log *book) {
     JSI_EACH (logged, book->operations) free((char *)logged->operation.name);
     for (size_t device = 0; device < JSI_MAX_DEVICES; device++) free(book->busy[device].items);
     free(book->operations.items);
-    free(book->stretch.sums.items);
+    free(book->span.sums.items);
     free(book->finished.items);
     jsi_map_free(&book->ids);
     *book = (jsi_device_log){0};

@@ -12,7 +12,7 @@ typedef JSI_ARRAY(jsi_busy_span) jsi_busy_spans;
 
 typedef struct {
     jsi_operation operation; /* owns its name */
-    jsi_operation_sum in_epoch, in_stretch;
+    jsi_operation_sum in_epoch, in_span;
 } jsi_logged_operation;
 
 typedef struct {
@@ -20,8 +20,8 @@ typedef struct {
     jsi_map ids;
     jsi_busy_spans busy[JSI_MAX_DEVICES]; /* the latest, in order and apart */
     uint64_t epoch_busy_ns[JSI_MAX_DEVICES];
-    jsi_device_sums stretch; /* still open */
-    jsi_buffer finished;     /* stretches that the journal has not taken */
+    jsi_device_sums span;    /* still open */
+    jsi_buffer finished;     /* spans that the journal has not taken */
     size_t sent, sent_twice; /* definitions */
     uint64_t taken_bytes;
     bool lost_shapes, lost_names;
@@ -32,7 +32,7 @@ uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operat
 
 void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work);
 
-/* Stretches grow longer with the run, and faster as they use up `room_bytes`. */
+/* Spans grow longer with the run, and faster as they use up `room_bytes`. */
 void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes);
 
 /* Appends all that was not yet taken by a call with `consume`. */

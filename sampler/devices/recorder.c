@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/devices/log.h"
+#include "sampler/extension.h"
 #include "sampler/unwind/here.h"
 
 #include <errno.h>

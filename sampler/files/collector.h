@@ -1,7 +1,7 @@
 /* The helper's side of the files: turns their running totals into epochs' metrics and records. */
 #pragma once
 
-#include "sampler/core/extension.h"
+#include "sampler/extension.h"
 
 extern const jsi_extension jsi_files_extension;
 

@@ -5,9 +5,9 @@
 #include "sampler/calls/edges.h"
 #include "sampler/calls/peers.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "selector/ranks.h"
 #include "selector/windows.h"
 
@@ -62,7 +62,7 @@ static void drain_events(jsi_detail *detail) {
     jsi_trace_switch(JSI_TRACE_NOTHING, 0);
 }
 
-/* The helper's own time is already among the epoch's figures, so only the budget hears of it. */
+/* The helper's own time is already among the epoch's metrics, so only the budget hears of it. */
 static void charge(jsi_detail *detail, uint64_t now_ns) {
     uint64_t cpu_ns = jsi_clock_ns(CLOCK_THREAD_CPUTIME_ID), events = JSI_TAKE(detail->uncharged_events);
     double samples_ns = (double)JSI_TAKE(detail->sampling.taken) * detail->sampling.sample_cost_ns;

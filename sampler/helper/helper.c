@@ -5,9 +5,9 @@
 #include "sampler/calls/marks.h"
 #include "sampler/calls/peers.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "sampler/helper/detail.h"
 #include "sampler/helper/groups.h"
 #include "sampler/helper/state.h"
@@ -27,8 +27,8 @@
 /* With the writer's short wait, a kill then loses less than a second. */
 static const uint64_t SAVE_EVERY_NS = 8 * JSI_EPOCH_NS;
 /* While calls go untimed, none that lasts this long is missed. */
-static const uint64_t SUMMON_EVERY_NS = 10 * JSI_MS;
-/* Time enough for a running thread to answer a summons. */
+static const uint64_t PING_EVERY_NS = 10 * JSI_MS;
+/* Time enough for a running thread to answer a ping. */
 static const uint64_t ANSWER_NS = 2 * JSI_MS;
 /* A helper that wakes this late, beyond its wait for a core, was stopped with the whole process. */
 static const uint64_t HALT_NS = 2 * JSI_EPOCH_NS;
@@ -177,7 +177,7 @@ static bool was_withdrawn(const helper *self) {
     return JSI_LOAD(self->assignment->discard) || (self->assignment->serial && folder_state(self) == JSI_FOLDER_GONE);
 }
 
-/* An epoch ends where the helper begins or ends a rest, so that the OS' figures for a long region are its own. */
+/* An epoch ends where the helper begins or ends a rest, so that the OS' metrics for a long region are its own. */
 static void follow_regions(helper *self, uint64_t now_ns) {
     if (jsi_regions_rest(now_ns)) {
         jsi_detail_rest(&self->detail, JSI_MIN(jsi_region_ended_ns(), now_ns));
@@ -193,7 +193,7 @@ static void follow_regions(helper *self, uint64_t now_ns) {
 static void catch_up_after_a_stop(helper *self) {
     uint64_t now_ns = jsi_read_time_ns();
     if (!self->tally.thinning || now_ns < self->next_epoch_ns + JSI_EPOCH_NS) return;
-    jsi_summon_threads(&self->tally);
+    jsi_ping_threads(&self->tally);
     jsi_sleep_until(now_ns + ANSWER_NS);
 }
 
@@ -212,9 +212,9 @@ static uint64_t do_round(helper *self) {
         post_detail(self, jsi_read_time_ns());
     }
     deliver(self);
-    jsi_summon_threads(&self->tally);
+    jsi_ping_threads(&self->tally);
     if (self->tally.thinning || (folder_state(self) == JSI_FOLDER_OPEN && jsi_sender_is_behind(&self->sender)))
-        wake_ns = JSI_MIN(wake_ns, now_ns + SUMMON_EVERY_NS);
+        wake_ns = JSI_MIN(wake_ns, now_ns + PING_EVERY_NS);
     return JSI_MIN(wake_ns, self->next_epoch_ns);
 }
 

@@ -156,5 +156,5 @@ void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally,
 uint64_t jsi_computing_for_ns(const jsi_tally *tally, uint64_t now_ns) {
     const jsi_thread *thread = leading_thread(tally);
     if (!thread || is_in_mpi(tally, thread) || !jsi_is_measuring()) return 0;
-    return jsi_minus_or_zero(now_ns, JSI_MAX(jsi_stretch_began_ns(thread, now_ns), jsi_region_began_ns()));
+    return jsi_minus_or_zero(now_ns, JSI_MAX(jsi_interval_began_ns(thread, now_ns), jsi_region_began_ns()));
 }

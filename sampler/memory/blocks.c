@@ -30,45 +30,45 @@ static jsi_estimated_bytes weight_of(uint64_t entry) {
 }
 
 /* Null when memory is short. Paths that find no room share the account of the empty path. */
-static jsi_account *account_for(jsi_heap_blocks *ledger, uint32_t path, bool mapped) {
-    uint64_t key = 2 * (uint64_t)path + mapped, position = jsi_map_get(&ledger->positions, key);
-    if (position) return &ledger->accounts.items[position - 1];
-    if (ledger->accounts.count >= JSI_MAX_HEAP_SITES - 2 && path != JSI_PATH_PARTIAL) {
-        ledger->out_of_accounts = true;
+static jsi_account *account_for(jsi_heap_blocks *accounts, uint32_t path, bool mapped) {
+    uint64_t key = 2 * (uint64_t)path + mapped, position = jsi_map_get(&accounts->positions, key);
+    if (position) return &accounts->accounts.items[position - 1];
+    if (accounts->accounts.count >= JSI_MAX_HEAP_SITES - 2 && path != JSI_PATH_PARTIAL) {
+        accounts->out_of_accounts = true;
         key = 2 * JSI_PATH_PARTIAL + mapped;
         path = JSI_PATH_PARTIAL;
-        if ((position = jsi_map_get(&ledger->positions, key))) return &ledger->accounts.items[position - 1];
+        if ((position = jsi_map_get(&accounts->positions, key))) return &accounts->accounts.items[position - 1];
     }
-    position = ledger->accounts.count + 1;
-    if (!JSI_RESERVE(ledger->accounts, position) || !jsi_map_put(&ledger->positions, key, position)) return NULL;
-    jsi_account *account = &ledger->accounts.items[ledger->accounts.count++];
-    *account = (jsi_account){.sums = {.path = path, .mapped = mapped}, .peaks_seen = ledger->peaks};
+    position = accounts->accounts.count + 1;
+    if (!JSI_RESERVE(accounts->accounts, position) || !jsi_map_put(&accounts->positions, key, position)) return NULL;
+    jsi_account *account = &accounts->accounts.items[accounts->accounts.count++];
+    *account = (jsi_account){.sums = {.path = path, .mapped = mapped}, .peaks_seen = accounts->peaks};
     return account;
 }
 
 /* A new peak only counts itself. An account that has not changed since then still holds what it held at the peak. */
-static void catch_up(const jsi_heap_blocks *ledger, jsi_account *account) {
-    if (account->peaks_seen == ledger->peaks) return;
-    account->peaks_seen = ledger->peaks;
+static void catch_up(const jsi_heap_blocks *accounts, jsi_account *account) {
+    if (account->peaks_seen == accounts->peaks) return;
+    account->peaks_seen = accounts->peaks;
     account->changed |= account->sums.at_peak.bytes != account->sums.live.bytes;
     account->sums.at_peak = account->sums.live;
 }
 
-static void change_live(jsi_heap_blocks *ledger, uint32_t position, jsi_estimated_bytes weight, double sign) {
-    jsi_account *account = &ledger->accounts.items[position];
-    catch_up(ledger, account);
+static void change_live(jsi_heap_blocks *accounts, uint32_t position, jsi_estimated_bytes weight, double sign) {
+    jsi_account *account = &accounts->accounts.items[position];
+    catch_up(accounts, account);
     account->changed = true;
     jsi_add_bytes(&account->sums.live, weight, sign);
     /* Rounding must not leave a trace of what is gone. */
     if (account->sums.live.bytes < 0.5) account->sums.live = (jsi_estimated_bytes){0};
-    ledger->live_bytes += sign * weight.bytes;
+    accounts->live_bytes += sign * weight.bytes;
 }
 
-static void watch_peak(jsi_heap_blocks *ledger, uint64_t time_ns) {
-    if (ledger->live_bytes < ledger->peak_bytes + 0.5) return;
-    ledger->peak_bytes = ledger->live_bytes;
-    ledger->peak_ns = time_ns;
-    ledger->peaks++;
+static void watch_peak(jsi_heap_blocks *accounts, uint64_t time_ns) {
+    if (accounts->live_bytes < accounts->peak_bytes + 0.5) return;
+    accounts->peak_bytes = accounts->live_bytes;
+    accounts->peak_ns = time_ns;
+    accounts->peaks++;
 }
 
 static void count_allocation(jsi_account *account, jsi_estimated_bytes weight, double blocks) {
@@ -77,43 +77,43 @@ static void count_allocation(jsi_account *account, jsi_estimated_bytes weight, d
     account->changed = true;
 }
 
-bool jsi_heap_blocks_restore(jsi_heap_blocks *ledger, uintptr_t block, uint64_t entry) {
-    if (account_in(entry) >= ledger->accounts.count) return false;
-    if (ledger->blocks.count >= MAX_BLOCKS || !jsi_map_put(&ledger->blocks, block, entry)) {
-        ledger->out_of_room = true;
+bool jsi_heap_blocks_restore(jsi_heap_blocks *accounts, uintptr_t block, uint64_t entry) {
+    if (account_in(entry) >= accounts->accounts.count) return false;
+    if (accounts->blocks.count >= MAX_BLOCKS || !jsi_map_put(&accounts->blocks, block, entry)) {
+        accounts->out_of_room = true;
         return false;
     }
-    change_live(ledger, account_in(entry), weight_of(entry), 1);
+    change_live(accounts, account_in(entry), weight_of(entry), 1);
     return true;
 }
 
-bool jsi_heap_blocks_add(jsi_heap_blocks *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path,
+bool jsi_heap_blocks_add(jsi_heap_blocks *accounts, uintptr_t block, size_t size, unsigned level, uint32_t path,
                          uint64_t time_ns) {
-    jsi_account *account = account_for(ledger, path, false);
-    ledger->out_of_room |= !account;
+    jsi_account *account = account_for(accounts, path, false);
+    accounts->out_of_room |= !account;
     if (!account) return false;
-    uint64_t entry = entry_of(size, level, (uint32_t)(account - ledger->accounts.items));
+    uint64_t entry = entry_of(size, level, (uint32_t)(account - accounts->accounts.items));
     count_allocation(account, weight_of(entry), 1 / chance_of(entry));
-    bool followed = jsi_heap_blocks_restore(ledger, block, entry);
-    watch_peak(ledger, time_ns);
+    bool followed = jsi_heap_blocks_restore(accounts, block, entry);
+    watch_peak(accounts, time_ns);
     return followed;
 }
 
-uint64_t jsi_heap_blocks_remove(jsi_heap_blocks *ledger, uintptr_t block) {
-    uint64_t entry = jsi_map_get(&ledger->blocks, block);
+uint64_t jsi_heap_blocks_remove(jsi_heap_blocks *accounts, uintptr_t block) {
+    uint64_t entry = jsi_map_get(&accounts->blocks, block);
     if (!entry) return 0;
-    jsi_map_remove(&ledger->blocks, block);
-    change_live(ledger, account_in(entry), weight_of(entry), -1);
+    jsi_map_remove(&accounts->blocks, block);
+    change_live(accounts, account_in(entry), weight_of(entry), -1);
     return entry;
 }
 
 /* ---- Mappings, which can be given back in parts ---- */
 
-static size_t first_ending_after(const jsi_heap_blocks *ledger, uintptr_t address) {
-    size_t low = 0, high = ledger->mappings.count;
+static size_t first_ending_after(const jsi_heap_blocks *accounts, uintptr_t address) {
+    size_t low = 0, high = accounts->mappings.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (ledger->mappings.items[middle].end > address)
+        if (accounts->mappings.items[middle].end > address)
             high = middle;
         else
             low = middle + 1;
@@ -121,49 +121,49 @@ static size_t first_ending_after(const jsi_heap_blocks *ledger, uintptr_t addres
     return low;
 }
 
-static void insert_mapping(jsi_heap_blocks *ledger, jsi_mapping mapping) {
+static void insert_mapping(jsi_heap_blocks *accounts, jsi_mapping mapping) {
     if (mapping.start >= mapping.end) return;
-    if (ledger->mappings.count >= MAX_MAPPINGS || !JSI_RESERVE(ledger->mappings, ledger->mappings.count + 1)) {
-        ledger->out_of_room = true;
+    if (accounts->mappings.count >= MAX_MAPPINGS || !JSI_RESERVE(accounts->mappings, accounts->mappings.count + 1)) {
+        accounts->out_of_room = true;
         return;
     }
-    size_t at = first_ending_after(ledger, mapping.start);
-    jsi_mapping *place = &ledger->mappings.items[at];
-    memmove(place + 1, place, (ledger->mappings.count++ - at) * sizeof *place);
+    size_t at = first_ending_after(accounts, mapping.start);
+    jsi_mapping *place = &accounts->mappings.items[at];
+    memmove(place + 1, place, (accounts->mappings.count++ - at) * sizeof *place);
     *place = mapping;
-    change_live(ledger, mapping.account, (jsi_estimated_bytes){(double)(mapping.end - mapping.start), 0}, 1);
+    change_live(accounts, mapping.account, (jsi_estimated_bytes){(double)(mapping.end - mapping.start), 0}, 1);
 }
 
-bool jsi_heap_blocks_unmap(jsi_heap_blocks *ledger, uintptr_t start, size_t size) {
+bool jsi_heap_blocks_unmap(jsi_heap_blocks *accounts, uintptr_t start, size_t size) {
     uintptr_t end = start + size;
     bool any = false;
-    for (size_t at; start < end && (at = first_ending_after(ledger, start)) < ledger->mappings.count; any = true) {
-        jsi_mapping *place = &ledger->mappings.items[at], old = *place;
+    for (size_t at; start < end && (at = first_ending_after(accounts, start)) < accounts->mappings.count; any = true) {
+        jsi_mapping *place = &accounts->mappings.items[at], old = *place;
         if (old.start >= end) break;
-        memmove(place, place + 1, (--ledger->mappings.count - at) * sizeof *place);
-        change_live(ledger, old.account, (jsi_estimated_bytes){(double)(old.end - old.start), 0}, -1);
-        insert_mapping(ledger, (jsi_mapping){old.start, start, old.account});
-        insert_mapping(ledger, (jsi_mapping){end, old.end, old.account});
+        memmove(place, place + 1, (--accounts->mappings.count - at) * sizeof *place);
+        change_live(accounts, old.account, (jsi_estimated_bytes){(double)(old.end - old.start), 0}, -1);
+        insert_mapping(accounts, (jsi_mapping){old.start, start, old.account});
+        insert_mapping(accounts, (jsi_mapping){end, old.end, old.account});
     }
     return any;
 }
 
-void jsi_heap_blocks_map(jsi_heap_blocks *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns) {
+void jsi_heap_blocks_map(jsi_heap_blocks *accounts, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns) {
     /* What was here has gone by a way that nothing intercepts. */
-    jsi_heap_blocks_unmap(ledger, start, size);
-    jsi_account *account = account_for(ledger, path, true);
-    ledger->out_of_room |= !account;
+    jsi_heap_blocks_unmap(accounts, start, size);
+    jsi_account *account = account_for(accounts, path, true);
+    accounts->out_of_room |= !account;
     if (!account) return;
     count_allocation(account, (jsi_estimated_bytes){(double)size, 0}, 1);
-    insert_mapping(ledger, (jsi_mapping){start, start + size, (uint32_t)(account - ledger->accounts.items)});
-    watch_peak(ledger, time_ns);
+    insert_mapping(accounts, (jsi_mapping){start, start + size, (uint32_t)(account - accounts->accounts.items)});
+    watch_peak(accounts, time_ns);
 }
 
-void jsi_heap_blocks_summarise(jsi_heap_blocks *ledger, jsi_heap_record *summary, bool consume) {
-    summary->peak_ns = ledger->peak_ns;
+void jsi_heap_blocks_summarise(jsi_heap_blocks *accounts, jsi_heap_record *summary, bool consume) {
+    summary->peak_ns = accounts->peak_ns;
     summary->sites.count = 0;
-    JSI_EACH (account, ledger->accounts) {
-        catch_up(ledger, account);
+    JSI_EACH (account, accounts->accounts) {
+        catch_up(accounts, account);
         if (!account->changed || !JSI_TRY_PUSH(summary->sites, account->sums) || !consume) continue;
         account->changed = false;
         account->sums.blocks = 0;
@@ -171,10 +171,10 @@ void jsi_heap_blocks_summarise(jsi_heap_blocks *ledger, jsi_heap_record *summary
     }
 }
 
-void jsi_heap_blocks_free(jsi_heap_blocks *ledger) {
-    free(ledger->accounts.items);
-    free(ledger->mappings.items);
-    jsi_map_free(&ledger->positions);
-    jsi_map_free(&ledger->blocks);
-    *ledger = (jsi_heap_blocks){0};
+void jsi_heap_blocks_free(jsi_heap_blocks *accounts) {
+    free(accounts->accounts.items);
+    free(accounts->mappings.items);
+    jsi_map_free(&accounts->positions);
+    jsi_map_free(&accounts->blocks);
+    *accounts = (jsi_heap_blocks){0};
 }

@@ -1,4 +1,4 @@
-/* The accounts of sampled blocks and of mappings, by call path. A zeroed ledger is empty. Not for several threads.
+/* The accounts of sampled blocks and of mappings, by call path. A zeroed one is empty. Not for several threads.
  *
  * At level L > 0, every allocated byte is drawn with a chance of 2^-L, and a block is sampled if one of its bytes is.
  * It then stands for its size over the chance of that. At level 0 every block is taken. */
@@ -28,17 +28,17 @@ typedef struct {
 } jsi_heap_blocks;
 
 /* False if the block cannot be followed to its end; it then counts as allocated only. */
-bool jsi_heap_blocks_add(jsi_heap_blocks *ledger, uintptr_t block, size_t size, unsigned level, uint32_t path,
+bool jsi_heap_blocks_add(jsi_heap_blocks *accounts, uintptr_t block, size_t size, unsigned level, uint32_t path,
                          uint64_t time_ns);
 /* Returns the block's entry, or 0 if it was not sampled. */
-uint64_t jsi_heap_blocks_remove(jsi_heap_blocks *ledger, uintptr_t block);
-bool jsi_heap_blocks_restore(jsi_heap_blocks *ledger, uintptr_t block, uint64_t entry);
+uint64_t jsi_heap_blocks_remove(jsi_heap_blocks *accounts, uintptr_t block);
+bool jsi_heap_blocks_restore(jsi_heap_blocks *accounts, uintptr_t block, uint64_t entry);
 
-void jsi_heap_blocks_map(jsi_heap_blocks *ledger, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns);
+void jsi_heap_blocks_map(jsi_heap_blocks *accounts, uintptr_t start, size_t size, uint32_t path, uint64_t time_ns);
 /* Returns whether any of it was mapped. */
-bool jsi_heap_blocks_unmap(jsi_heap_blocks *ledger, uintptr_t start, size_t size);
+bool jsi_heap_blocks_unmap(jsi_heap_blocks *accounts, uintptr_t start, size_t size);
 
 /* Fills in the peak, and the sites that have changed since the last call with `consume`. */
-void jsi_heap_blocks_summarise(jsi_heap_blocks *ledger, jsi_heap_record *summary, bool consume);
+void jsi_heap_blocks_summarise(jsi_heap_blocks *accounts, jsi_heap_record *summary, bool consume);
 
-void jsi_heap_blocks_free(jsi_heap_blocks *ledger);
+void jsi_heap_blocks_free(jsi_heap_blocks *accounts);

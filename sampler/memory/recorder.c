@@ -1,8 +1,8 @@
-/* Samples allocations on the program's threads, and hands the ledger's sums to the helper. */
+/* Samples allocations on the program's threads, and hands the accounts' sums to the helper. */
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "sampler/memory/blocks.h"
 #include "sampler/memory/hooks.h"
 #include "sampler/memory/modules.h"
@@ -24,7 +24,7 @@ static const double SAVED_UP_NS = 5e9;
 
 /* Nothing waits for another lock while it has this one, but for the allocator's own. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static jsi_heap_blocks ledger;
+static jsi_heap_blocks accounts;
 static uint64_t recording; /* counts them, since each numbers its paths afresh */
 static uint64_t origin_ns, cost_ns;
 static uint8_t level, coarsest_level_in_span;
@@ -73,7 +73,7 @@ static void count_in_filter(uintptr_t block, int change) {
 }
 
 static uint64_t remove_block(uintptr_t block) {
-    uint64_t entry = jsi_heap_blocks_remove(&ledger, block);
+    uint64_t entry = jsi_heap_blocks_remove(&accounts, block);
     if (entry) count_in_filter(block, -1);
     return entry;
 }
@@ -103,7 +103,7 @@ static void allocated(jsi_allocating_thread *thread, void *block, size_t size, v
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
         remove_block((uintptr_t)block); /* one that was freed by a way that nothing intercepts */
-        if (jsi_heap_blocks_add(&ledger, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
+        if (jsi_heap_blocks_add(&accounts, (uintptr_t)block, size, drawn_level, path, inside.began_ns - origin_ns))
             count_in_filter((uintptr_t)block, 1);
         pthread_mutex_unlock(&lock);
     }
@@ -122,7 +122,7 @@ static uint64_t freeing(jsi_allocating_thread *thread, void *block) {
 static void restore(jsi_allocating_thread *thread, void *block, uint64_t entry) {
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    if (jsi_heap_blocks_restore(&ledger, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
+    if (jsi_heap_blocks_restore(&accounts, (uintptr_t)block, entry)) count_in_filter((uintptr_t)block, 1);
     pthread_mutex_unlock(&lock);
     leave(inside);
 }
@@ -143,7 +143,7 @@ static void mapped(jsi_allocating_thread *thread, void *start, size_t size, void
     visit inside = enter(thread);
     uint32_t path;
     if (find_path_and_lock(caller, &path)) {
-        jsi_heap_blocks_map(&ledger, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
+        jsi_heap_blocks_map(&accounts, (uintptr_t)start, in_whole_pages(size), path, inside.began_ns - origin_ns);
         pthread_mutex_unlock(&lock);
     }
     leave(inside);
@@ -153,7 +153,7 @@ static bool unmapping(jsi_allocating_thread *thread, void *start, size_t size, v
     if (!is_programs_mapping(start, caller)) return false;
     visit inside = enter(thread);
     pthread_mutex_lock(&lock);
-    bool any = jsi_heap_blocks_unmap(&ledger, (uintptr_t)start, in_whole_pages(size));
+    bool any = jsi_heap_blocks_unmap(&accounts, (uintptr_t)start, in_whole_pages(size));
     pthread_mutex_unlock(&lock);
     leave(inside);
     return any;
@@ -163,13 +163,13 @@ static const jsi_heap_hooks hooks = {allocated, freeing, restore, mapped, unmapp
 
 /* ---- On the helper ---- */
 
-/* The ledger's own memory must not lead back to the ledger. */
-static void lock_ledger(void) {
+/* The accounts' own memory must not lead back to them. */
+static void lock_accounts(void) {
     jsi_heap.calling_thread()->busy = true;
     pthread_mutex_lock(&lock);
 }
 
-static void unlock_ledger(void) {
+static void unlock_accounts(void) {
     pthread_mutex_unlock(&lock);
     jsi_heap.calling_thread()->busy = false;
 }
@@ -179,15 +179,15 @@ static void begin(void) {
         jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
                       "the program has a malloc linked into it, whose blocks --memory cannot see; link that allocator "
                       "as a shared library");
-    lock_ledger();
-    if (ledger.blocks.entries) memset(jsi_heap.filter, 0, sizeof jsi_heap.filter);
-    jsi_heap_blocks_free(&ledger);
+    lock_accounts();
+    if (accounts.blocks.entries) memset(jsi_heap.filter, 0, sizeof jsi_heap.filter);
+    jsi_heap_blocks_free(&accounts);
     JSI_RELEASE(recording, recording + 1);
     origin_ns = jsi_self.origin_ns;
     JSI_STORE(level, coarsest_level_in_span = jsi_self.settings.full ? 0 : USUAL_LEVEL);
     credit_ns = BUDGET_SHARE * jsi_self.settings.budget * SAVED_UP_NS;
     JSI_STORE(cost_ns, 0);
-    unlock_ledger();
+    unlock_accounts();
     JSI_RELEASE(jsi_heap.hooks, &hooks);
 }
 
@@ -215,14 +215,14 @@ static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool 
     summary.end_ns = end_ns;
     summary.level = coarsest_level_in_span;
     if (consume) coarsest_level_in_span = level;
-    lock_ledger();
-    jsi_heap_blocks_summarise(&ledger, &summary, consume);
-    if (ledger.out_of_accounts)
+    lock_accounts();
+    jsi_heap_blocks_summarise(&accounts, &summary, consume);
+    if (accounts.out_of_accounts)
         jsi_take_note(0, "the table of allocation sites filled up; further sites are shown as (unknown)");
-    if (ledger.out_of_room)
+    if (accounts.out_of_room)
         jsi_take_note(JSI_NOTE_DATA_LOST,
                       "there were too many blocks to follow, and some are missing from live memory");
-    unlock_ledger();
+    unlock_accounts();
     if (summary.sites.count) jsi_write_heap(out, &summary);
 }
 
@@ -230,13 +230,13 @@ static void end(void) { JSI_RELEASE(jsi_heap.hooks, NULL); }
 
 static void resume_in_child(void) {
     end();
-    unlock_ledger();
+    unlock_accounts();
 }
 
 __attribute__((constructor)) static void join_recorder(void) {
     static const jsi_extension extension = {
         .begin = begin, .close_epoch = close_epoch, .summarise = summarise, .end = end};
     jsi_survey_modules();
-    pthread_atfork(lock_ledger, unlock_ledger, resume_in_child);
+    pthread_atfork(lock_accounts, unlock_accounts, resume_in_child);
     jsi_add_extension(&extension);
 }

@@ -1,8 +1,8 @@
 #include "sampler/openmp/collector.h"
 
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "sampler/openmp/cores.h"
 #include "sampler/openmp/paths.h"
 #include "sampler/openmp/stacks.h"

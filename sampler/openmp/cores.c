@@ -81,13 +81,13 @@ static void check_binding(const bool *active) {
             active[i] && watched->id && sched_getaffinity(watched->id, sizeof watched->allowed, &watched->allowed) == 0;
     }
     for (uint32_t i = 0; i < limit && !cores.warned; i++) {
-        int room = CPU_COUNT(&cores.threads[i].allowed), crowd = confined_to(&cores.threads[i].allowed, known, limit);
-        cores.warned = known[i] && crowd > room;
+        int room = CPU_COUNT(&cores.threads[i].allowed), sharers = confined_to(&cores.threads[i].allowed, known, limit);
+        cores.warned = known[i] && sharers > room;
         if (cores.warned)
             jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
                           "%d OpenMP threads share %d core%s, to which they are bound. Give each rank a core for each "
                           "thread (mpirun --map-by slot:PE=N, srun -c N), and check OMP_PLACES and OMP_NUM_THREADS",
-                          crowd, room, room == 1 ? "" : "s");
+                          sharers, room, room == 1 ? "" : "s");
     }
 }
 

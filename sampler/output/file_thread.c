@@ -1,10 +1,12 @@
 #include "sampler/output/file_thread.h"
 
 #include "base/say.h"
+#include "base/text.h"
 #include "sampler/core/process.h"
 #include "sampler/output/host_files.h"
 #include "sampler/output/host_writer.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -21,6 +23,12 @@ static void publish(uint32_t *word, uint32_t value) {
     jsi_wake_all(word);
 }
 
+static void list_for_report(const jsi_file_thread *self) {
+    char link[PATH_MAX];
+    if (self->report_list[0] && jsi_print(link, sizeof link, "%s/%s", self->report_list, jsi_base_name(self->folder)))
+        (void)!symlink(self->folder, link);
+}
+
 static bool make_folder(jsi_file_thread *self) {
     if (is_provisional(self) && access(self->wanted, F_OK) != 0) return false;
     if (!is_provisional(self)) jsi_remove_serial_run(self->provisional);
@@ -34,7 +42,7 @@ static bool make_folder(jsi_file_thread *self) {
             break;
         }
     }
-    if (jsi_make_folders(self->folder)) return true;
+    if (jsi_make_folders(self->folder)) return list_for_report(self), true;
     if (self->rank.rank == 0) jsi_say("warning: cannot make %s: %m. The program goes on unmeasured", self->folder);
     return false;
 }

@@ -14,6 +14,7 @@ typedef struct {
     /* The run goes to `wanted`, or to a later generation if that holds another run. A provisional run's folder is
      * `provisional` itself, which is not made again once it has been removed. A rank's run removes that folder. */
     char wanted[PATH_MAX], provisional[PATH_MAX];
+    char report_list[PATH_MAX]; /* JSI_REPORT_VARIABLE, or empty */
     jsi_chunk_header rank;
 
     /* Set by the thread. The paths are valid once the state is JSI_FOLDER_OPEN. All of 32 bits are futexes. */

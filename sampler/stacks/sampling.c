@@ -3,9 +3,9 @@
 #include "base/hash.h"
 #include "sampler/calls/edges.h"
 #include "sampler/calls/regions.h"
-#include "sampler/core/extension.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
+#include "sampler/extension.h"
 #include "sampler/stacks/cpu_timer.h"
 #include "sampler/system/usage.h"
 

@@ -10,5 +10,5 @@ typedef struct {
     uint64_t paid_at_ns; /* when the looks so far will have been paid off */
 } jsi_competitors;
 
-/* Now and then during a contended spell, appends a record for each rival. */
+/* Now and then during a contended episode, appends a record for each competitor. */
 void jsi_competitors_watch(jsi_competitors *competitors, const jsi_epoch *epoch, jsi_buffer *out);

@@ -64,7 +64,7 @@ void jsi_usage_of_writer_changed(void) {
     for (size_t i = 0; i < USAGE_FIELDS; i++) JSI_STORE(writer_usage[i], fields[i]);
 }
 
-/* Returns a bit for each figure that could not be read. */
+/* Returns a bit for each metric that could not be read. */
 static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
     uint64_t program[USAGE_FIELDS], tool[USAGE_FIELDS];
     totals[JSI_MAIN_CPU_NS] = jsi_clock_ns(jsi_cpu_clock(jsi_self.main_thread));
@@ -147,7 +147,7 @@ static void find_interrupts(jsi_usage *usage, jsi_epoch *epoch) {
     epoch->metrics[JSI_INTERRUPT_NS] = (uint64_t)(usage->interrupt_share * (double)epoch->metrics[JSI_STEAL_NS]);
 }
 
-/* The group's figure is summed over its CPUs, and each of the two is booked only when the wait ends. */
+/* The group's metric is summed over its CPUs, and each of the two is booked only when the wait ends. */
 static void find_throttling(jsi_usage *usage, jsi_epoch *epoch) {
     uint64_t throttled_ns = jsi_cgroup_take_throttled_ns(&usage->cgroup),
              available_ns = throttled_ns + usage->spare_throttled_ns;

@@ -61,7 +61,7 @@ def test_stopped_time_is_not_on_the_path(lab):
 
 
 def test_a_job_with_other_ranks_runs_without_it(lab):
-    """Both jobs wait out the roll call at the same time."""
+    """Both jobs wait out the handshake at the same time."""
     program = [lab.build("relay.c"), 1, 0, "all"]
     followed = ["jsirun", "--critical-path", "--", *program]
     jobs = [lab.start([*job(1, "-o first --critical-path", *program), ":", "-np", 1, *program]),

@@ -117,7 +117,7 @@ static void new_code_for_as_long_as_the_probe_is_slow_is_still_more_work(void **
     assert_non_null(strstr(text_at(finding_of(*state, "slow_code"), "headline"), "did more work in rare_function"));
 }
 
-/* Both ranks have half of a core all along, and for a while their turns fall badly. No rival is in sight. */
+/* Both ranks have half of a core all along, and for a while their turns fall badly. No competitor is in sight. */
 static hand_pass half_a_core(const char *cpus, double now_s) {
     double call_s = now_s > 4 && now_s < 6 ? 0.05 : 0.01;
     return (hand_pass){0.09, call_s, .delay_s = 0.05, .site = LOOP, .cpus = cpus};
@@ -133,13 +133,13 @@ static hand_pass on_one_core(uint32_t rank, double now_s, uint64_t number) {
     return half_a_core("0", now_s);
 }
 
-static void ranks_that_wait_for_cores_of_their_own_have_a_rival_out_of_sight(void **state) {
+static void ranks_that_wait_for_cores_of_their_own_have_a_competitor_out_of_sight(void **state) {
     write_script(*state, 2, 10, on_cores_of_their_own, 0);
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_CONTENTION, 0, 1, 0, 10, 0), "cpu_contention");
     assert_false(has_observed(*state, "share cores"));
 }
 
-static void ranks_that_take_turns_have_neither_a_rival_nor_a_slow_network(void **state) {
+static void ranks_that_take_turns_have_neither_a_competitor_nor_a_slow_network(void **state) {
     write_script(*state, 2, 10, on_one_core, 0);
     diagnose(*state, 0);
     assert_true(has_observed(*state, "share cores"));
@@ -155,8 +155,8 @@ int main(void) {
         TEST(a_function_that_a_short_window_missed_is_not_new),
         TEST(the_same_code_slow_for_as_long_as_the_probe_is_a_slow_core),
         TEST(new_code_for_as_long_as_the_probe_is_slow_is_still_more_work),
-        TEST(ranks_that_wait_for_cores_of_their_own_have_a_rival_out_of_sight),
-        TEST(ranks_that_take_turns_have_neither_a_rival_nor_a_slow_network),
+        TEST(ranks_that_wait_for_cores_of_their_own_have_a_competitor_out_of_sight),
+        TEST(ranks_that_take_turns_have_neither_a_competitor_nor_a_slow_network),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -39,7 +39,7 @@ static void a_rank_with_time_to_spare_is_not_blamed_for_using_it(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_WORK, 0, 2, 0, 10, 0), "imbalance");
 }
 
-static void computing_with_no_usual_time_has_no_speed(void **state) {
+static void computing_with_no_baseline_time_has_no_speed(void **state) {
     lab *in = *state;
     write_script(in, 2, 10, reads_input_first, 0);
     analyse(in, &jsi_variance_command);
@@ -94,7 +94,7 @@ static hand_pass sleeps_and_often_waits(uint32_t rank, double now_s, uint64_t nu
                      : (hand_pass){0.03, 0.07, 0.027, .site = OTHER_LOOP};
 }
 
-static void long_waits_do_not_make_a_ranks_usual_sleeps_a_fault(void **state) {
+static void long_waits_do_not_make_a_ranks_baseline_sleeps_a_fault(void **state) {
     write_script(*state, 4, 10, sleeps_and_often_waits, 0);
     diagnose(*state, 0);
 }
@@ -105,11 +105,11 @@ int main(void) {
         TEST(a_manager_with_tasks_of_random_length_is_no_anomaly),
         TEST(a_lone_worker_is_not_set_against_its_manager),
         TEST(a_rank_with_time_to_spare_is_not_blamed_for_using_it),
-        TEST(computing_with_no_usual_time_has_no_speed),
+        TEST(computing_with_no_baseline_time_has_no_speed),
         TEST(a_rank_with_a_job_of_its_own_is_no_anomaly),
         TEST(checkpoints_that_the_ranks_see_differently_are_no_anomaly),
         TEST(steps_that_shrink_steadily_are_no_fault),
-        TEST(long_waits_do_not_make_a_ranks_usual_sleeps_a_fault),
+        TEST(long_waits_do_not_make_a_ranks_baseline_sleeps_a_fault),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -14,7 +14,7 @@ static void larger_messages_are_no_slow_network(void **state) {
     diagnose(*state, 0);
 }
 
-/* For a while rank 1 runs a longer loop, at that loop's usual speed. */
+/* For a while rank 1 runs a longer loop, at that loop's baseline speed. */
 static hand_pass waits_for_a_rank_that_is_always_busy(uint32_t rank, double now_s, uint64_t number) {
     (void)number;
     bool later = now_s > 3 && now_s < 6;

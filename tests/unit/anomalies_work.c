@@ -42,7 +42,7 @@ static hand_pass is_a_little_slow_in_noise(uint32_t rank, double now_s, uint64_t
     return in_step(rank, own_s, 0.09, LOOP);
 }
 
-static void a_mild_fault_in_noise_does_not_become_the_usual(void **state) {
+static void a_mild_fault_in_noise_does_not_become_the_baseline(void **state) {
     write_script(*state, 2, 2.8, is_a_little_slow_in_noise, 0);
     analyse(*state, &jsi_variance_command);
     double sum = 0;
@@ -155,7 +155,7 @@ int main(void) {
         TEST(a_slow_worker_costs_its_part_of_the_capacity),
         TEST(without_evidence_the_cause_is_unknown),
         TEST(ranks_that_wait_asleep_are_victims),
-        TEST(a_mild_fault_in_noise_does_not_become_the_usual),
+        TEST(a_mild_fault_in_noise_does_not_become_the_baseline),
         TEST(a_rank_that_is_slow_for_a_whole_phase_is_set_against_its_peers),
         TEST(a_phase_on_a_slow_core_is_not_more_work),
         TEST(code_that_runs_once_is_judged_only_by_enough_peers),

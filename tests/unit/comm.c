@@ -8,7 +8,7 @@ static json_t *comm_in(const char *folder) {
 
 /* 125 ranks in a grid of 5 x 5 x 5, where each has six different neighbours. */
 static void pairs_sizes_and_the_matrix_hold_every_message(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(125, 1);
+    jsi_synthetic_job job = jsi_synthetic_default(125, 1);
     job.message_bytes = 3000;
     jsi_synthetic_truth truth;
     write_job(&job, *folder, &truth);

@@ -15,7 +15,7 @@ static json_t *diff_of(const char *folder, const jsi_synthetic_job *before, cons
 }
 
 static void added_work_is_the_only_change(void **folder) {
-    jsi_synthetic_job before = jsi_synthetic_usual(8, 20), after = jsi_synthetic_usual(8, 20 * 1.28);
+    jsi_synthetic_job before = jsi_synthetic_default(8, 20), after = jsi_synthetic_default(8, 20 * 1.28);
     after.faults[after.fault_count++] = (jsi_fault){JSI_PLANT_WORK, 0, 7, 0, 99, .strength = 0.3};
     json_t *result = diff_of(*folder, &before, &after);
     const json_t *worst = row_at(result, "changes", 0);
@@ -30,7 +30,7 @@ static void added_work_is_the_only_change(void **folder) {
 }
 
 static void another_run_of_the_same_job_is_within_the_noise(void **folder) {
-    jsi_synthetic_job before = jsi_synthetic_usual(8, 20), after = before;
+    jsi_synthetic_job before = jsi_synthetic_default(8, 20), after = before;
     after.seed++;
     json_t *result = diff_of(*folder, &before, &after);
     for (size_t i = 0; i < row_count(result, "changes"); i++)
@@ -39,7 +39,7 @@ static void another_run_of_the_same_job_is_within_the_noise(void **folder) {
 }
 
 static void a_run_without_samples_gives_null_and_not_a_gain(void **folder) {
-    jsi_synthetic_job before = jsi_synthetic_usual(4, 3), after = before;
+    jsi_synthetic_job before = jsi_synthetic_default(4, 3), after = before;
     after.options[JSI_OPTION_RANKS] = (jsi_given){"none", "--sample-ranks"};
     json_t *result = diff_of(*folder, &before, &after);
     expect_json(row_with(result, "changes", "name", "synthetic_stencil"), "after_s", "null");
@@ -50,7 +50,7 @@ static void a_run_without_samples_gives_null_and_not_a_gain(void **folder) {
 
 /* Ranks 0 and 1 of four are sampled, and one rank has twice the work. */
 static jsi_synthetic_job with_extra_work_on(uint32_t rank) {
-    jsi_synthetic_job job = jsi_synthetic_usual(4, 20);
+    jsi_synthetic_job job = jsi_synthetic_default(4, 20);
     job.options[JSI_OPTION_RANKS] = (jsi_given){"0,1", "--sample-ranks"};
     job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_WORK, rank, rank, 0, 99, .strength = 1};
     return job;
@@ -79,7 +79,7 @@ static void work_that_is_added_on_a_rank_without_samples_is_a_loss_without_a_nam
 
 /* 1,000 steps without noise. */
 static jsi_synthetic_job steady(uint32_t ranks, double step_s, double transfer_s) {
-    jsi_synthetic_job job = jsi_synthetic_usual(ranks, 1000 * (step_s + transfer_s));
+    jsi_synthetic_job job = jsi_synthetic_default(ranks, 1000 * (step_s + transfer_s));
     job.step_s = step_s;
     job.transfer_s = transfer_s;
     job.jitter = job.unevenness = 0;

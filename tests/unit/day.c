@@ -10,7 +10,7 @@ static void a_noisy_day_is_small_and_still_shows_a_short_fault_in_hour_20(void *
     /* What recorded runs of LAMMPS take, rounded up. There is a sample in each millisecond. */
     const double event_bytes = 5, sample_bytes = 9, window_bytes = 200;
     lab *in = *state;
-    jsi_day day = jsi_usual_day(2);
+    jsi_day day = jsi_default_day(2);
     jsi_day_of_rank ranks[2];
     day.save_every_ns = 20 * JSI_S;
     start_afresh(in);

@@ -95,7 +95,7 @@ static json_t *several_reports(jsi_job *job) {
 }
 
 static void reports_are_the_same_to_the_last_bit(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(RANKS, 1.5);
+    jsi_synthetic_job job = jsi_synthetic_default(RANKS, 1.5);
     job.ranks_per_host = 2;
     job.skew_s = 1;
     write_job(&job, *folder, NULL);
@@ -105,7 +105,7 @@ static void reports_are_the_same_to_the_last_bit(void **folder) {
 static json_t *waits_of(jsi_job *job) { return REPORT(waits, job); }
 
 static void waits_are_the_same_where_messages_cross_processes(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(24, 3);
+    jsi_synthetic_job job = jsi_synthetic_default(24, 3);
     job.traces_calls = true;
     job.options[JSI_OPTION_FULL] = (jsi_given){"on", "--full"};
     jsi_synthetic_truth truth;
@@ -116,7 +116,7 @@ static void waits_are_the_same_where_messages_cross_processes(void **folder) {
 }
 
 static void processes_without_files_get_the_result_too(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(3, 2);
+    jsi_synthetic_job job = jsi_synthetic_default(3, 2);
     write_job(&job, *folder, NULL);
     json_decref(same_for_any_team(*folder, several_reports, 1));
 }
@@ -142,7 +142,7 @@ static json_t *ranks_in_order_of_merging(jsi_job *job) {
 
 static void results_too_large_for_one_round_merge_in_order(void **folder) {
     enum { HEAVY_RANKS = 200, HOSTS = 4 };
-    jsi_synthetic_job job = jsi_synthetic_usual(HEAVY_RANKS, 0.2);
+    jsi_synthetic_job job = jsi_synthetic_default(HEAVY_RANKS, 0.2);
     job.ranks_per_host = HEAVY_RANKS / HOSTS;
     write_job(&job, *folder, NULL);
     json_t *result = same_for_any_team(*folder, ranks_in_order_of_merging, HOSTS);
@@ -197,7 +197,7 @@ static json_t *sums_by_key(jsi_job *job) {
 }
 
 static void write_ten_hosts(const char *folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(RANKS, 0.2);
+    jsi_synthetic_job job = jsi_synthetic_default(RANKS, 0.2);
     job.ranks_per_host = RANKS / 10;
     write_job(&job, folder, NULL);
 }

@@ -26,7 +26,7 @@ static double size_of(path_name path) {
 
 /* Returns its size. */
 static double write_run(const char *folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(HOSTS * RANKS_PER_HOST, LENGTH_S);
+    jsi_synthetic_job job = jsi_synthetic_default(HOSTS * RANKS_PER_HOST, LENGTH_S);
     job.ranks_per_host = RANKS_PER_HOST;
     job.skew_s = 2;
     job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_WORK, 101, 101, 100, 120, .strength = 0.5};
@@ -250,7 +250,7 @@ static void a_run_with_tails_is_indexed_only_once_they_lie_still(void **folder) 
 }
 
 static void a_small_run_is_left_as_it_was_written(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(8, 10);
+    jsi_synthetic_job job = jsi_synthetic_default(8, 10);
     write_job(&job, *folder, NULL);
     json_decref(summary_of(*folder, &the_start));
     assert_false(has_index(*folder));

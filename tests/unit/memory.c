@@ -1,4 +1,4 @@
-/* The ledger of allocations, its records, and what the memory report makes of them. */
+/* The accounts of allocations, its records, and what the memory report makes of them. */
 #include "reporting.h"
 
 #include "sampler/memory/blocks.h"
@@ -7,10 +7,10 @@
 
 static void __attribute__((noinline)) builds_mesh(void) { __asm__ volatile("nop"); }
 
-static jsi_heap_site site_in(jsi_heap_blocks *ledger, uint32_t path) {
+static jsi_heap_site site_in(jsi_heap_blocks *accounts, uint32_t path) {
     jsi_heap_record summary = {0};
     jsi_heap_site found = {0};
-    jsi_heap_blocks_summarise(ledger, &summary, false);
+    jsi_heap_blocks_summarise(accounts, &summary, false);
     JSI_EACH (site, summary.sites)
         if (site->path == path) found = *site;
     free(summary.sites.items);
@@ -18,51 +18,51 @@ static jsi_heap_site site_in(jsi_heap_blocks *ledger, uint32_t path) {
 }
 
 static void the_peak_keeps_what_each_site_held_then(void **state) {
-    jsi_heap_blocks ledger = {0};
+    jsi_heap_blocks accounts = {0};
     (void)state;
-    jsi_heap_blocks_add(&ledger, 16, 100, 0, 5, 1);
-    jsi_heap_blocks_add(&ledger, 32, 300, 0, 6, 2);
-    jsi_heap_blocks_remove(&ledger, 32);
-    jsi_heap_blocks_add(&ledger, 48, 200, 0, 5, 3);
-    assert_int_equal(ledger.peak_ns, 2);
-    assert_int_equal(site_in(&ledger, 5).at_peak.bytes, 100);
-    assert_int_equal(site_in(&ledger, 6).at_peak.bytes, 300);
-    jsi_heap_blocks_add(&ledger, 64, 101, 0, 5, 4);
-    assert_int_equal(site_in(&ledger, 5).at_peak.bytes, 401);
-    assert_int_equal(site_in(&ledger, 6).at_peak.bytes, 0);
-    jsi_heap_blocks_free(&ledger);
+    jsi_heap_blocks_add(&accounts, 16, 100, 0, 5, 1);
+    jsi_heap_blocks_add(&accounts, 32, 300, 0, 6, 2);
+    jsi_heap_blocks_remove(&accounts, 32);
+    jsi_heap_blocks_add(&accounts, 48, 200, 0, 5, 3);
+    assert_int_equal(accounts.peak_ns, 2);
+    assert_int_equal(site_in(&accounts, 5).at_peak.bytes, 100);
+    assert_int_equal(site_in(&accounts, 6).at_peak.bytes, 300);
+    jsi_heap_blocks_add(&accounts, 64, 101, 0, 5, 4);
+    assert_int_equal(site_in(&accounts, 5).at_peak.bytes, 401);
+    assert_int_equal(site_in(&accounts, 6).at_peak.bytes, 0);
+    jsi_heap_blocks_free(&accounts);
 }
 
 static void a_sample_stands_for_its_size_over_its_chance(void **state) {
-    jsi_heap_blocks ledger = {0};
+    jsi_heap_blocks accounts = {0};
     (void)state;
-    jsi_heap_blocks_add(&ledger, 16, 1024, 10, 5, 0);
-    assert_int_equal(site_in(&ledger, 5).live.bytes, 1619); /* 1024 / (1 - 1/e) */
-    jsi_heap_blocks_remove(&ledger, 16);
-    assert_true(site_in(&ledger, 5).live.bytes == 0);
-    jsi_heap_blocks_free(&ledger);
+    jsi_heap_blocks_add(&accounts, 16, 1024, 10, 5, 0);
+    assert_int_equal(site_in(&accounts, 5).live.bytes, 1619); /* 1024 / (1 - 1/e) */
+    jsi_heap_blocks_remove(&accounts, 16);
+    assert_true(site_in(&accounts, 5).live.bytes == 0);
+    jsi_heap_blocks_free(&accounts);
 }
 
 static void one_unmapping_can_cut_several_mappings(void **state) {
-    jsi_heap_blocks ledger = {0};
+    jsi_heap_blocks accounts = {0};
     (void)state;
-    for (uint32_t i = 0; i < 3; i++) jsi_heap_blocks_map(&ledger, 1000 + 100 * i, 100, 5 + i, 0);
-    assert_true(jsi_heap_blocks_unmap(&ledger, 1030, 190));
-    assert_false(jsi_heap_blocks_unmap(&ledger, 1030, 190));
-    assert_int_equal(site_in(&ledger, 5).live.bytes, 30);
-    assert_int_equal(site_in(&ledger, 6).live.bytes, 0);
-    assert_int_equal(site_in(&ledger, 7).live.bytes, 80);
-    jsi_heap_blocks_free(&ledger);
+    for (uint32_t i = 0; i < 3; i++) jsi_heap_blocks_map(&accounts, 1000 + 100 * i, 100, 5 + i, 0);
+    assert_true(jsi_heap_blocks_unmap(&accounts, 1030, 190));
+    assert_false(jsi_heap_blocks_unmap(&accounts, 1030, 190));
+    assert_int_equal(site_in(&accounts, 5).live.bytes, 30);
+    assert_int_equal(site_in(&accounts, 6).live.bytes, 0);
+    assert_int_equal(site_in(&accounts, 7).live.bytes, 80);
+    jsi_heap_blocks_free(&accounts);
 }
 
 static void sites_beyond_the_table_still_count(void **state) {
-    jsi_heap_blocks ledger = {0};
+    jsi_heap_blocks accounts = {0};
     const uint32_t paths = 2 * JSI_MAX_HEAP_SITES;
     (void)state;
-    for (uint32_t i = 0; i < paths; i++) jsi_heap_blocks_add(&ledger, 16 + i, 1, 0, JSI_FIRST_PATH + i, 0);
-    assert_true(ledger.out_of_accounts && ledger.accounts.count <= JSI_MAX_HEAP_SITES);
-    assert_int_equal(ledger.live_bytes, paths);
-    jsi_heap_blocks_free(&ledger);
+    for (uint32_t i = 0; i < paths; i++) jsi_heap_blocks_add(&accounts, 16 + i, 1, 0, JSI_FIRST_PATH + i, 0);
+    assert_true(accounts.out_of_accounts && accounts.accounts.count <= JSI_MAX_HEAP_SITES);
+    assert_int_equal(accounts.live_bytes, paths);
+    jsi_heap_blocks_free(&accounts);
 }
 
 /* Rank 0 is flat, 1 gains 10 MB a second, 2 jumps once, 3 saws, and 4 is missing. */

@@ -86,7 +86,7 @@ static void show_everything(FILE *out, jsi_job *job) {
 }
 
 static void changed_records_crash_nothing_and_print_no_control_characters(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(4, 12);
+    jsi_synthetic_job job = jsi_synthetic_default(4, 12);
     job.ranks_per_host = 3;
     job.options[JSI_OPTION_RANKS] = (jsi_given){"0", "--sample-ranks"};
     job.options[JSI_OPTION_PERIOD] = (jsi_given){"50ms", "--period"};

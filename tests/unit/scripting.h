@@ -45,12 +45,12 @@ static inline void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
 }
 
 static volatile int sink;
-static inline void usual_function(void) { sink = 1; }
+static inline void baseline_function(void) { sink = 1; }
 static inline void rare_function(void) { sink = 2; }
 
 static inline void add_samples(jsi_hand_rank *rank, const jsi_epoch *epoch, hand_pass pass, uint64_t number) {
     if (!pass.samples) return;
-    uint32_t usual = jsi_hand_frame(rank, JSI_PATH_WHOLE, usual_function),
+    uint32_t baseline = jsi_hand_frame(rank, JSI_PATH_WHOLE, baseline_function),
              rare = jsi_hand_frame(rank, JSI_PATH_WHOLE, rare_function);
     jsi_write_window(&rank->detail, &(jsi_window_record){.begin_ns = epoch->begin_ns,
                                                          .end_ns = epoch->end_ns,
@@ -60,7 +60,7 @@ static inline void add_samples(jsi_hand_rank *rank, const jsi_epoch *epoch, hand
                                                          .source = JSI_SOURCE_PERF_USER,
                                                          .chance = 1});
     for (uint64_t i = 0, previous_ns = 0; i < pass.samples; i++) {
-        jsi_sample sample = {epoch->begin_ns + i * JSI_MS, JSI_MS, 0, i < pass.rare_samples ? rare : usual,
+        jsi_sample sample = {epoch->begin_ns + i * JSI_MS, JSI_MS, 0, i < pass.rare_samples ? rare : baseline,
                              JSI_SAMPLE_MAIN};
         jsi_write_sample(&rank->detail, &sample, previous_ns);
         previous_ns = sample.time_ns;

@@ -273,7 +273,7 @@ static void a_host_whose_clock_is_behind_is_moved(void **folder) {
 }
 
 static void many_hosts_wait_for_the_slow_one_and_partners_match_their_messages(void **folder) {
-    jsi_synthetic_job job = jsi_synthetic_usual(216, 10);
+    jsi_synthetic_job job = jsi_synthetic_default(216, 10);
     job.ranks_per_host = 12;
     job.traces_calls = true;
     job.faults[job.fault_count++] = (jsi_fault){JSI_PLANT_SLOW_CORE, 60, 71, 2, 8, .strength = 0.5};

@@ -37,12 +37,12 @@ static unsigned play(rank *self, unsigned epochs, epoch_shape shape) {
     return promotions;
 }
 
-static const epoch_shape USUAL = {.compute = 0.5}, SLOW = {.compute = 0.9};
+static const epoch_shape BASELINE = {.compute = 0.5}, SLOW = {.compute = 0.9};
 
 static unsigned promotions_after_a_calm_start(unsigned epochs, epoch_shape shape) {
     rank self = {0};
-    assert_int_equal(play(&self, 20, USUAL), 0);
-    unsigned promotions = play(&self, epochs, shape) + play(&self, 20, USUAL);
+    assert_int_equal(play(&self, 20, BASELINE), 0);
+    unsigned promotions = play(&self, epochs, shape) + play(&self, 20, BASELINE);
     jsi_watch_free(&self.watch);
     return promotions;
 }
@@ -103,7 +103,7 @@ static void only_the_rank_that_never_waits_in_collectives_traces_itself(void **s
     assert_int_equal(promotions_of_a_rank_whose_calls_take(3e3, 2e3, JSI_CALL_RECEIVE), 0);
 }
 
-static void promotions_grow_rarer_while_a_spell_lasts(void **state) {
+static void promotions_grow_rarer_while_a_episode_lasts(void **state) {
     (void)state;
     assert_in_range(promotions_after_a_calm_start(3000, SLOW), 2, 8);
 }
@@ -120,7 +120,7 @@ static void a_cold_start_and_noise_do_not_hide_a_doubled_step(void **state) {
 static void a_stall_is_promoted_before_it_ends(void **state) {
     (void)state;
     rank self = {0};
-    play(&self, 20, USUAL);
+    play(&self, 20, BASELINE);
     jsi_epoch empty = {.begin_ns = self.now_ns, .end_ns = self.now_ns + JSI_EPOCH_NS};
     assert_false(jsi_watch_epoch(&self.watch, &empty, 100 * JSI_MS).promote);
     assert_true(jsi_watch_epoch(&self.watch, &empty, 300 * JSI_MS).promote);
@@ -158,7 +158,7 @@ int main(void) {
         cmocka_unit_test(a_sleep_promotes_even_on_a_slow_core),
         cmocka_unit_test(mild_work_promotes_on_a_core_that_is_known_to_flicker),
         cmocka_unit_test(only_the_rank_that_never_waits_in_collectives_traces_itself),
-        cmocka_unit_test(promotions_grow_rarer_while_a_spell_lasts),
+        cmocka_unit_test(promotions_grow_rarer_while_a_episode_lasts),
         cmocka_unit_test(a_cold_start_and_noise_do_not_hide_a_doubled_step),
         cmocka_unit_test(a_stall_is_promoted_before_it_ends),
         cmocka_unit_test(quiet_epochs_merge_and_unusual_ones_stay_fine),

@@ -1,4 +1,4 @@
-#include "sampler/python/callers.h"
+#include "sampler/calls/python.h"
 
 #include "base/linkage.h"
 #include "base/map.h"

@@ -12,7 +12,7 @@ typedef struct {
     /* A recording begins, and what came before is to be forgotten, names included. A process that calls MPI_Init has
      * two recordings: a provisional one, and then the rank's. An extension that is added late gets this call late. */
     void (*begin)(void);
-    /* May add edges and figures. What the extension has cost the program's threads goes into JSI_TOOL_NS. */
+    /* May add edges and metrics. What the extension has cost the program's threads goes into JSI_TOOL_NS. */
     void (*close_epoch)(jsi_epoch *epoch);
     /* Appends summary records for the span since the last call with `consume`. Without `consume` they go into a tail.
      */

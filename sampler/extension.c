@@ -1,4 +1,4 @@
-#include "sampler/core/extension.h"
+#include "sampler/extension.h"
 
 #include "sampler/core/process.h"
 
