@@ -27,6 +27,7 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
         site->bytes += edge->bytes;
         site->call_ns += edge->call_ns;
         double least_ns = edge->least_call_ns * (double)(int64_t)edge->count;
+        rank->waiting_ns += fmax(edge->call_ns - least_ns, 0);
         site->least_ns += JSI_MIN(least_ns, edge->call_ns);
         *(edge->flags & JSI_EDGE_WAITING ? &site->polling_ns : &site->compute_ns) += edge->compute_ns;
     }

@@ -115,6 +115,37 @@ static double shrinking_variance(const series *all) {
     return (squares - mean * mean) * base;
 }
 
+/* The edge's middle time for a pass, and the deviation of one pass by the median distance from that. */
+typedef struct {
+    double pass_ns, deviation_ns;
+} middle;
+
+static bool is_stall(const jsi_passes *passes, middle of) {
+    double extra_ns = passes->compute_ns - passes->count * of.pass_ns;
+    return extra_ns > JSI_MIN_STALL_NS && extra_ns > JSI_SURE_DEVIATIONS * of.deviation_ns * sqrt(passes->count) &&
+           extra_ns > passes->count * of.pass_ns * JSI_CLEAR_SHARE;
+}
+
+/* Stalls that come more often than blocks do would be in every block. Most edges have none, which spares the sorting.
+ */
+static middle middle_of(const jsi_history *history, const jsi_history_edge *edge) {
+    const double deviations_per_distance = 1.48;
+    const jsi_passes *all = history->passes.items;
+    middle found = {edge->compute_ns / edge->count, 0};
+    uint32_t at = edge->first;
+    while (at != JSI_NO_PASSES && !is_stall(&all[at], found)) at = all[at].next;
+    if (at == JSI_NO_PASSES) return (middle){INFINITY, 0};
+    jsi_numbers values = {0};
+    for (at = edge->first; at != JSI_NO_PASSES; at = all[at].next) JSI_PUSH(values, all[at].compute_ns / all[at].count);
+    found.pass_ns = values.count >= JSI_MANY ? jsi_median(values.items, values.count) : INFINITY;
+    values.count = 0;
+    for (at = edge->first; at != JSI_NO_PASSES; at = all[at].next)
+        JSI_PUSH(values, fabs(all[at].compute_ns / all[at].count - found.pass_ns) * sqrt(all[at].count));
+    found.deviation_ns = deviations_per_distance * jsi_median(values.items, values.count);
+    free(values.items);
+    return found;
+}
+
 /* Each time is first brought to the core's calm speed, whose changes would hide a mild fault. */
 static jsi_edge_baseline edge_baseline(const jsi_history *history, const jsi_history_edge *edge,
                                        const jsi_baseline *baseline) {
@@ -122,8 +153,10 @@ static jsi_edge_baseline edge_baseline(const jsi_history *history, const jsi_his
     start_series(&all, edge->present_ns);
     start_series(&as_observed, edge->present_ns);
     all.of_computing = true;
+    middle typical = middle_of(history, edge);
     for (uint32_t at = edge->first; at != JSI_NO_PASSES; at = history->passes.items[at].next) {
         const jsi_passes *passes = &history->passes.items[at];
+        if (is_stall(passes, typical)) continue;
         double factor = 1 + baseline->intervals.items[passes->interval].slowdown;
         add_to_series(&all, passes->interval_ns, (block){passes->compute_ns / factor, passes->count, passes->spread});
         add_to_series(&as_observed, passes->interval_ns, (block){passes->compute_ns, passes->count, 0});

@@ -72,19 +72,21 @@ static double alone_ns(const search *in, const jsi_rank_totals *rank) {
 
 /* ---- What that costs the job ---- */
 
-/* A job takes as long as its busiest rank, and would then take as long as the rank that is busiest without it. */
+/* A job takes as long as its busiest rank, and would then take as long as the rank that is busiest without it. What
+ * even that rank waits for the others comes from their differences from step to step, and shrinks with the work. */
 static jsi_bottleneck measure(const search *in, jsi_bottleneck_kind kind, rank_amount *amount_of) {
     jsi_bottleneck found = {kind, .spin_share = in->spin_share};
-    double with_ns = 0, without_ns = 0;
+    double with_ns = 0, without_ns = 0, waiting_ns = 0;
     JSI_EACH (rank, in->account->ranks) {
         double amount_ns = amount_of(in, rank), busy_ns = outside_ns(rank) + file_ns(in, rank) - total(rank, JSI_IO_NS);
         if (kind == JSI_SMALL_MESSAGES) busy_ns += amount_ns;
-        with_ns = fmax(with_ns, busy_ns);
+        if (busy_ns > with_ns) with_ns = busy_ns, waiting_ns = fmin(rank->waiting_ns, (double)rank->wall_ns - busy_ns);
         without_ns = fmax(without_ns, busy_ns - amount_ns);
         if (amount_ns > found.worst_ns) found.worst_ns = amount_ns, found.worst = rank;
     }
     /* A quota holds a rank up wherever it is. */
-    found.lost_ns = kind == JSI_CPU_QUOTA ? found.worst_ns : with_ns - without_ns;
+    found.lost_ns =
+        kind == JSI_CPU_QUOTA ? found.worst_ns : (with_ns - without_ns) * (1 + waiting_ns / fmax(with_ns, 1));
     JSI_EACH (rank, in->account->ranks)
         if (found.worst && amount_of(in, rank) > found.worst_ns / 2) jsi_add_rank(&found.ranks, rank->rank);
     jsi_keep_ranks(in->job, found.ranks);

@@ -14,6 +14,7 @@ static const struct {
     {ANY,                          JSI_TENTATIVE,                      JSI_NEW_CODE, JSI_CAUSE_NONE},
     {ANY,                          JSI_PERSISTENT | JSI_IN_FILES,      0,            JSI_CAUSE_NONE},
     {ANY,                          JSI_LIKE_A_ROUTINE | JSI_IN_FILES,  0,            JSI_CAUSE_NONE},
+    {OF(WORK) | OF(COMMON),        JSI_LIKE_A_ROUTINE | JSI_RECURS,    0,            JSI_CAUSE_NONE},
     {OF(DELAY),                    JSI_PERSISTENT | JSI_THROTTLED,     0,            JSI_CAUSE_NONE},
     {OF(DELAY),                    JSI_THROTTLED,                      0,            JSI_CAUSE_CPU_QUOTA},
     {OF(DELAY),                    0,                                  0,            JSI_CAUSE_CPU_CONTENTION},
@@ -58,6 +59,11 @@ static uint32_t further_evidence(const jsi_finding *finding, size_t host_count) 
     bool uses_sockets =
         sum->io_bytes > fmax(sum->sent_bytes, sum->calls) / 2 && sum->io_ns < JSI_NOISE_SHARE * finding->lead.active_ns;
     return (finding->code.is_new ? JSI_NEW_CODE : 0) | (sum->halted ? JSI_HALTED : 0) |
+           (finding->lead.bursts >= JSI_MIN_RECURRENCES &&
+                    finding->lead.active_ns < jsi_episode_ns(&finding->lead) / 2 &&
+                    finding->lead.symptom <= JSI_SYMPTOM_COMMON
+                ? JSI_RECURS
+                : 0) |
            (sum->throttled_ns > jsi_off_core_ns(sum) / 2 ? JSI_THROTTLED : 0) |
            (sum->major_faults > fmax(sum->sleeps / 2, JSI_MANY) ? JSI_MAJOR_FAULTING : 0) |
            (sum->asleep_ns - sum->helper_ns > jsi_outside_ns(sum) / 2 ? JSI_MOSTLY_ASLEEP : 0) |

@@ -120,12 +120,16 @@ static void sort_samples(jsi_stream *stream, const jsi_code_question *question, 
     JSI_EACH (burst, question->bursts)
         if (burst->rank == stream->rank->rank) JSI_PUSH(bursts, burst->span);
     JSI_SORT(bursts, earliest_first);
+    /* Later bursts were not kept, and would pass for the baseline. */
+    uint64_t until_ns = bursts.count >= JSI_MAX_KEPT_BURSTS ? bursts.items[bursts.count - 1].until_ns : UINT64_MAX;
     jsi_stream_rewind(stream, JSI_WANT(SAMPLE));
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         source from = record->sample.flags & (JSI_SAMPLE_IN_MPI | JSI_SAMPLE_IDLE)
                           ? SOURCES
                           : source_of(question, culprit, &bursts, record);
-        if (from == SOURCES || (spans.count && record->sample.time_ns > record->window.events_end_ns)) continue;
+        if (from == SOURCES || record->sample.time_ns > until_ns ||
+            (spans.count && record->sample.time_ns > record->window.events_end_ns))
+            continue;
         uint64_t path = jsi_stream_path_key(stream, record->sample.path);
         if (is_blameless(stream->job, question, &spans, record, path)) path = BLAMELESS;
         path_row row = {
@@ -270,11 +274,6 @@ static jsi_code_question question_of(jsi_finding *finding) {
     double asleep_ns = jsi_clamp(lead->metrics.asleep_ns, 0, sampled_ns);
     bool sleeps =
         lead->symptom == JSI_SYMPTOM_SLEEP || (lead->symptom == JSI_SYMPTOM_COMMON && asleep_ns > sampled_ns / 2);
-    /* Where its bursts are not known, the samples between them count too, and those of ranks that take turns. */
-    double diluted = finding->bursts.count
-                         ? 1
-                         : jsi_episode_ns(lead) / lead->active_ns *
-                               (jsi_shows(lead, JSI_IN_TURNS) ? (double)jsi_rank_set_size(&finding->ranks) : 1);
     double ordinary_ns = fmax((sleeps ? asleep_ns : sampled_ns - asleep_ns) - own_ns, 0);
     jsi_sample_filter filter = sleeps                               ? JSI_WHEN_ASLEEP
                                : lead->symptom == JSI_SYMPTOM_PAGES ? JSI_WHEN_FAULTING
@@ -286,7 +285,7 @@ static jsi_code_question question_of(jsi_finding *finding) {
                                lead->end_ns,
                                filter,
                                jsi_shows(lead, JSI_SERIAL) ? lead->site : 0,
-                               own_ns / (own_ns + diluted * ordinary_ns),
+                               own_ns / (own_ns + ordinary_ns),
                                .answer = &finding->code,
                                .bursts = finding->bursts};
 }

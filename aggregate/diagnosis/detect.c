@@ -1,6 +1,7 @@
 #include "aggregate/diagnosis/detect.h"
 
 #include "aggregate/math/bursts.h"
+#include "aggregate/math/statistics.h"
 
 enum { MAX_EPISODES = 32 };
 
@@ -157,7 +158,7 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
                         .end_ns = end_of(in, first + count - 1),
                         .baseline_probe_ns = in->rank->baseline.core.probe_ns};
     for (const burst *each = first; each < first + count; each++) {
-        if (count <= JSI_MAX_KEPT_BURSTS)
+        if (each - first < JSI_MAX_KEPT_BURSTS)
             made.spans[each - first] = (jsi_span){(uint64_t)begin_of(in, each), (uint64_t)end_of(in, each)};
         for (size_t at = each->first; at < each->end; at++) {
             made.active_ns += jsi_interval_ns(interval_at(in, at));
@@ -201,21 +202,42 @@ static bool is_sound(const search *in, const jsi_episode *episode, const burst *
 }
 
 /* Where episodes of two symptoms overlap, the more intense has the first claim on the time. */
+static void consider(const search *in, const burst *first, size_t count, choice *best) {
+    jsi_episode episode = episode_of(in, first, count);
+    double own_ns = episode.excess.by_symptom[in->symptom], merit = own_ns * own_ns / episode.active_ns;
+    if (merit <= best->merit || !is_sound(in, &episode, first)) return;
+    best->episode = episode;
+    best->merit = merit;
+    best->bursts.count = 0;
+    for (size_t i = 0; i < count; i++) JSI_PUSH(best->bursts, first[i]);
+}
+
+static bool is_short_stall(const search *in, const burst *of) {
+    double length_ns = end_of(in, of) - begin_of(in, of);
+    return length_ns < JSI_MOMENT_NS && of->sum_ns > fmax(JSI_MIN_STALL_NS, JSI_UNEVEN_SHARE * length_ns);
+}
+
+/* Many short stalls of like size are one episode, however they are spaced. Uses up the bursts. */
+static void consider_short_stalls(search *in, choice *best) {
+    JSI_KEEP_IF(each, in->bursts, is_short_stall(in, each));
+    if (in->bursts.count < JSI_MANY) return;
+    jsi_numbers sums = {0};
+    JSI_EACH (each, in->bursts) JSI_PUSH(sums, each->sum_ns);
+    double large_ns = jsi_quantile(sums.items, sums.count, 1 - JSI_BASELINE_QUANTILE);
+    free(sums.items);
+    JSI_KEEP_IF(each, in->bursts, jsi_are_alike(each->sum_ns, large_ns));
+    if (in->bursts.count >= JSI_MANY) consider(in, in->bursts.items, in->bursts.count, best);
+}
+
 static void choose_among(search *in, jsi_symptom symptom, bool tentative, choice *best) {
     in->symptom = symptom;
     in->tentative = tentative;
     find_bursts(in);
     for (size_t at = 0, count; at < in->bursts.count; at += count) {
-        const burst *first = &in->bursts.items[at];
-        count = recurring_count(in, first);
-        jsi_episode episode = episode_of(in, first, count);
-        double own_ns = episode.excess.by_symptom[symptom], merit = own_ns * own_ns / episode.active_ns;
-        if (merit <= best->merit || !is_sound(in, &episode, first)) continue;
-        best->episode = episode;
-        best->merit = merit;
-        best->bursts.count = 0;
-        for (size_t i = 0; i < count; i++) JSI_PUSH(best->bursts, first[i]);
+        count = recurring_count(in, &in->bursts.items[at]);
+        consider(in, &in->bursts.items[at], count, best);
     }
+    if (!tentative && symptom != JSI_SYMPTOM_SLOW_CORE) consider_short_stalls(in, best);
 }
 
 /* What the system counted comes first. A slow core comes last, and takes in what little work is left beside it. */

@@ -23,7 +23,7 @@ enum {
     JSI_WITH_SLOW_CORE = 1 << 12, /* more work that began and ended with a slow probe */
     JSI_IN_TURNS = 1 << 13,       /* its ranks had it at different moments */
     JSI_ON_MOST_RANKS = 1 << 14,  /* at once */
-    JSI_RECURS = 1 << 15,         /* most ranks paused like this at other times too */
+    JSI_RECURS = 1 << 15,         /* it comes and goes, as the heavy steps or checkpoints of a program do */
     /* From the samples. */
     JSI_NEW_CODE = 1 << 16,
     /* From its metrics. */
@@ -52,7 +52,7 @@ typedef struct {
     jsi_symptom symptom;
     uint32_t evidence, bursts;
     double begin_ns, end_ns;
-    jsi_span spans[JSI_MAX_KEPT_BURSTS]; /* of its bursts, unless there are more */
+    jsi_span spans[JSI_MAX_KEPT_BURSTS]; /* of its first bursts */
     double active_ns;                    /* in the bursts */
     double excess_ns;                    /* of its own symptom, and of the lesser ones that go with it */
     double own_loss_ns;                  /* less the waiting that it saved itself */
@@ -111,7 +111,7 @@ typedef struct {
     double lost_ns;
     double others_waited_ns;  /* longer than the lead; NAN where there are no others */
     const char *file, *mount; /* where it lay in calls on files, or null */
-    jsi_rank_bursts bursts;   /* of a fault that comes and goes; empty where they are too many */
+    jsi_rank_bursts bursts;   /* of a fault that comes and goes, as far as they were kept */
     jsi_site_name source;     /* the call that makes a backlog */
     bool is_standstill;       /* it goes on at the end of the data, and has only a span and a place */
 } jsi_finding;

@@ -22,13 +22,14 @@ static bool are_at_once(const jsi_episode *lead, const jsi_episode *other) {
 static double burst_ns(const jsi_episode *episode) { return episode->excess_ns / episode->bursts; }
 
 static bool is_short_stall(const jsi_episode *episode) {
-    return jsi_lies_in_code(episode) && jsi_shows(episode, JSI_WAITED_FOR) && episode->site &&
+    return jsi_lies_in_code(episode) && jsi_shows(episode, JSI_WAITED_FOR) &&
            episode->active_ns < JSI_MOMENT_NS * episode->bursts;
 }
 
-/* Short stalls on one edge are one fault, whichever rank has each, and whenever. */
+/* Short stalls on one edge, or that recur anywhere, are one fault, whichever rank has each, and whenever. */
 static bool take_turns(const jsi_episode *lead, const jsi_episode *other) {
-    return are_of_a_kind(lead, other) && is_short_stall(lead) && is_short_stall(other) && lead->site == other->site &&
+    bool belong_together = (lead->site && lead->site == other->site) || lead->bursts >= JSI_MIN_RECURRENCES;
+    return are_of_a_kind(lead, other) && is_short_stall(lead) && is_short_stall(other) && belong_together &&
            jsi_are_alike(burst_ns(lead), burst_ns(other));
 }
 
@@ -109,7 +110,7 @@ static void list_bursts(const jsi_job *job, const member_list *members, jsi_find
     JSI_EACH (member, *members)
         if (finding->lead.bursts == 1 || !(*member)->spans[0].until_ns) return;
     JSI_EACH (member, *members)
-        for (uint32_t i = 0; i < (*member)->bursts; i++)
+        for (uint32_t i = 0; i < JSI_MIN((*member)->bursts, JSI_MAX_KEPT_BURSTS); i++)
             JSI_APPEND(job, finding->bursts, (jsi_rank_burst){(*member)->rank, (*member)->spans[i]});
 }
 

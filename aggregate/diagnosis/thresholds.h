@@ -43,6 +43,8 @@
 
 /* Blocks within this many deviations of the quickest eighth are calm. Plain noise then keeps nearly all of them. */
 #define JSI_CALM_DEVIATIONS 4
+/* Passes that stand out from their edge's others by this much in one epoch are a stall, however often it recurs. */
+#define JSI_MIN_STALL_NS 10e6
 /* An edge with less of the run than this is no sign of the main loop. */
 #define JSI_MAIN_LOOP_SHARE 0.01
 /* An epoch's own probes count in full from this many. A core can flicker between two of them. */

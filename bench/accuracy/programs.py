@@ -37,7 +37,7 @@ def gromacs(folder: Path, seconds: float) -> list[str]:
     """A box of water."""
     (folder / "topol.top").write_text('#include "oplsaa.ff/forcefield.itp"\n#include "oplsaa.ff/spce.itp"\n'
                                       "[ system ]\nwater\n[ molecules ]\n")
-    (folder / "grompp.mdp").write_text(f"nsteps={round(400 * seconds)}\ndt=0.002\ncoulombtype=PME\ntcoupl=v-rescale\n"
+    (folder / "grompp.mdp").write_text(f"nsteps={round(240 * seconds)}\ndt=0.002\ncoulombtype=PME\ntcoupl=v-rescale\n"
                                        "tc-grps=System\ntau-t=0.1\nref-t=300\ngen-vel=yes\ngen-seed=1\n")
     prepare(folder, "gmx", "solvate", "-cs", "spc216", "-box", "3.72412", "-p", "topol.top", "-o", "conf.gro")
     prepare(folder, "gmx", "grompp", "-maxwarn", "2")
@@ -57,7 +57,7 @@ def espresso(folder: Path, seconds: float) -> list[str]:
     corners = [(0, 0, 0), (0, 0.5, 0.5), (0.5, 0, 0.5), (0.5, 0.5, 0)]
     atoms = [f"Si {x + shift} {y + shift} {z + 0.98 * shift}" for (x, y, z), shift in product(corners, (0, 0.25))]
     (folder / "pw.in").write_text(
-        f"&control calculation='md', nstep={round(4 * seconds)}, pseudo_dir='/usr/share/espresso/pseudo' /\n"
+        f"&control calculation='md', nstep={round(6 * seconds)}, pseudo_dir='/usr/share/espresso/pseudo' /\n"
         "&system ibrav=1, celldm(1)=10.2, nat=8, ntyp=1, ecutwfc=30, nosym=.true. /\n&electrons /\n&ions /\n"
         "ATOMIC_SPECIES\nSi 28.086 Si.pz-vbc.UPF\nATOMIC_POSITIONS alat\n" + "\n".join(atoms) + "\nK_POINTS gamma\n")
     return ["pw.x", "-in", "pw.in"]
@@ -67,7 +67,7 @@ def cp2k(folder: Path, seconds: float) -> list[str]:
     """The dynamics of a water molecule."""
     kinds = "".join(f"&KIND {atom}\nBASIS_SET DZVP-GTH-PADE\nPOTENTIAL GTH-PADE\n&END\n" for atom in "OH")
     (folder / "water.inp").write_text(
-        f"&GLOBAL\nRUN_TYPE MD\nPRINT_LEVEL LOW\n&END\n&MOTION\n&MD\nSTEPS {round(seconds)}\n&END\n&END\n"
+        f"&GLOBAL\nRUN_TYPE MD\nPRINT_LEVEL LOW\n&END\n&MOTION\n&MD\nSTEPS {round(4 * seconds)}\n&END\n&END\n"
         "&FORCE_EVAL\n&DFT\n&MGRID\nCUTOFF 200\n&END\n&XC\n&XC_FUNCTIONAL PADE\n&END\n&END\n&END\n&SUBSYS\n&CELL\n"
         f"ABC 6 6 6\n&END\n&COORD\nO 0 0 -0.07\nH 0 -0.76 0.52\nH 0 0.76 0.52\n&END\n{kinds}&END\n&END\n")
     return ["cp2k.psmp", "-i", "water.inp"]
@@ -78,7 +78,7 @@ def openfoam(folder: Path, seconds: float) -> list[str]:
     shutil.copytree("/usr/share/doc/openfoam-examples/examples/incompressible/icoFoam/cavity/cavity", folder,
                     dirs_exist_ok=True)
     for name, old, new in (("blockMeshDict", r"\(20 20 1\)", "(150 150 1)"), ("controlDict", r"0\.005;", "0.0005;"),
-                           ("controlDict", r"0\.5;", f"{0.0005 * round(10 * seconds)};")):
+                           ("controlDict", r"0\.5;", f"{0.0005 * round(6 * seconds)};")):
         file = folder / "system" / name
         file.write_text(re.sub(old, new, file.read_text()))
     (folder / "system/decomposeParDict").write_text(
@@ -90,7 +90,7 @@ def openfoam(folder: Path, seconds: float) -> list[str]:
 
 
 def hpcc(folder: Path, seconds: float) -> list[str]:
-    write_hpcc_input(folder, round(1050 * seconds ** 0.5))
+    write_hpcc_input(folder, round(850 * seconds ** 0.5))
     return ["hpcc"]
 
 

@@ -29,7 +29,7 @@ FAULTS = {
     "growth": {"slowing_down"}, "one_rank": {"imbalance", "serial_work"}, "all_ranks": {"slow_code"},
     "turns": {"slow_code"},
 }
-PACED = {"sleeper": {"blocked"}, "most_ranks": {"blocked", "imbalance"}}
+PACED = {"sleeper": {"blocked", "imbalance"}, "most_ranks": {"blocked", "imbalance"}}
 SOUND_RUNS = 3
 SLOW = 1.5
 
@@ -40,8 +40,7 @@ def plant_of(fault: str, ranks: int, seconds: float) -> str | None:
     return {"writes": f"{every} writes 0 1e6 1", "syncs": f"{every} syncs 0 1e6 1", "pages": f"{every} pages 0 1e6 1",
             "messages": f"{every} messages 0 1e6 1", "growth": f"{every} growth 0 1e6 {1.2 / seconds}",
             "one_rank": "0 work 0 1e6 1", "all_ranks": f"{every} work {seconds / 2} 1e6 1.5",
-            "turns": f"{every} turns 0 1e6 1", "sleeper": "1 sleep 0 1e6 1",
-            "most_ranks": f"0-{3 * ranks // 4 - 1} sleep 0 1e6 1"}.get(fault)
+            "turns": f"{every} turns 0 1e6 1"}.get(fault)
 
 
 @contextmanager
@@ -80,6 +79,7 @@ def record(build: Path, folder: Path, program: Program, fault: str, ranks: int, 
     # Ranks that spin on a shared core take tens of times longer.
     share = 0.05 if fault in ("one_core", "threads") else 1
     command, plant = program(folder, max(seconds * share, 1)), plant_of(fault, ranks, seconds)
+    command += {"sleeper": ["1"], "most_ranks": [str(3 * ranks // 4)]}.get(fault, [])
     planting = ["env", f"LD_PRELOAD={folder.parent}/libplant.so",
                 f"PLANT={Path(command[0]).name} {plant} {folder}/planted.json"] if plant else []
     binding = ["--bind-to", "none"] if fault in ("one_core", "threads") or ranks > 2 else []
