@@ -315,14 +315,18 @@ jsi_shared_edge jsi_share_edge(const jsi_history *history, const jsi_baseline *b
     return (jsi_shared_edge){edge->key, edge->compute_ns, 1, time, time * time, log(edge->count), log(probe_ns)};
 }
 
-/* A rank may be slow for all of a phase, which its own past cannot show. Where it is clearly slower than the other
- * ranks for as many passes, their time is its baseline. */
-static void borrow_baseline(const jsi_history *history, const jsi_peers *peers, size_t position,
-                            jsi_baseline *baseline) {
+/* An edge against the other ranks' time for as many passes. */
+typedef struct {
+    bool is_slower, is_sure;
+    double others_ns;
+} comparison;
+
+static comparison compare_edge(const jsi_history *history, const jsi_peers *peers, const jsi_baseline *baseline,
+                               size_t position) {
     jsi_shared_edge own = jsi_share_edge(history, baseline, position);
     const jsi_shared_edge *all = own.ranks > 0 ? jsi_table_find(&peers->edges, own.key) : NULL;
-    if (!all || all->ranks < 2) return;
-    jsi_edge_baseline *edge = &baseline->edges.items[position];
+    if (!all || all->ranks < 2) return (comparison){0};
+    const jsi_edge_baseline *edge = &baseline->edges.items[position];
     double others = all->ranks - 1, time = (all->time - own.time) / others,
            passes = history->edges.items[position].count;
     /* Chance is judged by how the others differ, allowing for a few being alike, or else by how the passes do. */
@@ -331,11 +335,27 @@ static void borrow_baseline(const jsi_history *history, const jsi_peers *peers, 
     if (others > 2)
         deviation = sqrt(fmax(all->time_squares - own.time_squares - others * time * time, 0) / (others - 2));
     double beyond_core = own.time - time - JSI_MAX_POWER * fmax(own.probe - (all->probe - own.probe) / others, 0);
-    if (beyond_core >= fmax(log(JSI_MIN_PHASE_RATIO), JSI_SURE_DEVIATIONS * deviation) &&
-        own.time - time <= log(JSI_MAX_PHASE_RATIO) &&
-        fabs(own.count - (all->count - own.count) / others) <= log1p(JSI_CLEAR_SHARE))
-        *edge = (jsi_edge_baseline){
-            .known = true, .borrowed = true, .compute_ns = exp(time), .variance = edge->known ? edge->variance : 0};
+    bool is_slower = beyond_core >= log(JSI_MIN_PHASE_RATIO) && own.time - time <= log(JSI_MAX_PHASE_RATIO) &&
+                     fabs(own.count - (all->count - own.count) / others) <= log1p(JSI_CLEAR_SHARE);
+    return (comparison){is_slower, is_slower && beyond_core >= JSI_SURE_DEVIATIONS * deviation, exp(time)};
+}
+
+/* A rank may be slow for all of a phase, which its own past cannot show. Where it is clearly slower than the other
+ * ranks, their time is its baseline. Being so on several edges is no chance either. */
+static void borrow_baselines(const jsi_history *history, const jsi_peers *peers, jsi_baseline *baseline) {
+    comparison *each = JSI_NEW(comparison, history->edges.count);
+    size_t slower = 0;
+    for (size_t i = 0; i < history->edges.count; i++)
+        slower += (each[i] = compare_edge(history, peers, baseline, i)).is_slower;
+    for (size_t i = 0; i < history->edges.count; i++) {
+        jsi_edge_baseline *edge = &baseline->edges.items[i];
+        if (each[i].is_sure || (each[i].is_slower && slower >= JSI_MIN_RECURRENCES))
+            *edge = (jsi_edge_baseline){.known = true,
+                                        .borrowed = true,
+                                        .compute_ns = each[i].others_ns,
+                                        .variance = edge->known && each[i].is_sure ? edge->variance : 0};
+    }
+    free(each);
 }
 
 /* ---- The whole ---- */
@@ -364,8 +384,8 @@ void jsi_find_baseline(const jsi_history *history, const jsi_peers *peers, jsi_b
     find_slowdowns(history, baseline);
     for (size_t i = 0; i < history->edges.count; i++)
         baseline->edges.items[i] = edge_baseline(history, &history->edges.items[i], baseline);
-    bool borrows = peers && !jsi_quicker_peers(peers, jsi_profile_of(peers, history->rank));
-    for (size_t i = 0; borrows && i < history->edges.count; i++) borrow_baseline(history, peers, i, baseline);
+    if (peers && !jsi_quicker_peers(peers, jsi_profile_of(peers, history->rank)))
+        borrow_baselines(history, peers, baseline);
     for (size_t i = 0; i < history->intervals.count; i++)
         baseline->intervals.items[i] = interval_baseline(history, peers, baseline, i);
     for (size_t i = 0; i < history->edges.count; i++)

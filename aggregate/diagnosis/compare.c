@@ -194,6 +194,7 @@ static jsi_profile profile_of(const jsi_attributed *rank) {
         profile.small_call_ns += interval->small_call_ns;
         if (interval->begin_ns < profile.begin_ns || interval->end_ns > profile.end_ns) continue;
         profile.baseline_share += excess->baseline_ns / length_ns;
+        profile.steady_share += (jsi_outside_ns(interval) - excess->extra_ns) / length_ns;
         profile.delay_share += jsi_off_core_ns(interval) / length_ns;
         variance += excess->variance;
         if (interval->probe_ns > 0)
@@ -306,6 +307,7 @@ static void find_reference(jsi_role *role, const jsi_profile *members, size_t co
     bool most_are_slow = role->key && middle > (1 + JSI_CLEAR_SHARE) * low && middle - mean > JSI_NOISE_SHARE;
     double share = most_are_slow ? JSI_BASELINE_QUANTILE : 0.5;
     reference->baseline_share = quantile_of(members, count, &members->baseline_share, share);
+    reference->steady_share = quantile_of(members, count, &members->steady_share, share);
     reference->asleep_share = quantile_of(members, count, &members->asleep_share, share);
     reference->paging_share = quantile_of(members, count, &members->paging_share, share);
     reference->probe_ns = quantile_of(members, count, &members->probe_ns, share);

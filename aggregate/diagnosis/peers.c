@@ -45,6 +45,19 @@ static bool computes_longer(const jsi_profile *own, const jsi_profile *peers) {
     return longer;
 }
 
+/* Where little of the code recurs, only a large difference in all the time outside calls tells. */
+static bool is_far_busier(const jsi_profile *own, const jsi_profile *peers) {
+    bool busier = own->steady_share - peers->steady_share - own->delay_share >= JSI_CLEAR_SHARE;
+    for (size_t i = 0; i < JSI_QUARTERS; i++)
+        busier &= own->quarter_shares[i] >= (1 + JSI_UNEVEN_SHARE) * peers->quarter_shares[i];
+    return busier;
+}
+
+double jsi_surplus_share(const jsi_profile *own, const jsi_profile *peers) {
+    return fmax(own->baseline_share - peers->baseline_share,
+                is_far_busier(own, peers) ? own->steady_share - peers->steady_share : 0);
+}
+
 const jsi_profile *jsi_quicker_peers(const jsi_peers *peers, const jsi_profile *own) {
     const jsi_role *role = own ? jsi_table_find(&peers->roles, own->role) : NULL;
     bool is_alone = !role || !role->has_reference;
@@ -56,7 +69,7 @@ const jsi_profile *jsi_quicker_peers(const jsi_peers *peers, const jsi_profile *
     double counted = JSI_MAX(jsi_counted_surplus(own->asleep_share, others->asleep_share, others),
                              jsi_counted_surplus(own->paging_share, others->paging_share, others));
     bool by_counts = counted > JSI_NOISE_SHARE && own->baseline_share - others->baseline_share > counted / 2;
-    return by_counts || computes_longer(own, others) ? others : NULL;
+    return by_counts || computes_longer(own, others) || is_far_busier(own, others) ? others : NULL;
 }
 
 void jsi_peers_free(jsi_peers *peers) {

@@ -29,6 +29,7 @@ typedef struct {
     double begin_ns, end_ns;
     double baseline_share, deviation;    /* of computing, faults left out */
     double quarter_shares[JSI_QUARTERS]; /* outside calls, as observed */
+    double steady_share;                 /* outside calls, less the excess over the baseline: also code that has none */
     double delay_share, baseline_delay_share, asleep_share, paging_share;
     double probe_ns, mean_probe_ns; /* at its calm times, and over all */
     double growth, growth_ns;       /* where its steps grow steadily: by what factor, and the time that this adds */
@@ -81,6 +82,9 @@ const jsi_profile *jsi_profile_of(const jsi_peers *peers, uint32_t rank);
 
 /* Its peers' reference, or null unless the rank is clearly slower than they are from start to end. */
 const jsi_profile *jsi_quicker_peers(const jsi_peers *peers, const jsi_profile *own);
+
+/* By what share of the time. */
+double jsi_surplus_share(const jsi_profile *own, const jsi_profile *peers);
 
 /* The share of the time by which a rank exceeds its peers in something that they have next to none of. */
 static inline double jsi_counted_surplus(double own_share, double peers_share, const jsi_profile *peers) {

@@ -33,7 +33,7 @@ static void detect_taken_core(const jsi_attributed *rank, const jsi_detection *h
 
 /* The one that accounts for most of the difference. */
 static jsi_symptom symptom_of(const jsi_profile *own, const jsi_profile *peers, const jsi_core *core) {
-    double wanted = (own->baseline_share - peers->baseline_share) / 2,
+    double wanted = jsi_surplus_share(own, peers) / 2,
            running = JSI_MAX(peers->baseline_share - peers->asleep_share, 0);
     if (jsi_counted_surplus(own->asleep_share, peers->asleep_share, peers) > wanted) return JSI_SYMPTOM_SLEEP;
     if (jsi_counted_surplus(own->paging_share, peers->paging_share, peers) > wanted) return JSI_SYMPTOM_PAGES;
@@ -67,7 +67,7 @@ void jsi_detect_persistent(const jsi_attributed *rank, const jsi_detection *how,
     if (!peers) return;
     jsi_episode found = jsi_main_loop_episode(rank);
     jsi_set_excess(&found, symptom_of(own, peers, &rank->baseline.core), peers->baseline_share * found.active_ns,
-                   (own->baseline_share - peers->baseline_share) * found.active_ns);
+                   jsi_surplus_share(own, peers) * found.active_ns);
     found.baseline_probe_ns = peers->probe_ns;
     jsi_describe_episode(rank, &found);
     found.baseline_instructions = 0;
