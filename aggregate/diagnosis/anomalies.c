@@ -2,6 +2,7 @@
  * merging, code, classification and cost. */
 #include "aggregate/diagnosis/anomalies.h"
 
+#include "aggregate/diagnosis/backlog.h"
 #include "aggregate/diagnosis/classify.h"
 #include "aggregate/diagnosis/code.h"
 #include "aggregate/diagnosis/cost.h"
@@ -24,7 +25,8 @@ typedef struct {
 static bool may_have_episodes(const jsi_rank *rank, const void *argument) {
     const pass_context *context = argument;
     const jsi_profile *own = jsi_profile_of(context->peers, rank->rank);
-    return !own || context->devices || context->has_threads || own->most_burst_ns >= JSI_SLIGHT_NS ||
+    return !own || context->devices || context->has_threads || context->peers->has_backlog ||
+           own->most_burst_ns >= JSI_SLIGHT_NS ||
            own->most_loss_ns + context->peers->most_transfer_ns >= context->min_loss_ns ||
            own->baseline_delay_share > JSI_NOISE_SHARE || jsi_quicker_peers(context->peers, own);
 }
@@ -37,6 +39,7 @@ static void detect_in_rank(jsi_stream *stream, jsi_table *out, const void *argum
     jsi_episodes episodes = {0};
     jsi_read_and_attribute(stream, JSI_WHOLE_RANK, context->peers, rank);
     jsi_detect_persistent(rank, &how, &episodes);
+    jsi_detect_backlog(rank, &how, &episodes);
     jsi_detect(rank, &how, &episodes);
     if (context->devices) jsi_detect_in_devices(stream, context->devices, context->min_loss_ns, &episodes);
     if (context->has_threads) jsi_detect_in_threads(stream, rank, context->min_loss_ns, &episodes);

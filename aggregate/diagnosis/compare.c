@@ -256,9 +256,11 @@ static void settle_moments(jsi_peers *peers, const bin_row *all) {
     for (size_t bin = 0; bin < peers->bins; bin++) {
         /* A rank that was not seen may have been late, and may have received anything. */
         backlog += peers->all_ranks ? all[bin].unmatched : NAN;
+        bool is_long = fabs(backlog) >= JSI_MIN_BACKLOG + (double)JSI_MANY * peers->rank_count;
+        peers->has_backlog |= is_long;
         jsi_lateness lateness = peers->all_ranks ? all[bin].lateness : (jsi_lateness){.outside = 1, .anywhere = 1};
-        peers->moments[bin] =
-            (jsi_moment){lateness, (double)all[bin].waiting / JSI_MAX(all[bin].ranks, 1), all[bin].excess_ns, backlog};
+        peers->moments[bin] = (jsi_moment){lateness, (double)all[bin].waiting / JSI_MAX(all[bin].ranks, 1),
+                                           all[bin].excess_ns, is_long ? backlog : 0};
         if (lateness.transfer - lateness.anywhere > JSI_NOISE_SHARE)
             peers->most_transfer_ns += (lateness.transfer - lateness.anywhere) * peers->bin_ns;
         /* A change needs two ranks to be common, or all that the job has. */

@@ -17,7 +17,8 @@ typedef struct {
     const jsi_attributed *rank;
     const jsi_detection *how;
     jsi_symptom symptom;
-    bool tentative; /* for work that needs its samples to bear it out, and so has lower bars */
+    bool tentative;      /* for work that needs its samples to bear it out, and so has lower bars */
+    double rhythm_share; /* of the time: what all ranks have in common in every quarter, such as heavier steps */
     double *scores, *core_scores;
     burst_list bursts;
 } search;
@@ -143,11 +144,9 @@ static void add_the_others(const search *in, const burst *first, size_t count, j
         others_ns += all.excess_ns;
         waiting_ns += all.waiting_share >= JSI_SPARED_SHARE ? each->sum_ns : 0;
         sum_ns += each->sum_ns;
-        episode->backlog += all.backlog / (double)count;
     }
     episode->ranks_at_once = fmax(others_ns / episode->excess_ns, 1);
     if (waiting_ns > sum_ns / 2) episode->evidence |= JSI_WAITED_FOR;
-    if (fabs(episode->backlog) >= JSI_MIN_BACKLOG) episode->evidence |= JSI_BACKLOG;
 }
 
 static jsi_episode episode_of(const search *in, const burst *first, size_t count) {
@@ -171,6 +170,7 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
         if (symptom != JSI_SYMPTOM_COMMON || made.symptom == symptom) all_ns += made.excess.by_symptom[symptom];
         if (takes_in(&made, symptom)) made.excess_ns += made.excess.by_symptom[symptom];
     }
+    if (in->symptom == JSI_SYMPTOM_COMMON) made.excess_ns -= in->rhythm_share * jsi_episode_ns(&made);
     made.own_loss_ns = JSI_MIN(made.excess_ns, all_ns - (is_inferred(in) ? JSI_MAX(made.excess.harmless_ns, 0) : 0));
     add_the_others(in, first, count, &made);
     return made;
@@ -317,8 +317,20 @@ static void use_up(jsi_attributed *rank, const choice *chosen) {
     }
 }
 
+static double rhythm_share(const jsi_attributed *rank) {
+    double begin_ns = rank->baseline.main_begin_ns, quarter_ns = (rank->baseline.main_end_ns - begin_ns) / JSI_QUARTERS,
+           sums_ns[JSI_QUARTERS] = {0}, least_ns = INFINITY;
+    for (size_t at = 0; at < rank->excess.count; at++) {
+        double common_ns = jsi_symptom_ns(rank, at, JSI_SYMPTOM_COMMON),
+               quarter = (rank->history.intervals.items[at].begin_ns - begin_ns) / quarter_ns;
+        if (common_ns > 0 && quarter >= 0 && quarter < JSI_QUARTERS) sums_ns[(size_t)quarter] += common_ns;
+    }
+    for (size_t i = 0; i < JSI_QUARTERS; i++) least_ns = fmin(least_ns, sums_ns[i]);
+    return least_ns > 0 ? least_ns / quarter_ns : 0;
+}
+
 void jsi_detect(jsi_attributed *rank, const jsi_detection *how, jsi_episodes *episodes) {
-    search in = {rank, how, .scores = JSI_NEW(double, rank->excess.count),
+    search in = {rank, how, .rhythm_share = rhythm_share(rank), .scores = JSI_NEW(double, rank->excess.count),
                  .core_scores = JSI_NEW(double, rank->excess.count)};
     choice best = {0};
     for (unsigned found = 0; found < MAX_EPISODES && choose(&in, &best); found++) {

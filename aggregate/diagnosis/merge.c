@@ -4,7 +4,7 @@
 enum { MAX_FINDINGS = 100 };
 
 /* What no two episodes of one fault differ in. */
-enum { DEFINING_EVIDENCE = JSI_PERSISTENT | JSI_TENTATIVE | JSI_WAITED_FOR_DEVICE };
+enum { DEFINING_EVIDENCE = JSI_PERSISTENT | JSI_TENTATIVE | JSI_WAITED_FOR_DEVICE | JSI_BACKLOG };
 
 typedef JSI_ARRAY(const jsi_episode *) member_list;
 
@@ -65,11 +65,12 @@ static int costliest_first(const void *left, const void *right) {
     return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->begin_ns, b->begin_ns);
 }
 
-/* The lead then stands for the stalls of all. Those that several ranks have at once cost the job once. */
+/* The lead then stands for the stalls of all. Those that several ranks have at once cost the job once. The waiting that
+ * a rank saves by its own stall is only that for the others', so it counts too. */
 static void add_turn(jsi_episode *lead, const jsi_episode *other) {
-    if (!jsi_shows(lead, JSI_IN_TURNS)) lead->own_loss_ns /= round(lead->ranks_at_once);
+    if (!jsi_shows(lead, JSI_IN_TURNS)) lead->own_loss_ns = lead->excess_ns / round(lead->ranks_at_once);
     lead->evidence |= JSI_IN_TURNS;
-    lead->own_loss_ns += other->own_loss_ns / round(other->ranks_at_once);
+    lead->own_loss_ns += other->excess_ns / round(other->ranks_at_once);
     lead->begin_ns = fmin(lead->begin_ns, other->begin_ns);
     lead->end_ns = fmax(lead->end_ns, other->end_ns);
     lead->rejoined_ns = fmax(lead->rejoined_ns, other->rejoined_ns);
@@ -137,9 +138,21 @@ static void mark_recurring_pauses(jsi_findings *findings) {
     }
 }
 
+/* While one rank searches its queues, the others' calls wait for it. */
+static void drop_waits_for_backlog(jsi_episodes *episodes) {
+    jsi_episode all = {.begin_ns = INFINITY};
+    JSI_EACH (each, *episodes)
+        if (jsi_shows(each, JSI_BACKLOG))
+            all.begin_ns = fmin(all.begin_ns, each->begin_ns), all.end_ns = fmax(all.end_ns, each->end_ns);
+    JSI_KEEP_IF(each, *episodes,
+                each->symptom != JSI_SYMPTOM_TRANSFER || jsi_shows(each, JSI_BACKLOG) ||
+                    2 * jsi_shared_ns(each, &all) < jsi_episode_ns(each));
+}
+
 jsi_findings jsi_merge_episodes(const jsi_job *job, jsi_episodes *episodes, uint32_t rank_count, size_t *left_out) {
     jsi_findings findings = {0};
     member_list members[MAX_FINDINGS] = {0};
+    drop_waits_for_backlog(episodes);
     JSI_SORT(*episodes, costliest_first);
     JSI_EACH (episode, *episodes) {
         if (join(episode, &findings, members)) continue;

@@ -19,7 +19,7 @@ typedef struct {
     jsi_lateness lateness;
     double waiting_share; /* of the ranks: those that were as quick as ever, and waited clearly longer */
     double excess_ns;     /* their extra work, sleeps and page faults together */
-    double backlog;       /* the sends so far less the receives */
+    double backlog;       /* the sends so far less the receives; 0 where they may merely be under way */
 } jsi_moment;
 
 /* A rank over its main loop. Shares are of the wall time. */
@@ -61,7 +61,8 @@ typedef struct {
     jsi_table edges;     /* of jsi_shared_edge */
     jsi_table profiles;  /* of the ranks that have a main loop, in order */
     uint32_t rank_count; /* with data and in scope */
-    bool all_ranks;      /* none is missing or out of scope */
+    bool has_backlog;
+    bool all_ranks; /* none is missing or out of scope */
     /* At the calmer times, since in a large job some core is always slow, and some rank late. */
     double baseline_slowdown, baseline_lateness;
     double most_transfer_ns; /* what slow messages can have cost */

@@ -97,7 +97,9 @@
 #define JSI_SAMPLING_DEVIATIONS 3
 /* A function is new when it has this many times the share that it has otherwise. */
 #define JSI_NEW_CODE_FACTOR 10
-/* MPI searches its queues at a few nanoseconds an entry, so shorter ones slow no call. */
+/* MPI searches its queues at between these times an entry, so shorter ones than the third slow no call. */
+#define JSI_MIN_SEARCH_NS 1
+#define JSI_MAX_SEARCH_NS 50
 #define JSI_MIN_BACKLOG 500
 /* A call's time is latency where it has fewer bytes and is quicker than these. */
 #define JSI_SMALL_MESSAGE_BYTES 1024

@@ -79,9 +79,10 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
     case JSI_CAUSE_MEMORY: return jsi_phrase("%s waited for the kernel to supply memory%s", it, place.text);
     case JSI_CAUSE_NETWORK: return jsi_phrase("%s messages took longer, with no rank late", its);
     case JSI_CAUSE_BACKLOG:
-        return jsi_phrase("%s calls had to search through %s", its,
+        return jsi_phrase("%s calls had to search through %s%s", its,
                           lead->backlog > 0 ? "messages that were not yet received"
-                                            : "receives that were never matched");
+                                            : "receives that were never matched",
+                          finding->source.call ? jsi_phrase(", from %s", SITE(finding->source)).text : "");
     case JSI_CAUSE_IMBALANCE: return jsi_phrase("%s had more to do than %s peers%s", it, its, place.text);
     case JSI_CAUSE_DEVICE:
         if (!lead->device.kernel) return jsi_phrase("%s waited longer for %s device%s", it, its, s);
@@ -164,8 +165,12 @@ static void add_symptom(const jsi_job *job, const jsi_finding *finding, jsi_line
         ADD("it had %s, and spent %s in the kernel", COUNTED(sum->faults, "page fault"), TIME(sum->system_ns));
         break;
     case JSI_SYMPTOM_TRANSFER:
-        ADD("rank %u's calls took %s longer than any rank's lateness explains, with messages of the same sizes",
-            lead->rank, TIME(lead->excess.by_symptom[JSI_SYMPTOM_TRANSFER]));
+        if (finding->cause == JSI_CAUSE_BACKLOG)
+            ADD("rank %u spent %s in calls that receive small messages, with no rank late", lead->rank,
+                TIME(lead->excess_ns));
+        else
+            ADD("rank %u's calls took %s longer than any rank's lateness explains, with messages of the same sizes",
+                lead->rank, TIME(lead->excess.by_symptom[JSI_SYMPTOM_TRANSFER]));
         break;
     default: add_work(job, lead, lines);
     }
@@ -176,7 +181,7 @@ static void add_symptom(const jsi_job *job, const jsi_finding *finding, jsi_line
         ADD("its time in files went mostly to %s%s%s", finding->file, finding->mount ? ", on " : "",
             finding->mount ? finding->mount : "");
     if (finding->cause == JSI_CAUSE_BACKLOG)
-        ADD("the job had made %s more %s", COUNT(fabs(lead->backlog)),
+        ADD("the job had made up to %s more %s", COUNT(fabs(lead->backlog)),
             lead->backlog > 0 ? "sends than receives" : "receives than sends");
     if (finding->source.call) ADD("about as many were made by %s", SITE(finding->source));
 }

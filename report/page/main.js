@@ -17,22 +17,34 @@ function addFinding(place, anomaly, finding, onFinding) {
     button.append("small").text(asTerm(anomaly.cause));
 }
 
+/** A bottleneck has no place on the map, so its evidence stands with it.
+ * @param {Place} place @param {Bottleneck} bottleneck */
+function addBottleneck(place, bottleneck) {
+    const details = place.append("details").attr("class", "bottleneck").property("open", true);
+    details.append("summary").text(capitalised(bottleneck.headline));
+    addBullets(details, bottleneck.evidence);
+    details.append("p").text(`What to try: ${bottleneck.advice}`);
+}
+
 /** @param {Contents["anomalies"]} result */
 function verdictOf(result) {
-    if (!result.anomalies.length) return result.lead[0];
-    if (result.anomalies[0].cause === "hang") return "The job hung";
-    const findings = counted(result.anomalies_count ?? result.anomalies.length, "finding");
+    const count = (result.anomalies_count ?? result.anomalies.length) + result.bottlenecks.length;
+    if (!count) return result.lead[0];
+    if (result.anomalies[0]?.cause === "hang") return "The job hung";
+    const findings = counted(count, "finding");
     return `${findings} cost the job ${asTime(result.lost_s)} of ${asTime(result.wall_s)} (${
         asShare(result.lost_s / result.wall_s)})`;
 }
 
 /** @param {Contents} contents @param {(finding: number) => void} onFinding */
 function addVerdict(contents, onFinding) {
-    const { anomalies, anomalies_count: all } = contents.anomalies;
-    const section = d3.select("main").append("section").attr("id", "verdict").classed("troubled", anomalies.length > 0);
+    const { anomalies, bottlenecks, anomalies_count: all } = contents.anomalies;
+    const troubled = anomalies.length + bottlenecks.length > 0;
+    const section = d3.select("main").append("section").attr("id", "verdict").classed("troubled", troubled);
     section.append("h1").text(verdictOf(contents.anomalies));
     section.append("p").text(contents.summary.lead.join(" "));
-    if (!anomalies.length) addBullets(section, contents.anomalies.observations);
+    if (!troubled) addBullets(section, contents.anomalies.observations);
+    bottlenecks.forEach((bottleneck) => addBottleneck(section, bottleneck));
     let /** @type {Place} */ list = section;
     anomalies.forEach((anomaly, finding) => {
         if (finding === SHOWN_FINDINGS) {

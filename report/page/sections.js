@@ -194,13 +194,13 @@ function addRun({ summary, anomalies, map }) {
     lines.append("td").attr("class", "words").selectAll("span").data(([, texts]) => [texts].flat()).join("span")
         .text((text) => `${text} `);
     const columns = section.append("div").attr("class", "columns");
-    addTable(columns, "The ranks that computed longest and shortest", summary, "extreme_ranks", [
-        ...RANK_COLUMNS, numberColumn("computing", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
+    addTable(columns, "The ranks with the most and the least time outside MPI", summary, "extreme_ranks", [
+        ...RANK_COLUMNS, numberColumn("outside MPI", "compute_s", asTime), numberColumn("in MPI", "mpi_s", asTime),
         textColumn("ended", "ended"),
     ]);
     addTable(columns, "The slowest ranks", map ?? {}, "slowest_ranks",
         [...RANK_COLUMNS, numberColumn("speed, of the baseline", "mean_speed", asShare)]);
-    if (!anomalies.anomalies.length) return;
+    if (!anomalies.anomalies.length && !anomalies.bottlenecks.length) return;
     section.append("h3").text("What was observed");
     addBullets(section, anomalies.observations);
 }

@@ -13,6 +13,7 @@ export const asWords = observed((name) => name.replaceAll("_", " "));
 const TERMS = new Map(Object.entries({
     wait_at_barrier: "wait at a barrier", wait_at_nxn: "wait at a collective", early_reduce: "early reduction",
     slow_code: "slower code", slow_cpu: "slower core", cpu_contention: "core taken", blocked: "asleep",
+    backlog: "message backlog", cpu_quota: "CPU quota",
     memory: "page faults", network: "slow network", device: "slow device", unknown: "cause unknown",
 }));
 /** @param {string} key */

@@ -48,12 +48,18 @@ interface Anomaly {
     advice: string;
 }
 
+interface Bottleneck {
+    headline: string;
+    evidence: string[];
+    advice: string;
+}
+
 interface Contents {
     version: string;
     warnings: string[];
     map: RankMap | null;
     summary: Row;
-    anomalies: Row & { anomalies: Anomaly[] };
+    anomalies: Row & { anomalies: Anomaly[]; bottlenecks: Bottleneck[] };
     hotspots?: Row;
     comm?: Row;
     waits?: Row;

@@ -129,8 +129,7 @@ static bool describe_call(const jsi_tally *tally, const jsi_thread *thread, jsi_
     return JSI_LOAD(JSI_ACQUIRE(thread->place)->site) == state->site;
 }
 
-void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally, jsi_sampling *sampling,
-                           jsi_state *state) {
+void jsi_progress_describe(jsi_progress *progress, const jsi_tally *tally, jsi_sampling *sampling, jsi_state *state) {
     const jsi_thread *thread = leading_thread(tally);
     state->stopped = !jsi_is_measuring();
     if (state->stopped) return;
@@ -146,9 +145,10 @@ void jsi_progress_describe(const jsi_progress *progress, const jsi_tally *tally,
                              .idle_ns = state->time_ns - progress->main_worked_at_ns};
     }
     if (state->in_call || state->for_ns < STANDING_NS) return;
-    jsi_sleep sleep = jsi_sleep_of(jsi_self.main_thread);
-    state->sleep_can_end = sleep == JSI_SLEEPS_FOR_NOW;
-    state->awaits_thread = sleep == JSI_SLEEPS_ON_THREAD;
+    /* As the process ends, its main thread may be in our handler. */
+    if (state->ending == JSI_ENDED_UNKNOWN) progress->sleep = jsi_sleep_of(jsi_self.main_thread);
+    state->sleep_can_end = progress->sleep == JSI_SLEEPS_FOR_NOW;
+    state->awaits_thread = progress->sleep == JSI_SLEEPS_ON_THREAD;
     state->path = jsi_sampling_sleeping_path(sampling);
     if (!state->path && sampling->last_main_ns + state->for_ns > state->time_ns) state->path = sampling->last_main_path;
 }

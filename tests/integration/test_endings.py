@@ -91,7 +91,7 @@ def test_max_size_stops_detail_and_keeps_counts(lab):
     assert any("--max-size" in warning for warning in summary["warnings"])
 
 
-def test_hangs_are_explained_and_a_long_computation_is_none(lab):
+def test_hangs_are_explained_and_an_endless_computation_is_a_stall(lab):
     """Three jobs at once, as each must stand still for ten seconds."""
     scenes = {"sleeps_in_turn": 3, "waits_for_input": 3, "computes_for_long": 2}
     jobs = [lab.start(job(ranks, f"-o {scene}", lab.build("endings.c"), scene)) for scene, ranks in scenes.items()]
@@ -105,7 +105,7 @@ def test_hangs_are_explained_and_a_long_computation_is_none(lab):
     assert chain["suspects"] == [0] and chain["per_rank"][1]["location"]["line"] == line_of("endings.c", "the wait")
     assert outside["suspects"] == [1] and outside["per_rank"][1]["function"] == "waits_for_input"
     eventually(lambda: lab.report("summary", of="computes_for_long")["wall_s"] > 11)
-    assert lab.report("status", of="computes_for_long")["state"] == "running"
+    assert lab.report("status", of="computes_for_long")["state"] == "stalled"
     for each in jobs:
         kill_job(each)
     assert lab.report("anomalies", of="waits_for_input")["anomalies"][0]["cause"] == "hang"

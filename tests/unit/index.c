@@ -52,7 +52,7 @@ static double bytes_read_by(const char *folder, const jsi_scope *scope, json_t *
     return bytes_read_so_far() - before;
 }
 
-static json_t *in_one_pass(jsi_job *job) { return BRIEF_REPORT(comm, job); }
+static json_t *in_one_pass(jsi_job *job) { return BRIEF_REPORT(memory, job); }
 
 static void expect_summary(const char *folder, const jsi_scope *scope, const json_t *expected) {
     json_t *found = summary_of(folder, scope);

@@ -16,6 +16,8 @@ typedef struct {
     bool halted;
     const char *cpus;               /* of the rank, in its first pass */
     unsigned samples, rare_samples; /* all, and those of them in a second function */
+    double io_s, throttled_s;
+    const char *launcher; /* like `cpus` */
 } hand_pass;
 
 enum { LOOP = 1, OTHER_LOOP, ONCE, LAST };
@@ -41,6 +43,8 @@ static inline void add_pass(jsi_epoch *epoch, hand_pass pass, uint32_t from) {
     epoch->metrics[JSI_SYSTEM_NS] = (uint64_t)(1e9 * pass.kernel_s);
     epoch->metrics[JSI_MINOR_FAULTS] = pass.faults ? pass.faults : (uint64_t)(1e6 * pass.kernel_s);
     epoch->metrics[JSI_TOOL_NS] = (uint64_t)(1e9 * pass.recorder_s);
+    epoch->metrics[JSI_IO_NS] = (uint64_t)(1e9 * pass.io_s);
+    epoch->metrics[JSI_THROTTLED_NS] = (uint64_t)(1e9 * pass.throttled_s);
     epoch->metrics[JSI_SAMPLES] = pass.samples;
 }
 
@@ -81,6 +85,10 @@ static inline void write_script(lab *in, uint32_t rank_count, double length_s, s
         for (uint32_t from = 0, count = 0; from != LAST && now_ns < (uint64_t)(1e9 * length_s); count++) {
             hand_pass pass = next(number, jsi_seconds((double)now_ns), count);
             if (pass.cpus && !count) jsi_write_attribute(&rank.names, JSI_KEY_CPUS, pass.cpus);
+            if (pass.launcher && !count) {
+                jsi_write_attribute(&rank.names, JSI_KEY_LAUNCHER, pass.launcher);
+                jsi_write_attribute(&rank.names, JSI_KEY_HOST_CPUS, "8");
+            }
             uint64_t unseen_ns = (uint64_t)(1e9 * pass.unseen_s);
             if (unseen_ns)
                 jsi_write_epoch(&rank.summary, &(jsi_epoch){.begin_ns = now_ns, .end_ns = now_ns + unseen_ns});
