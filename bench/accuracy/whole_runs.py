@@ -38,7 +38,7 @@ def plant_of(fault: str, ranks: int, seconds: float) -> str | None:
     """The words of PLANT from the ranks to the strength."""
     every = f"0-{ranks - 1}"
     return {"writes": f"{every} writes 0 1e6 1", "syncs": f"{every} syncs 0 1e6 1", "pages": f"{every} pages 0 1e6 1",
-            "messages": f"{every} messages 0 1e6 1", "growth": f"{every} growth 0 1e6 {1.2 / seconds}",
+            "messages": f"{every} messages 1 1e6 1", "growth": f"{every} growth 0 1e6 {1.2 / seconds}",
             "one_rank": "0 work 0 1e6 1", "all_ranks": f"{every} work {seconds / 2} 1e6 1.5",
             "turns": f"{every} turns 0 1e6 1"}.get(fault)
 

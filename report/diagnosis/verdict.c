@@ -2,6 +2,9 @@
 
 enum { MAX_THINGS_TO_TRY = 3, MAX_NAMED_ROUTINES = 3 };
 
+/* Where less of the computing has a baseline, finding nothing is no all-clear. */
+static const double MIN_COMPARED_SHARE = 0.75;
+
 #define ADD(...) JSI_ADD_LINE(job, lines, __VA_ARGS__)
 
 jsi_statements jsi_word_findings(const jsi_anomalies *found, size_t max_count) {
@@ -20,6 +23,12 @@ jsi_statements jsi_word_findings(const jsi_anomalies *found, size_t max_count) {
 
 const char *jsi_all_clear(const jsi_anomalies *found) {
     if (!found->coverage.ranks) return "Nothing can be said: there are no summaries to examine.";
+    double compared_share = found->coverage.compared_ns / found->coverage.computing_ns;
+    if (compared_share < MIN_COMPARED_SHARE)
+        return jsi_sentence(found->job,
+                            "No anomaly or bottleneck was found in %s on %s, but only %s of the time outside MPI "
+                            "recurs, and more work in the rest would not show.",
+                            TIME(found->wall_ns), COUNTED(found->coverage.ranks, "rank"), SHARE(compared_share));
     return jsi_sentence(found->job,
                         "No anomaly and no bottleneck: in %s on %s, no fault was seen to cost the job %s or more.",
                         TIME(found->wall_ns), COUNTED(found->coverage.ranks, "rank"), TIME(found->least_lost_ns));
