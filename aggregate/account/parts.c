@@ -7,18 +7,19 @@ static double amount(const jsi_epoch *epoch, jsi_metric metric) {
 }
 
 void jsi_add_epoch_parts(jsi_time_parts *sum, const jsi_epoch *epoch) {
-    double length_ns = (double)(epoch->end_ns - epoch->begin_ns), mpi_ns = fmin(amount(epoch, JSI_MPI_NS), length_ns);
-    double outside_ns = length_ns - mpi_ns, io_ns = fmin(amount(epoch, JSI_IO_NS), outside_ns);
+    double length_ns = (double)(epoch->end_ns - epoch->begin_ns),
+           mpi_ns = JSI_MIN(amount(epoch, JSI_MPI_NS), length_ns);
+    double outside_ns = length_ns - mpi_ns, io_ns = JSI_MIN(amount(epoch, JSI_IO_NS), outside_ns);
     double delay_ns = amount(epoch, JSI_RUN_DELAY_NS) + amount(epoch, JSI_STEAL_NS),
            awake_ns = amount(epoch, JSI_MAIN_CPU_NS) + delay_ns;
     double asleep_ns = jsi_observed(epoch, JSI_MAIN_CPU_NS) ? length_ns - awake_ns : 0;
     /* MPI is taken to spin unless it was seen to sleep. A wait for the CPU strikes all waking time alike. */
-    double mpi_asleep_ns = jsi_clamp(amount(epoch, JSI_MPI_ASLEEP_NS), fmax(asleep_ns - outside_ns, 0), mpi_ns);
-    double mpi_delay_ns = awake_ns > 0 ? delay_ns * fmin((mpi_ns - mpi_asleep_ns) / awake_ns, 1) : 0;
+    double mpi_asleep_ns = jsi_clamp(amount(epoch, JSI_MPI_ASLEEP_NS), JSI_MAX(asleep_ns - outside_ns, 0), mpi_ns);
+    double mpi_delay_ns = awake_ns > 0 ? delay_ns * JSI_MIN((mpi_ns - mpi_asleep_ns) / awake_ns, 1) : 0;
     asleep_ns -= mpi_asleep_ns;
     /* What files took beyond the kernel's time was sleep. */
-    asleep_ns -= jsi_clamp(io_ns - amount(epoch, JSI_SYSTEM_NS), 0, fmax(asleep_ns, 0));
-    asleep_ns -= jsi_clamp(amount(epoch, JSI_OTHER_CPU_NS), 0, fmax(asleep_ns, 0));
+    asleep_ns -= jsi_clamp(io_ns - amount(epoch, JSI_SYSTEM_NS), 0, JSI_MAX(asleep_ns, 0));
+    asleep_ns -= jsi_clamp(amount(epoch, JSI_OTHER_CPU_NS), 0, JSI_MAX(asleep_ns, 0));
     sum->mpi_ns += mpi_ns - mpi_delay_ns;
     sum->io_ns += io_ns;
     sum->asleep_ns += asleep_ns;

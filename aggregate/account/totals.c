@@ -19,7 +19,7 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     rank->wall_ns += epoch->end_ns - epoch->begin_ns;
     for (int i = 0; i < JSI_METRICS; i++) rank->metrics[i] += epoch->metrics[i];
     rank->metrics[JSI_RESIDENT_BYTES] = resident_bytes;
-    totals->open_ns = (epoch->edges.count ? 0 : fmax(totals->open_ns, 0)) + (double)epoch->metrics[JSI_MPI_NS];
+    totals->open_ns = (epoch->edges.count ? 0 : JSI_MAX(totals->open_ns, 0)) + (double)epoch->metrics[JSI_MPI_NS];
     JSI_EACH (edge, epoch->edges) {
         jsi_site_totals *site = site_at(totals, edge->site);
         totals->open_ns -= edge->call_ns + (edge->flags & JSI_EDGE_WAITING ? edge->compute_ns : 0);
@@ -27,7 +27,7 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
         site->bytes += edge->bytes;
         site->call_ns += edge->call_ns;
         double least_ns = edge->least_call_ns * (double)(int64_t)edge->count;
-        rank->waiting_ns += fmax(edge->call_ns - least_ns, 0);
+        rank->waiting_ns += JSI_MAX(edge->call_ns - least_ns, 0);
         site->least_ns += JSI_MIN(least_ns, edge->call_ns);
         *(edge->flags & JSI_EDGE_WAITING ? &site->polling_ns : &site->compute_ns) += edge->compute_ns;
     }

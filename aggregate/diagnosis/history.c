@@ -163,7 +163,7 @@ static void book_calls_earlier(jsi_history *history, const jsi_interval *latest)
     if (unbooked_ns > stopped->asleep_ns / 2) stopped->mpi_ns += JSI_MIN(unbooked_ns, jsi_outside_ns(stopped));
 }
 
-/* A stopped process stops its recorder too, which leaves one long epoch with a pass still open. That part becomes a
+/* A stopped process stops its recorder too, which leaves one long epoch with a pass still open. That part becomes an
  * interval of its own, and so joins the segment in which the pass ends. */
 static void add_interval(jsi_history *history, jsi_interval interval) {
     double open_ns = interval.asleep_ns, call_ns = 0, passes_ns = 0;

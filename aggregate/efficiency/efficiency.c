@@ -1,6 +1,5 @@
 #include "aggregate/efficiency/efficiency.h"
 
-#include "aggregate/account/account.h"
 #include "aggregate/efficiency/followed_path.h"
 #include "aggregate/efficiency/replay.h"
 
@@ -8,12 +7,14 @@
 static const double MAX_TRACED_SHARE = 1.03;
 
 static jsi_efficiency from_summaries(const jsi_job *job, const jsi_coverage *coverage) {
-    jsi_efficiency found = {job, .times.critical_path_ns = NAN, .openmp = {NAN, NAN, NAN, NAN, NAN}};
+    jsi_efficiency found = {job, .times.critical_path_ns = NAN, .waiting_for_cpu_ns = NAN,
+                            .openmp = {NAN, NAN, NAN, NAN, NAN}};
     double ranks = 0, useful_ns = 0;
     JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks) {
         if (!rank->wall_ns || isnan(rank->useful_ns)) continue;
         ranks++;
         useful_ns += rank->useful_ns;
+        found.waiting_for_cpu_ns = fmax(found.waiting_for_cpu_ns, rank->waiting_for_cpu_ns);
         if (ranks == 1 || rank->useful_ns > found.times.most_useful_ns) found.busiest_rank = (uint32_t)rank->key;
         found.times.most_useful_ns = fmax(found.times.most_useful_ns, rank->useful_ns);
         found.times.runtime_ns = fmax(found.times.runtime_ns, (double)rank->wall_ns);
@@ -60,11 +61,9 @@ static void count_threads(jsi_efficiency *found) {
 }
 
 const jsi_efficiency *jsi_find_efficiency(const jsi_job *job, jsi_error *error) {
-    jsi_request_account(job);
     jsi_coverage coverage = jsi_find_coverage(job, false);
     jsi_efficiency *found = JSI_RESULT(job, jsi_efficiency);
     *found = from_summaries(job, &coverage);
-    found->waiting_for_cpu_ns = jsi_account_of(job)->waiting_for_cpu_ns;
     bool sound = find_path(job, &coverage, found, error);
     jsi_table_free(&coverage.ranks);
     if (!sound) return NULL;

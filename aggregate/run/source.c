@@ -140,22 +140,30 @@ static const uint8_t *bytes_in_file(jsi_chunk_loader *loader, const char *path, 
 }
 
 bool jsi_load_chunk(jsi_chunk_loader *loader, const jsi_source *source, const jsi_chunk_place *place, uint32_t rank) {
-    if (loader->loaded == place) return true;
+    __typeof__(*loader->kept) *kept =
+        &loader->kept[place->kind == JSI_CHUNK_SUMMARY ? place->sequence % JSI_KEPT_SUMMARIES : JSI_KEPT_SUMMARIES];
+    loader->payload = kept->payload;
+    if (kept->place == place) return true;
     uint64_t copy_at = jsi_map_get(&source->tail_offsets, (uint64_t)(place - source->chunks.items));
     const uint8_t *bytes =
         copy_at ? source->tails.items + copy_at - 1 : bytes_in_file(loader, source->paths.items[place->file], place);
     jsi_chunk_header header;
     bool loaded = bytes && jsi_chunk_read_header(bytes, &header) && header.rank == rank &&
                   header.sequence == place->sequence && header.stored_bytes == place->stored_bytes &&
-                  jsi_chunk_unpack(&loader->codec, &header, bytes + JSI_CHUNK_HEADER_BYTES, &loader->payload);
+                  jsi_chunk_unpack(&loader->codec, &header, bytes + JSI_CHUNK_HEADER_BYTES, &kept->payload);
     loader->has_failed |= !loaded;
-    loader->loaded = loaded ? place : NULL;
+    kept->place = loaded ? place : NULL;
+    loader->payload = kept->payload;
     return loaded;
+}
+
+void jsi_chunk_loader_forget(jsi_chunk_loader *loader) {
+    for (size_t i = 0; i < JSI_COUNT(loader->kept); i++) loader->kept[i].place = NULL;
 }
 
 void jsi_chunk_loader_free(jsi_chunk_loader *loader) {
     if (loader->open_path) close(loader->scan.file);
     free(loader->scan.window.items);
-    free(loader->payload.items);
+    for (size_t i = 0; i < JSI_COUNT(loader->kept); i++) free(loader->kept[i].payload.items);
     jsi_codec_free(&loader->codec);
 }

@@ -53,16 +53,23 @@ typedef struct {
 void jsi_source_scan(jsi_source *source, bool headers_only);
 void jsi_source_free(jsi_source *source);
 
+enum { JSI_KEPT_SUMMARIES = 16 };
+
 /* Unpacks chunks, keeping one file open. A zeroed one is ready; one thread at a time may use it. */
 typedef struct {
     const char *open_path;
     jsi_scan scan;
     jsi_codec codec;
-    jsi_buffer payload;
-    const jsi_chunk_place *loaded; /* which that is, or null */
-    bool has_failed;               /* for some chunk */
+    jsi_buffer payload; /* of the chunk that was asked for last; it belongs to one of the next */
+    /* A rank's summaries are read several times over, so a few stay unpacked. The last is for all other kinds. */
+    struct {
+        const jsi_chunk_place *place; /* null for none */
+        jsi_buffer payload;
+    } kept[JSI_KEPT_SUMMARIES + 1];
+    bool has_failed; /* for some chunk */
 } jsi_chunk_loader;
 
 /* Fills the loader's payload. False where the chunk does not unpack, or is no longer what the scan saw. */
 bool jsi_load_chunk(jsi_chunk_loader *loader, const jsi_source *source, const jsi_chunk_place *place, uint32_t rank);
+void jsi_chunk_loader_forget(jsi_chunk_loader *loader);
 void jsi_chunk_loader_free(jsi_chunk_loader *loader);

@@ -21,7 +21,8 @@ void jsi_stream_open(jsi_stream *stream, const jsi_job *job, const jsi_rank *ran
     stream->from_ns = span.from_ns;
     stream->until_ns = span.until_ns;
     stream->names_read = false;
-    stream->loader.loaded = stream->names_loader.loaded = NULL;
+    jsi_chunk_loader_forget(&stream->loader);
+    jsi_chunk_loader_forget(&stream->names_loader);
     stream->remarked_flags = 0;
 }
 

@@ -4,12 +4,13 @@
 #include "aggregate/run/engine.h"
 
 typedef struct {
-    uint64_t key;       /* the rank */
-    uint64_t wall_ns;   /* that its summaries cover */
-    uint64_t all_ns;    /* in which all its calls were traced */
-    double useful_ns;   /* outside MPI */
-    uint32_t has_calls; /* traced ones, of any kind */
-    uint32_t unbroken;  /* traced from its start with no gap and no loss */
+    uint64_t key;              /* the rank */
+    uint64_t wall_ns;          /* that its summaries cover */
+    uint64_t all_ns;           /* in which all its calls were traced */
+    double useful_ns;          /* outside MPI */
+    double waiting_for_cpu_ns; /* as in the account */
+    uint32_t has_calls;        /* traced ones, of any kind */
+    uint32_t unbroken;         /* traced from its start with no gap and no loss */
 } jsi_rank_coverage;
 
 typedef struct {
