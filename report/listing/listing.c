@@ -98,13 +98,13 @@ static void list_state(const listing *to, const jsi_state *state) {
             seconds(state->time_ns), jsi_ending_name(state->ending), state->ending_code,
             state->in_call ? "in" : "after", jsi_stream_site(to->stream, state->site).function, state->site,
             seconds(state->for_ns), seconds(state->idle_ns), state->world_collectives);
-    if (state->stopped) fputs(" stopped", to->out);
     if (state->communicator) fprintf(to->out, " communicator=%" PRIx64, state->communicator);
     for (uint32_t i = 0; i < state->awaited_count; i++) {
         print_number(to, "peer", state->awaited[i].peer);
         print_number(to, "tag", state->awaited[i].tag);
     }
-    fputc('\n', to->out);
+    end_with_flags(to, state->stopped | state->sleep_can_end << 1 | state->awaits_thread << 2 | state->calls_go_on << 3,
+                   (const char *const[]){"stopped", "sleep_can_end", "awaits_thread", "calls_go_on", NULL});
     if (state->path != JSI_PATH_WHOLE) list_stack(to, state->path, to->backtrace ? SIZE_MAX : 1);
 }
 
@@ -173,6 +173,16 @@ static void list_path_clock(const listing *to, const jsi_path_clock *clock) {
     fprintf(to->out, " followed=%" PRIu64 " missed=%" PRIu64 "\n", clock->followed, clock->missed);
 }
 
+static void list_file_use(const listing *to, const jsi_file_use *use) {
+    static const char *const calls[JSI_FILE_CALLS] = {"read", "write", "open", "stat", "sync"};
+    fprintf(to->out, "file %.6f %.6f", seconds(use->begin_ns), seconds(use->end_ns));
+    for (int i = 0; i < JSI_FILE_CALLS; i++)
+        fprintf(to->out, " %ss=%" PRIu64 " %s_ns=%" PRIu64, calls[i], use->sums.counts[i], calls[i],
+                use->sums.times_ns[i]);
+    fprintf(to->out, " bytes_read=%" PRIu64 " bytes_written=%" PRIu64 " %s\n", use->sums.bytes[JSI_FILE_READ],
+            use->sums.bytes[JSI_FILE_WRITE], printable(to, use->path));
+}
+
 static void list_record(const listing *to, const jsi_record *record) {
     switch (record->type) {
     case JSI_RECORD_EPOCH: list_epoch(to, &record->epoch); break;
@@ -182,6 +192,7 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_SAMPLE: list_sample(to, &record->sample); break;
     case JSI_RECORD_EVENTS: list_events(to, &record->events); break;
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
+    case JSI_RECORD_FILE_USE: list_file_use(to, &record->file_use); break;
     case JSI_RECORD_HEAP: list_heap(to, &record->heap); break;
     case JSI_RECORD_PATH_CLOCK: list_path_clock(to, &record->path_clock); break;
     case JSI_RECORD_OMP_COUNTERS: jsi_list_omp_counters(to->out, &record->omp_counters); break;

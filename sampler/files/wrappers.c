@@ -18,37 +18,36 @@ typedef long word;
 
 /* X(function, the kind of wrapper, its argument). A kind is a function below. */
 #define WITH_64(X, name, ...) X(name, __VA_ARGS__) X(name##64, __VA_ARGS__)
+/* clang-format off */
 #define EACH_FUNCTION(X)                                                                                               \
-    X(read, transfer, JSI_FILE_READ)                                                                                   \
-    X(__read_chk, transfer, JSI_FILE_READ) X(readv, transfer, JSI_FILE_READ)                                           \
-        WITH_64(X, pread, transfer, JSI_FILE_READ) X(__pread_chk, transfer, JSI_FILE_READ)                             \
-            X(__pread64_chk, transfer, JSI_FILE_READ) WITH_64(X, preadv, transfer, JSI_FILE_READ)                      \
-                X(preadv2, transfer, JSI_FILE_READ) X(preadv64v2, transfer, JSI_FILE_READ)                             \
-                    X(write, transfer, JSI_FILE_WRITE) X(writev, transfer, JSI_FILE_WRITE)                             \
-                        WITH_64(X, pwrite, transfer, JSI_FILE_WRITE) WITH_64(X, pwritev, transfer, JSI_FILE_WRITE)     \
-                            X(pwritev2, transfer, JSI_FILE_WRITE) X(pwritev64v2, transfer, JSI_FILE_WRITE) WITH_64(    \
-                                X, sendfile, transfer, JSI_FILE_WRITE) WITH_64(X, aio_read, request, JSI_FILE_READ)    \
-                                WITH_64(X, aio_write, request, JSI_FILE_WRITE) X(fsync, on_descriptor, JSI_FILE_SYNC)  \
-                                    X(fdatasync, on_descriptor,                                                        \
-                                      JSI_FILE_SYNC) X(sync_file_range, on_descriptor,                                 \
-                                                       JSI_FILE_SYNC) WITH_64(X, fstat, on_descriptor, JSI_FILE_STAT)  \
-                                        WITH_64(X, open, opening, 0) X(__open_2, opening, 0) X(__open64_2, opening, 0) \
-                                            WITH_64(X, creat, opening, 0) WITH_64(X, openat, opening, 1)               \
-                                                X(__openat_2, opening, 1) X(__openat64_2, opening, 1)                  \
-                                                    WITH_64(X, fopen, opening_stream, 0) WITH_64(X, freopen,           \
-                                                                                                 opening_stream, 0)    \
-                                                        WITH_64(X, stat, looking, 0) WITH_64(X, lstat, looking, 0)     \
-                                                            X(access, looking, 0) WITH_64(X, fstatat, looking, 1)      \
-                                                                X(statx, looking, 1) WITH_64(X, __xstat, looking, -1)  \
-                                                                    WITH_64(X, __lxstat, looking, -1)                  \
-                                                                        X(close, closing, 0) X(dup2, closing, 1)       \
-                                                                            X(dup3, closing, 1) X(chdir, moving, 0)    \
-                                                                                X(fchdir, moving, 0)
+    X(read, transfer, JSI_FILE_READ)               X(__read_chk, transfer, JSI_FILE_READ)                              \
+    X(readv, transfer, JSI_FILE_READ)              WITH_64(X, pread, transfer, JSI_FILE_READ)                          \
+    X(__pread_chk, transfer, JSI_FILE_READ)        X(__pread64_chk, transfer, JSI_FILE_READ)                           \
+    X(preadv2, transfer, JSI_FILE_READ)            X(preadv64v2, transfer, JSI_FILE_READ)                              \
+    WITH_64(X, preadv, transfer, JSI_FILE_READ)    WITH_64(X, aio_read, request, JSI_FILE_READ)                        \
+    X(write, transfer, JSI_FILE_WRITE)             X(writev, transfer, JSI_FILE_WRITE)                                 \
+    WITH_64(X, pwrite, transfer, JSI_FILE_WRITE)   WITH_64(X, pwritev, transfer, JSI_FILE_WRITE)                       \
+    X(pwritev2, transfer, JSI_FILE_WRITE)          X(pwritev64v2, transfer, JSI_FILE_WRITE)                            \
+    WITH_64(X, sendfile, transfer, JSI_FILE_WRITE) WITH_64(X, aio_write, request, JSI_FILE_WRITE)                      \
+    X(fsync, transfer, JSI_FILE_SYNC)              X(fdatasync, transfer, JSI_FILE_SYNC)                               \
+    X(sync_file_range, transfer, JSI_FILE_SYNC)    WITH_64(X, fstat, transfer, JSI_FILE_STAT)                          \
+    WITH_64(X, open, opening, 0)                   WITH_64(X, openat, opening, 1)                                      \
+    X(__open_2, opening, 0)                        X(__open64_2, opening, 0)                                           \
+    X(__openat_2, opening, 1)                      X(__openat64_2, opening, 1)                                         \
+    WITH_64(X, fopen, opening_stream, 0)           WITH_64(X, freopen, opening_stream, 0)                              \
+    WITH_64(X, creat, opening, 0)                  X(access, looking, 0)                                               \
+    WITH_64(X, stat, looking, 0)                   WITH_64(X, lstat, looking, 0)                                       \
+    WITH_64(X, fstatat, looking, 1)                X(statx, looking, 1)                                                \
+    WITH_64(X, __xstat, looking, -1)               WITH_64(X, __lxstat, looking, -1)                                   \
+    X(close, closing, 0)                           X(dup2, closing, 1)                     X(dup3, closing, 1)         \
+    X(chdir, moving, 0)                            X(fchdir, moving, 0)
 
 /* stdio calls these through a table of its own. */
 #define EACH_STDIO_FUNCTION(X)                                                                                         \
     X(_IO_file_read, stream_transfer, JSI_FILE_READ)                                                                   \
-    X(_IO_file_write, stream_transfer, JSI_FILE_WRITE) X(_IO_file_close, closing_stream, 0)
+    X(_IO_file_write, stream_transfer, JSI_FILE_WRITE)                                                                 \
+    X(_IO_file_close, closing_stream, 0)
+/* clang-format on */
 
 typedef word real_function(WORDS);
 
@@ -101,7 +100,6 @@ JSI_INLINE word timed(real_function *real, int descriptor, jsi_file_call kind, W
 }
 
 static word transfer(real_function *real, int kind, WORDS) { return timed(real, (int)a, (jsi_file_call)kind, PASS); }
-static word on_descriptor(real_function *real, int kind, WORDS) { return transfer(real, kind, PASS); }
 
 static word stream_transfer(real_function *real, int kind, WORDS) {
     return timed(real, ((FILE *)a)->_fileno, (jsi_file_call)kind, PASS);
