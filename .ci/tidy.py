@@ -41,7 +41,8 @@ def main(named: list[str]) -> int:
         files = [file for file in files if "cuda" not in file and "cupti" not in file]
     # Programs that tests and benchmarks compile for themselves get the headers of MPI and CUDA.
     programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")]
-    programs += ["-fopenmp", "-DOMPI_SKIP_MPICXX"]
+    mpi_folders = subprocess.check_output(["mpicc.openmpi", "--showme:incdirs"], text=True).split()
+    programs += ["-fopenmp", "-DOMPI_SKIP_MPICXX", *(f"-isystem{folder}" for folder in mpi_folders)]
     programs += [flag for flag in built.get(CUDA_FILE, []) if flag.startswith("-isystem")]
     beside = {os.path.dirname(file): flags for file, flags in built.items() if not file.startswith(("tests", "bench"))}
 

@@ -22,9 +22,10 @@ bool jsi_array_reserve(void *items, size_t *capacity, size_t wanted, size_t item
 #define JSI_TRY_PUSH(array, ...)                                                                                       \
     (JSI_RESERVE(array, (array).count + 1) && ((array).items[(array).count++] = (__VA_ARGS__), true))
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `item` */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `item` */
 #define JSI_EACH(item, array)                                                                                          \
     for (__typeof__(*(array).items) *item = (array).items; (item) && (item) < (array).items + (array).count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Drops the items for which `condition` is false, and keeps the order of the rest. */
 #define JSI_KEEP_IF(item, array, condition)                                                                            \

@@ -110,7 +110,7 @@ static bool read_number_alias(const jsi_command_line *line, int alias, jsi_argum
 static bool read_option(reading *at, int code, jsi_arguments *arguments, jsi_error *error) {
     jsi_command_line *line = &at->line;
     int id = code % NEGATED;
-    jsi_given pmu;
+    jsi_given pmu = {.text = ""};
     switch (id) {
     case JSI_UNKNOWN_OPTION: return refuse(line, error);
     case HELP: return arguments->action = JSI_SHOW_HELP, true;

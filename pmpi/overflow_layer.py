@@ -32,7 +32,8 @@ def wrapper(function: Function) -> list[str]:
 
 def main(output: str) -> None:
     functions = [each for each in read_functions() if each.kind != "unrecorded" and not each.handwritten]
-    insertion = ["below = jsi_next;", *(f"JSI_RELEASE(jsi_next.{each.name}, overflow_{each.name});" for each in functions)]
+    insertion = ["below = jsi_next;",
+                 *(f"JSI_RELEASE(jsi_next.{each.name}, overflow_{each.name});" for each in functions)]
     write(output, ['#include "pmpi/wrappers.h"', '#include "sampler/calls/overflow.h"', "",
                    "static jsi_next_functions below;", "",
                    *(line for each in functions for line in wrapper(each)),

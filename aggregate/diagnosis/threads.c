@@ -91,7 +91,7 @@ static void add_to_ranks(const jsi_episode *thread, size_t count, jsi_episodes *
             fmin(before.own_loss_ns, jsi_shows(thread, JSI_PERSISTENT) ? thread->own_loss_ns : INFINITY);
         rank->rejoined_ns = fmax(before.rejoined_ns, thread->end_ns);
     }
-    if (!is_known) JSI_PUSH(*episodes, *thread);
+    if (!is_known) JSI_PUSH(*episodes, *thread); /* NOLINT(clang-analyzer-core.NullDereference): it grows first */
 }
 
 void jsi_detect_in_threads(jsi_stream *stream, jsi_attributed *work, double min_loss_ns, jsi_episodes *episodes) {

@@ -31,7 +31,7 @@ static const jsi_abi *load_mpi(const char *file, const jsi_abi *wanted) {
 }
 
 static const jsi_abi *load_any_file_of(const jsi_abi *abi) {
-    for (const char *const *file = abi->usual_files; *file; file++)
+    for (const char *const *file = abi->usual_files; file && *file; file++)
         if (load_mpi(*file, abi)) return abi;
     return load_mpi(JSI_BUILD_MPI, abi);
 }

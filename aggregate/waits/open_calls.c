@@ -24,8 +24,7 @@ void jsi_add_open_waits(const jsi_job *job, jsi_wait_tables *found) {
             continue;
         /* It is known to an epoch. Calls that began in the same one count alike. */
         uint64_t begin_ns = JSI_MAX(jsi_minus_or_zero(state->time_ns, state->for_ns), job->from_ns);
-        double epochs =
-            round((double)(job->start_unix_ns + begin_ns) / JSI_EPOCH_NS - (double)(job->start_unix_ns / JSI_EPOCH_NS));
+        double epochs = round((double)(job->start_unix_ns % JSI_EPOCH_NS + begin_ns) / JSI_EPOCH_NS);
         double time_ns = (double)(job->until_ns + job->start_unix_ns % JSI_EPOCH_NS) - epochs * JSI_EPOCH_NS;
         jsi_wait wait = {.site = rank->site,
                          .time_ns = time_ns,

@@ -63,7 +63,7 @@ static jsi_named_wait name_wait(const jsi_job *job, const jsi_wait *wait, const 
     const owner_weight *owner =
         jsi_table_find(&profile->owners, jsi_place_key((uint64_t)wait->late_rank, wait->late_site));
     double all_ns = owner ? owner->computing_ns + owner->in_mpi_ns : 0;
-    if (all_ns == 0) return row;
+    if (!owner || all_ns == 0) return row;
     row.late_code.known = true;
     row.late_code.frame = owner->heaviest ? owner->heaviest->frame : NULL;
     row.late_code.share = owner->heaviest ? owner->heaviest->weight_ns / all_ns : 0;

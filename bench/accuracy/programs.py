@@ -1,4 +1,4 @@
-"""The programs of the whole-run benchmark. Each writes its input, and returns a command that does a fixed amount of work.
+"""The programs of the whole-run benchmark. Each writes its input, and returns a command for a fixed amount of work.
 
 `seconds` is about what that takes with two ranks on the machine of docs/diagnosis.md.
 """

@@ -47,7 +47,8 @@ static bool read_words(jsi_command_line *line, const known_option *known, jsi_op
             return jsi_fail(error, "there is no option %.*s. Did you mean --%s?", length, line->typed,
                             jsi_nearest_option(line));
         if (code == JSI_UNKNOWN_OPTION) return jsi_fail(error, "there is no option %.*s", length, line->typed);
-        const jsi_report_option *option = known[code].option;
+        const jsi_report_option *option =
+            known[code].option; /* NOLINT(clang-analyzer-core.NullDereference): it is a row */
         if (!line->value && option->takes != JSI_TAKES_NOTHING)
             return jsi_fail(error, "%s needs a value. Example: %s %s", line->typed, line->typed, option->example);
         if (!read_value(option, line->value ? line->value : "on", known[code].value, error)) return false;

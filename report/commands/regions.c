@@ -7,8 +7,8 @@ enum { SHOWN_REGIONS = 15 };
 static const char *const advice_words[] = {
     [JSI_OMP_CONTENDED] = "threads queue here; hold it for less, or use a reduction or a copy for each thread",
     [JSI_OMP_WAITS_FOR_ONE] = "the others wait for one thread; add nowait, or share the work out",
-    [JSI_OMP_UNEVEN] = "one thread has more work than the rest; try schedule(dynamic) or schedule(guided), or split "
-                       "the work otherwise",
+    [JSI_OMP_UNEVEN] = ("one thread has more work than the rest; try schedule(dynamic) or schedule(guided), or split "
+                        "the work otherwise"),
     [JSI_OMP_TOO_SHORT] = "it is too short for a team; join it with its neighbours, or move it to an outer loop",
     [JSI_OMP_MOSTLY_SERIAL] =
         "outside parallel regions all threads but one are idle; `jsireport hotspots` shows what runs there",

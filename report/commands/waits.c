@@ -10,9 +10,8 @@ enum { MAX_UNLISTED = 2 };
 static const double NOTABLE_SHARE = 0.01, MIN_ROW_SHARE = 0.005;
 
 #define EACH_SHOWN(row, array)                                                                                         \
-    for (__typeof__(*(array).items) *row = (array).items;                                                              \
-         (row) && (row) < (array).items + (array).count && (row)->time_ns >= MIN_ROW_SHARE * (array).items->time_ns;   \
-         (row)++) /* NOLINT(bugprone-macro-parentheses) */
+    JSI_EACH (row, array)                                                                                              \
+        if ((row)->time_ns >= MIN_ROW_SHARE * (array).items->time_ns)
 
 static const struct {
     const char *words, *advice;

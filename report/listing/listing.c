@@ -207,7 +207,7 @@ static void list_record(const listing *to, const jsi_record *record) {
         fprintf(to->out, "mark %.9f number=%" PRIu64 "\n", seconds(record->mark.time_ns), record->mark.number);
         break;
     case JSI_RECORD_COMPETITOR:
-        fprintf(to->out, "competitor %.6f pid=%u%s %s\n", seconds(record->competitor.time_ns), record->competitor.pid,
+        fprintf(to->out, "rival %.6f pid=%u%s %s\n", seconds(record->competitor.time_ns), record->competitor.pid,
                 record->competitor.in_job ? " in_job" : "", printable(to, record->competitor.name));
         break;
     case JSI_RECORD_NOTE:

@@ -7,7 +7,7 @@ const FRAME_HEIGHT = 19;
 const LETTER_WIDTH = 6.6;
 /** A narrower frame would be all border. */
 const MIN_FRAME_WIDTH = 2.5;
-/** A frame stands out when its share of the samples, with the runtime that it calls, is this much above the baseline. */
+/** A frame stands out when its share, with the runtime that it calls, is this much above the baseline. */
 const GROWN_SHARE = 0.1;
 
 /** For each frame, the one that answers for its time: the nearest outside the runtime, or else itself.
@@ -67,7 +67,8 @@ function drawFlames(place, flames, shares, baseline, focus) {
     const height = ((d3.max(nodes, (node) => node.depth) ?? 0) + 1) * FRAME_HEIGHT;
     const frames = addFigure(place, FLAME_WIDTH, height, "A flame graph").selectAll("g").data(nodes).join("g")
         .attr("class", (node) => `frame ${functionOf(node).kind}`)
-        .classed("grown", ({ data }) => baseline !== null && shares.answered[data] - baseline.answered[data] >= GROWN_SHARE)
+        .classed("grown", ({ data }) =>
+            baseline !== null && shares.answered[data] - baseline.answered[data] >= GROWN_SHARE)
         .attr("transform", (node) => `translate(${x(node.x0)},${node.depth * FRAME_HEIGHT})`)
         .on("click", (node) => drawFlames(place, flames, shares, baseline, node));
     frames.append("rect").attr("width", width).attr("height", FRAME_HEIGHT).attr("rx", 2);
@@ -77,7 +78,7 @@ function drawFlames(place, flames, shares, baseline, focus) {
         baseline ? `, against ${asShare(baseline.total[node.data])} otherwise` : ""}`);
 }
 
-/** The stacks of `graphs` beside the baseline ones. @param {Place} place @param {Flames} flames @param {Graph[]} graphs */
+/** The stacks of `graphs` beside the baseline. @param {Place} place @param {Flames} flames @param {Graph[]} graphs */
 export function addFlames(place, flames, graphs) {
     const chosen = sharesOf(flames, graphs);
     const baseline = sharesOf(flames, [flames.baseline]);

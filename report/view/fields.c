@@ -35,7 +35,7 @@ void jsi_put_number(json_t *object, const char *key, double value) {
     char name[64];
     size_t length = strlen(key);
     if (length < sizeof name && jsi_ends_with(key, "_ns")) {
-        key = memcpy(name, key, length);
+        key = memcpy(name, key, length + 1);
         memcpy(name + length - strlen("ns"), "s", sizeof "s");
         value = jsi_seconds(round(value));
     }

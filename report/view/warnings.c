@@ -25,8 +25,9 @@ static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_EVENTS_DROPPED] = "some events were dropped for lack of room",
     [JSI_WARN_BINARY_ABSENT] =
         "@ is not here, so its functions have no names. Give the folder with the file that ran as --binaries",
-    [JSI_WARN_BINARY_CHANGED] = "@ has changed since the run, so its functions have no names. Give the folder with the "
-                                "file that ran as --binaries",
+    [JSI_WARN_BINARY_CHANGED] =
+        ("@ has changed since the run, so its functions have no names. Give the folder with the "
+         "file that ran as --binaries"),
     [JSI_WARN_UNSAMPLED_COMPUTING] = "% of the computing has no samples, and is left out of the functions' times",
     [JSI_WARN_LOW_COVERAGE] = "samples cover less than half of the time, and stand for all of it",
     [JSI_WARN_UNEQUAL_RUNS] = "its times are summed over # ranks, and the other run's over #: see `jsireport scaling`",

@@ -36,7 +36,8 @@ def test_lookups_are_unchanged_and_calls_through_pointers_count(lab, mpi, flags)
 
 
 def test_a_program_built_for_gprof_may_load_mpi_late(lab, mpi):
-    lab.run(["jsirun", lab.build("extension.c", "-pg", compiler="cc"), lab.build("extension.c", "-DREAL", *SHARED, mpi=mpi)])
+    lab.run(["jsirun", lab.build("extension.c", "-pg", compiler="cc"),
+             lab.build("extension.c", "-DREAL", *SHARED, mpi=mpi)])
     assert barriers(lab) == 10 and (lab.folder / "gmon.out").exists()
 
 
@@ -57,7 +58,8 @@ def test_a_tool_that_is_linked_into_the_program_hides_no_call(lab):
 
 def test_a_preloaded_tool_hides_nothing_of_an_mpi_that_is_loaded_late(lab, mpi):
     other = lab.build("other_tool.c", *SHARED, mpi=mpi)
-    lab.run(["jsirun", lab.build("extension.c", compiler="cc"), lab.build("extension.c", "-DREAL", *SHARED, mpi=mpi)],
+    lab.run(["jsirun", lab.build("extension.c", compiler="cc"),
+             lab.build("extension.c", "-DREAL", *SHARED, mpi=mpi)],
             LD_PRELOAD=str(other))
     assert barriers(lab) == 10
 
@@ -83,7 +85,8 @@ def test_the_table_of_functions_agrees_with_the_real_header(lab, mpi):
     for name in shared:
         assert len(functions[name]["types"]) == len(real[name]), name
         for ours, theirs in zip(functions[name]["types"], real[name]):
-            assert ours.strip() in ("uintptr_t", theirs, theirs.removeprefix("const ")) and theirs not in ("float", "double"), name
+            assert ours.strip() in ("uintptr_t", theirs, theirs.removeprefix("const ")), name
+            assert theirs not in ("float", "double"), name
     assert [name for name in real if name.endswith("_c") and name[:-2] in functions and name not in functions] == []
 
 

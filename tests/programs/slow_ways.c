@@ -11,7 +11,7 @@
 
 #define KEEP __attribute__((noinline, noipa))
 #define WORK(length, value)                                                                                            \
-    for (long i = 0; i < (length); i++) sink = sink * 0.999 + (value)
+    for (long i = 0; i < (length); i++) (sink = sink * 0.999 + (value))
 
 enum { UNRECEIVED = 20000, BLOCK_BYTES = 8 << 20, PAGE_BYTES = 4096 };
 

@@ -135,7 +135,7 @@ static json_t *ranks_in_order_of_merging(jsi_job *job) {
     jsi_table rows = JSI_LIST(heavy_row);
     jsi_run_pass(job, &(jsi_pass){.map = add_heavy_row}, &rows, 1);
     json_t *ranks = json_array();
-    JSI_EACH_ROW (heavy_row, row, rows) jsi_append(ranks, json_integer(row->rank));
+    JSI_EACH_ROW (heavy_row, row, rows) jsi_append(ranks, json_integer((json_int_t)row->rank));
     jsi_table_free(&rows);
     return json_pack("{s:o}", "ranks", ranks);
 }
