@@ -7,6 +7,7 @@ program's sound runs. Runs that are there already are kept.
 from __future__ import annotations
 
 import argparse
+import errno
 import json
 import os
 import shutil
@@ -89,7 +90,7 @@ def record(build: Path, folder: Path, program: Program, fault: str, ranks: int, 
                                 *command], cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                env={**ENVIRONMENT, **({"OMP_NUM_THREADS": "2"} if fault == "threads" else {})})
     truth = {"program": program.__name__, "fault": fault, "ranks": ranks, "seconds": seconds,
-             "work_share": max(seconds * share, 1) / seconds, "ended": ended.returncode == 0}
+             "work_share": max(seconds * share, 1) / seconds, "ended": ended.returncode != errno.ETIMEDOUT}
     (folder / "truth.json").write_text(json.dumps(truth) + "\n")
 
 

@@ -2,6 +2,7 @@
 
 #include "aggregate/open/health.h"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): long sentences take two lines */
 /* Each `#` stands for the warning's next number, `%` for the first as a share, and `@` for its text. */
 static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_MORE] = "more warnings were left out",
@@ -25,9 +26,8 @@ static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_EVENTS_DROPPED] = "some events were dropped for lack of room",
     [JSI_WARN_BINARY_ABSENT] =
         "@ is not here, so its functions have no names. Give the folder with the file that ran as --binaries",
-    [JSI_WARN_BINARY_CHANGED] =
-        ("@ has changed since the run, so its functions have no names. Give the folder with the "
-         "file that ran as --binaries"),
+    [JSI_WARN_BINARY_CHANGED] = "@ has changed since the run, so its functions have no names. Give the folder with the "
+                                "file that ran as --binaries",
     [JSI_WARN_UNSAMPLED_COMPUTING] = "% of the computing has no samples, and is left out of the functions' times",
     [JSI_WARN_LOW_COVERAGE] = "samples cover less than half of the time, and stand for all of it",
     [JSI_WARN_UNEQUAL_RUNS] = "its times are summed over # ranks, and the other run's over #: see `jsireport scaling`",
@@ -54,6 +54,7 @@ static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_NOTHING_TRACED] =
         "no call was traced, so waiting for messages is too low where every call waits: run with jsirun --full",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 static const char *line_of(const jsi_job *job, const jsi_warning *warning) {
     const char *line = warning->ranks.count ? jsi_sentence(job, "%s: ", RANKS(warning->ranks)) : "",

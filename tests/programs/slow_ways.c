@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noinline, noipa))
+#define KEEP __attribute__((noinline, used))
 #define WORK(length, value)                                                                                            \
     for (long i = 0; i < (length); i++) (sink = sink * 0.999 + (value))
 
