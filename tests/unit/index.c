@@ -79,8 +79,8 @@ static void a_narrow_report_reads_little_more_than_its_share(void **folder) {
     assert_true(bytes_read_by(*folder, &one_host, in_one_pass) < host_bytes + size_bytes / 500);
     assert_true(bytes_read_by(*folder, &the_start, in_one_pass) < size_bytes / 10);
     assert_true(bytes_read_by(*folder, &the_end, in_one_pass) < size_bytes / 6);
-    /* It makes several passes, and reads the hosts of the peers that it compares with. */
-    assert_true(bytes_read_by(*folder, &one_host, diagnose) < size_bytes / 4);
+    /* It makes several passes, and both read the program's symbols. */
+    assert_true(bytes_read_by(*folder, &one_host, diagnose) < bytes_read_by(*folder, NULL, diagnose) / 4);
 }
 
 static void an_index_from_a_whole_or_a_narrow_report_changes_nothing(void **folder) {
