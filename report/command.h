@@ -9,6 +9,7 @@
     X(anomalies)                                                                                                       \
     X(variance)                                                                                                        \
     X(hotspots)                                                                                                        \
+    X(calltree)                                                                                                        \
     X(io)                                                                                                              \
     X(comm)                                                                                                            \
     X(structure)                                                                                                       \

@@ -12,7 +12,7 @@ static const double TINY_MESSAGE_BYTES = 256, SMALL_FILE_ACCESS_BYTES = 65536;
 static const double FREQUENT_CALLS_PER_S = 1e3, FREQUENT_FILE_CALLS_PER_S = 10;
 /* Calls vary by this much with no rank late. */
 static const double CALL_JITTER_NS = 1e3;
-enum { MAX_ADVICE = 5 };
+enum { MAX_ADVICE = 5, SITES_TOLD_APART = 40 };
 
 static bool sends_messages(jsi_call_kind kind) { return kind == JSI_CALL_SEND || kind == JSI_CALL_EXCHANGE; }
 
@@ -125,6 +125,36 @@ static int largest_first(const void *left, const void *right) {
     return a->bytes != b->bytes ? JSI_ORDER(b->bytes, a->bytes) : JSI_ORDER(b->time_ns, a->time_ns);
 }
 
+static bool read_alike(const jsi_frame *a, const jsi_frame *b) {
+    return a->function_key == b->function_key && a->line == b->line;
+}
+
+static void program_stack(const jsi_job *job, const jsi_site_row *row, jsi_stack *stack) {
+    jsi_stack_of(job, jsi_catalog_site(job->catalog, row->key)->path, stack);
+    size_t kept = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i]->kind == JSI_CODE_PROGRAM) stack->frames[kept++] = stack->frames[i];
+    stack->count = kept;
+}
+
+static void find_forks(const jsi_job *job, const jsi_site_row *rows, jsi_comm_site *sites, size_t count, size_t own) {
+    jsi_stack stack, other;
+    bool forks[JSI_MAX_FRAMES + 1] = {0};
+    program_stack(job, &rows[own], &stack);
+    for (size_t i = 0; stack.count && i < count; i++) {
+        if (i == own || strcmp(sites[i].site.call, sites[own].site.call) != 0) continue;
+        program_stack(job, &rows[i], &other);
+        if (!other.count || !read_alike(stack.frames[0], other.frames[0])) continue;
+        size_t at = 0;
+        while (at < JSI_MIN(stack.count, other.count) && read_alike(stack.frames[at], other.frames[at]) &&
+               (stack.frames[at]->file || stack.frames[at]->offset == other.frames[at]->offset))
+            at++;
+        forks[at] = true;
+    }
+    for (size_t at = 0; at < stack.count; at++)
+        if (forks[at]) JSI_APPEND(job, sites[own].forks, stack.frames[at]);
+}
+
 jsi_comm_sites jsi_judge_sites(const jsi_job *job, const jsi_account *account) {
     JSI_ARRAY(jsi_site_row) rows = {0};
     jsi_site_totals sum = {0};
@@ -138,6 +168,8 @@ jsi_comm_sites jsi_judge_sites(const jsi_job *job, const jsi_account *account) {
         JSI_APPEND(job, all.sites, judge_site(job, account, row, (double)sum.bytes));
         add_volume(job, row, &all);
     }
+    for (size_t i = 0, count = JSI_MIN(rows.count, SITES_TOLD_APART); i < count; i++)
+        find_forks(job, rows.items, all.sites.items, count, i);
     JSI_SORT(all.volumes, largest_first);
     JSI_EACH (site, all.sites)
         for (jsi_comm_problem problem = 0; problem <= JSI_COMM_VOLUME && all.advice.count < MAX_ADVICE; problem++)

@@ -15,6 +15,8 @@ typedef struct {
     int64_t longest_rank;
     double longest_ns;
     bool long_waits, high_share, high_volume, high_rate;
+    /* The frames, from the inside out, at which its path leaves those of other sites that have the same name. */
+    JSI_ARRAY(const jsi_frame *) forks;
 } jsi_comm_site;
 
 typedef struct {

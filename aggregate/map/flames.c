@@ -88,7 +88,7 @@ static int most_telling_first(const void *left, const void *right) {
     return a->share != b->share ? JSI_ORDER(b->share, a->share) : JSI_ORDER(a->key, b->key);
 }
 
-static void fill_graphs(const jsi_job *job, jsi_table *rows, jsi_flame_graph *graphs, jsi_call_tree *tree) {
+static void fill_graphs(const jsi_job *job, jsi_table *rows, jsi_flame_graph *graphs, jsi_frame_tree *tree) {
     JSI_EACH_ROW (stack_row, row, *rows) {
         graphs[row->graph].samples += row->samples;
         graphs[row->graph].weight_ns += row->weight_ns;
@@ -101,7 +101,7 @@ static void fill_graphs(const jsi_job *job, jsi_table *rows, jsi_flame_graph *gr
         if (kept++ < MAX_STACKS) {
             jsi_shown_stack shown;
             jsi_show_stack(job, row->path, row->flags, &shown);
-            frame = jsi_call_tree_add(job, tree, &shown);
+            frame = jsi_frame_tree_add(job, tree, &shown);
         }
         if (frame == JSI_RARE_STACKS_FRAME)
             graphs[row->graph].rare_ns += row->weight_ns;
@@ -118,7 +118,7 @@ jsi_flames jsi_find_flames(const jsi_job *job, const jsi_grid *grid, const jsi_o
                  &rows, 1);
     size_t count = FIRST_CELL + MAX_ROWS * grid->steps;
     jsi_flame_graph *graphs = JSI_NEW(jsi_flame_graph, count);
-    jsi_flames flames = {jsi_call_tree_new(job), .bands_per_row = context.bands_per_row};
+    jsi_flames flames = {jsi_frame_tree_new(job), .bands_per_row = context.bands_per_row};
     fill_graphs(job, &rows, graphs, &flames.tree);
     for (size_t i = 0; i < count; i++) {
         if (graphs[i].rare_ns > 0)

@@ -1,7 +1,7 @@
 /* The sampled stacks of each part of the map, of each finding, and of the rest of the run. */
 #pragma once
 
-#include "aggregate/map/call_tree.h"
+#include "aggregate/map/frame_tree.h"
 #include "aggregate/map/grid.h"
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 } jsi_flame_graph;
 
 typedef struct {
-    jsi_call_tree tree;
+    jsi_frame_tree tree;
     uint64_t bands_per_row;
     jsi_flame_graph baseline; /* the planned samples outside all findings */
     JSI_ARRAY(jsi_flame_graph) findings, cells;

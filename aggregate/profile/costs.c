@@ -1,6 +1,9 @@
 #include "aggregate/profile/costs.h"
 
 #include "aggregate/profile/estimate.h"
+#include "base/text.h"
+
+#include <limits.h>
 
 /* Two plain runs of one job differ by this share on a shared machine. Time in MPI is mostly what is left over from
  * the others' computing, so it moves by a share of the whole run rather than of itself. */
@@ -20,14 +23,28 @@ static void add_place(cost_row *row, const jsi_frame *frame, double time_ns) {
     row->cost.frame = frame;
 }
 
+/* The address that stands in for a name changes with each build, so a file's nameless code is taken together. */
+static const char *lasting_name(const jsi_job *job, const jsi_frame *frame) {
+    if (frame->named || !frame->module[0]) return frame->function;
+    char name[NAME_MAX + sizeof "[]"];
+    jsi_print(name, sizeof name, "[%s]", frame->module);
+    return jsi_job_text(job, jsi_catalog_add_text(job->catalog, name));
+}
+
 static void add_functions(const jsi_job *job, const jsi_estimate *estimate, jsi_table *items) {
+    jsi_table counted = JSI_KEYED(uint64_t, jsi_keep_first);
     JSI_EACH_ROW (jsi_path_time, path, estimate->paths) {
         const jsi_frame *frame = jsi_self_frame(job, path->key);
-        cost_row *row = jsi_table_row(items, frame->function_key);
-        if (!row->cost.name) row->cost.name = frame->function;
-        row->cost.margin_ns = jsi_margin_ns(jsi_table_find(&estimate->functions, frame->function_key));
+        const char *name = lasting_name(job, frame);
+        cost_row *row = jsi_table_row(items, jsi_hash_text(name, 0));
+        row->cost.name = name;
+        if (!jsi_table_find(&counted, frame->function_key))
+            row->cost.margin_ns =
+                hypot(row->cost.margin_ns, jsi_margin_ns(jsi_table_find(&estimate->functions, frame->function_key)));
+        jsi_table_row(&counted, frame->function_key);
         add_place(row, frame, path->time_ns);
     }
+    jsi_table_free(&counted);
 }
 
 static void add_calls(const jsi_job *job, jsi_table *items) {
@@ -35,7 +52,8 @@ static void add_calls(const jsi_job *job, jsi_table *items) {
         if (jsi_site_time_ns(&site->sum) <= 0) continue;
         const jsi_frame *frame = jsi_site_frame(job, site->key);
         const char *call = jsi_site_function(job, site->key);
-        cost_row *row = jsi_table_row(items, jsi_hash_text(call, frame ? frame->function_key : 1));
+        cost_row *row =
+            jsi_table_row(items, jsi_hash_text(call, frame ? jsi_hash_text(lasting_name(job, frame), 0) : 1));
         row->cost.name = call;
         row->cost.kind = JSI_COST_CALL;
         add_place(row, frame, jsi_site_time_ns(&site->sum));

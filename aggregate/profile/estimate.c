@@ -1,6 +1,8 @@
 #include "aggregate/profile/estimate.h"
 
 #include "aggregate/math/statistics.h"
+#include "aggregate/profile/polling.h"
+#include "aggregate/symbols/shown.h"
 
 #include <math.h>
 
@@ -24,7 +26,7 @@ enum { PATHS, FUNCTIONS, STRATA, TABLES };
 /* A stratum is one kind of thread in one group. Weights are the time that samples stand for on their own ranks. */
 typedef struct {
     uint64_t key, stratum, path;
-    double weight_ns;
+    double weight_ns, asleep_ns;
 } path_row;
 
 /* The samples of a function in a stratum, or all the samples of a stratum. */
@@ -38,6 +40,7 @@ typedef struct {
 
 static void merge_paths(void *into, const void *from) {
     ((path_row *)into)->weight_ns += ((const path_row *)from)->weight_ns;
+    ((path_row *)into)->asleep_ns += ((const path_row *)from)->asleep_ns;
 }
 
 static void merge_tallies(void *into, const void *from) {
@@ -54,12 +57,15 @@ static void merge_tallies(void *into, const void *from) {
 
 const jsi_frame *jsi_self_frame(const jsi_job *job, uint64_t path_key) {
     static const jsi_frame nowhere = {"[no stack]", "", .function_key = 1, .kind = JSI_CODE_RUNTIME};
-    const jsi_frame *frame = jsi_innermost_frame(job, path_key);
-    return frame ? frame : &nowhere;
+    static const jsi_frame tool = {JSI_TOOL_NAME, "", .function_key = 2, .kind = JSI_CODE_TOOL};
+    jsi_stack stack;
+    jsi_stack_of(job, path_key, &stack);
+    if (!stack.count) return &nowhere;
+    return stack.frames[0]->kind == JSI_CODE_TOOL ? &tool : stack.frames[jsi_charged_frames(job, &stack)];
 }
 
-static void count_sample(tally *into, const jsi_record *record, const jsi_member *member) {
-    double chance = record->window.chance, weight_ns = (double)record->sample.weight_ns / chance;
+static void count_sample(tally *into, const jsi_record *record, const jsi_member *member, double weight_ns) {
+    double chance = record->window.chance;
     into->samples++;
     into->weight_ns += weight_ns;
     into->squares += chance * weight_ns * weight_ns;
@@ -70,36 +76,43 @@ static void count_sample(tally *into, const jsi_record *record, const jsi_member
 typedef struct {
     uint64_t key; /* the rank's id for a path */
     uint64_t path, function;
+    double computing_share; /* on the main thread; the rest is a loop of polls */
 } resolved_path;
 
-static const resolved_path *resolve(jsi_stream *stream, jsi_table *known, uint32_t id) {
+static const resolved_path *resolve(jsi_stream *stream, jsi_table *known, const jsi_table *loops, uint32_t id) {
     resolved_path *row = jsi_table_row(known, id);
     if (row->function) return row;
     row->path = jsi_stream_path_key(stream, id);
     row->function = jsi_self_frame(stream->job, row->path)->function_key;
+    row->computing_share = jsi_computing_share(stream->job, loops, row->path);
     return row;
 }
 
 static void tally_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     const jsi_member *member = jsi_member_of(context, stream->rank->rank);
-    jsi_table known = JSI_KEYED(resolved_path, jsi_keep_first);
+    jsi_window_reason reason = ((const jsi_grouping *)context)->reason;
+    jsi_table known = JSI_KEYED(resolved_path, jsi_keep_first), loops = jsi_find_polling_loops(stream, reason);
+    jsi_stream_rewind(stream, JSI_WANT(SAMPLE));
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        if (!jsi_is_sample_of(record, ((const jsi_grouping *)context)->reason)) continue;
+        if (!jsi_is_sample_of(record, reason)) continue;
         bool on_main = record->sample.flags & JSI_SAMPLE_MAIN, in_mpi = record->sample.flags & JSI_SAMPLE_IN_MPI;
         /* The main thread's total leaves out MPI. The other threads' includes it, so there it must keep its share. */
         if (on_main && in_mpi) continue;
         uint64_t stratum = JSI_THREAD_KINDS * member->group + (on_main ? JSI_MAIN_THREAD : JSI_OTHER_THREADS);
-        count_sample(jsi_table_row(&out[STRATA], stratum), record, member);
+        const resolved_path *place = in_mpi ? NULL : resolve(stream, &known, &loops, record->sample.path);
+        double weight_ns =
+            (double)record->sample.weight_ns / record->window.chance * (on_main ? place->computing_share : 1);
+        count_sample(jsi_table_row(&out[STRATA], stratum), record, member, weight_ns);
         if (in_mpi) continue;
-        const resolved_path *place = resolve(stream, &known, record->sample.path);
-        path_row path = {jsi_hash_pair(stratum, place->path), stratum, place->path,
-                         (double)record->sample.weight_ns / record->window.chance};
+        path_row path = {jsi_hash_pair(stratum, place->path), stratum, place->path, weight_ns,
+                         record->sample.flags & JSI_SAMPLE_BLOCKED ? weight_ns : 0};
         jsi_table_add(&out[PATHS], &path, 1);
         tally *function = jsi_table_row(&out[FUNCTIONS], jsi_hash_pair(stratum, place->function));
         function->stratum = stratum;
         function->function = place->function;
-        count_sample(function, record, member);
+        count_sample(function, record, member, weight_ns);
     }
+    jsi_table_free(&loops);
     jsi_table_free(&known);
 }
 
@@ -175,6 +188,7 @@ static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
         const tally *whole = jsi_table_find(&tables[STRATA], row->stratum);
         jsi_path_time *path = jsi_table_row(&estimate->paths, row->path);
         path->time_ns += exact_ns(estimate, row->stratum) * row->weight_ns / whole->weight_ns;
+        path->asleep_ns += exact_ns(estimate, row->stratum) * row->asleep_ns / whole->weight_ns;
     }
     JSI_EACH_ROW (tally, part, tables[FUNCTIONS]) {
         const tally *whole = jsi_table_find(&tables[STRATA], part->stratum);
@@ -210,4 +224,18 @@ void jsi_estimate_free(jsi_estimate *estimate) {
     jsi_grouping_free(&estimate->grouping);
     jsi_table_free(&estimate->paths);
     jsi_table_free(&estimate->functions);
+}
+
+jsi_nameless_code jsi_find_nameless_code(const jsi_job *job, const jsi_estimate *estimate) {
+    jsi_table modules = JSI_KEYED(jsi_path_time, jsi_keep_first);
+    jsi_nameless_code most = {0};
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths) {
+        const jsi_frame *frame = jsi_self_frame(job, path->key);
+        if (frame->named || frame->kind != JSI_CODE_PROGRAM) continue;
+        jsi_path_time *module = jsi_table_row(&modules, jsi_hash_text(frame->module, 0));
+        double share = (module->time_ns += path->time_ns) / estimate->observed_ns;
+        if (share > most.share) most = (jsi_nameless_code){frame->module, share};
+    }
+    jsi_table_free(&modules);
+    return most;
 }

@@ -9,9 +9,10 @@
 typedef struct {
     uint64_t key; /* the path's */
     double time_ns;
+    double asleep_ns; /* the part of it off the core */
 } jsi_path_time;
 
-/* Computing with this function as the innermost frame. */
+/* Computing that is charged to this function. */
 typedef struct {
     uint64_t key; /* a frame's function_key */
     double time_ns;
@@ -34,5 +35,13 @@ void jsi_estimate_free(jsi_estimate *estimate);
 /* Half the width of the 95% interval. */
 double jsi_margin_ns(const jsi_self_time *self);
 
-/* The frame that a path's time is charged to: the innermost one. Never null. */
+/* The frame that a path's time is charged to. Never null. */
 const jsi_frame *jsi_self_frame(const jsi_job *job, uint64_t path_key);
+
+/* The file of the program's whose functions without a name take most time. */
+typedef struct {
+    const char *module; /* null where all have names */
+    double share;       /* of the observed computing */
+} jsi_nameless_code;
+
+jsi_nameless_code jsi_find_nameless_code(const jsi_job *job, const jsi_estimate *estimate);

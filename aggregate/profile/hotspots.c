@@ -1,7 +1,5 @@
 #include "aggregate/profile/hotspots.h"
 
-#include "aggregate/profile/estimate.h"
-
 enum { LINES_PER_FUNCTION = 5 };
 
 typedef struct {
@@ -34,15 +32,17 @@ static void add_stack(profile *sums, jsi_hot_function *self, uint64_t path, doub
     add_to_total(sums, self, time_ns);
     jsi_stack stack;
     jsi_stack_of(sums->job, path, &stack);
-    if (self->frame && stack.count > 1 && stack.frames[0]->inlined && !self->inlined_into)
-        self->inlined_into = stack.frames[1]->function;
+    size_t first = self->frame ? jsi_charged_frames(sums->job, &stack) : 0;
+    if (self->frame && first + 1 < stack.count && stack.frames[first]->inlined && !self->inlined_into)
+        self->inlined_into = stack.frames[first + 1]->function;
     const jsi_frame *origin = jsi_program_frame(sums->job, path);
     if (origin) {
         uint64_t place = jsi_hash_text(origin->file ? origin->file : "", origin->function_key + (uint64_t)origin->line);
         line_row *line = jsi_table_row(&sums->lines, jsi_hash_pair(self->key, place));
         *line = (line_row){line->key, self->key, origin, line->time_ns + time_ns};
     }
-    for (size_t i = 0; i < stack.count; i++) add_to_total(sums, function_of(sums, stack.frames[i]), time_ns);
+    for (size_t i = first; i < stack.count; i++)
+        if (stack.frames[i]->kind != JSI_CODE_TOOL) add_to_total(sums, function_of(sums, stack.frames[i]), time_ns);
 }
 
 static double add_calls(profile *sums) {
@@ -117,7 +117,8 @@ const jsi_hotspots *jsi_find_hotspots(const jsi_job *job) {
                                estimate.observed_ns,
                                estimate.unobserved_ns,
                                estimate.samples,
-                               .only_while_slow = estimate.grouping.reason == JSI_WINDOW_PROMOTED};
+                               .only_while_slow = estimate.grouping.reason == JSI_WINDOW_PROMOTED,
+                               .nameless = jsi_find_nameless_code(job, &estimate)};
     JSI_TAKE_ROWS(job, hotspots->functions, sums.functions);
     JSI_EACH (function, hotspots->functions) add_interval(function, &estimate, hotspots->time_ns);
     JSI_SORT_WORST_FIRST(hotspots->functions, total_ns);

@@ -1,7 +1,7 @@
 /* The whole job's time by function and source line. */
 #pragma once
 
-#include "aggregate/symbols/symbols.h"
+#include "aggregate/profile/estimate.h"
 
 /* Where in the program a function's own time arose: its own line, or for a library, the line that called it. */
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
     double time_ns, mpi_ns, observed_ns, unobserved_ns;
     uint64_t samples;
     bool only_while_slow; /* the samples are those of promotions */
+    jsi_nameless_code nameless;
     JSI_ARRAY(jsi_hot_function) functions;
     JSI_ARRAY(jsi_hot_group) groups;
 } jsi_hotspots;

@@ -1,6 +1,7 @@
 #include "aggregate/symbols/binary.h"
 
 #include "aggregate/run/folder.h"
+#include "base/map.h"
 #include "base/text.h"
 
 #include <dwarf.h>
@@ -22,11 +23,11 @@ typedef struct {
     Elf *elf; /* null where there is no file */
 } elf_file;
 
-/* A function's code, or a piece of a compilation unit's. */
+/* A symbol's code, or a piece of that of a compilation unit or of a function in it. */
 typedef struct {
     uint64_t begin, end;
     const char *name;
-    Dwarf_Off unit;
+    Dwarf_Off entry;
 } address_range;
 
 typedef JSI_ARRAY(address_range) address_ranges;
@@ -35,6 +36,8 @@ struct jsi_binary {
     elf_file code, debug;
     Dwarf *dwarf;
     address_ranges functions, units;
+    address_ranges unwound; /* the functions that the unwind tables know, which is all that a stripped file tells */
+    jsi_map described;      /* the address_ranges of each unit's functions, once it has been asked about */
 };
 
 /* ---- Finding the files ---- */
@@ -138,6 +141,54 @@ static void list_functions(jsi_binary *binary, Elf *elf) {
     }
 }
 
+/* .eh_frame_hdr has a header, and then two offsets for each function, of which the first is that of its code. */
+static void list_unwound(jsi_binary *binary, Elf *elf) {
+    enum { HEADER_WORDS = 3, TABLE_ENCODING_AT = 3, RELATIVE_TO_TABLE = 0x3b };
+    GElf_Phdr segment;
+    for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type != PT_GNU_EH_FRAME) continue;
+        Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_SWORD);
+        size_t count = data ? data->d_size / sizeof(int32_t) : 0;
+        if (count < HEADER_WORDS || ((const uint8_t *)data->d_buf)[TABLE_ENCODING_AT] != RELATIVE_TO_TABLE) return;
+        for (size_t at = HEADER_WORDS; at < count; at += 2)
+            JSI_PUSH(binary->unwound, (address_range){segment.p_vaddr + (uint64_t)((const int32_t *)data->d_buf)[at],
+                                                      UINT64_MAX, NULL, 0});
+    }
+}
+
+static void add_ranges(address_ranges *ranges, Dwarf_Die *entry) {
+    Dwarf_Addr base, begin, end;
+    /* The linker leaves the code that it dropped at address 0. */
+    for (ptrdiff_t next = 0; entry->addr && (next = dwarf_ranges(entry, next, &base, &begin, &end)) > 0;)
+        if (begin && end > begin) JSI_PUSH(*ranges, (address_range){begin, end, NULL, dwarf_dieoffset(entry)});
+}
+
+/* A function may be described inside a namespace, a module, or another function. */
+static void list_described(address_ranges *functions, Dwarf_Die *parent, size_t depth) {
+    Dwarf_Die entry;
+    if (depth == MAX_NESTING || dwarf_child(parent, &entry) != 0) return;
+    do {
+        int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_subprogram) add_ranges(functions, &entry);
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_lexical_block)
+            list_described(functions, &entry, depth + 1);
+    } while (dwarf_siblingof(&entry, &entry) == 0);
+}
+
+static const address_ranges *described_in(jsi_binary *binary, Dwarf_Die *unit) {
+    address_ranges *functions = jsi_map_find(&binary->described, dwarf_dieoffset(unit));
+    if (functions) return functions;
+    jsi_map_keep(&binary->described, dwarf_dieoffset(unit), functions = JSI_NEW(address_ranges, 1));
+    list_described(functions, unit, 0);
+    JSI_SORT(*functions, by_address);
+    return functions;
+}
+
+static void free_ranges(void *ranges) {
+    free(((address_ranges *)ranges)->items);
+    free(ranges);
+}
+
 /* libdw opens by itself the supplementary file that a binary names, whatever kind of file that is. */
 static bool supplement_is_safe(Dwarf *dwarf) {
     const char *name = NULL;
@@ -153,13 +204,8 @@ static void list_units(jsi_binary *binary) {
     if (!binary->dwarf && binary->code.elf) binary->dwarf = dwarf_begin_elf(binary->code.elf, DWARF_C_READ, NULL);
     if (!binary->dwarf || !supplement_is_safe(binary->dwarf)) return;
     Dwarf_Die unit;
-    for (Dwarf_CU *at = NULL; dwarf_get_units(binary->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;) {
-        Dwarf_Addr base, begin, end;
-        /* The linker leaves the code that it dropped at address 0. */
-        for (ptrdiff_t next = 0; unit.addr && (next = dwarf_ranges(&unit, next, &base, &begin, &end)) > 0;)
-            if (begin && end > begin)
-                JSI_PUSH(binary->units, (address_range){begin, end, NULL, dwarf_dieoffset(&unit)});
-    }
+    for (Dwarf_CU *at = NULL; dwarf_get_units(binary->dwarf, at, &at, NULL, NULL, &unit, NULL) == 0;)
+        add_ranges(&binary->units, &unit);
     JSI_SORT(binary->units, by_address);
 }
 
@@ -179,6 +225,7 @@ jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *
     list_functions(binary, binary->debug.elf);
     JSI_SORT(binary->functions, by_address);
     if (with_lines) list_units(binary);
+    if (with_lines) list_unwound(binary, binary->code.elf);
     return binary;
 }
 
@@ -189,6 +236,8 @@ void jsi_binary_close(jsi_binary *binary) {
     close_elf(&binary->debug);
     free(binary->functions.items);
     free(binary->units.items);
+    free(binary->unwound.items);
+    jsi_map_release(&binary->described, free_ranges);
     free(binary);
 }
 
@@ -216,22 +265,17 @@ typedef struct {
     size_t count;
 } nest;
 
-/* A function's code may be described inside a namespace, a module, or another function that does not hold it. */
-static bool find_nest(Dwarf_Die *parent, uint64_t address, size_t depth, nest *found) {
+static bool find_inlined(Dwarf_Die *parent, uint64_t address, size_t depth, nest *found) {
     Dwarf_Die entry;
     if (depth == MAX_NESTING || dwarf_child(parent, &entry) != 0) return false;
     do {
         int tag = dwarf_tag(&entry);
-        bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-        if (is_function && dwarf_haspc(&entry, address) == 1) {
-            if (tag == DW_TAG_subprogram) found->count = 0;
+        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) == 1) {
             found->functions[found->count++] = entry;
-            find_nest(&entry, address, depth + 1, found);
+            find_inlined(&entry, address, depth + 1, found);
             return true;
         }
-        bool may_hold_code = tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_lexical_block ||
-                             (tag == DW_TAG_subprogram && !found->count);
-        if (may_hold_code && find_nest(&entry, address, depth + 1, found)) return true;
+        if (tag == DW_TAG_lexical_block && find_inlined(&entry, address, depth + 1, found)) return true;
     } while (dwarf_siblingof(&entry, &entry) == 0);
     return false;
 }
@@ -253,10 +297,12 @@ void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames 
     nest found;
     found.count = 0;
     Dwarf_Die unit;
-    if (code && dwarf_offdie(binary->dwarf, code->unit, &unit)) {
+    if (code && dwarf_offdie(binary->dwarf, code->entry, &unit)) {
         Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
         if (line && dwarf_lineno(line, &frame.line) == 0) frame.file = dwarf_linesrc(line, NULL, NULL);
-        find_nest(&unit, address, 0, &found);
+        const address_range *outermost = range_at(described_in(binary, &unit), address);
+        if (outermost && dwarf_offdie(binary->dwarf, outermost->entry, found.functions))
+            found.count = 1, find_inlined(found.functions, address, 1, &found);
     }
     for (; found.count > 1; found.count--) {
         frame.function = jsi_readable_name(name_of_entry(&found.functions[found.count - 1]));
@@ -268,4 +314,9 @@ void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames 
     bool use_symbol = function && (!described || jsi_starts_with(function->name, "_Z"));
     frame.function = jsi_readable_name(use_symbol ? function->name : described);
     JSI_PUSH(*frames, frame);
+}
+
+uint64_t jsi_binary_function_start(const jsi_binary *binary, uint64_t address) {
+    const address_range *function = range_at(&binary->unwound, address);
+    return function ? function->begin : 0;
 }

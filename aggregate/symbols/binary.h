@@ -26,6 +26,9 @@ void jsi_binary_close(jsi_binary *binary);
  * at least one frame. The caller frees the functions' names. */
 void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames *frames);
 
+/* By the unwind tables of a file that was opened with lines, or 0. */
+uint64_t jsi_binary_function_start(const jsi_binary *binary, uint64_t address);
+
 /* Demangled, and without the suffixes of a compiler's copies (`.cold`, `.isra.0`) and of versions, which change between
  * builds. The caller frees it. Null for null. */
 char *jsi_readable_name(const char *symbol);

@@ -34,13 +34,16 @@ static const char *const mpi_companions[] = {
     "libmpi_*",    "libmpifort*", "libmpicxx*", "libopen-rte*",  "libpmi*",   "libucm.*", "libpsm*",
     "libibverbs*", "libmlx*",     "libhwloc.*", "libevent[-_]*", "libhcoll*", "libucc.*", "MPI.*.so",
 };
-static const char *const runtime_libraries[] = {
-    "libc.*",     "libc-*",      "libm.*",       "libm-*",       "libmvec*",     "libpthread*",
-    "libdl[.-]*", "librt[.-]*",  "ld-*",         "ld64.*",       "*vdso*",       "libstdc++*",
-    "libc++*",    "libgcc_s*",   "libgfortran*", "libquadmath*", "libgomp*",     "libomp.*",
-    "libiomp*",   "libifcore*",  "libimf*",      "libsvml*",     "libintlc*",    "libunwind*",
-    "libpapi*",   "libcuda.*",   "libcudart*",   "libcupti*",    "libamdhip*",   "libOpenCL*",
-    "libpocl*",   "libnvidia-*", "libpython*",   "python[23]*",  "libjemalloc*", "libtcmalloc*",
+static const char *const language_libraries[] = {
+    "libc.*",       "libc-*",       "libm.*",       "libm-*",       "libmvec*",   "libpthread*", "libdl[.-]*",
+    "librt[.-]*",   "ld-*",         "ld64.*",       "*vdso*",       "libstdc++*", "libc++*",     "libgcc_s*",
+    "libgfortran*", "libquadmath*", "libifcore*",   "libimf*",      "libsvml*",   "libintlc*",   "libunwind*",
+    "libpython*",   "python[23]*",  "libjemalloc*", "libtcmalloc*",
+};
+/* Time in these is mostly waiting for threads or devices, which is not their caller's work. */
+static const char *const other_runtimes[] = {
+    "libgomp*",  "libomp.*",   "libiomp*",   "libpapi*", "libcuda.*",   "libcudart*",
+    "libcupti*", "libamdhip*", "libOpenCL*", "libpocl*", "libnvidia-*",
 };
 /* What a static link puts inside the program. */
 static const char *const mpi_functions[] = {"MPI_*",  "PMPI_*", "MPIR_*", "MPID*",
@@ -57,7 +60,7 @@ static bool matches(const char *name, const char *const *patterns, size_t count)
 
 static jsi_code_kind kind_of_library(const char *name) {
     if (jsi_is_inside_mpi(name) || MATCHES(name, mpi_companions)) return JSI_CODE_MPI;
-    return MATCHES(name, runtime_libraries) ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
+    return MATCHES(name, language_libraries) || MATCHES(name, other_runtimes) ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
 }
 
 static jsi_code_kind kind_of_script(const char *path) {
@@ -124,6 +127,11 @@ static const module *module_for(struct jsi_symbols *symbols, uint64_t key) {
     return found;
 }
 
+static char *stand_in_name(const module *home, uint64_t offset) {
+    uint64_t start = home->binary ? jsi_binary_function_start(home->binary, offset) : 0;
+    return start ? jsi_new_text("[%s+%#llx]", home->name, (unsigned long long)start) : jsi_new_text("[%s]", home->name);
+}
+
 static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
     const module *home = module_for(symbols, path->module);
     jsi_source_frames found = {0};
@@ -140,13 +148,17 @@ static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
         jsi_frame *frame = &result->frames[result->count++];
         *frame = (jsi_frame){.module = home->name, .offset = path->offset, .named = source->function};
         frame->inlined = result->count < found.count;
-        frame->function = keep(symbols->job, frame->named ? source->function : jsi_new_text("[%s]", home->name));
+        frame->function = keep(symbols->job, frame->named ? source->function : stand_in_name(home, path->offset));
         frame->function_key = jsi_hash_text(frame->function, 0);
         if (source->file && source->line > 0) {
             frame->file = keep(symbols->job, jsi_copy_text(source->file));
             frame->line = source->line;
         }
         frame->kind = kind_of_frame(frame, home->kind);
+        frame->serves_caller =
+            frame->kind == JSI_CODE_TOOL || (frame->kind == JSI_CODE_RUNTIME && path->module &&
+                                             (frame->inlined || MATCHES(home->name, language_libraries) ||
+                                              jsi_starts_with(frame->function, "_gfortran_")));
     }
     free(found.items);
     return result;
@@ -175,6 +187,14 @@ void jsi_stack_of(const jsi_job *job, uint64_t path_key, jsi_stack *stack) {
 const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key) {
     const jsi_known_path *path = jsi_catalog_path(job->catalog, path_key);
     return path ? place_of(job->symbols, path)->frames : NULL;
+}
+
+size_t jsi_charged_frames(const jsi_job *job, const jsi_stack *stack) {
+    size_t count = 0;
+    while (count < stack->count && stack->frames[count]->serves_caller) count++;
+    /* The tool's own time has a row of its own, and the code that starts a process is nobody's caller. */
+    bool has_caller = count + !stack->partial < stack->count && stack->frames[0]->kind != JSI_CODE_TOOL;
+    return has_caller && !job->scope->shows_runtime ? count : 0;
 }
 
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key) {

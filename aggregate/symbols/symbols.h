@@ -13,7 +13,7 @@ typedef enum {
 } jsi_code_kind;
 
 typedef struct {
-    const char *function; /* `[libfoo.so]` where it has no name */
+    const char *function; /* `[libfoo.so+0x4a20]` or `[libfoo.so]` where it has no name */
     const char *module;   /* the file's name without its folder */
     const char *file;     /* null where there is no source line */
     int line;
@@ -21,6 +21,7 @@ typedef struct {
     uint64_t offset;
     jsi_code_kind kind;
     bool named, inlined; /* an inlined frame is followed by the one that it was inlined into */
+    bool serves_caller;  /* the C library, that of a language, or the tool: its time is charged to its caller */
 } jsi_frame;
 
 enum { JSI_MAX_FRAMES = 4 * JSI_MAX_DEPTH };
@@ -35,6 +36,9 @@ void jsi_stack_of(const jsi_job *job, uint64_t path_key, jsi_stack *stack);
 
 /* Null for a path without frames. */
 const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key);
+
+/* How many of the innermost frames have their time charged to the next. None with --runtime. */
+size_t jsi_charged_frames(const jsi_job *job, const jsi_stack *stack);
 
 /* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. */
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key);

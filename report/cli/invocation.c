@@ -11,11 +11,12 @@ static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL
 
 static const char *const report_formats[] = {"text", "json", "csv", NULL};
 
-enum { FORMAT, LIST, THREADS, MPI, COMMON_OPTIONS };
+enum { FORMAT, LIST, RUNTIME, THREADS, MPI, COMMON_OPTIONS };
 
 static const jsi_report_option common_options[COMMON_OPTIONS] = {
     [FORMAT] = {"--format", JSI_TAKES_TEXT, "FORMAT", "json", .help = "For a report: text, json or csv."},
     [LIST] = {"--list", JSI_TAKES_TEXT, "KEY", "calls", .help = "Which list of the JSON report to show as CSV."},
+    [RUNTIME] = {"--runtime", JSI_TAKES_NOTHING, .help = "Show the C library's functions, not only their callers."},
     [THREADS] = {"--threads", JSI_TAKES_WHOLE, "N", "4", .help = "By default one per CPU, or one with --mpi."},
     [MPI] = {"--mpi", JSI_TAKES_NOTHING, .help = "Under a launcher, share the work between its processes."},
 };
@@ -70,6 +71,7 @@ static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi
     if (threads->text && (threads->whole < 1 || threads->whole > MAX_THREADS))
         return jsi_refuse_value(&common_options[THREADS], threads->text, "it must be from 1 to 1024", error);
     invocation->threads = (unsigned)threads->whole;
+    invocation->scope.shows_runtime = values[RUNTIME].on;
     invocation->mpi = values[MPI].on;
     invocation->csv_list = values[LIST].text ? values[LIST].text : invocation->command->csv_list;
     if (!read_format(invocation, values[FORMAT].text, error)) return false;

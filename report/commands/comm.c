@@ -36,6 +36,21 @@ static jsi_cell words_of(const jsi_comm_advice *advice) {
     }
 }
 
+/* A site that would read the same as another also gets the callers that differ, or without lines their addresses. */
+static jsi_cell site_cell(const jsi_comm_site *site) {
+    jsi_cell cell = jsi_as_site(site->site);
+    JSI_EACH (fork, site->forks) {
+        const jsi_frame *frame = *fork;
+        jsi_cell address = jsi_phrase("%s+%#llx", frame->module, (unsigned long long)frame->offset);
+        if (frame == site->site.frame || !frame->named)
+            cell = jsi_phrase("%s %s %s", cell.text, frame == site->site.frame ? "at" : "from", address.text);
+        else
+            cell = jsi_phrase("%s from %s (%s)", cell.text, FUNCTION(frame->function),
+                              frame->file ? jsi_as_location(frame).text : strrchr(address.text, '+'));
+    }
+    return cell;
+}
+
 static json_t *site_fields(const jsi_comm_site *site) {
     json_t *flags = json_array(), *out = JSI_OBJECT(site, site, caller, shared, rank_count, count, bytes, time_ns,
                                                     wait_ns, share, calls_per_s, longest_rank, longest_ns);
@@ -44,6 +59,7 @@ static json_t *site_fields(const jsi_comm_site *site) {
     if (site->high_volume) jsi_append(flags, json_string("high_volume"));
     if (site->high_rate) jsi_append(flags, json_string("high_rate"));
     JSI_PUT(out, "flags", flags);
+    JSI_PUT(out, "label", site_cell(site));
     return out;
 }
 
@@ -69,23 +85,13 @@ static void describe(json_t *out, const void *result) {
     JSI_PUT(out, "pairs", pair_rows(&comm->pairs));
 }
 
-/* Sites that would read the same get their callers. */
-static jsi_cell site_cell(const jsi_comm_sites *all, const jsi_comm_site *site) {
-    for (const jsi_comm_site *other = all->sites.items;
-         other < all->sites.items + JSI_MIN(all->sites.count, SHOWN_SITES); other++)
-        if (site->caller && strcmp(SITE(site->site), SITE(other->site)) == 0 &&
-            (!other->caller || strcmp(site->caller, other->caller) != 0))
-            return jsi_phrase("%s from %s", SITE(site->site), FUNCTION(site->caller));
-    return jsi_as_site(site->site);
-}
-
 static void print_sites(FILE *out, const jsi_comm_sites *all) {
     jsi_text_table sites = {"Call sites, summed over ranks", .max_rows = SHOWN_SITES},
                    volumes = {"Data moved", .max_rows = SIZE_MAX};
     JSI_EACH (site, all->sites)
         JSI_ROW(sites, {"share", jsi_as_share(site->share)}, {"time", jsi_as_time(site->time_ns)},
                 {"waiting", jsi_as_time(site->wait_ns)}, {"calls", jsi_as_count(site->count)},
-                {"bytes", jsi_as_size(site->bytes)}, {"site", site_cell(all, site)});
+                {"bytes", jsi_as_size(site->bytes)}, {"site", site_cell(site)});
     jsi_print_table(out, &sites);
     fputs("Waiting is roughly taken as all time beyond the quickest call's; `jsireport waits` measures it.\n"
           "Bytes are those that the calls were given, also for MPI_PROC_NULL, to which no message goes.\n",
@@ -153,7 +159,7 @@ static void print_details(FILE *out, const void *result) {
     if (comm->point_to_point.pairs) print_messages(out, comm);
     if (comm->calls.advice.count) fputs("\nWhat to try\n", out);
     JSI_EACH (advice, comm->calls.advice)
-        fprintf(out, "  - %s: %s.\n", SITE(advice->site->site), words_of(advice).text);
+        fprintf(out, "  - %s: %s.\n", site_cell(advice->site).text, words_of(advice).text);
 }
 
 static const void *run(jsi_query *query, jsi_error *error) {

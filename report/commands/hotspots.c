@@ -2,10 +2,13 @@
 
 #include "base/text.h"
 #include "report/command.h"
+#include "report/commands/profile.h"
 
 enum { SHOWN_FUNCTIONS = 15, SHOWN_GROUPS = 6 };
 /* Smaller shares of the time are not worth a line. */
-static const double MIN_SHARE = 0.001, MIN_UNOBSERVED_SHARE = 0.01;
+static const double MIN_SHARE = 0.001;
+/* A line with less of its function's time is not where it mostly arises. */
+static const double MIN_LINE_SHARE = 0.3;
 
 static json_t *function_fields(const jsi_hot_function *function) {
     static const char *const kinds[] = {"program", "runtime", "mpi", "tool"};
@@ -29,6 +32,8 @@ static jsi_cell where(const jsi_hot_function *function) {
     if (!function->lines.count) return jsi_as_text(NULL);
     const jsi_frame *line = function->lines.items[0].frame;
     jsi_cell location = jsi_as_location(line);
+    if (line->function_key != function->key && function->lines.items[0].self_ns < MIN_LINE_SHARE * function->self_ns)
+        return jsi_as_text("from many places");
     if (line->function_key != function->key)
         return jsi_phrase("from %s%s%s", FUNCTION(line->function), line->file ? ", " : "",
                           line->file ? location.text : "");
@@ -45,7 +50,9 @@ static jsi_cell interval_of(const jsi_hot_function *function) {
     return cell;
 }
 
-static bool misses_much(const jsi_hotspots *all) { return all->unobserved_ns / all->time_ns >= MIN_UNOBSERVED_SHARE; }
+static bool misses_much(const jsi_hotspots *all) {
+    return all->unobserved_ns / all->time_ns >= JSI_MIN_UNOBSERVED_SHARE;
+}
 
 static void print_lead(FILE *out, const void *result) {
     const jsi_hotspots *all = result;
@@ -58,12 +65,7 @@ static void print_lead(FILE *out, const void *result) {
                 COUNTED(all->samples, "sample"));
     else
         fputs("No stack samples show these ranks outside MPI at these times.\n", out);
-    if (all->only_while_slow)
-        fputs("These ranks were sampled only while they were slow, so the functions stand for those times alone.\n",
-              out);
-    if (misses_much(all))
-        fprintf(out, "Not observed: %s of the time, which no sampled rank or thread stands for.\n",
-                SHARE(all->unobserved_ns / all->time_ns));
+    jsi_print_gaps(out, all->only_while_slow, all->unobserved_ns / all->time_ns);
 }
 
 static void print_details(FILE *out, const void *result) {
@@ -81,6 +83,7 @@ static void print_details(FILE *out, const void *result) {
             JSI_ROW(groups, {"outside MPI", jsi_as_time(group->compute_ns)}, {"ranks", jsi_as_ranges(&group->ranks)},
                     {"sampled", jsi_as_ranges(&group->sampled_ranks)});
     jsi_print_table(out, &groups);
+    jsi_print_how_to_get_names(out, all->nameless);
     JSI_EACH (group, all->groups) {
         if (group->observed || !misses_much(all)) continue;
         fprintf(out, "\nTo see the rest, add rank %u to jsirun's --sample-ranks.\n", group->ranks.items[0].first);

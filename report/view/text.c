@@ -40,6 +40,29 @@ jsi_cell jsi_phrase(const char *format, ...) {
     return jsi_as_text(text);
 }
 
+/* Takes a C++ name's result type and the arguments of its templates out. */
+static void drop_types(char *name) {
+    static const char anonymous[] = "(anonymous namespace)::", operator_word[] = "operator";
+    char *into = name;
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        if (jsi_starts_with(at, anonymous)) {
+            at += strlen(anonymous) - 1;
+        } else if (!depth && jsi_starts_with(at, operator_word)) {
+            size_t length = strlen(operator_word) + strspn(at + strlen(operator_word), "<>=- ");
+            into = (char *)memmove(into, at, length) + length;
+            at += length - 1;
+        } else if (!depth && *at == ' ') {
+            if (!jsi_starts_with(at, " const")) into = name;
+        } else {
+            depth -= depth && strchr(">)", *at);
+            if (!depth) *into++ = *at;
+            depth += !!strchr("<(", *at);
+        }
+    }
+    *into = '\0';
+}
+
 jsi_cell jsi_as_function(const char *name) {
     if (!name) return missing;
     size_t length = strlen(name);
@@ -51,7 +74,14 @@ jsi_cell jsi_as_function(const char *name) {
         }
         if (at > name) length = (size_t)(at - name);
     }
-    return shortened(name, length, WIDEST_FUNCTION);
+    char *plain = jsi_new_text("%.*s", (int)length, name);
+    if (name[length] == '(' && length > WIDEST_FUNCTION) drop_types(plain);
+    /* What tells a function from its neighbours comes last. */
+    const char *tail = plain;
+    for (const char *next; strlen(tail) > WIDEST_FUNCTION && (next = strstr(tail + 2, "::"));) tail = next;
+    jsi_cell cell = jsi_phrase("%s%s", tail == plain ? "" : "..", shortened(tail, strlen(tail), WIDEST_FUNCTION).text);
+    free(plain);
+    return cell;
 }
 
 jsi_cell jsi_as_location(const jsi_frame *frame) {
@@ -149,6 +179,13 @@ const char *jsi_sentence(const jsi_job *job, const char *format, ...) {
     va_end(arguments);
     jsi_make_printable(text);
     return text;
+}
+
+const char *jsi_trimmed(const jsi_job *job, const char *text) {
+    text = jsi_skip_space(text);
+    size_t length = strlen(text);
+    while (length && !*jsi_skip_space(text + length - 1)) length--;
+    return jsi_sentence(job, "%.*s", (int)length, text);
 }
 
 void jsi_print_bullets(FILE *out, const char *heading, const jsi_lines *lines) {

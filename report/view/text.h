@@ -14,7 +14,7 @@ typedef struct {
 /* A long text is shortened. */
 jsi_cell jsi_as_text(const char *text);
 __attribute__((format(printf, 1, 2))) jsi_cell jsi_phrase(const char *format, ...);
-jsi_cell jsi_as_function(const char *name);       /* without its parameters */
+jsi_cell jsi_as_function(const char *name);       /* without its types */
 jsi_cell jsi_as_location(const jsi_frame *frame); /* `halo.c:42` */
 jsi_cell jsi_as_place(const jsi_frame *frame);    /* ` in solve (halo.c:42)`, or empty */
 jsi_cell jsi_as_site(jsi_site_name site);         /* `MPI_Recv in solve (halo.c:42)` */
@@ -71,6 +71,9 @@ void jsi_print_table(FILE *out, jsi_text_table *table);
 typedef JSI_ARRAY(const char *) jsi_lines;
 __attribute__((format(printf, 2, 3))) const char *jsi_sentence(const jsi_job *job, const char *format, ...);
 #define JSI_ADD_LINE(job, lines, ...) JSI_APPEND(job, lines, jsi_sentence(job, __VA_ARGS__))
+
+/* A copy without the spaces around it. */
+const char *jsi_trimmed(const jsi_job *job, const char *text);
 
 /* Prints nothing where there are no lines. */
 void jsi_print_bullets(FILE *out, const char *heading, const jsi_lines *lines);

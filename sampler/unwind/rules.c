@@ -24,7 +24,7 @@ extern int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_
 typedef struct {
     const struct dl_phdr_info *module;
     uintptr_t address;
-    bool described; /* the module's tables cover the address */
+    uintptr_t function; /* where it begins; 0 unless the module's tables cover the address */
 } lesson;
 
 /* The start of .eh_frame_hdr as linkers write it, followed by a sorted table of two 32-bit offsets per function. */
@@ -59,7 +59,7 @@ static int find_procedure(unw_addr_space_t where, unw_word_t address, unw_proc_i
     search.u.rti.table_data = (unw_word_t)(table + 1);
     search.u.rti.table_len = (size_t)table->count * 2 * sizeof(int32_t) / sizeof(unw_word_t);
     int result = UNW_OBJ(dwarf_search_unwind_table)(where, address, &search, found, wants_rules, argument);
-    asked->described |= result >= 0 && address == asked->address;
+    if (result >= 0 && address == asked->address) asked->function = found->start_ip;
     return result;
 }
 
@@ -130,14 +130,15 @@ static jsi_recipe recipe_of(unw_cursor_t *cursor, unw_regnum_t number, jsi_recip
 }
 
 jsi_rule jsi_rule_learn(const struct dl_phdr_info *module, uintptr_t address) {
-    lesson asked = {module, address, false};
+    lesson asked = {module, address, 0};
     unw_cursor_t cursor;
     jsi_rule rule = {.kind = JSI_FRAME_UNKNOWN};
     if (!space || unw_init_remote(&cursor, space, &asked) < 0) return rule;
     int stepped = unw_step(&cursor);
     /* Without tables libunwind guesses, and a guess may name the wrong caller. */
-    if (stepped < 0 || !asked.described) return rule;
+    if (stepped < 0 || !asked.function) return rule;
     if (stepped == 0) return (jsi_rule){.kind = JSI_FRAME_OUTERMOST};
+    rule.into_function_bytes = (uint32_t)(address - asked.function);
     rule.sp = recipe_of(&cursor, UNW_REG_SP, rule.sp);
     rule.ip = recipe_of(&cursor, UNW_REG_IP, rule.sp);
     rule.fp = recipe_of(&cursor, FP_REGISTER, rule.sp);

@@ -18,6 +18,7 @@ typedef enum { JSI_FRAME_UNKNOWN, JSI_FRAME_PLAIN, JSI_FRAME_SIGNAL, JSI_FRAME_O
 typedef struct {
     jsi_frame_kind kind;
     jsi_recipe sp, ip, fp; /* the caller's */
+    uint32_t into_function_bytes;
 } jsi_rule;
 
 /* libunwind opens a pipe when first used, so the helper, which has its own descriptors, must call this first. */

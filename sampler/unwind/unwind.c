@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "sampler/core/process.h"
+#include "sampler/unwind/live.h"
 #include "sampler/unwind/rules.h"
 
 #include <signal.h>
@@ -56,6 +57,7 @@ void jsi_unwind_begin_lot(void) {
     dl_iterate_phdr(note_unloads, NULL);
     lot_is_settled = unloads == unloads_at_last_lot;
     unloads_at_last_lot = unloads;
+    jsi_forget_live_words();
 }
 
 static int study_if_inside(struct dl_phdr_info *module, size_t size, void *argument) {
@@ -102,49 +104,81 @@ static known_address look_up(uintptr_t address, bool trusts_new_modules) {
     return wanted.found;
 }
 
+typedef struct {
+    const jsi_thread_moment *stack;
+    bool trusts_new_modules, may_leave_copy;
+    uintptr_t first; /* frames before the one that returns there are left out, if there is such a frame */
+    uintptr_t registers[JSI_BASES];
+    bool left_copy;
+    uintptr_t last_slot, last_return; /* the outermost return address in the copy, and where it lies */
+} walker;
+
+static uintptr_t address_of(const walker *at, jsi_recipe recipe) {
+    return at->registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
+}
+
 /* 0 where the recipe needs what is not known. The stack is the program's, in whose frames sanitizers have no say. */
-__attribute__((no_sanitize("address", "thread"))) static uintptr_t
-follow(jsi_recipe recipe, const uintptr_t registers[JSI_BASES], const jsi_thread_moment *stack) {
-    if (!registers[recipe.base]) return 0;
-    uintptr_t value = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset, offset = value - stack->sp;
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t follow(walker *at, jsi_recipe recipe) {
+    const jsi_thread_moment *stack = at->stack;
+    if (!at->registers[recipe.base]) return 0;
+    uintptr_t value = address_of(at, recipe), offset = value - stack->sp;
     if (!recipe.loads) return value;
-    if (offset >= stack->size || stack->size - offset < sizeof value || offset % sizeof value) return 0;
-    return *(const uintptr_t *)(const void *)(stack->bytes + offset);
+    if (value < stack->sp || offset % sizeof value) return 0;
+    if (offset < stack->size && stack->size - offset >= sizeof value)
+        return *(const uintptr_t *)(const void *)(stack->bytes + offset);
+    at->left_copy = true;
+    return at->may_leave_copy ? jsi_live_word(value) : 0;
 }
 
-static uintptr_t follow_frame_pointer(jsi_recipe recipe, const uintptr_t registers[JSI_BASES],
-                                      const jsi_thread_moment *stack) {
+static uintptr_t follow_frame_pointer(walker *at, jsi_recipe recipe) {
     /* After an epilogue's pop the tables still point at the saved value, which is back in its register. */
-    uintptr_t saved_at = registers[recipe.base] + (uintptr_t)(intptr_t)recipe.offset;
-    bool popped = recipe.loads && recipe.base == JSI_BASE_SP && saved_at < stack->sp;
-    return popped ? registers[JSI_BASE_FP] : follow(recipe, registers, stack);
+    bool popped = recipe.loads && recipe.base == JSI_BASE_SP && address_of(at, recipe) < at->stack->sp;
+    return popped ? at->registers[JSI_BASE_FP] : follow(at, recipe);
 }
 
-/* Frames before the one that returns to `first` are left out, if there is such a frame. */
-static void walk(const jsi_thread_moment *stack, bool trusts_new_modules, uintptr_t first, jsi_frames *frames) {
-    uintptr_t registers[JSI_BASES] = {
-        [JSI_BASE_SP] = stack->sp, [JSI_BASE_FP] = stack->fp, [JSI_BASE_LINK] = stack->link};
-    uintptr_t address = stack->ip;
+/* The function may have returned since the copy, and another have been called in its place. */
+static bool is_its_caller(const walker *at, uintptr_t return_address, uintptr_t function) {
+    uintptr_t called = jsi_called_from(return_address);
+    return called ? called == function : at->last_slot && jsi_live_word(at->last_slot) == at->last_return;
+}
+
+static void walk(walker at, jsi_frames *frames) {
+    uintptr_t *registers = at.registers, address = at.stack->ip;
+    uint32_t copied_depth = JSI_MAX_DEPTH;
+    registers[JSI_BASE_SP] = at.stack->sp;
+    registers[JSI_BASE_FP] = at.stack->fp;
+    registers[JSI_BASE_LINK] = at.stack->link;
     frames->depth = 0;
     frames->whole = false;
     while (address && frames->depth < JSI_MAX_DEPTH) {
-        known_address here = look_up(address, trusts_new_modules);
-        if (first && address == first - 1) frames->depth = first = 0;
+        known_address here = look_up(address, at.trusts_new_modules);
+        if (at.first && address == at.first - 1) frames->depth = at.first = 0;
         frames->frames[frames->depth++] = here.frame;
         frames->whole = here.rule.kind == JSI_FRAME_OUTERMOST;
-        if (frames->whole || here.rule.kind == JSI_FRAME_UNKNOWN) return;
-        uintptr_t sp = registers[JSI_BASE_CALLER_SP] = follow(here.rule.sp, registers, stack);
-        address = follow(here.rule.ip, registers, stack);
-        if (sp < registers[JSI_BASE_SP] || !address) return;
-        registers[JSI_BASE_FP] = follow_frame_pointer(here.rule.fp, registers, stack);
+        if (frames->whole || here.rule.kind == JSI_FRAME_UNKNOWN) break;
+        uintptr_t function = address - here.rule.into_function_bytes;
+        uintptr_t sp = registers[JSI_BASE_CALLER_SP] = follow(&at, here.rule.sp);
+        address = follow(&at, here.rule.ip);
+        if (sp < registers[JSI_BASE_SP] || !address) break;
+        if (at.left_copy && copied_depth == JSI_MAX_DEPTH) {
+            copied_depth = frames->depth;
+            if (!is_its_caller(&at, address, function)) break;
+        }
+        at.last_slot = here.rule.ip.loads ? address_of(&at, here.rule.ip) : 0;
+        at.last_return = address;
+        registers[JSI_BASE_FP] = follow_frame_pointer(&at, here.rule.fp);
         registers[JSI_BASE_SP] = sp;
         registers[JSI_BASE_LINK] = 0;
         /* A return address may already belong to the next line or function; an interrupted one does not. */
         address -= here.rule.kind != JSI_FRAME_SIGNAL;
     }
+    /* What lies beyond the copy counts only if it leads to the stack's end. */
+    if (!frames->whole) frames->depth = JSI_MIN(frames->depth, copied_depth);
 }
 
-void jsi_unwind_copy(const jsi_thread_moment *stack, jsi_frames *frames) { walk(stack, lot_is_settled, 0, frames); }
+void jsi_unwind_copy(const jsi_thread_moment *stack, jsi_frames *frames) {
+    walk((walker){stack, lot_is_settled, .may_leave_copy = true}, frames);
+}
 
 static void drop_tool_frames(jsi_frames *frames) {
     uint32_t count = 0;
@@ -167,13 +201,14 @@ static __attribute__((noinline)) void walk_here(uintptr_t return_address, uintpt
     stack.bytes = own_stack ? (const uint8_t *)stack.sp : copy;
     stack.size = own_stack ? stack_high - stack.sp : jsi_copy_memory(copy, stack.sp, sizeof copy);
     dl_iterate_phdr(note_unloads, NULL);
-    walk(&stack, true, return_address, frames);
+    walk((walker){&stack, true, .first = return_address}, frames);
 }
 
 void jsi_unwind_here(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high, jsi_frames *frames) {
     walk_here(return_address, stack_low, stack_high, frames);
     drop_tool_frames(frames);
-    if (!frames->depth && return_address) walk(&(jsi_thread_moment){.ip = return_address - 1}, true, 0, frames);
+    if (!frames->depth && return_address)
+        walk((walker){&(jsi_thread_moment){.ip = return_address - 1}, .trusts_new_modules = true}, frames);
 }
 
 bool jsi_may_be_under_wrapper(uintptr_t return_address, uintptr_t stack_low, uintptr_t stack_high) {
