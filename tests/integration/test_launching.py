@@ -122,7 +122,7 @@ def remote_shell(lab):
 def test_around_a_launcher_ranks_on_other_hosts_are_measured(lab, mpi, remote_shell):
     loopback = [] if STACK else ["--mca", "oob_tcp_if_include", "lo"]  # Open MPI 5 refuses it
     options = {"openmpi": ["--mca", "plm_rsh_agent", remote_shell, "--mca", "btl", "self,tcp", "--mca",
-                           "btl_tcp_if_include", "lo", *loopback, "-x", "HOME", "--host"],
+                           "btl_tcp_if_include", "lo", *loopback, "-x", "HOME", "--map-by", "node", "--host"],
                "mpich": ["-launcher", "ssh", "-launcher-exec", remote_shell, "-localhost", "127.0.0.1", "-hosts"]}[mpi]
     lab.run(["jsirun", "--period=2ms", "--", tool("mpirun", mpi), *options, "left,right", "-np", 2,
              lab.build("steps.c", mpi=mpi)], UCX_TLS="sm,self")
