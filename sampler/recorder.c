@@ -11,7 +11,9 @@
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
+#include "sampler/python/merge.h"
 #include "sampler/system/counters.h"
+#include "sampler/system/python_layout.h"
 #include "sampler/system/signals.h"
 #include "sampler/unwind/unwind.h"
 #include "settings/launcher.h"
@@ -147,8 +149,11 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     jsi_self.launcher = jsi_launcher_name();
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
     jsi_forget_notes();
+    jsi_find_python_layout();
+    jsi_note_main_python_thread();
     if (!jsi_names_lock_for_program()) return false;
     jsi_forget_names();
+    jsi_forget_python_frames();
     jsi_unwind_reset();
     jsi_names_unlock();
     return true;

@@ -17,7 +17,7 @@ typedef struct {
     bool promote, full, backtrace;
     bool memory, gpu;
     bool start_stopped, critical_path;
-    bool openmp, report;
+    bool openmp, report, keep_symbols;
     double budget; /* 0 is off */
     char events[1024];
     char trigger[256];
@@ -45,6 +45,7 @@ typedef enum {
     JSI_OPTION_OPENMP,
     JSI_OPTION_MAX_SIZE,
     JSI_OPTION_REPORT,
+    JSI_OPTION_KEEP_SYMBOLS,
     JSI_OPTION_COUNT
 } jsi_option_id;
 

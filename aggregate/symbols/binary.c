@@ -1,6 +1,7 @@
 #include "aggregate/symbols/binary.h"
 
 #include "aggregate/run/folder.h"
+#include "aggregate/symbols/kept.h"
 #include "base/map.h"
 #include "base/text.h"
 
@@ -20,7 +21,8 @@ extern char *__cxa_demangle(const char *mangled, char *into, size_t *size, int *
 
 typedef struct {
     int file;
-    Elf *elf; /* null where there is no file */
+    Elf *elf;    /* null where there is no file */
+    char *image; /* in place of `file`, for a copy that was kept */
 } elf_file;
 
 /* A symbol's code, or a piece of that of a compilation unit or of a function in it. */
@@ -45,7 +47,8 @@ struct jsi_binary {
 static void close_elf(elf_file *file) {
     if (!file->elf) return;
     elf_end(file->elf);
-    close(file->file);
+    if (!file->image) close(file->file);
+    free(file->image);
     file->elf = NULL;
 }
 
@@ -65,7 +68,7 @@ static bool has_build_id(const elf_file *file, const char *wanted) {
 
 /* Frees `path`. */
 static jsi_binary_search try_file(elf_file *into, char *path, const char *build_id) {
-    elf_file file = {jsi_open_regular(path, NULL), NULL};
+    elf_file file = {.file = jsi_open_regular(path, NULL)};
     free(path);
     if (file.file < 0) return JSI_BINARY_ABSENT;
     file.elf = elf_begin(file.file, ELF_C_READ, NULL);
@@ -84,6 +87,16 @@ static void try_folders(elf_file *into, const char *folders, const char *name, c
         try_file(into, jsi_new_text("%.*s/%s", length, at, name), build_id);
         at += length;
     }
+}
+
+static void try_kept(elf_file *into, const char *run, const char *path, const char *build_id) {
+    size_t size_bytes = 0;
+    char *image = jsi_read_kept_symbols(run, path, build_id, &size_bytes);
+    Elf *elf = image ? elf_memory(image, size_bytes) : NULL;
+    if (elf)
+        *into = (elf_file){.elf = elf, .image = image};
+    else
+        free(image);
 }
 
 static void find_debug_file(jsi_binary *binary, const char *path, const char *build_id, const char *folders) {
@@ -209,12 +222,13 @@ static void list_units(jsi_binary *binary) {
     JSI_SORT(binary->units, by_address);
 }
 
-jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *folders, bool with_lines,
-                            jsi_binary_search *outcome) {
+jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *folders, const char *run,
+                            bool with_lines, jsi_binary_search *outcome) {
     elf_version(EV_CURRENT);
     jsi_binary *binary = JSI_NEW(jsi_binary, 1);
     *outcome = try_file(&binary->code, jsi_copy_text(path), build_id);
     try_folders(&binary->code, folders, jsi_base_name(path), build_id);
+    if (!binary->code.elf) try_kept(&binary->code, run, path, build_id);
     find_debug_file(binary, path, build_id, folders);
     if (!binary->code.elf && !binary->debug.elf) {
         free(binary);

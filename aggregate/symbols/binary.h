@@ -16,10 +16,11 @@ typedef JSI_ARRAY(jsi_source_frame) jsi_source_frames;
 
 typedef enum { JSI_BINARY_FOUND, JSI_BINARY_ABSENT, JSI_BINARY_CHANGED } jsi_binary_search;
 
-/* Opens the file with this build id: at `path`, under the same name in one of `folders` (separated by colons), or
- * among the system's debug files. Null where there is none. Reading lines takes much longer than reading names. */
-jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *folders, bool with_lines,
-                            jsi_binary_search *outcome);
+/* Opens the file with this build id: at `path`, under the same name in one of `folders` (separated by colons), as
+ * kept beside `run`, or among the system's debug files. Null where there is none. Reading lines takes much longer than
+ * reading names. */
+jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *folders, const char *run,
+                            bool with_lines, jsi_binary_search *outcome);
 void jsi_binary_close(jsi_binary *binary);
 
 /* Appends what is at an address: inlined functions from the innermost on, then the one that holds them, so always

@@ -118,7 +118,7 @@ static const module *module_for(struct jsi_symbols *symbols, uint64_t key) {
         found->kind = kind_of_script(found->path);
     } else if (known) {
         char *folders = jsi_new_text("%s:%s:.", job->scope->binaries ? job->scope->binaries : ".", job->folder);
-        found->binary = jsi_binary_open(found->path, jsi_job_text(job, known->build_id), folders,
+        found->binary = jsi_binary_open(found->path, jsi_job_text(job, known->build_id), folders, job->folder,
                                         found->kind == JSI_CODE_PROGRAM, &found->outcome);
         free(folders);
         if (!found->binary && found->kind == JSI_CODE_PROGRAM) JSI_PUSH(symbols->unusable, found);

@@ -5,6 +5,7 @@
 #include "sampler/core/process.h"
 #include "sampler/output/host_files.h"
 #include "sampler/output/host_writer.h"
+#include "sampler/system/usage.h"
 #include "settings/launcher.h"
 #include "settings/run_folder.h"
 
@@ -60,9 +61,20 @@ static uint64_t check_folder(jsi_file_thread *self) {
     return self->check_at_ns = jsi_now_ns() + CHECK_EVERY_NS;
 }
 
+/* The last rank keeps symbols too, as it may run another program. */
+static uint64_t do_chores(jsi_file_thread *self) {
+    uint64_t wake_ns = check_folder(self);
+    bool keeps =
+        jsi_self.settings.keep_symbols && (self->rank.rank == 0 || self->rank.rank + 1 == self->rank.rank_count);
+    if (!keeps || self->state != JSI_FOLDER_OPEN) return wake_ns;
+    uint64_t step_ns = jsi_keeper_step(&self->keeper, self->folder);
+    jsi_usage_of_writer_changed();
+    return JSI_MIN(wake_ns, step_ns);
+}
+
 static bool keeps_writing(void *argument, uint64_t *wake_ns) {
     jsi_file_thread *self = argument;
-    *wake_ns = check_folder(self);
+    *wake_ns = do_chores(self);
     return !(JSI_ACQUIRE(self->requests) & STOP);
 }
 
@@ -90,9 +102,10 @@ static void serve(jsi_file_thread *self) {
         } else if (requests & LISTEN) {
             write_for_host(self);
         } else {
-            jsi_wait_while(&self->requests, requests, check_folder(self));
+            jsi_wait_while(&self->requests, requests, do_chores(self));
         }
     }
+    jsi_keeper_stop(&self->keeper);
     self->check_at_ns = 0;
     if (requests & DISCARD)
         jsi_remove_serial_run(self->provisional);

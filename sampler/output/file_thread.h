@@ -2,7 +2,7 @@
  * nor the helper. It settles on the run's folder, and then sleeps unless its rank is to write for the host. */
 #pragma once
 
-#include "format/chunk.h"
+#include "sampler/output/keeper.h"
 
 #include <limits.h>
 #include <sys/un.h>
@@ -26,6 +26,7 @@ typedef struct {
     uint32_t requests;
     struct sockaddr_un address;
     uint64_t check_at_ns;
+    jsi_keeper keeper;
 } jsi_file_thread;
 
 /* On a thread of the program, since starting one allocates. */

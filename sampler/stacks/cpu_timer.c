@@ -5,6 +5,7 @@
 #include "sampler/system/usage.h"
 
 #include <errno.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum { PLACES = 48 };
@@ -13,6 +14,7 @@ enum { FREE, FILLING, FILLED };
 static struct {
     uint32_t state;
     jsi_raw_sample sample;
+    jsi_python_moment python;
     _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
 } places[PLACES];
 static uint64_t lost;
@@ -53,6 +55,9 @@ static void take_sample(int number, siginfo_t *about, void *context) {
                                    .time_ns = jsi_now_ns() - jsi_self.origin_ns,
                                    .weight_ns = (1 + (uint64_t)about->si_overrun) * jsi_self.settings.period_ns,
                                    .stack = registers_of(&((ucontext_t *)context)->uc_mcontext)};
+        if (sample->thread == jsi_self.main_thread) jsi_note_main_python_thread();
+        jsi_copy_python_moment(false, places[i].bytes, &places[i].python);
+        sample->python = &places[i].python;
         sample->stack.bytes = places[i].bytes;
         sample->stack.size = jsi_copy_memory(places[i].bytes, sample->stack.sp, JSI_STACK_COPY_BYTES);
         JSI_RELEASE(places[i].state, FILLED);
@@ -69,6 +74,16 @@ static void stop_all_timers(void) {
 }
 
 bool jsi_cpu_timers_usable(void) { return jsi_signal_borrow(SIGURG, take_sample, stop_all_timers); }
+
+bool jsi_cpu_timers_interrupt_nothing(void) {
+#if defined(__x86_64__)
+    const char *first_release = "5.10";
+#else
+    const char *first_release = "5.16";
+#endif
+    struct utsname kernel;
+    return uname(&kernel) == 0 && strverscmp(kernel.release, first_release) >= 0;
+}
 
 bool jsi_cpu_timer_open(timer_t *timer, pid_t thread) {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, .sigev_value.sival_ptr = places};

@@ -9,6 +9,9 @@
 /* False while the program has its own use for the signal. */
 bool jsi_cpu_timers_usable(void);
 
+/* Whether the kernel sends the signal only on its way back to the program. */
+bool jsi_cpu_timers_interrupt_nothing(void);
+
 /* Starts out stopped. */
 bool jsi_cpu_timer_open(timer_t *timer, pid_t thread);
 void jsi_cpu_timer_switch(timer_t timer, bool on);

@@ -6,7 +6,9 @@
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/extension.h"
+#include "sampler/python/merge.h"
 #include "sampler/stacks/cpu_timer.h"
+#include "sampler/system/python_layout.h"
 #include "sampler/system/usage.h"
 
 #include <unistd.h>
@@ -42,15 +44,37 @@ static bool source_works(jsi_sampling *sampling, jsi_sample_source source) {
     return true;
 }
 
-static void fall_back_to_timers(jsi_sampling *sampling, const char *because) {
+static void use_timers(jsi_sampling *sampling) {
     jsi_sampling_release(sampling);
     sampling->source = JSI_SOURCE_CPU_TIMER;
     sampling->sample_cost_ns = TIMER_SAMPLE_COST_NS;
+}
+
+static void fall_back_to_timers(jsi_sampling *sampling, const char *because) {
+    use_timers(sampling);
     jsi_take_note(0, "stacks were sampled by the CPU-time timer, every %.3g ms, because %s",
                   (double)jsi_cpu_timer_period_ns() / JSI_MS, because);
 }
 
+/* Python's frames lie on the heap, so only the thread itself can copy them in time. */
+static bool suits_python(void) {
+    if (!jsi_python_runs() || jsi_self.settings.trigger[0]) return false;
+    const char *obstacle = !jsi_python.layout ? "this Python is not one of CPython 3.9 to 3.14 with a global lock"
+                           : !jsi_cpu_timers_interrupt_nothing()
+                               ? "the signal that reads them could cut a sleep short on this kernel"
+                           : !jsi_cpu_timers_usable() ? "the program uses SIGURG"
+                                                      : NULL;
+    if (obstacle) jsi_take_note(0, "samples have no Python frames, because %s", obstacle);
+    return !obstacle;
+}
+
 void jsi_sampling_prepare(jsi_sampling *sampling, const char *trigger) {
+    if (suits_python()) {
+        if (!uses_timers(sampling)) use_timers(sampling);
+        sampling->chosen = false; /* for when it no longer does */
+        return;
+    }
+    if (!sampling->chosen) jsi_sampling_release(sampling);
     if (sampling->kernel_matters && sampling->source == JSI_SOURCE_PERF_USER && jsi_cpu_timers_usable())
         fall_back_to_timers(sampling, "perf events may not see the kernel, where the program spends much of its time");
     if (sampling->chosen) return;
@@ -179,11 +203,12 @@ static bool is_cut_off_in_mpi(const jsi_frames *frames) {
     return !frames->whole && frames->depth && frames->frames[frames->depth - 1].module.is_mpi;
 }
 
-static uint32_t name_stack(const jsi_thread_moment *stack, pid_t id, jsi_sample *sample) {
+static uint32_t name_stack(const jsi_raw_sample *raw, pid_t id, jsi_sample *sample) {
     static jsi_frames frames;
     jsi_names_lock();
-    jsi_unwind_copy(stack, &frames);
+    jsi_unwind_copy(&raw->stack, &frames);
     if (is_cut_off_in_mpi(&frames)) sample->flags |= JSI_SAMPLE_IN_MPI;
+    if (raw->python) jsi_merge_python_frames(raw->python, &frames);
     jsi_extensions_revise_sample(id, sample, &frames);
     uint32_t path = jsi_name_path(&frames);
     jsi_names_unlock();
@@ -197,35 +222,40 @@ static void add_sample(const jsi_raw_sample *raw, void *context) {
     if (!jsi_was_measured(raw->time_ns)) return;
     jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
-    sample.path = name_stack(&raw->stack, raw->thread, &sample);
+    sample.path = name_stack(raw, raw->thread, &sample);
     if (raw->thread == jsi_self.main_thread)
         sampling->last_main_ns = sample.time_ns, sampling->last_main_path = sample.path;
     if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
 }
 
 /* The kernel shows a sleeping thread's stack pointer and program counter without waking it. */
-static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_thread_moment *stack) {
+static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_raw_sample *sample) {
     static _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
+    static jsi_python_moment python;
+    jsi_thread_moment *stack = &sample->stack;
     char text[256], again[256];
     if (!sampling->main_syscall) sampling->main_syscall = jsi_open_thread_file(jsi_self.main_thread, "syscall");
     char *last = jsi_reread(sampling->main_syscall, text, sizeof text) ? strrchr(text, ' ') : NULL;
     char *before_last = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
     if (!before_last) return false;
+    jsi_copy_python_moment(true, bytes, &python);
+    sample->python = &python;
     *stack = (jsi_thread_moment){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
     stack->size = jsi_copy_memory(bytes, stack->sp, sizeof bytes);
     return stack->ip && jsi_reread(sampling->main_syscall, again, sizeof again) && strcmp(text, again) == 0;
 }
 
 uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
-    jsi_thread_moment stack;
-    return copy_sleeping_stack(sampling, &stack) ? name_stack(&stack, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
+    jsi_raw_sample sample;
+    return copy_sleeping_stack(sampling, &sample) ? name_stack(&sample, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
 }
 
 static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
     if (now_ns - sampling->looked_at_ns < JSI_MAX(jsi_self.settings.period_ns, LONGEST_PAUSE_NS / 4)) return;
-    jsi_raw_sample sample = {jsi_self.main_thread, now_ns, now_ns - sampling->looked_at_ns, JSI_SAMPLE_BLOCKED, {0}};
+    jsi_raw_sample sample = {jsi_self.main_thread, now_ns, now_ns - sampling->looked_at_ns, JSI_SAMPLE_BLOCKED,
+                             .python = NULL};
     sampling->looked_at_ns = now_ns;
-    if (copy_sleeping_stack(sampling, &sample.stack)) add_sample(&sample, sampling);
+    if (copy_sleeping_stack(sampling, &sample)) add_sample(&sample, sampling);
 }
 
 /* Returns how full the fullest ring was, from 0 to 1. */

@@ -1,11 +1,11 @@
 #include "sampler/system/mounts.h"
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "sampler/system/lines.h"
 
-#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 /* Some optional fields, and then a lone hyphen, follow the first six. */
 static bool parse_mount(char *line, jsi_mount *mount) {
@@ -23,19 +23,19 @@ static bool parse_mount(char *line, jsi_mount *mount) {
     return true;
 }
 
-void jsi_each_mount(bool (*visit)(const jsi_mount *mount, void *context), void *context) {
-    const size_t step_bytes = 8192;
-    jsi_buffer text = {0};
-    int file = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    for (ssize_t got; file >= 0 && jsi_buffer_room(&text, step_bytes) &&
-                      (got = read(file, text.items + text.count, step_bytes)) > 0;)
-        text.count += (size_t)got;
-    if (file >= 0) close(file);
-    jsi_put_bytes(&text, "", 1);
+typedef struct {
+    bool (*visit)(const jsi_mount *mount, void *context);
+    void *context;
+} visitor;
+
+static bool visit_line(char *line, void *argument) {
+    const visitor *asked = argument;
     jsi_mount mount;
-    for (char *rest = text.failed ? NULL : (char *)text.items, *line; (line = strsep(&rest, "\n"));)
-        if (parse_mount(line, &mount) && visit(&mount, context)) break;
-    free(text.items);
+    return parse_mount(line, &mount) && asked->visit(&mount, asked->context);
+}
+
+void jsi_each_mount(bool (*visit)(const jsi_mount *mount, void *context), void *context) {
+    jsi_each_line("/proc/self/mountinfo", visit_line, &(visitor){visit, context});
 }
 
 typedef struct {

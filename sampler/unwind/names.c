@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "format/libraries.h"
 #include "format/writer.h"
+#include "sampler/system/python_layout.h"
 #include "sampler/unwind/rules.h"
 
 #include <limits.h>
@@ -121,8 +122,12 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
     read_build_id(module, build_id);
     const char *file = jsi_base_name(module->dlpi_name);
     uint64_t key = jsi_hash_text(build_id, jsi_hash_text(module->dlpi_name, 0));
-    jsi_module_name name = {(uint32_t)jsi_map_get(&known.modules, key), (uint32_t)jsi_hash_text(file, 0),
-                            jsi_starts_with(file, "libjsi-"), jsi_is_wrappers(file), jsi_is_inside_mpi(file)};
+    jsi_module_name name = {(uint32_t)jsi_map_get(&known.modules, key),
+                            (uint32_t)jsi_hash_text(file, 0),
+                            jsi_starts_with(file, "libjsi-"),
+                            jsi_is_wrappers(file),
+                            jsi_is_inside_mpi(file),
+                            file[0] ? jsi_starts_with(file, "libpython") : jsi_python.is_the_program};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
     if (!may_add || name.id == JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id))

@@ -23,6 +23,7 @@ typedef struct {
     bool is_tool;
     bool wraps_mpi; /* the tool's other libraries stand in front of malloc, OpenMP and devices */
     bool is_mpi;    /* MPI itself, or one of its transports */
+    bool is_python; /* CPython's interpreter */
 } jsi_module_name;
 
 /* Call it from dl_iterate_phdr. A module that has not been seen gets a number only if `may_add`. */
@@ -33,6 +34,7 @@ jsi_module_name jsi_name_script_function(const char *file, const char *function)
 
 typedef struct {
     jsi_module_name module;
+    bool is_python_loop;
     uint64_t offset;
 } jsi_raw_frame;
 

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "sampler/core/process.h"
+#include "sampler/system/python_layout.h"
 #include "sampler/unwind/live.h"
 #include "sampler/unwind/rules.h"
 
@@ -69,6 +70,7 @@ static int study_if_inside(struct dl_phdr_info *module, size_t size, void *argum
     found->frame.module = jsi_name_module(module, wanted->trusts_new_modules || wanted->position <= lasting_modules);
     if (!found->frame.module.id) return 1;
     found->frame.offset = found->address - module->dlpi_addr;
+    found->frame.is_python_loop = found->address >= jsi_python.loop_begin && found->address < jsi_python.loop_end;
     found->rule = jsi_rule_learn(module, found->address);
     return 1;
 }

@@ -161,7 +161,7 @@ class Lab:
         return json.loads(done.stdout) if done.returncode == 0 else None
 
     def runs(self, of="measurement"):
-        return sorted((self.folder / of).iterdir())
+        return sorted((self.folder / of).glob("run-*"))
 
     def records(self, rank, *options, of="measurement"):
         """A rank's records, as jsiread writes them."""
