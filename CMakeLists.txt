@@ -48,6 +48,14 @@ add_subdirectory(report)
 add_custom_target(jsi_no_cycles ALL COMMAND ${Python3_EXECUTABLE} -B cmake/cycles.py . base abi format settings selector
                   sampler pmpi launch aggregate report WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
 
+# What programs use to name their regions.
+foreach(file include/jsi.h include/jsi.f90 python/jsi/__init__.py python/jsi/py.typed)
+    string(REGEX REPLACE "^python" ${JSI_LIBRARY_DIR}/python place ${file})
+    get_filename_component(folder ${place} DIRECTORY)
+    configure_file(${file} ${place} COPYONLY)
+    install(FILES ${file} DESTINATION ${folder})
+endforeach()
+
 add_subdirectory(manual)
 include(cmake/package.cmake)
 

@@ -186,6 +186,7 @@ static void read_sample(jsi_reader *reader, jsi_cursor *in) {
     sample->thread = jsi_get_u32(in);
     sample->flags = jsi_get_u32(in);
     sample->path = jsi_get_u32(in);
+    sample->region = jsi_cursor_left(in) ? jsi_get_u32(in) : 0;
     if (sample->time_ns > JSI_LONGEST_NS) jsi_cursor_fail(in);
 }
 
@@ -231,6 +232,8 @@ static void read_file_use(jsi_reader *reader, jsi_cursor *in) {
     reader->record.file_use.mount = get_text(reader, in, 1);
 }
 
+static void read_region_use(jsi_reader *reader, jsi_cursor *in) { jsi_read_region_use(in, &reader->record.region_use); }
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
@@ -255,6 +258,7 @@ static const struct {
     [JSI_RECORD_DEVICE_SUMS] = {read_device_sums, false},
     [JSI_RECORD_DEVICE_EVENT] = {read_device_event, true},
     [JSI_RECORD_FILE_USE] = {read_file_use, false},
+    [JSI_RECORD_REGION_USE] = {read_region_use, false},
     [JSI_RECORD_HEAP] = {read_heap, false},
     [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };

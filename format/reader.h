@@ -7,6 +7,7 @@
 #include "format/files.h"
 #include "format/heap.h"
 #include "format/openmp.h"
+#include "format/regions.h"
 
 typedef struct {
     jsi_record_type type;
@@ -17,6 +18,7 @@ typedef struct {
         jsi_site site;
         jsi_mark mark;
         jsi_file_use file_use;
+        jsi_region_use region_use;
         jsi_competitor competitor;
         jsi_state state;
         jsi_note note;

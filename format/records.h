@@ -46,6 +46,7 @@ typedef enum {
     JSI_RECORD_DEVICE_SUMS,
     JSI_RECORD_DEVICE_EVENT,
     JSI_RECORD_FILE_USE,
+    JSI_RECORD_REGION_USE,
     JSI_RECORD_TYPES
 } jsi_record_type;
 
@@ -292,6 +293,7 @@ typedef struct {
     uint64_t time_ns;
     uint64_t weight_ns; /* the time that it stands for */
     uint32_t thread, path, flags;
+    uint32_t region; /* see format/regions.h; 0 outside all */
 } jsi_sample;
 
 typedef enum {

@@ -193,6 +193,7 @@ void jsi_write_sample(jsi_buffer *out, const jsi_sample *sample, uint64_t previo
     jsi_put_varint(out, sample->thread);
     jsi_put_varint(out, sample->flags);
     jsi_put_varint(out, sample->path);
+    if (sample->region) jsi_put_varint(out, sample->region);
     jsi_record_end(out, start);
 }
 

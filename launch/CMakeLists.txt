@@ -1,8 +1,10 @@
 jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c formula.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
 jsi_program(jsirun SOURCES check.c jsirun.c report.c USES jsi_launch)
 
-jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/route.c preload/scan.c
-           preload/stubs.S USES jsi_launch jsi_mpi_symbols)
+jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/regions.c preload/route.c
+           preload/scan.c preload/stubs.S USES jsi_launch jsi_mpi_symbols)
+jsi_plugin(jsi-adapters SOURCES adapters/kokkos.c adapters/nvtx.c USES jsi_launch)
+target_include_directories(jsi-adapters PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 find_path(PAPI_INCLUDE_DIR papi.h)
 find_path(PFM_INCLUDE_DIR perfmon/pfmlib.h)

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "format/records.h"
+#include "launch/adapters/kokkos.h"
 #include "launch/events.h"
 #include "settings/launcher.h"
 #include "settings/run_folder.h"
@@ -109,6 +110,19 @@ static bool offer_device_back_ends(const char *libraries, jsi_error *error) {
     return set || cannot_set(error);
 }
 
+/* NVTX and Kokkos each take one tool, and the user's own is left alone. */
+static bool offer_adapters(const char *libraries, jsi_error *error) {
+    static const char *const variables[] = {"NVTX_INJECTION64_PATH", JSI_KOKKOS_VARIABLE};
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/" JSI_ADAPTERS_NAME, libraries);
+    for (size_t i = 0; i < JSI_COUNT(variables); i++) {
+        const char *present = getenv(variables[i]);
+        if ((!present || strstr(present, JSI_ADAPTERS_NAME)) && !jsi_hand_on(variables[i], path))
+            return cannot_set(error);
+    }
+    return true;
+}
+
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
                            const jsi_given *given, jsi_option_id option, jsi_error *error) {
     jsi_buffer text = {0};
@@ -138,7 +152,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
         !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||
-        (settings->gpu && !offer_device_back_ends(libraries, error)) ||
+        (settings->gpu && !offer_device_back_ends(libraries, error)) || !offer_adapters(libraries, error) ||
         !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */

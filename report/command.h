@@ -75,6 +75,7 @@ typedef struct {
     /* Left out for a command that takes one measurement. */
     const char *operands;
     size_t min_runs, max_runs;
+    bool takes_region; /* its analysis heeds the scope's */
 } jsi_command;
 
 #define JSI_DECLARE_COMMAND(name) extern const jsi_command jsi_##name##_command;

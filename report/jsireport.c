@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/cli/invocation.h"
 #include "report/cli/progress.h"
+#include "report/cli/region.h"
 #include "report/view/csv.h"
 #include "report/view/json.h"
 #include "report/view/warnings.h"
@@ -111,6 +112,8 @@ static int open_and_report(jsi_invocation *invocation, const jsi_workers *worker
         query->jobs[query->job_count++] = job;
     }
     bool opened = query->job_count == invocation->measurements.count;
+    for (size_t i = 0; opened && i < query->job_count; i++)
+        opened = jsi_settle_region(query->jobs[i], &invocation->scope, &error);
     int status = opened ? make_report(invocation, workers) : complain(workers, &error, JSI_EXIT_UNREADABLE);
     for (size_t i = 0; i < query->job_count; i++) jsi_job_close(query->jobs[i]);
     free(query->jobs);

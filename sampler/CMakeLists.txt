@@ -2,7 +2,8 @@
 jsi_layer(jsi_handover SOURCES system/perf_event.c USES jsi_selector)
 
 pkg_check_modules(UNWIND REQUIRED IMPORTED_TARGET libunwind-generic)
-file(GLOB sources CONFIGURE_DEPENDS extension.c recorder.c calls/*.c core/*.c files/*.c helper/*.c output/*.c python/*.c stacks/*.c
+file(GLOB sources CONFIGURE_DEPENDS extension.c recorder.c calls/*.c core/*.c files/*.c helper/*.c named/*.c
+     output/*.c python/*.c stacks/*.c
      system/*.c unwind/*.c)
 list(FILTER sources EXCLUDE REGEX "/(allocator|perf_event).c$")
 add_library(jsi_sampler OBJECT ${sources})

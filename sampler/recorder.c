@@ -11,6 +11,8 @@
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
+#include "sampler/named/collector.h"
+#include "sampler/named/regions.h"
 #include "sampler/python/merge.h"
 #include "sampler/system/counters.h"
 #include "sampler/system/python_layout.h"
@@ -119,6 +121,7 @@ static void prepare_once(void) {
         pthread_atfork(prepare_to_fork, resume_after_fork, resume_in_child);
         pthread_key_create(&first_thread_end, first_thread_ends);
         jsi_add_extension(&jsi_files_extension);
+        jsi_add_extension(&jsi_named_regions_extension);
         prepared = true;
     }
     if (jsi_thread_id() == getpid()) pthread_setspecific(first_thread_end, &prepared);
@@ -218,5 +221,5 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
 static uintptr_t *hidden_caller(void) { return &jsi_locals.hidden_caller; }
 
 JSI_EXPORT const jsi_recorder_entries jsi_recorder = {
-    record_serial, jsi_withdraw_serial,     end_at_exit, give_way, jsi_signal_action,
-    hidden_caller, jsi_wrap_file_calls_from};
+    record_serial, jsi_withdraw_serial,      end_at_exit,      give_way,        jsi_signal_action,
+    hidden_caller, jsi_wrap_file_calls_from, jsi_enter_region, jsi_leave_region};

@@ -37,6 +37,8 @@ typedef struct {
     uintptr_t *(*hidden_caller)(void);
     /* Inside dlopen, for the modules from a place in the loader's list on. */
     void (*modules_were_loaded)(size_t first_new);
+    void (*enter_region)(const char *name);
+    void (*leave_region)(const char *name);
 } jsi_recorder_entries;
 
 #define JSI_RECORDER_SYMBOL "jsi_recorder"

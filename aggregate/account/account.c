@@ -1,5 +1,6 @@
 #include "aggregate/account/account.h"
 
+#include "aggregate/account/regions.h"
 #include "aggregate/devices/operations.h"
 #include "aggregate/run/engine.h"
 #include "base/units.h"
@@ -56,6 +57,7 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
     jsi_totals totals = {.rank.rank = stream->rank->rank};
     for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    jsi_narrow_to_region(stream, &totals);
     jsi_totals_add_open_call(&totals, stream);
     jsi_settle_parts(&totals.rank.parts, totals.rank.observed, mpi_file_ns(stream, &totals), device_waiting_ns(stream));
     note_placement(stream, &totals.rank);

@@ -99,7 +99,9 @@ static void list_sizes(const jsi_job *job, const jsi_table *sizes, jsi_comm *com
 const jsi_comm *jsi_find_comm(const jsi_job *job, jsi_extent extent) {
     jsi_table tables[TABLES] = {JSI_LIST(jsi_pair), JSI_KEYED(size_row, merge_sizes)};
     jsi_request_account(job);
-    jsi_run_pass(job, &(jsi_pass){"Summing", JSI_WANT(TRAFFIC), .map = sum_rank}, tables, TABLES);
+    /* Who sends to whom is not known by region. */
+    if (!job->scope->region)
+        jsi_run_pass(job, &(jsi_pass){"Summing", JSI_WANT(TRAFFIC), .map = sum_rank}, tables, TABLES);
     jsi_comm *comm = JSI_RESULT(job, jsi_comm);
     comm->rank_count = job->rank_count;
     comm->calls = jsi_judge_sites(job, jsi_account_of(job));

@@ -11,6 +11,7 @@
 #include "aggregate/diagnosis/persistent.h"
 #include "aggregate/diagnosis/threads.h"
 #include "aggregate/hang/snapshot.h"
+#include "aggregate/profile/named.h"
 
 typedef struct {
     const jsi_peers *peers;
@@ -117,6 +118,20 @@ static void name_sources(const jsi_job *job, jsi_findings *findings) {
     }
 }
 
+static void name_regions(const jsi_job *job, jsi_anomalies *result) {
+    JSI_EACH (finding, result->anomalies) {
+        const jsi_episode *lead = &finding->lead;
+        if (finding->code.frame && finding->cause != JSI_CAUSE_SLOW_CPU)
+            finding->code.region =
+                jsi_region_of_samples(job, lead->rank, (jsi_span){(uint64_t)lead->begin_ns, (uint64_t)lead->end_ns},
+                                      finding->code.frame->function_key);
+    }
+    JSI_EACH (found, result->bottlenecks)
+        if (found->code.frame)
+            found->code.region =
+                jsi_region_of_samples(job, found->worst->rank, jsi_scope_span(job), found->code.frame->function_key);
+}
+
 /* The whole job stands still, whichever ranks are in scope. That has no end to its cost, so it comes first. */
 static void add_standstill(const jsi_job *job, jsi_findings *findings) {
     jsi_snapshot snapshot =
@@ -175,6 +190,7 @@ const jsi_anomalies *jsi_find_anomalies(const jsi_job *job) {
     add_standstill(job, &result->anomalies);
     result->bottlenecks = jsi_find_bottlenecks(job, &peers, &placement, &result->anomalies);
     name_sources(job, &result->anomalies);
+    name_regions(job, result);
     result->picture = jsi_draw_picture(job, &peers, work, &result->anomalies);
     JSI_EACH (finding, result->anomalies) result->lost_ns += finding->lost_ns;
     JSI_EACH (bottleneck, result->bottlenecks) result->lost_ns += bottleneck->lost_ns;

@@ -91,6 +91,7 @@ typedef struct {
     const jsi_frame *frame;       /* null where no sample shows it */
     double samples;               /* of the culprits during the fault */
     double share, baseline_share; /* of the samples, in that function; NAN where none were taken to compare with */
+    const char *region;           /* the named one in which that function ran, or null */
     bool is_new;                  /* it hardly ran at other times or on other ranks */
 } jsi_blamed_code;
 

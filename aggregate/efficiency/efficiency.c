@@ -64,11 +64,11 @@ const jsi_efficiency *jsi_find_efficiency(const jsi_job *job, jsi_error *error) 
     jsi_coverage coverage = jsi_find_coverage(job, false);
     jsi_efficiency *found = JSI_RESULT(job, jsi_efficiency);
     *found = from_summaries(job, &coverage);
-    bool sound = find_path(job, &coverage, found, error);
+    bool sound = job->scope->region || find_path(job, &coverage, found, error);
     jsi_table_free(&coverage.ranks);
     if (!sound) return NULL;
     found->mpi = jsi_factors_of(&found->times);
-    count_threads(found);
+    if (!job->scope->region) count_threads(found);
     found->all = jsi_factors_of(&found->times);
     return found;
 }

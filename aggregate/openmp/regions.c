@@ -154,10 +154,7 @@ const jsi_regions *jsi_find_regions(const jsi_job *job, jsi_extent extent) {
         all.thread_region_ns += team->work_ns + team->wait_ns;
         all.most_threads = JSI_MAX(all.most_threads, team->threads);
     }
-    if (!jsi_has_openmp(job))
-        JSI_WARN(job, OPENMP_OFF);
-    else if (!found.constructs.count)
-        JSI_WARN(job, NO_CONSTRUCTS);
+    if (jsi_has_openmp(job) && !found.constructs.count) JSI_WARN(job, NO_CONSTRUCTS);
     warn_of_shared_cores(job, &found.teams);
     jsi_regions *result = JSI_RESULT(job, jsi_regions);
     result->threads = all.most_threads ? (int64_t)all.most_threads : JSI_UNKNOWN;

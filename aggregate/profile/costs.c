@@ -78,11 +78,14 @@ void jsi_find_costs(const jsi_job *job, jsi_costs *costs) {
                          .observed_ns = estimate.observed_ns,
                          .unobserved_ns = estimate.unobserved_ns,
                          .sample_ns = estimate.samples ? estimate.observed_ns / (double)estimate.samples : NAN};
+    double longest_ns = 0;
     JSI_EACH_ROW (jsi_member, member, estimate.grouping.members) {
+        longest_ns = fmax(longest_ns, member->wall_ns);
         costs->rank_time_ns += member->wall_ns;
         costs->compute_ns += member->busy_ns[JSI_MAIN_THREAD];
         costs->longest_compute_ns = fmax(costs->longest_compute_ns, member->busy_ns[JSI_MAIN_THREAD]);
     }
+    if (job->scope->region) costs->wall_ns = longest_ns;
     add_functions(job, &estimate, &costs->items);
     add_calls(job, &costs->items);
     add_unobserved(job, costs);

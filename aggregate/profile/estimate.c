@@ -1,5 +1,6 @@
 #include "aggregate/profile/estimate.h"
 
+#include "aggregate/account/regions.h"
 #include "aggregate/math/statistics.h"
 #include "aggregate/profile/polling.h"
 #include "aggregate/symbols/shown.h"
@@ -33,7 +34,8 @@ typedef struct {
 typedef struct {
     uint64_t key, stratum, function, samples;
     double weight_ns;
-    double squares; /* of the weights, for the part of the sampling noise that windows' differences do not hold */
+    double outside_ns; /* the part of it outside --region */
+    double squares;    /* of the weights, for the part of the sampling noise that windows' differences do not hold */
     double by_window[CLUSTERS]; /* each times the root of the chance of being missed */
     double by_rank[CLUSTERS];
 } tally;
@@ -48,6 +50,7 @@ static void merge_tallies(void *into, const void *from) {
     const tally *b = from;
     a->samples += b->samples;
     a->weight_ns += b->weight_ns;
+    a->outside_ns += b->outside_ns;
     a->squares += b->squares;
     for (int i = 0; i < CLUSTERS; i++) {
         a->by_window[i] += b->by_window[i];
@@ -96,14 +99,18 @@ static void tally_rank(jsi_stream *stream, jsi_table *out, const void *context) 
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         if (!jsi_is_sample_of(record, reason)) continue;
         bool on_main = record->sample.flags & JSI_SAMPLE_MAIN, in_mpi = record->sample.flags & JSI_SAMPLE_IN_MPI;
-        /* The main thread's total leaves out MPI. The other threads' includes it, so there it must keep its share. */
-        if (on_main && in_mpi) continue;
+        bool is_outside = !jsi_region_is_in_scope(stream, record->sample.region);
+        /* The main thread's total leaves out both. The other threads' includes them, so there they must keep their
+         * share. */
+        if (on_main && (in_mpi || is_outside)) continue;
         uint64_t stratum = JSI_THREAD_KINDS * member->group + (on_main ? JSI_MAIN_THREAD : JSI_OTHER_THREADS);
         const resolved_path *place = in_mpi ? NULL : resolve(stream, &known, &loops, record->sample.path);
         double weight_ns =
             (double)record->sample.weight_ns / record->window.chance * (on_main ? place->computing_share : 1);
-        count_sample(jsi_table_row(&out[STRATA], stratum), record, member, weight_ns);
-        if (in_mpi) continue;
+        tally *whole = jsi_table_row(&out[STRATA], stratum);
+        count_sample(whole, record, member, weight_ns);
+        whole->outside_ns += is_outside ? weight_ns : 0;
+        if (in_mpi || is_outside) continue;
         path_row path = {jsi_hash_pair(stratum, place->path), stratum, place->path, weight_ns,
                          record->sample.flags & JSI_SAMPLE_BLOCKED ? weight_ns : 0};
         jsi_table_add(&out[PATHS], &path, 1);
@@ -183,7 +190,7 @@ static double exact_ns(const jsi_estimate *estimate, uint64_t stratum) {
     return group_of(estimate, stratum)->covered_ns[stratum % JSI_THREAD_KINDS];
 }
 
-static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
+static void scale_up(const jsi_job *job, jsi_estimate *estimate, const jsi_table *tables) {
     JSI_EACH_ROW (path_row, row, tables[PATHS]) {
         const tally *whole = jsi_table_find(&tables[STRATA], row->stratum);
         jsi_path_time *path = jsi_table_row(&estimate->paths, row->path);
@@ -200,9 +207,11 @@ static void scale_up(jsi_estimate *estimate, const jsi_table *tables) {
         add_variances(self, part, whole, group_of(estimate, part->stratum), total_ns * total_ns);
     }
     for (uint64_t stratum = 0; stratum < JSI_THREAD_KINDS * estimate->grouping.groups.count; stratum++) {
-        double observed_ns = jsi_table_find(&tables[STRATA], stratum) ? exact_ns(estimate, stratum) : 0;
-        estimate->observed_ns += observed_ns;
-        estimate->unobserved_ns += group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS] - observed_ns;
+        const tally *whole = jsi_table_find(&tables[STRATA], stratum);
+        double observed_ns = whole ? exact_ns(estimate, stratum) : 0;
+        estimate->observed_ns += whole ? observed_ns * (1 - whole->outside_ns / whole->weight_ns) : 0;
+        if (!job->scope->region || stratum % JSI_THREAD_KINDS == JSI_MAIN_THREAD)
+            estimate->unobserved_ns += group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS] - observed_ns;
     }
 }
 
@@ -214,7 +223,7 @@ void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate) {
                                 JSI_KEYED(tally, merge_tallies)};
     jsi_pass pass = {"Weighing samples", JSI_WANT(SAMPLE), tally_rank, &estimate->grouping, .takes = was_sampled};
     jsi_run_pass(job, &pass, tables, TABLES);
-    scale_up(estimate, tables);
+    scale_up(job, estimate, tables);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
     JSI_EACH (group, estimate->grouping.groups)
         if (group->sampled.count && group->coverage < MIN_COVERAGE) JSI_WARN(job, LOW_COVERAGE, .ranks = group->ranks);

@@ -9,6 +9,7 @@ typedef struct {
     uint64_t from_ns;
     uint64_t until_ns;    /* 0 means the end */
     const char *binaries; /* null, or folders separated by colons in which to look for the job's programs */
+    const char *region;   /* null, or the named region to which the account and the estimates are narrowed */
     bool shows_runtime;   /* the C library's time is its own, and not its callers' */
     bool leaves_no_index; /* a command that is told where to write writes nowhere else */
 } jsi_scope;

@@ -260,6 +260,14 @@ static bool place_file_use(jsi_stream *stream, jsi_file_use *use) {
     return share > 0;
 }
 
+static bool place_region_use(jsi_stream *stream, jsi_region_use *use) {
+    double share = place_span(stream, JSI_RECORD_REGION_USE, &use->begin_ns, &use->end_ns);
+    scale(&use->count, share);
+    scale(&use->time_ns, share);
+    scale(&use->main_ns, share);
+    return share > 0;
+}
+
 static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
     event->launched_ns = job_time(stream->rank, event->launched_ns);
     return place_call(stream, &event->begin_ns, &event->end_ns);
@@ -277,6 +285,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_OMP_EVENTS: return place_omp_events(stream, &record->omp_events);
     case JSI_RECORD_TRAFFIC: return place_traffic(stream, &record->traffic);
     case JSI_RECORD_FILE_USE: return place_file_use(stream, &record->file_use);
+    case JSI_RECORD_REGION_USE: return place_region_use(stream, &record->region_use);
     case JSI_RECORD_MARK: return place_moment(stream, &record->mark.time_ns);
     case JSI_RECORD_COMPETITOR: return place_moment(stream, &record->competitor.time_ns);
     case JSI_RECORD_STATE: return place_moment(stream, &record->state.time_ns);
@@ -304,8 +313,8 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
         return chunk->kind == JSI_CHUNK_DETAIL && stream->wanted & DETAIL_TYPES && !(stream->passed & JSI_WANT(WINDOW));
     uint32_t passed = stream->passed | (stream->replays_epochs ? JSI_WANT(EPOCH) : 0);
     if (stream->passed & JSI_WANT(EPOCH) || (stream->replays_epochs && stream->next_chunk > stream->last_epoch_chunk))
-        passed |=
-            ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) | JSI_WANT(FILE_USE));
+        passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) |
+                    JSI_WANT(FILE_USE) | JSI_WANT(REGION_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

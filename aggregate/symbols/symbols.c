@@ -19,6 +19,7 @@ typedef struct {
 /* What is at one address. */
 typedef struct {
     size_t count;
+    bool is_script, is_in_package; /* one of Python's */
     jsi_frame frames[];
 } place;
 
@@ -144,6 +145,8 @@ static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
                                            .line = (int)JSI_MIN(path->offset, INT32_MAX)});
     if (!found.count) JSI_PUSH(found, (jsi_source_frame){0});
     place *result = jsi_allocate(1, sizeof *result + found.count * sizeof(jsi_frame));
+    result->is_script = home->script_function;
+    result->is_in_package = strstr(home->path, "/lib/python");
     JSI_EACH (source, found) {
         jsi_frame *frame = &result->frames[result->count++];
         *frame = (jsi_frame){.module = home->name, .offset = path->offset, .named = source->function};
@@ -199,12 +202,16 @@ size_t jsi_charged_frames(const jsi_job *job, const jsi_stack *stack) {
 
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key) {
     const jsi_known_path *path = jsi_catalog_path(job->catalog, path_key);
+    const jsi_frame *native = NULL;
     for (int depth = 0; path && depth < JSI_MAX_DEPTH; depth++, path = jsi_catalog_path(job->catalog, path->parent)) {
         const place *at = place_of(job->symbols, path);
-        for (size_t i = 0; i < at->count; i++)
-            if (at->frames[i].kind == JSI_CODE_PROGRAM) return &at->frames[i];
+        for (const jsi_frame *frame = at->frames; frame < at->frames + at->count; frame++) {
+            if (frame->kind != JSI_CODE_PROGRAM) continue;
+            if (at->is_script || (!native && frame->file && !at->is_in_package)) return frame;
+            if (!native) native = frame;
+        }
     }
-    return NULL;
+    return native;
 }
 
 static bool is_of_openmp(const jsi_frame *frame) {

@@ -40,7 +40,8 @@ const jsi_frame *jsi_innermost_frame(const jsi_job *job, uint64_t path_key);
 /* How many of the innermost frames have their time charged to the next. None with --runtime. */
 size_t jsi_charged_frames(const jsi_job *job, const jsi_stack *stack);
 
-/* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. */
+/* The innermost frame outside the C library, MPI, other runtimes and the tool, or null. Under a script, code of a
+ * package or without lines gives way to the script's frame that called it. */
 const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key);
 
 /* Whether the path leads through an OpenMP runtime, and whether it ends in a library's wait for other threads. */

@@ -1,6 +1,6 @@
 #include "aggregate/trace/coverage.h"
 
-#include "aggregate/account/totals.h"
+#include "aggregate/account/regions.h"
 
 /* Tracing stops a little before the last summary is closed. */
 static const double WHOLE_SHARE = 0.99;
@@ -26,6 +26,7 @@ static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context
         row.all_ns += window->events_end_ns - window->begin_ns;
         traced_until_ns = window->events_end_ns;
     }
+    jsi_narrow_to_region(stream, &totals);
     row.wall_ns = totals.rank.wall_ns;
     row.useful_ns = jsi_total_compute_ns(&totals.rank);
     jsi_settle_parts(&totals.rank.parts, totals.rank.observed, 0, NAN);

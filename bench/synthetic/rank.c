@@ -213,7 +213,7 @@ static void write_window(player *rank, jsi_window_record window, unsigned sides,
         if (found == PLACES) continue; /* waiting for the core */
         uint32_t flags = JSI_SAMPLE_MAIN | (found == IN_MPI ? JSI_SAMPLE_IN_MPI : 0) |
                          (found == STALLED_WRITE || found == PAUSE ? JSI_SAMPLE_BLOCKED : 0);
-        jsi_write_sample(&rank->out.detail, &(jsi_sample){now_ns, period_ns, 0, rank->paths[found], flags},
+        jsi_write_sample(&rank->out.detail, &(jsi_sample){now_ns, period_ns, 0, rank->paths[found], .flags = flags},
                          previous_ns);
         previous_ns = now_ns;
         epoch->metrics[JSI_SAMPLES]++;

@@ -4,7 +4,8 @@
  *   scan.c    notices an MPI as it is loaded, and has hooks.c put a stub in front of each of its functions
  *   route.c   decides, at a stub's first call, where it leads
  *   loader.c  opens JSI's other libraries
- *   process.c follows the life of the process */
+ *   process.c follows the life of the process
+ *   regions.c passes on the regions that the program names */
 #pragma once
 
 #include "sampler/recorder.h"

@@ -11,11 +11,13 @@ static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL
 
 static const char *const report_formats[] = {"text", "json", "csv", NULL};
 
-enum { FORMAT, LIST, RUNTIME, THREADS, MPI, COMMON_OPTIONS };
+enum { FORMAT, LIST, REGION, RUNTIME, THREADS, MPI, COMMON_OPTIONS };
 
 static const jsi_report_option common_options[COMMON_OPTIONS] = {
     [FORMAT] = {"--format", JSI_TAKES_TEXT, "FORMAT", "json", .help = "For a report: text, json or csv."},
     [LIST] = {"--list", JSI_TAKES_TEXT, "KEY", "calls", .help = "Which list of the JSON report to show as CSV."},
+    [REGION] = {"--region", JSI_TAKES_TEXT, "NAME", "solve",
+                .help = "Only the time in this named region, where the command can tell."},
     [RUNTIME] = {"--runtime", JSI_TAKES_NOTHING, .help = "Show the C library's functions, not only their callers."},
     [THREADS] = {"--threads", JSI_TAKES_WHOLE, "N", "4", .help = "By default one per CPU, or one with --mpi."},
     [MPI] = {"--mpi", JSI_TAKES_NOTHING, .help = "Under a launcher, share the work between its processes."},
@@ -66,11 +68,22 @@ static bool read_format(jsi_invocation *invocation, const char *given, jsi_error
     return jsi_refuse_value(&option, given, known, error);
 }
 
+static bool refuse_region(const jsi_command *given, jsi_error *error) {
+    char names[128] = "";
+    for (const jsi_command *const *command = commands; *command; command++)
+        if ((*command)->takes_region)
+            jsi_print(names + strlen(names), sizeof names - strlen(names), "%s%s", names[0] ? ", " : "",
+                      (*command)->name);
+    return jsi_fail(error, "%s cannot be narrowed to a region. These can: %s", given->name, names);
+}
+
 static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi_error *error) {
     const jsi_value *threads = &values[THREADS];
     if (threads->text && (threads->whole < 1 || threads->whole > MAX_THREADS))
         return jsi_refuse_value(&common_options[THREADS], threads->text, "it must be from 1 to 1024", error);
     invocation->threads = (unsigned)threads->whole;
+    invocation->scope.region = values[REGION].text;
+    if (values[REGION].text && !invocation->command->takes_region) return refuse_region(invocation->command, error);
     invocation->scope.shows_runtime = values[RUNTIME].on;
     invocation->mpi = values[MPI].on;
     invocation->csv_list = values[LIST].text ? values[LIST].text : invocation->command->csv_list;

@@ -140,6 +140,7 @@ const jsi_command jsi_calltree_command = {
     print_lead,
     print_details,
     .csv_list = "nodes",
+    .takes_region = true,
     .options = {
         [BOTTOM_UP] = {"--bottom-up", JSI_TAKES_NOTHING,
                        .help = "Begin with the functions, and put their callers under them."},

@@ -173,4 +173,5 @@ const jsi_command jsi_comm_command = {
     describe,
     print_lead,
     print_details,
-    .csv_list = "pairs"};
+    .csv_list = "pairs",
+    .takes_region = true};

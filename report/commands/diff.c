@@ -83,6 +83,7 @@ const jsi_command jsi_diff_command = {"diff",
                                       print_lead,
                                       print_details,
                                       .csv_list = "changes",
+                                      .takes_region = true,
                                       .operands = "BEFORE AFTER",
                                       .min_runs = 2,
                                       .max_runs = 2};

@@ -99,7 +99,7 @@ static jsi_lines advice_of(const jsi_efficiency *found) {
         JSI_ADD_LINE(job, lines, "`jsireport waits` shows who waits for whom, and the critical path");
     if (!found->threads && mpi->transfer < GOOD_FACTOR)
         JSI_ADD_LINE(job, lines, "`jsireport comm` shows which calls take the time, and what they move");
-    if (!isnan(found->all.serialisation) || isnan(found->all.parallel)) return lines;
+    if (!isnan(found->all.serialisation) || isnan(found->all.parallel) || job->scope->region) return lines;
     bool has_path = jsi_job_ran_with(job, "--critical-path"),
          is_full = !found->threads && jsi_job_ran_with(job, "--full");
     if (job->scope->ranks.count)
@@ -184,4 +184,5 @@ const jsi_command jsi_efficiency_command = {"efficiency",
                                             describe,
                                             print_lead,
                                             print_details,
-                                            .csv_list = "factors"};
+                                            .csv_list = "factors",
+                                            .takes_region = true};

@@ -99,4 +99,5 @@ const jsi_command jsi_hotspots_command = {"hotspots",
                                           describe,
                                           print_lead,
                                           print_details,
-                                          .csv_list = "functions"};
+                                          .csv_list = "functions",
+                                          .takes_region = true};

@@ -1,8 +1,14 @@
 #include "aggregate/openmp/regions.h"
 
+#include "aggregate/profile/named.h"
 #include "report/command.h"
 
 enum { SHOWN_REGIONS = 15 };
+
+typedef struct {
+    const jsi_regions *openmp;
+    jsi_named_rows named;
+} both_kinds;
 
 static const char *const advice_words[] = {
     [JSI_OMP_CONTENDED] = "threads queue here; hold it for less, or use a reduction or a copy for each thread",
@@ -40,10 +46,31 @@ static json_t *advice_fields(const jsi_omp_advice *advice) {
     return out;
 }
 
+static json_t *named_fields(const jsi_named_row *row) {
+    json_t *out = json_pack("{s:s, s:n}", "kind", "named", "location");
+    JSI_FIELDS(out, row, name);
+    JSI_PUT(out, "count", jsi_whole(row->count));
+    JSI_FIELDS(out, row, time_ns, mpi_ns, ranks, imbalance_ns, slowest_rank);
+    return out;
+}
+
+static json_t *rows_of_both(const jsi_regions *all, const jsi_named_rows *named) {
+    json_t *rows = json_array();
+    size_t next = 0;
+    JSI_EACH (row, all->regions) {
+        while (next < named->count && named->items[next].time_ns >= row->time_ns)
+            jsi_append(rows, named_fields(&named->items[next++]));
+        jsi_append(rows, region_fields(row));
+    }
+    while (next < named->count) jsi_append(rows, named_fields(&named->items[next++]));
+    return rows;
+}
+
 static void describe(json_t *out, const void *result) {
-    const jsi_regions *all = result;
+    const jsi_regions *all = ((const both_kinds *)result)->openmp;
+    const jsi_named_rows *named = &((const both_kinds *)result)->named;
     JSI_FIELDS(out, all, threads, region_share, wait_share);
-    JSI_PUT(out, "regions", JSI_ROWS(row, all->regions, region_fields(row)));
+    JSI_PUT(out, "regions", rows_of_both(all, named));
     JSI_PUT(out, "per_thread", JSI_ROWS(row, all->per_thread, thread_fields(row)));
     JSI_PUT(out, "per_rank",
             JSI_ROWS(team, all->per_rank,
@@ -60,11 +87,15 @@ static jsi_cell phrase_of(const jsi_construct_name *name) {
 }
 
 static void print_lead(FILE *out, const void *result) {
-    const jsi_regions *all = result;
-    if (!all->regions.count) {
-        fputs("No OpenMP construct was recorded for these ranks at these times.\n", out);
-        return;
-    }
+    const jsi_regions *all = ((const both_kinds *)result)->openmp;
+    const jsi_named_rows *named = &((const both_kinds *)result)->named;
+    const jsi_named_row *top = named->items;
+    if (top)
+        fprintf(out, "The longest named region is '%s', with %s summed over ranks, of which %s is in MPI.\n", top->name,
+                TIME(top->time_ns), TIME(top->mpi_ns));
+    else if (!all->regions.count)
+        fputs("No named region and no OpenMP construct was recorded for these ranks at these times.\n", out);
+    if (!all->regions.count) return;
     if (isfinite(all->wait_share))
         fprintf(out, "Parallel regions take %s of the time, on up to %s, which wait for %s of it. ",
                 SHARE(all->region_share), COUNTED(all->threads, "thread"), SHARE(all->wait_share));
@@ -72,7 +103,16 @@ static void print_lead(FILE *out, const void *result) {
 }
 
 static void print_details(FILE *out, const void *result) {
-    const jsi_regions *all = result;
+    const jsi_regions *all = ((const both_kinds *)result)->openmp;
+    const jsi_named_rows *named = &((const both_kinds *)result)->named;
+    jsi_text_table names = {
+        "Named regions, summed over ranks; imbalance is the slowest rank's time outside MPI less the mean",
+        .max_rows = SHOWN_REGIONS};
+    JSI_EACH (row, *named)
+        JSI_ROW(names, {"time", jsi_as_time(row->time_ns)}, {"in MPI", jsi_as_time(row->mpi_ns)},
+                {"count", jsi_as_count(row->count)}, {"imbalance", jsi_as_time(row->imbalance_ns)},
+                {"slowest rank", jsi_as_number((double)row->slowest_rank)}, {"region", jsi_as_text(row->name)});
+    jsi_print_table(out, &names);
     jsi_text_table table = {"Constructs, summed over ranks; work and waiting also over threads",
                             .max_rows = SHOWN_REGIONS};
     JSI_EACH (row, all->regions) {
@@ -92,14 +132,18 @@ static void print_details(FILE *out, const void *result) {
 }
 
 static const void *run(jsi_query *query, jsi_error *error) {
-    return (void)error, jsi_find_regions(query->jobs[0], query->extent);
+    const jsi_job *job = query->jobs[0];
+    both_kinds *both = JSI_RESULT(job, both_kinds);
+    both->openmp = jsi_find_regions(job, query->extent);
+    both->named = jsi_find_named_regions(job);
+    if (!both->named.count && !jsi_has_openmp(job)) JSI_WARN(job, OPENMP_OFF);
+    return (void)error, both;
 }
 
-const jsi_command jsi_regions_command = {
-    "regions",
-    "OpenMP constructs by source line: their time, and each thread's work and waiting.",
-    run,
-    describe,
-    print_lead,
-    print_details,
-    .csv_list = "regions"};
+const jsi_command jsi_regions_command = {"regions",
+                                         "The regions that the program names, and its OpenMP constructs.",
+                                         run,
+                                         describe,
+                                         print_lead,
+                                         print_details,
+                                         .csv_list = "regions"};

@@ -95,6 +95,7 @@ const jsi_command jsi_scaling_command = {
     print_lead,
     print_details,
     .csv_list = "losses",
+    .takes_region = true,
     .options = {[STRONG] = {"--strong", JSI_TAKES_NOTHING, .help = "The runs solve the same problem."},
                 [WEAK] = {"--weak", JSI_TAKES_NOTHING, .help = "The problem grows with the ranks."}},
     .operands = "MEASUREMENT MEASUREMENT...",

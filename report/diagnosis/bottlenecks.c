@@ -144,9 +144,10 @@ static const struct {
 jsi_statement jsi_word_bottleneck(const jsi_job *job, const jsi_bottleneck *found) {
     jsi_statement made = jsi_begin_statement(job, kinds[found->kind].name, found->ranks, found->lost_ns);
     jsi_cell reason = kinds[found->kind].word(job, found, &made);
-    made.headline = jsi_sentence(job, "%s cost the job %s%s throughout: %s%s%s", jsi_who(job, &made),
-                                 kinds[found->kind].is_bound ? "up to " : "", jsi_as_loss(job, found->lost_ns).text,
-                                 reason.text, found->code.frame ? "," : "", PLACE(found->code.frame));
+    made.headline =
+        jsi_sentence(job, "%s cost the job %s%s throughout: %s%s%s%s", jsi_who(job, &made),
+                     kinds[found->kind].is_bound ? "up to " : "", jsi_as_loss(job, found->lost_ns).text, reason.text,
+                     found->code.frame ? "," : "", PLACE(found->code.frame), jsi_in_region(&found->code).text);
     if (kinds[found->kind].has_samples) jsi_add_code_words(job, &found->code, found->worst->rank, &made);
     return made;
 }
@@ -158,5 +159,6 @@ json_t *jsi_bottleneck_fields(const jsi_job *job, const jsi_bottleneck *found) {
     JSI_FIELDS(out, &words, headline, evidence, advice);
     JSI_PUT(out, "file", found->file.path);
     JSI_FIELDS(out, found, file.mount);
+    JSI_PUT(out, "named_region", found->code.region);
     return out;
 }

@@ -102,9 +102,9 @@ static const char *headline_of(const jsi_job *job, const jsi_finding *finding, c
         return jsi_sentence(job, "the job has hung since %s, and no rank stands out", MOMENT(lead->begin_ns));
     bool in_bursts = lead->bursts > 1 && lead->active_ns < JSI_COINCIDING_SHARE * jsi_episode_ns(lead);
     return jsi_sentence(
-        job, "%s%s cost the job %s%s from %s to %s: %s%s", thread_of(lead).text, jsi_who(job, statement),
+        job, "%s%s cost the job %s%s from %s to %s: %s%s%s", thread_of(lead).text, jsi_who(job, statement),
         jsi_as_loss(job, finding->lost_ns).text, in_bursts ? jsi_phrase(" in %u bursts", lead->bursts).text : "",
-        MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_of(job, finding).text,
+        MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_of(job, finding).text, jsi_in_region(&finding->code).text,
         jsi_shows(lead, JSI_LIKE_A_ROUTINE) && !finding->code.is_new ? "; this may be a new phase of the program" : "");
 }
 
@@ -305,5 +305,6 @@ json_t *jsi_anomaly_fields(const jsi_job *job, const jsi_finding *finding) {
     JSI_PUT(out, "delayed_ranks", finding->delayed);
     JSI_FIELDS(out, &words, headline, evidence, advice);
     JSI_FIELDS(out, finding, file, mount);
+    JSI_PUT(out, "named_region", finding->code.region);
     return out;
 }

@@ -25,5 +25,9 @@ jsi_statement jsi_begin_statement(const jsi_job *job, const char *kind, jsi_rank
 const char *jsi_who(const jsi_job *job, const jsi_statement *statement);
 /* `1.2 s (20%)` */
 jsi_cell jsi_as_loss(const jsi_job *job, double lost_ns);
+/* The end of a headline, or nothing. */
+static inline jsi_cell jsi_in_region(const jsi_blamed_code *code) {
+    return code->region ? jsi_phrase(", in the region '%s'", code->region) : jsi_as_text("");
+}
 /* A line on the samples, and where there are none, how to get them. */
 void jsi_add_code_words(const jsi_job *job, const jsi_blamed_code *code, uint32_t rank, jsi_statement *statement);

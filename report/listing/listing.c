@@ -122,6 +122,7 @@ static void list_window(const listing *to, const jsi_window_record *window) {
 static void list_sample(const listing *to, const jsi_sample *sample) {
     fprintf(to->out, "  sample %.6f thread=%u weight_ns=%" PRIu64, seconds(sample->time_ns), sample->thread,
             sample->weight_ns);
+    if (sample->region) fprintf(to->out, " region=%u", sample->region);
     end_with_flags(to, sample->flags, (const char *const[]){"main", "in_mpi", "blocked", "kernel", "idle", NULL});
     list_stack(to, sample->path, to->backtrace ? SIZE_MAX : 1);
 }
@@ -183,6 +184,13 @@ static void list_file_use(const listing *to, const jsi_file_use *use) {
             use->sums.bytes[JSI_FILE_WRITE], printable(to, use->path));
 }
 
+static void list_region_use(const listing *to, const jsi_region_use *use) {
+    fprintf(to->out, "region %.6f %.6f path=%u site=%u count=%" PRIu64 " time_ns=%" PRIu64 " main_ns=%" PRIu64 "%s\n",
+            seconds(use->begin_ns), seconds(use->end_ns), use->region, use->site, use->count, use->time_ns,
+            use->main_ns, use->is_open ? " open" : "");
+    if (use->region) list_stack(to, use->region, to->backtrace ? SIZE_MAX : 1);
+}
+
 static void list_record(const listing *to, const jsi_record *record) {
     switch (record->type) {
     case JSI_RECORD_EPOCH: list_epoch(to, &record->epoch); break;
@@ -193,6 +201,7 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_EVENTS: list_events(to, &record->events); break;
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
     case JSI_RECORD_FILE_USE: list_file_use(to, &record->file_use); break;
+    case JSI_RECORD_REGION_USE: list_region_use(to, &record->region_use); break;
     case JSI_RECORD_HEAP: list_heap(to, &record->heap); break;
     case JSI_RECORD_PATH_CLOCK: list_path_clock(to, &record->path_clock); break;
     case JSI_RECORD_OMP_COUNTERS: jsi_list_omp_counters(to->out, &record->omp_counters); break;

@@ -1,5 +1,6 @@
 #include "report/page/contents.h"
 
+#include "aggregate/profile/named.h"
 #include "base/text.h"
 #include "report/page/map_fields.h"
 #include "report/view/warnings.h"
@@ -7,13 +8,17 @@
 /* Lists come with the worst first, and nobody reads further than this in a page. Numbers are series to be drawn. */
 enum { MAX_ROWS = 40, MAX_NUMBERS = 256 };
 
+static bool has_regions(const jsi_job *job) { return jsi_has_openmp(job) || jsi_find_named_regions(job).count; }
+
 static const struct {
     const jsi_command *command;
-    const char *flag; /* without which a run has nothing for the command, or null */
+    bool (*applies)(const jsi_job *job); /* null for always */
 } sections[] = {
-    {&jsi_summary_command, NULL},       {&jsi_anomalies_command, NULL}, {&jsi_hotspots_command, NULL},
-    {&jsi_comm_command, NULL},          {&jsi_waits_command, NULL},     {&jsi_efficiency_command, NULL},
-    {&jsi_regions_command, "--openmp"}, {&jsi_memory_command, NULL},    {&jsi_kernels_command, "--gpu"},
+    {&jsi_summary_command, NULL},    {&jsi_anomalies_command, NULL},
+    {&jsi_hotspots_command, NULL},   {&jsi_io_command, NULL},
+    {&jsi_comm_command, NULL},       {&jsi_waits_command, NULL},
+    {&jsi_efficiency_command, NULL}, {&jsi_regions_command, has_regions},
+    {&jsi_memory_command, NULL},     {&jsi_kernels_command, jsi_has_devices},
 };
 
 static json_t *lead_of(const jsi_command *command, const void *result) {
@@ -68,7 +73,7 @@ json_t *jsi_page_contents(jsi_job *job) {
     json_t *contents = json_object();
     for (size_t i = 0; i < JSI_COUNT(sections); i++) {
         const jsi_command *command = sections[i].command;
-        if (sections[i].flag && !jsi_job_ran_with(job, sections[i].flag)) continue;
+        if (sections[i].applies && !sections[i].applies(job)) continue;
         jsi_error error;
         const void *result = command->run(&(jsi_query){&job, 1, "text", .extent = JSI_BRIEF}, &error);
         if (!result) {

@@ -61,6 +61,16 @@ function addHotspots(hotspots, contents) {
     ]);
 }
 
+/** @param {Row} io */
+function addFiles(io) {
+    if (!io.files.length) return;
+    addTable(addSection("io", "Files", io.lead), "Summed over ranks", io, "files", [
+        nameColumn("file", (row) => row.path), ...timeColumns(io.files),
+        numberColumn("reads", "reads"), numberColumn("read", "bytes_read", asSize),
+        numberColumn("writes", "writes"), numberColumn("written", "bytes_written", asSize),
+    ]);
+}
+
 /** @param {Row} comm */
 function addCommunication(comm) {
     if (!comm.sites.length) return;
@@ -75,7 +85,8 @@ function addCommunication(comm) {
         barColumn(comm.sizes, "share", d3.format(".0%")),
     ]);
     addTable(section, "Call sites, summed over ranks", comm, "sites", [
-        nameColumn("site", siteOf), ...timeColumns(comm.sites), numberColumn("above quickest", "wait_s", asTime),
+        nameColumn("site", (row) => row.label), ...timeColumns(comm.sites),
+        numberColumn("above quickest", "wait_s", asTime),
         numberColumn("calls", "count"), numberColumn("bytes", "bytes", asSize),
     ]);
     addNote(section, "Time above the quickest call is a rough measure of waiting; Waits has the better one. "
@@ -125,9 +136,17 @@ function addEfficiency(efficiency) {
 
 /** @param {Row} regions */
 function addRegions(regions) {
-    const section = addSection("regions", "OpenMP", regions.lead);
-    addTable(section, "Constructs, summed over ranks; work and waiting also over threads", regions, "regions", [
-        nameColumn("construct", siteOf), ...timeColumns(regions.regions),
+    const /** @type {Row[]} */ all = regions.regions;
+    const [named, constructs] = [true, false].map((wanted) => all.filter((row) => (row.kind === "named") === wanted));
+    const section = addSection("regions", named.length ? "Regions" : "OpenMP", regions.lead);
+    addTable(section, "Named regions, summed over ranks", { regions: named }, "regions", [
+        nameColumn("region", (row) => row.name), ...timeColumns(named), numberColumn("in MPI", "mpi_s", asTime),
+        numberColumn("count", "count"), numberColumn("imbalance", "imbalance_s", asTime),
+        numberColumn("slowest rank", "slowest_rank", asText),
+    ]);
+    const rest = { ...regions, regions: constructs };
+    addTable(section, "Constructs, summed over ranks; work and waiting also over threads", rest, "regions", [
+        nameColumn("construct", siteOf), ...timeColumns(constructs),
         numberColumn("count", "count"), numberColumn("work", "work_s", asTime),
         numberColumn("waiting", "wait_s", asTime), numberColumn("imbalance", "imbalance_s", asTime),
     ]);
@@ -208,6 +227,7 @@ function addRun({ summary, anomalies, map }) {
 /** @param {Contents} contents */
 export function addReports(contents) {
     if (contents.hotspots) addHotspots(contents.hotspots, contents);
+    if (contents.io) addFiles(contents.io);
     if (contents.comm) addCommunication(contents.comm);
     if (contents.waits && contents.summary.rank_count > 1) addWaits(contents.waits);
     if (contents.efficiency) addEfficiency(contents.efficiency);

@@ -64,6 +64,7 @@ interface Contents {
     comm?: Row;
     waits?: Row;
     efficiency?: Row;
+    io?: Row;
     regions?: Row;
     memory?: Row;
     kernels?: Row;

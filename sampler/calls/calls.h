@@ -58,7 +58,7 @@ struct jsi_thread {
     uint64_t tracing;       /* a jsi_tracing, as wide as the two above, with which it is tested */
     uint64_t compute_ticks; /* before the call in progress, or JSI_NOT_TIMED */
     uint64_t long_ticks;    /* an interval above this is long */
-    uint64_t short_cycles;  /* the same, or 0 where ticks are not cycles */
+    uint64_t short_cycles;  /* the same, or 0 where ticks are not cycles or calls are added to regions */
 
     jsi_ring ring;
 
@@ -77,8 +77,9 @@ struct jsi_thread {
 
 typedef struct {
     jsi_thread *thread;
-    uintptr_t hidden_caller;         /* the program's return address, behind a Fortran binding or another tool */
-    uintptr_t return_address, frame; /* of a call that a wrapper passes on to its general form */
+    uintptr_t hidden_caller;               /* the program's return address, behind a Fortran binding or another tool */
+    uintptr_t return_address, frame;       /* of a call that a wrapper passes on to its general form */
+    struct jsi_region_calls *region_calls; /* null until the thread enters a named region */
 } jsi_thread_locals;
 
 extern JSI_EXPORT __thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec")));

@@ -133,6 +133,7 @@ static jsi_thread *adopt_thread(void) {
     if (!thread) start_overflow();
     jsi_names_unlock();
     if (!thread) return NULL;
+    if (jsi_locals.region_calls) thread->short_cycles = 0;
     jsi_find_stack(&thread->stack_low, &thread->stack_high);
     pthread_setspecific(thread_end, thread);
     JSI_STORE(thread->stamp, jsi_ticks());

@@ -15,6 +15,7 @@ JSI_EXPORT uint64_t jsi_measured_ns(void);
 
 /* Turns a reading of the ticks, taken since measuring last started or stopped, into one of a clock of the same kind. */
 extern JSI_EXPORT int64_t jsi_ticks_offset;
+static inline bool jsi_ticks_are_measured(void) { return JSI_LOAD(jsi_ticks_offset) >= 0; }
 static inline uint64_t jsi_measured_ticks(uint64_t ticks) {
     int64_t offset = JSI_LOAD(jsi_ticks_offset);
     return offset < 0 ? (uint64_t)~offset : ticks - (uint64_t)offset;

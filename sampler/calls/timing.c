@@ -1,5 +1,6 @@
 /* The slow halves of entering and leaving a call: changes between timed and untimed intervals, and chores. */
 #include "sampler/calls/edges.h"
+#include "sampler/calls/region_calls.h"
 #include "sampler/calls/trace.h"
 #include "sampler/core/process.h"
 #include "sampler/system/probe.h"
@@ -29,8 +30,13 @@ static void add_computing(const jsi_thread *thread, jsi_edge *edge, uint64_t tic
     __atomic_store(&edge->long_squares, &squares, __ATOMIC_RELAXED);
 }
 
+static void add_call(const jsi_thread *thread, jsi_edge *edge, uint64_t ticks) {
+    jsi_add_region_call(jsi_locals.region_calls, edge->places[JSI_IN_CALL].site,
+                        add_timing(&edge->call, ticks, thread->long_ticks));
+}
+
 static void end_timed_call(jsi_thread *thread, jsi_edge *edge, uint64_t now) {
-    add_timing(&edge->call, now - thread->stamp, thread->long_ticks);
+    add_call(thread, edge, now - thread->stamp);
     if (thread->compute_ticks != JSI_NOT_TIMED) add_computing(thread, edge, thread->compute_ticks);
     JSI_STORE(thread->stamp, now);
 }
@@ -151,7 +157,7 @@ void jsi_leave_slowly(jsi_thread *thread, jsi_edge *edge, uint64_t bytes, jsi_tr
     } else {
         uint64_t length = end_untimed_run(thread, &edge->call, now);
         began = length == JSI_NOT_TIMED ? now : now - length;
-        if (length != JSI_NOT_TIMED) add_timing(&edge->call, length, thread->long_ticks);
+        if (length != JSI_NOT_TIMED) add_call(thread, edge, length);
         JSI_STORE(thread->stamp, now);
     }
     if (edge == &thread->spill) pass_on_spill(edge, bytes);

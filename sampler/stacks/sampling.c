@@ -220,7 +220,7 @@ static void add_sample(const jsi_raw_sample *raw, void *context) {
     jsi_sampling *sampling = context;
     sampling->taken += !(raw->flags & JSI_SAMPLE_BLOCKED);
     if (!jsi_was_measured(raw->time_ns)) return;
-    jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), 0, raw->flags};
+    jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), .flags = raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
     sample.path = name_stack(raw, raw->thread, &sample);
     if (raw->thread == jsi_self.main_thread)

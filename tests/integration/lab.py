@@ -51,6 +51,15 @@ def by(key, rows):
     return {row[key]: row for row in rows}
 
 
+def paths_in(tree, above=()):
+    """The nodes of a call tree, each by the names that lead to it."""
+    found = {}
+    for node in tree:
+        path = (*above, node["name"])
+        found |= {path: node, **paths_in(node["children"], path)}
+    return found
+
+
 def counted(summary):
     """The count and the bytes sent of each MPI function."""
     return {call["name"]: (call["count"], call["bytes_sent"]) for call in summary["calls"]}

@@ -21,7 +21,8 @@ static void write_samples(jsi_hand_rank *rank, window traced) {
     jsi_write_window(&rank->detail, &(jsi_window_record){begin_ns, end_ns, begin_ns, traced.begin, traced.reason,
                                                          JSI_SOURCE_PERF_USER, .chance = traced.chance});
     for (uint64_t i = 0, previous_ns = 0; begin_ns + i * JSI_MS < end_ns; i++) {
-        jsi_sample sample = {begin_ns + i * JSI_MS, JSI_MS, 0, i % 4 < traced.extra ? extra : usual, JSI_SAMPLE_MAIN};
+        jsi_sample sample = {begin_ns + i * JSI_MS, JSI_MS, 0, i % 4 < traced.extra ? extra : usual,
+                             .flags = JSI_SAMPLE_MAIN};
         jsi_write_sample(&rank->detail, &sample, previous_ns);
         previous_ns = sample.time_ns;
     }

@@ -31,9 +31,10 @@ static void add_window(player *rank, uint64_t second, jsi_window_reason reason, 
     jsi_write_window(&rank->out.detail, &(jsi_window_record){begin_ns, begin_ns + length_ns, begin_ns, second, reason,
                                                              JSI_SOURCE_PERF, .chance = chance});
     for (unsigned i = 0; i < 100; i++)
-        jsi_write_sample(&rank->out.detail,
-                         &(jsi_sample){begin_ns, length_ns / 100, 0, i < in_first ? rank->first : rank->second, flags},
-                         i ? begin_ns : 0);
+        jsi_write_sample(
+            &rank->out.detail,
+            &(jsi_sample){begin_ns, length_ns / 100, 0, i < in_first ? rank->first : rank->second, .flags = flags},
+            i ? begin_ns : 0);
 }
 
 static void end(player *rank, uint64_t seconds) {
