@@ -65,7 +65,7 @@ static inline void add_samples(jsi_hand_rank *rank, const jsi_epoch *epoch, hand
                                                          .chance = 1});
     for (uint64_t i = 0, previous_ns = 0; i < pass.samples; i++) {
         jsi_sample sample = {epoch->begin_ns + i * JSI_MS, JSI_MS, 0, i < pass.rare_samples ? rare : baseline,
-                             JSI_SAMPLE_MAIN};
+                             .flags = JSI_SAMPLE_MAIN};
         jsi_write_sample(&rank->detail, &sample, previous_ns);
         previous_ns = sample.time_ns;
     }
