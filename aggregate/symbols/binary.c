@@ -39,7 +39,7 @@ struct jsi_binary {
     Dwarf *dwarf;
     address_ranges functions, units;
     address_ranges unwound; /* the functions that the unwind tables know, which is all that a stripped file tells */
-    jsi_map described;      /* the address_ranges of each unit's functions, once it has been asked about */
+    jsi_map described;      /* the address_ranges of the functions in each unit or function that was asked about */
 };
 
 /* ---- Finding the files ---- */
@@ -154,7 +154,8 @@ static void list_functions(jsi_binary *binary, Elf *elf) {
     }
 }
 
-/* .eh_frame_hdr has a header, and then two offsets for each function, of which the first is that of its code. */
+/* .eh_frame_hdr has a header, and then two offsets for each function, that of its code, and that of its entry in
+ * .eh_frame, which follows in the file. */
 static void list_unwound(jsi_binary *binary, Elf *elf) {
     enum { HEADER_WORDS = 3, TABLE_ENCODING_AT = 3, RELATIVE_TO_TABLE = 0x3b };
     GElf_Phdr segment;
@@ -163,9 +164,10 @@ static void list_unwound(jsi_binary *binary, Elf *elf) {
         Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)segment.p_offset, segment.p_filesz, ELF_T_SWORD);
         size_t count = data ? data->d_size / sizeof(int32_t) : 0;
         if (count < HEADER_WORDS || ((const uint8_t *)data->d_buf)[TABLE_ENCODING_AT] != RELATIVE_TO_TABLE) return;
-        for (size_t at = HEADER_WORDS; at < count; at += 2)
-            JSI_PUSH(binary->unwound, (address_range){segment.p_vaddr + (uint64_t)((const int32_t *)data->d_buf)[at],
-                                                      UINT64_MAX, NULL, 0});
+        for (size_t at = HEADER_WORDS; at + 1 < count; at += 2)
+            JSI_PUSH(binary->unwound,
+                     (address_range){segment.p_vaddr + (uint64_t)((const int32_t *)data->d_buf)[at], UINT64_MAX, NULL,
+                                     segment.p_offset + (uint64_t)((const int32_t *)data->d_buf)[at + 1]});
     }
 }
 
@@ -176,25 +178,28 @@ static void add_ranges(address_ranges *ranges, Dwarf_Die *entry) {
         if (begin && end > begin) JSI_PUSH(*ranges, (address_range){begin, end, NULL, dwarf_dieoffset(entry)});
 }
 
-/* A function may be described inside a namespace, a module, or another function. */
-static void list_described(address_ranges *functions, Dwarf_Die *parent, size_t depth) {
+/* A function may be described inside a namespace, a module or another function, and an inlined one inside a block. */
+static void list_described(address_ranges *functions, Dwarf_Die *parent, int wanted_tag, size_t depth) {
     Dwarf_Die entry;
     if (depth == MAX_NESTING || dwarf_child(parent, &entry) != 0) return;
     do {
         int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_subprogram) add_ranges(functions, &entry);
-        if (tag == DW_TAG_subprogram || tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_lexical_block)
-            list_described(functions, &entry, depth + 1);
+        if (tag == wanted_tag) add_ranges(functions, &entry);
+        if (tag == DW_TAG_lexical_block ||
+            (wanted_tag == DW_TAG_subprogram && (tag == wanted_tag || tag == DW_TAG_namespace || tag == DW_TAG_module)))
+            list_described(functions, &entry, wanted_tag, depth + 1);
     } while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
-static const address_ranges *described_in(jsi_binary *binary, Dwarf_Die *unit) {
-    address_ranges *functions = jsi_map_find(&binary->described, dwarf_dieoffset(unit));
-    if (functions) return functions;
-    jsi_map_keep(&binary->described, dwarf_dieoffset(unit), functions = JSI_NEW(address_ranges, 1));
-    list_described(functions, unit, 0);
-    JSI_SORT(*functions, by_address);
-    return functions;
+static bool find_described(jsi_binary *binary, Dwarf_Die *parent, int tag, uint64_t address, Dwarf_Die *found) {
+    address_ranges *functions = jsi_map_find(&binary->described, dwarf_dieoffset(parent));
+    if (!functions) {
+        jsi_map_keep(&binary->described, dwarf_dieoffset(parent), functions = JSI_NEW(address_ranges, 1));
+        list_described(functions, parent, tag, 0);
+        JSI_SORT(*functions, by_address);
+    }
+    const address_range *range = range_at(functions, address);
+    return range && dwarf_offdie(binary->dwarf, range->entry, found);
 }
 
 static void free_ranges(void *ranges) {
@@ -239,7 +244,7 @@ jsi_binary *jsi_binary_open(const char *path, const char *build_id, const char *
     list_functions(binary, binary->debug.elf);
     JSI_SORT(binary->functions, by_address);
     if (with_lines) list_units(binary);
-    if (with_lines) list_unwound(binary, binary->code.elf);
+    if (with_lines && !binary->code.image) list_unwound(binary, binary->code.elf);
     return binary;
 }
 
@@ -279,21 +284,6 @@ typedef struct {
     size_t count;
 } nest;
 
-static bool find_inlined(Dwarf_Die *parent, uint64_t address, size_t depth, nest *found) {
-    Dwarf_Die entry;
-    if (depth == MAX_NESTING || dwarf_child(parent, &entry) != 0) return false;
-    do {
-        int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&entry, address) == 1) {
-            found->functions[found->count++] = entry;
-            find_inlined(&entry, address, depth + 1, found);
-            return true;
-        }
-        if (tag == DW_TAG_lexical_block && find_inlined(&entry, address, depth + 1, found)) return true;
-    } while (dwarf_siblingof(&entry, &entry) == 0);
-    return false;
-}
-
 static jsi_source_frame place_of_call(Dwarf_Die *unit, Dwarf_Die *inlined) {
     Dwarf_Attribute attribute;
     Dwarf_Word file = 0, line = 0;
@@ -314,9 +304,11 @@ void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames 
     if (code && dwarf_offdie(binary->dwarf, code->entry, &unit)) {
         Dwarf_Line *line = dwarf_getsrc_die(&unit, address);
         if (line && dwarf_lineno(line, &frame.line) == 0) frame.file = dwarf_linesrc(line, NULL, NULL);
-        const address_range *outermost = range_at(described_in(binary, &unit), address);
-        if (outermost && dwarf_offdie(binary->dwarf, outermost->entry, found.functions))
-            found.count = 1, find_inlined(found.functions, address, 1, &found);
+        while (found.count < MAX_NESTING &&
+               find_described(binary, found.count ? &found.functions[found.count - 1] : &unit,
+                              found.count ? DW_TAG_inlined_subroutine : DW_TAG_subprogram, address,
+                              &found.functions[found.count]))
+            found.count++;
     }
     for (; found.count > 1; found.count--) {
         frame.function = jsi_readable_name(name_of_entry(&found.functions[found.count - 1]));
@@ -332,5 +324,8 @@ void jsi_binary_look_up(jsi_binary *binary, uint64_t address, jsi_source_frames 
 
 uint64_t jsi_binary_function_start(const jsi_binary *binary, uint64_t address) {
     const address_range *function = range_at(&binary->unwound, address);
-    return function ? function->begin : 0;
+    /* The entry has its length, that of its common part, the code's place, and the code's size. */
+    uint32_t entry[4];
+    if (!function || pread(binary->code.file, entry, sizeof entry, (off_t)function->entry) != sizeof entry) return 0;
+    return address - function->begin < entry[3] ? function->begin : 0;
 }

@@ -33,3 +33,7 @@ if(CMAKE_CXX_COMPILER)
     target_compile_definitions(detours PRIVATE OMPI_SKIP_MPICXX)
     target_link_libraries(detours PRIVATE mpi::openmpi)
 endif()
+
+add_executable(extras extras.c)
+target_include_directories(extras PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(extras PRIVATE jsi_base m)

@@ -27,7 +27,8 @@ static void welcome_new_files(void) {
 static bool take_sums(file_seen *each, jsi_file_sums *since, bool consume) {
     bool any = false;
     for (size_t i = 0; i < JSI_FILE_SUM_WORDS; i++) {
-        uint64_t total = JSI_LOAD(jsi_file_words(&each->file->sums)[i]);
+        uint64_t total =
+            JSI_LOAD(jsi_file_words(&each->file->sums[0])[i]) + JSI_LOAD(jsi_file_words(&each->file->sums[1])[i]);
         any |= (jsi_file_words(since)[i] = total - jsi_file_words(&each->written)[i]) != 0;
         if (consume) jsi_file_words(&each->written)[i] = total;
     }
@@ -49,7 +50,9 @@ static void close_epoch(jsi_epoch *epoch) {
     epoch->metrics[JSI_IO_NS] = (uint64_t)(JSI_MIN((double)added_ticks, length_ticks) * jsi_ns_per_tick());
     reported_ticks = total_ticks;
     JSI_EACH (each, seen)
-        all += JSI_LOAD(each->file->sums.counts[JSI_FILE_READ]) + JSI_LOAD(each->file->sums.counts[JSI_FILE_WRITE]);
+        for (const jsi_file_sums *sums = each->file->sums; sums < each->file->sums + JSI_COUNT(each->file->sums);
+             sums++)
+            all += JSI_LOAD(sums->counts[JSI_FILE_READ]) + JSI_LOAD(sums->counts[JSI_FILE_WRITE]);
     were_used = all != transfers;
     transfers = all;
 }

@@ -11,7 +11,7 @@ typedef struct {
     uint64_t key; /* claims the entry */
     bool is_ready;
     uint64_t device;
-    jsi_file_sums sums; /* with ticks for nanoseconds */
+    jsi_file_sums sums[2]; /* of the other threads, and of the main one; with ticks for nanoseconds */
     char path[JSI_FILE_PATH_BYTES];
 } jsi_file;
 

@@ -54,6 +54,15 @@ typedef word real_function(WORDS);
 static __thread bool is_main __attribute__((tls_model("initial-exec")));
 static uint64_t main_ticks, main_since;
 
+/* The main thread has sums of its own, and so needs no locked instruction. */
+#define ADD(file, member, amount)                                                                                      \
+    ({                                                                                                                 \
+        if (is_main)                                                                                                   \
+            JSI_ADD((file)->sums[1].member, amount);                                                                   \
+        else                                                                                                           \
+            JSI_SHARED_ADD((file)->sums[0].member, amount);                                                            \
+    })
+
 typedef struct {
     uint64_t began;
     bool is_accounted;
@@ -78,15 +87,15 @@ JSI_INLINE void end(timing call, uint64_t ended, jsi_file *file, jsi_file_call k
     if (call.is_accounted) JSI_STORE(main_since, 0);
     if (!file) return;
     if (call.is_accounted) JSI_ADD(main_ticks, ticks);
-    JSI_SHARED_ADD(file->sums.counts[kind], count);
-    JSI_SHARED_ADD(file->sums.times_ns[kind], ticks);
+    ADD(file, counts[kind], count);
+    ADD(file, times_ns[kind], ticks);
 }
 
 JSI_INLINE void add_bytes(jsi_file *file, jsi_file_call kind, word bytes) {
     if (bytes < 0) return;
     unsigned size_class = (63 - (unsigned)__builtin_clzl((uint64_t)bytes | 1)) / 3;
-    JSI_SHARED_ADD(file->sums.bytes[kind], (uint64_t)bytes);
-    JSI_SHARED_ADD(file->sums.sizes[JSI_MIN(size_class, JSI_FILE_SIZE_CLASSES - 1U)], 1);
+    ADD(file, bytes[kind], (uint64_t)bytes);
+    ADD(file, sizes[JSI_MIN(size_class, JSI_FILE_SIZE_CLASSES - 1U)], 1);
 }
 
 JSI_INLINE word timed(real_function *real, int descriptor, jsi_file_call kind, WORDS) {
@@ -110,7 +119,7 @@ static word request(real_function *real, int kind, WORDS) {
     jsi_file *file = is_wanted() ? jsi_file_of(asked->aio_fildes) : NULL;
     word bytes = (word)asked->aio_nbytes, result = real(PASS);
     if (!file || (int)result != 0) return result;
-    JSI_SHARED_ADD(file->sums.counts[kind], 1);
+    ADD(file, counts[kind], 1);
     add_bytes(file, (jsi_file_call)kind, bytes);
     return result;
 }

@@ -27,14 +27,11 @@ static void read_build_id(int file, const Elf64_Shdr *section, jsi_symbol_parts 
 }
 
 static void list_parts(int file, const Elf64_Ehdr *header, bool with_debug, jsi_symbol_parts *found) {
-    Elf64_Phdr segment;
     Elf64_Shdr section;
     found->parts.count = found->kept_bytes = 0;
     add_part(found, 0, sizeof *header);
-    add_part(found, header->e_phoff, header->e_phnum * sizeof segment);
+    add_part(found, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
     add_part(found, header->e_shoff, header->e_shnum * sizeof section);
-    for (size_t i = 0; i < header->e_phnum && READ_AT(file, segment, header->e_phoff + i * sizeof segment); i++)
-        if (segment.p_type == PT_GNU_EH_FRAME) add_part(found, segment.p_offset, segment.p_filesz);
     for (size_t i = 0; i < header->e_shnum && READ_AT(file, section, header->e_shoff + i * sizeof section); i++) {
         uint32_t type = section.sh_type;
         if (type == SHT_NOTE) read_build_id(file, &section, found);

@@ -1,5 +1,4 @@
-/* Which parts of an ELF file name its code: the headers, symbols, debug sections and the index of the unwind tables,
- * and none of its code or data. */
+/* Which parts of an ELF file name its code: the headers, symbols and debug sections, and none of its code or data. */
 #pragma once
 
 #include "base/bytes.h"

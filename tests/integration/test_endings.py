@@ -115,7 +115,7 @@ def test_a_rebuilt_program_gets_a_warning_and_no_wrong_names(lab):
     program = lab.folder / "program"
     program.write_bytes(lab.build("steps.c").read_bytes())
     program.chmod(0o755)
-    lab.run(["jsirun", program, 50, 4])
+    lab.run(["jsirun", "--no-keep-symbols", program, 50, 4])
     assert "heavy" in by("name", lab.report("hotspots")["functions"])
     program.write_bytes(lab.build("endings.c").read_bytes())
     report = lab.report("hotspots")

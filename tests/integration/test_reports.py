@@ -37,7 +37,7 @@ def test_a_real_run_has_its_functions_messages_and_loop(lab):
 def test_diff_matches_functions_across_a_rebuild_and_needs_the_old_build(lab):
     program = lab.folder / "program"
     shutil.copy(lab.build("two_kernels.c"), program)
-    lab.profile(1, "--full -o before", program, STEPS)
+    lab.profile(1, "--full --no-keep-symbols -o before", program, STEPS)
     (lab.folder / "old").mkdir()
     shutil.move(program, lab.folder / "old/program")
     shutil.copy(lab.build("two_kernels.c", "-DEXTRA"), program)
