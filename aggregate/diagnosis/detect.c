@@ -178,7 +178,7 @@ static jsi_episode episode_of(const search *in, const burst *first, size_t count
 
 bool jsi_is_foreign_delay(const jsi_attributed *rank, const jsi_detection *how, const jsi_episode *episode) {
     const jsi_interval *sum = &episode->metrics;
-    bool lasts = episode->own_loss_ns >= JSI_MIN_UNNAMED_DELAY_NS;
+    bool lasts = fmin(episode->own_loss_ns, episode->excess.by_symptom[JSI_SYMPTOM_DELAY]) >= JSI_MIN_UNNAMED_DELAY_NS;
     if (sum->steal_ns + sum->throttled_ns > jsi_off_core_ns(sum) / 2) return lasts;
     jsi_sighting seen = jsi_main_competitor(&rank->history, episode->begin_ns, episode->end_ns);
     if (seen.pid) return !seen.in_job;

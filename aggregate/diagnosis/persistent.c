@@ -42,18 +42,24 @@ static jsi_symptom symptom_of(const jsi_profile *own, const jsi_profile *peers, 
     return slow_core ? JSI_SYMPTOM_SLOW_CORE : JSI_SYMPTOM_WORK;
 }
 
-/* Looks for the edges on which the other ranks have next to nothing to do. */
+/* Looks for the edges on which the other ranks have next to nothing to do. They must not have that work on edges of
+ * their own either, as ranks do whose messages go other ways. */
 static void find_serial_edges(const jsi_history *history, const jsi_peers *peers, jsi_episode *episode) {
-    double serial_ns = 0, most_ns = 0;
+    double serial_ns = 0, others_ns = 0, most_ns = 0;
     const jsi_history_edge *longest = NULL;
+    JSI_EACH_ROW (jsi_shared_edge, all, peers->edges) others_ns += all->compute_ns;
     JSI_EACH (edge, history->edges) {
         const jsi_shared_edge *all = jsi_table_find(&peers->edges, edge->key);
-        if (!all || (all->compute_ns - edge->compute_ns) / (peers->rank_count - 1) > JSI_MINOR_SHARE * edge->compute_ns)
-            continue;
-        serial_ns += edge->compute_ns;
-        if (edge->compute_ns > most_ns) most_ns = edge->compute_ns, longest = edge;
+        if (!all) continue;
+        bool is_serial =
+            (all->compute_ns - edge->compute_ns) / (peers->rank_count - 1) <= JSI_MINOR_SHARE * edge->compute_ns;
+        others_ns -= is_serial ? edge->compute_ns : all->compute_ns;
+        serial_ns += is_serial ? edge->compute_ns : 0;
+        if (is_serial && edge->compute_ns > most_ns) most_ns = edge->compute_ns, longest = edge;
     }
-    if (!longest || serial_ns < episode->excess_ns / 2) return;
+    if (!longest || serial_ns < episode->excess_ns / 2 ||
+        others_ns / (peers->rank_count - 1) > JSI_MINOR_SHARE * serial_ns)
+        return;
     episode->evidence |= JSI_SERIAL;
     episode->from_site = longest->from_site;
     episode->site = longest->site;

@@ -22,6 +22,7 @@ SCRIPT(faults, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04})
 SCRIPT(grows, (hand_pass){0.05 + 0.0005 * (double)number, 0.001, .site = LOOP})
 SCRIPT(shares_a_cpu, (hand_pass){0.099, 0.001, .delay_s = 0.05, .site = LOOP, .cpus = "3", .launcher = "slurm"})
 SCRIPT(works_alone, number % 2 ? in_step(rank, 0.06, 0.0001, OTHER_LOOP) : in_step(rank, 0.04, 0.04, LOOP))
+SCRIPT(has_more_data, in_step(rank, 0.1, 0.025, rank == 1 ? OTHER_LOOP : LOOP))
 SCRIPT(takes_turns,
        (hand_pass){number % 4 == 2 * rank ? 0.2 : 0.05, number % 4 == 2 - 2 * rank ? 0.151 : 0.001, .site = LOOP})
 SCRIPT(has_heavy_steps, (hand_pass){number % 4 ? 0.05 : 0.2, 0.001, .site = LOOP})
@@ -57,6 +58,14 @@ static void work_that_one_rank_has_alone_is_serial(void **state) {
     assert_ranks(json_object_get(expect_bottleneck(*state, "serial_work", 5.9), "ranks"), 1, 1);
 }
 
+static void more_of_the_same_work_between_other_calls_is_imbalance(void **state) {
+    lab *in = *state;
+    write_script(in, 2, 10, has_more_data, 0);
+    diagnose(in, 0);
+    assert_int_equal(json_array_size(json_object_get(in->result, "bottlenecks")), 0);
+    assert_string_equal(text_at(json_array_get(json_object_get(in->result, "anomalies"), 0), "cause"), "imbalance");
+}
+
 /* In each 0.5 s the job waits twice for 0.15 s. */
 static void stalls_in_turns_are_one_finding_however_long_the_run(void **state) {
     write_script(*state, 2, 60, takes_turns, 0);
@@ -79,6 +88,7 @@ int main(void) {
         TEST(growth_costs_the_time_above_the_first_steps),
         TEST(shared_cpus_get_advice_in_the_launchers_words),
         TEST(work_that_one_rank_has_alone_is_serial),
+        TEST(more_of_the_same_work_between_other_calls_is_imbalance),
         TEST(stalls_in_turns_are_one_finding_however_long_the_run),
         TEST(heavy_steps_that_all_ranks_have_at_once_are_no_finding),
     };
