@@ -1,5 +1,5 @@
-/* Optional parts of the recorder, such as OpenMP, memory and devices. Each lives in a library of its own that is loaded
- * only when asked for, and adds its records to the same epochs, windows and files. */
+/* Parts of the recorder that add their records to its epochs, windows and files. The optional ones, such as OpenMP,
+ * memory and devices, each live in a library that is loaded only when asked for. */
 #pragma once
 
 #include "base/bytes.h"

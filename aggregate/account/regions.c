@@ -109,7 +109,9 @@ void jsi_narrow_to_region(jsi_stream *stream, jsi_totals *totals) {
      */
     jsi_rank_totals *rank = &totals->rank;
     rank->observed &= JSI_METRIC_BIT(JSI_MPI_NS) | JSI_METRIC_BIT(JSI_OTHER_CPU_NS);
-    rank->wall_ns = (uint64_t)region->main_ns;
+    rank->is_off_main = region->main_ns == 0;
+    rank->wall_ns = (uint64_t)(rank->is_off_main ? region->time_ns : region->main_ns);
+    rank->parts = (jsi_time_parts){0};
     rank->metrics[JSI_MPI_NS] = (uint64_t)region->mpi_ns;
     if (!region->is_open) totals->open_ns = 0;
     jsi_table_free(&calls);

@@ -11,6 +11,7 @@ typedef struct {
     uint64_t wall_ns;  /* the time that epochs cover */
     uint64_t metrics[JSI_METRICS];
     jsi_time_parts parts;
+    bool is_off_main;  /* only other threads enter the region of --region */
     double waiting_ns; /* in calls, beyond the quickest of each edge and epoch */
     /* Where it ran, in the account. What was not recorded is 0. */
     uint64_t cpus; /* the key of a text */

@@ -182,6 +182,8 @@ const jsi_anomalies *jsi_find_anomalies(const jsi_job *job) {
     jsi_peers peers = jsi_compare_peers(job, work, &result->coverage);
     jsi_placement placement = jsi_find_placement(job);
     result->ranks_sharing_cpus = jsi_rank_set_size(&placement.sharing);
+    result->lacked_cpus =
+        jsi_account_of(job)->waiting_for_cpu_ns >= fmax(JSI_MAJOR_SHARE * result->wall_ns, JSI_MIN_UNNAMED_DELAY_NS);
     result->instructions_per_cycle = counted(job, "PAPI_TOT_INS") / counted(job, "PAPI_TOT_CYC");
     jsi_episodes episodes =
         detect(job, (pass_context){&peers, &placement, .work = work, .min_loss_ns = result->least_lost_ns});

@@ -14,6 +14,7 @@ typedef struct {
 
     jsi_diagnosis_coverage coverage;
     uint64_t ranks_sharing_cpus;
+    bool lacked_cpus;              /* some rank waited for one for a major share of the time */
     double instructions_per_cycle; /* NAN unless --events counted both */
     jsi_findings routines;         /* what was taken for checkpoints and phases */
     size_t left_out;               /* lesser episodes that were not followed up */

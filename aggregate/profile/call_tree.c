@@ -2,7 +2,7 @@
 
 typedef struct {
     JSI_ARRAY(jsi_shown_function) frames; /* the outermost first */
-    bool partial;
+    bool partial, is_call;
     double time_ns;
 } timed_stack;
 
@@ -21,7 +21,7 @@ static void add_stack(const jsi_job *job, timed_stacks *stacks, uint64_t path, u
     jsi_shown_stack shown;
     jsi_show_stack(job, path, flags, &shown);
     if (call) shown.frames[shown.count - 1] = (jsi_shown_function){call, JSI_CODE_MPI, jsi_program_frame(job, path)};
-    timed_stack stack = {.partial = shown.partial, .time_ns = time_ns};
+    timed_stack stack = {.partial = shown.partial, .is_call = call, .time_ns = time_ns};
     for (size_t i = 0; i < shown.count; i++) JSI_PUSH(stack.frames, shown.frames[i]);
     JSI_PUSH(*stacks, stack);
 }
@@ -55,7 +55,13 @@ typedef struct {
     const timed_stack *example;
     size_t depth;
     bool differs;
+    double lead_ns; /* of the whole stacks over the partial samples. The callers of a few say nothing of many */
 } callers_row;
+
+static callers_row *callers_of_partial(const jsi_table *seen, const timed_stack *stack) {
+    if (!stack->partial || stack->frames.count < 2 || stack->frames.items[1].kind != JSI_CODE_PROGRAM) return NULL;
+    return jsi_table_find(seen, jsi_hash_text(stack->frames.items[1].name, 0));
+}
 
 static void complete_stacks(timed_stacks *stacks) {
     jsi_table seen = JSI_KEYED(callers_row, jsi_keep_first);
@@ -63,16 +69,19 @@ static void complete_stacks(timed_stacks *stacks) {
         uint64_t callers = 1;
         for (size_t i = 0; !stack->partial && i < stack->frames.count; i++) {
             callers_row *row = jsi_table_row(&seen, jsi_hash_text(stack->frames.items[i].name, 0));
-            if (!row->example) *row = (callers_row){row->key, callers, stack, i, false};
+            if (!row->example) *row = (callers_row){row->key, callers, stack, i, false, 0};
+            row->lead_ns += stack->time_ns;
             row->differs |= row->callers != callers;
             callers = jsi_hash_pair(callers, row->key);
         }
     }
     JSI_EACH (stack, *stacks) {
-        const jsi_shown_function *outermost = stack->frames.items + 1;
-        if (!stack->partial || stack->frames.count < 2 || outermost->kind != JSI_CODE_PROGRAM) continue;
-        const callers_row *row = jsi_table_find(&seen, jsi_hash_text(outermost->name, 0));
-        if (!row || row->differs) continue;
+        callers_row *row = callers_of_partial(&seen, stack);
+        if (row && !stack->is_call) row->lead_ns -= stack->time_ns;
+    }
+    JSI_EACH (stack, *stacks) {
+        const callers_row *row = callers_of_partial(&seen, stack);
+        if (!row || row->differs || row->lead_ns < 0) continue;
         timed_stack whole = {.time_ns = stack->time_ns};
         for (size_t i = 0; i < row->depth; i++) JSI_PUSH(whole.frames, row->example->frames.items[i]);
         for (size_t i = 1; i < stack->frames.count; i++) JSI_PUSH(whole.frames, stack->frames.items[i]);

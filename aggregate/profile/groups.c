@@ -147,7 +147,8 @@ void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
     JSI_EACH_ROW (jsi_member, member, grouping->members) {
         const jsi_rank_totals *totals = jsi_totals_of(jsi_account_of(job), member->rank);
         member->wall_ns = (double)totals->wall_ns;
-        member->busy_ns[JSI_MAIN_THREAD] = member->wall_ns - fmax(jsi_total_mpi_ns(totals), 0);
+        member->busy_ns[JSI_MAIN_THREAD] =
+            totals->is_off_main ? 0 : member->wall_ns - fmax(jsi_total_mpi_ns(totals), 0);
         member->busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(totals, JSI_OTHER_CPU_NS), 0);
     }
     bool has_planned = !job->scope->ranks.count;

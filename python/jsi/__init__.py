@@ -2,9 +2,13 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
+import warnings
 from contextlib import ContextDecorator
+from typing import Any, Callable, TypeVar
 
 __all__ = ["region"]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # As PyDLL, these keep the interpreter's lock, which is cheaper than letting it go.
 _process = ctypes.PyDLL(None)
@@ -16,6 +20,13 @@ class region(ContextDecorator):
 
     def __init__(self, name: str) -> None:
         self._name = name.encode(errors="replace")
+
+    def __call__(self, function: _Function) -> _Function:
+        pauses = inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction
+        if not any(test(function) for test in pauses):
+            return super().__call__(function)
+        warnings.warn("jsi.region cannot time a function that awaits or yields; use `with` between those", stacklevel=2)
+        return function
 
     def __enter__(self) -> None:
         if _begin:

@@ -7,7 +7,7 @@
 enum { BOTTOM_UP, LINES, SORT, TOP, FILTER };
 /* The text opens the hot path, and beside it the nodes with the largest shares, until it has about this many rows. */
 enum { SHOWN_NODES = 50, DEEPEST_INDENT = 40, SHOWN_CALLERS = 3 };
-static const double MIN_SHARE = 0.005, MIN_SHARE_WITH_TOP = 0.0001, MIN_PARTIAL_SHARE = 0.05;
+static const double MIN_SHARE = 0.005, MAX_SHARE = 0.05, MIN_SHARE_WITH_TOP = 0.0001, MIN_PARTIAL_SHARE = 0.05;
 
 static json_t *node_fields(const jsi_call_node *node) {
     json_t *out = JSI_OBJECT(node, function.name);
@@ -63,6 +63,12 @@ static void add_rows(jsi_text_table *table, const jsi_call_tree *tree, const jsi
         const jsi_call_node *node = *child;
         bool is_far = tree->shape.bottom_up && !tree->shape.filter && depth > SHOWN_CALLERS;
         if (node != hot && (weight_ns(tree, node) < least_ns || is_far)) continue;
+        /* A recursion's levels get one row, unless they have time of their own. */
+        bool is_level = depth && strcmp(node->function.name, parent->function.name) == 0 && !tree->shape.by_line;
+        if (is_level && (tree->shape.bottom_up || node->self_ns < least_ns)) {
+            add_rows(table, tree, node, depth, node == hot, least_ns);
+            continue;
+        }
         JSI_ROW(*table, {"share", jsi_as_share(weight_ns(tree, node) / tree->time_ns)},
                 {"total", jsi_as_time(node->total_ns)},
                 {"self", jsi_as_time(node->self_ns > 0 && (!tree->shape.bottom_up || !depth) ? node->self_ns : NAN)},
@@ -94,7 +100,7 @@ static void print_details(FILE *out, const void *result) {
     const double step = 1.2;
     const jsi_call_tree *tree = result;
     double share = tree->shape.top || tree->shape.filter ? MIN_SHARE_WITH_TOP : MIN_SHARE;
-    while (!tree->shape.top && share < 1) {
+    while (!tree->shape.top && share * step < MAX_SHARE) {
         jsi_text_table trial = {0};
         add_rows(&trial, tree, &tree->root, 0, true, share * tree->time_ns);
         if (trial.rows <= SHOWN_NODES) break;

@@ -24,6 +24,12 @@ jsi_statements jsi_word_findings(const jsi_anomalies *found, size_t max_count) {
 const char *jsi_all_clear(const jsi_anomalies *found) {
     if (!found->coverage.ranks) return "Nothing can be said: there are no summaries to examine.";
     double compared_share = found->coverage.compared_ns / found->coverage.computing_ns;
+    if (found->lacked_cpus)
+        return jsi_sentence(found->job,
+                            "No anomaly or bottleneck was found in %s on %s, but a rank waited for a CPU for %s of the "
+                            "time, and what that cost could not be told.",
+                            TIME(found->wall_ns), COUNTED(found->coverage.ranks, "rank"),
+                            SHARE(jsi_account_of(found->job)->waiting_for_cpu_ns / found->wall_ns));
     if (compared_share < MIN_COMPARED_SHARE)
         return jsi_sentence(found->job,
                             "No anomaly or bottleneck was found in %s on %s, but only %s of the time outside MPI "

@@ -93,9 +93,10 @@ static void begin(void) {
 
 static void note_troubles(void) {
     if (JSI_LOAD(jsi_region_trouble.is_unbalanced))
-        jsi_take_note(
-            0, "named regions did not begin and end in pairs, or lay over %d deep, so some of their times are too long",
-            JSI_MAX_REGION_DEPTH);
+        jsi_take_note(0,
+                      "named regions did not begin and end in pairs, or lay over %d deep, so some of their counts and "
+                      "times may be wrong",
+                      JSI_MAX_REGION_DEPTH);
     if (JSI_LOAD(jsi_region_trouble.has_too_many_names))
         jsi_take_note(0, "regions had too many names; later ones are taken together, with # for their numbers or as "
                          "(other regions)");

@@ -24,9 +24,17 @@ static __thread struct {
     bool was_refused;
 } own __attribute__((tls_model("initial-exec")));
 
+/* Of a name that is too long: between characters, and with room for a mark. */
+static int cut_length(const char *name) {
+    int length = sizeof jsi_named_regions->name - sizeof "...12345678";
+    while (length && (name[length] & 0xc0) == 0x80) length--;
+    return length;
+}
+
 static uint32_t find_or_add(uint32_t parent, const char *name, uint64_t name_key, uint32_t most_regions) {
     uint64_t key = (name_key + 2 * (uint64_t)parent) | 1;
-    for (uint32_t at = jsi_slot(key, JSI_REGION_BITS);; at = (at + 1) % JSI_COUNT(jsi_named_regions)) {
+    for (uint32_t tries = 0; tries < JSI_COUNT(jsi_named_regions); tries++) {
+        uint32_t at = (jsi_slot(key, JSI_REGION_BITS) + tries) % JSI_COUNT(jsi_named_regions);
         jsi_named_region *region = &jsi_named_regions[at];
         uint64_t holder = JSI_LOAD(region->key);
         if (JSI_LIKELY(holder == key)) return at;
@@ -39,10 +47,11 @@ static uint32_t find_or_add(uint32_t parent, const char *name, uint64_t name_key
         JSI_SHARED_ADD(jsi_named_region_count, 1);
         region->parent = parent;
         if (!jsi_print(region->name, sizeof region->name, "%s", name))
-            jsi_print(region->name, sizeof region->name, "%.115s...%08x", name, (unsigned)name_key);
+            jsi_print(region->name, sizeof region->name, "%.*s...%08x", cut_length(name), name, (unsigned)name_key);
         JSI_RELEASE(region->is_ready, true);
         return at;
     }
+    return 0;
 }
 
 /* Out of line, for its buffer. */
@@ -53,7 +62,8 @@ static __attribute__((noinline)) uint32_t find_folded(uint32_t parent, const cha
     jsi_print(folded, sizeof folded, "%s", name);
     jsi_fold_numbers(folded);
     uint32_t region = find_or_add(parent, folded, jsi_hash_text(folded, 0), JSI_MAX_REGIONS - 1);
-    return region ? region : find_or_add(0, others, jsi_hash_text(others, 0), UINT32_MAX);
+    if (region || strcmp(jsi_named_regions[parent].name, others) == 0) return region ? region : parent;
+    return find_or_add(parent, others, jsi_hash_text(others, 0), UINT32_MAX);
 }
 
 static void change_to(jsi_region_thread *thread, uint32_t region, uint64_t ticks) {
@@ -128,7 +138,6 @@ void jsi_enter_region(const char *name) {
     if (JSI_UNLIKELY(!region)) region = find_folded(parent, name);
     jsi_region_sums *sums = &thread->sums[region];
     jsi_open_region *open = &thread->open[depth];
-    open->given = name;
     open->name_key = name_key;
     open->is_repeat = sums->clock & 1;
     JSI_STORE(open->began_ticks, ticks);
@@ -146,7 +155,7 @@ void jsi_leave_region(const char *name) {
         JSI_STORE(thread->depth, depth - 1);
         return;
     }
-    if (depth && name && name != thread->open[depth - 1].given)
+    if (depth && name)
         for (uint64_t name_key = jsi_hash_text(name, 0); depth && thread->open[depth - 1].name_key != name_key;)
             depth--;
     if ((!depth || depth != thread->depth) && !own.was_refused) JSI_STORE(jsi_region_trouble.is_unbalanced, true);

@@ -33,7 +33,6 @@ typedef struct {
 } jsi_region_sums;
 
 typedef struct {
-    const char *given;
     uint64_t name_key, began_ticks;
     uint32_t region;
     bool is_repeat; /* the region was open already */

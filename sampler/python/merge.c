@@ -5,7 +5,7 @@
 #include "sampler/python/lines.h"
 #include "sampler/system/python_layout.h"
 
-enum { TYPE_AT = 8, LENGTH_AT = 16, STRING_STATE_AT = 32, BYTES_AT = 32, CODE_BYTES = 144 };
+enum { TYPE_AT = 8, LENGTH_AT = 16, STRING_STATE_AT = 32, BYTES_AT = 32, CODE_BYTES = 144, NAME_BYTES = 64 };
 enum { COMPACT = 0x20, ASCII = 0x40, LONGEST_TEXT = 512, LONGEST_TABLE_BYTES = 256 << 10, KNOWN_BITS = 10 };
 
 static struct {
@@ -77,6 +77,10 @@ static jsi_raw_frame name_frame(uintptr_t address, int position_bytes) {
     uint64_t key =
         jsi_hash_bytes(code + layout->file, (size_t)(layout->line_table - layout->file) + sizeof address,
                        jsi_hash_pair(address + field(code, layout->first_line, sizeof(int)), (uint64_t)position_bytes));
+    /* Python gives new code the addresses of old, so the start of the name counts too. */
+    uint8_t name[NAME_BYTES];
+    key = jsi_hash_bytes(
+        name, jsi_copy_memory(name, field(code, layout->name, sizeof address) + LENGTH_AT, sizeof name), key);
     __typeof__(*known) *place = &known[jsi_slot(key, KNOWN_BITS)];
     if (place->key == key) return place->frame;
     /* A freed object has a pointer or 0 where a live one has a 32-bit count of references. */
@@ -98,15 +102,23 @@ static void push(jsi_frames *frames, jsi_raw_frame frame) {
         frames->whole = false;
 }
 
+/* The flag is the whole interpreter's. Once Python code is seen to run under it, a finaliser is at work, and other
+ * threads may be. */
+static bool is_collecting(const jsi_python_moment *moment, const jsi_frames *frames) {
+    static bool runs_finalisers;
+    if (!frames->depth) return false;
+    runs_finalisers = moment->collects_garbage && (runs_finalisers || frames->frames[0].is_python_loop);
+    return moment->collects_garbage && !runs_finalisers && frames->frames[0].module.is_python;
+}
+
 /* Each call of the interpreter's loop stands for the Python frames up to the next entry. */
 void jsi_merge_python_frames(const jsi_python_moment *moment, jsi_frames *frames) {
     static jsi_frames merged;
     if (!moment->depth) return;
     merged.depth = 0;
     merged.whole = moment->whole && (frames->whole || jsi_python.is_the_program);
-    /* The flag is the whole interpreter's, and a thread that runs beside the collector is in other code. */
-    if (moment->collects_garbage && frames->depth && frames->frames[0].module.is_python)
-        push(&merged, (jsi_raw_frame){jsi_name_script_function("<python>", "[garbage collection]"), .offset = 0});
+    if (is_collecting(moment, frames))
+        push(&merged, (jsi_raw_frame){jsi_name_script_function(JSI_NO_SCRIPT, "[garbage collection]"), .offset = 0});
     uint32_t last_loop = frames->depth, next = 0;
     for (uint32_t i = 0; frames->whole && i < frames->depth; i++)
         if (frames->frames[i].is_python_loop) last_loop = i;

@@ -3,9 +3,16 @@
 #include "base/hash.h"
 #include "sampler/core/process.h"
 
-enum { WORD_BITS = 7 };
+/* Each change of callers doubles the lots that are asked for. */
+enum { WORD_BITS = 7, FRAME_BITS = 9, FIRST_LOTS = 3, MOST_DOUBLINGS = 20 };
 
 static struct { uintptr_t address, value; } words[1 << WORD_BITS];
+
+static struct {
+    uint64_t frame, callers;
+    uint32_t lot, lots, changes;
+} frames[1 << FRAME_BITS];
+static uint32_t lot;
 
 uintptr_t jsi_live_word(uintptr_t address) {
     __typeof__(*words) *word = &words[jsi_slot(address, WORD_BITS)];
@@ -15,7 +22,20 @@ uintptr_t jsi_live_word(uintptr_t address) {
     return word->value;
 }
 
-void jsi_forget_live_words(void) { memset(words, 0, sizeof words); }
+void jsi_forget_live_words(void) {
+    memset(words, 0, sizeof words);
+    lot++;
+}
+
+bool jsi_callers_are_steady(uint64_t frame, uint64_t callers) {
+    __typeof__(*frames) *seen = &frames[jsi_slot(frame, FRAME_BITS)];
+    if (seen->frame != frame) *seen = (__typeof__(*frames)){frame, callers, .lot = lot};
+    if (seen->callers != callers)
+        *seen = (__typeof__(*frames)){frame, callers, lot, 0, JSI_MIN(seen->changes + 1, MOST_DOUBLINGS)};
+    seen->lots += seen->lot != lot;
+    seen->lot = lot;
+    return seen->lots >= (uint32_t)FIRST_LOTS << seen->changes;
+}
 
 #if defined(__x86_64__)
 enum { CALL = 0xe8, CALL_THROUGH_SLOT = 0x15ff, JUMP_THROUGH_SLOT = 0x25ff, BOUND_PREFIX = 0xf2 };

@@ -4,7 +4,9 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "format/libraries.h"
+#include "format/regions.h"
 #include "format/writer.h"
+#include "sampler/core/notes.h"
 #include "sampler/system/python_layout.h"
 #include "sampler/unwind/rules.h"
 
@@ -130,7 +132,7 @@ jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add)
                             file[0] ? jsi_starts_with(file, "libpython") : jsi_python.is_the_program};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
-    if (!may_add || name.id == JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id))
+    if (!may_add || name.id >= JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id))
         return (jsi_module_name){0};
     write_module(module, name, build_id);
     return name;
@@ -143,8 +145,12 @@ jsi_module_name jsi_name_script_function(const char *file, const char *function)
     jsi_module_name name = {.id = (uint32_t)jsi_map_get(&known.modules, key), .name_key = (uint32_t)key};
     if (name.id) return name;
     name.id = (uint32_t)known.modules.count + 1;
-    /* Half of the numbers are left for libraries. */
-    if (name.id >= JSI_MAX_MODULES / 2 || !jsi_map_put(&known.modules, key, name.id)) return (jsi_module_name){0};
+    /* Half of the numbers are left for libraries and regions. */
+    if (name.id >= JSI_MAX_MODULES / 2 && strcmp(file, JSI_REGION_FILE) != 0 && strcmp(file, JSI_NO_SCRIPT) != 0) {
+        jsi_take_note(0, "the table of Python functions filled up, and further ones are taken together");
+        return jsi_name_script_function(JSI_NO_SCRIPT, "(other Python functions)");
+    }
+    if (name.id >= JSI_MAX_MODULES || !jsi_map_put(&known.modules, key, name.id)) return (jsi_module_name){0};
     jsi_write_module(&known.records, &(jsi_module){.id = name.id, .path = file, .build_id = build_id});
     return name;
 }

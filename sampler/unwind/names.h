@@ -29,6 +29,9 @@ typedef struct {
 /* Call it from dl_iterate_phdr. A module that has not been seen gets a number only if `may_add`. */
 jsi_module_name jsi_name_module(const struct dl_phdr_info *module, bool may_add);
 
+/* The file of a function that stands for something else. */
+#define JSI_NO_SCRIPT "<python>"
+
 /* See JSI_SCRIPT_PREFIX. */
 jsi_module_name jsi_name_script_function(const char *file, const char *function);
 

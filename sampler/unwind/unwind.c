@@ -147,6 +147,7 @@ static bool is_its_caller(const walker *at, uintptr_t return_address, uintptr_t 
 static void walk(walker at, jsi_frames *frames) {
     uintptr_t *registers = at.registers, address = at.stack->ip;
     uint32_t copied_depth = JSI_MAX_DEPTH;
+    uint64_t last_copied = 0, callers = 0;
     registers[JSI_BASE_SP] = at.stack->sp;
     registers[JSI_BASE_FP] = at.stack->fp;
     registers[JSI_BASE_LINK] = at.stack->link;
@@ -164,8 +165,10 @@ static void walk(walker at, jsi_frames *frames) {
         if (sp < registers[JSI_BASE_SP] || !address) break;
         if (at.left_copy && copied_depth == JSI_MAX_DEPTH) {
             copied_depth = frames->depth;
+            last_copied = jsi_hash_pair(function, sp);
             if (!is_its_caller(&at, address, function)) break;
         }
+        if (at.left_copy) callers = jsi_hash_pair(callers, address);
         at.last_slot = here.rule.ip.loads ? address_of(&at, here.rule.ip) : 0;
         at.last_return = address;
         registers[JSI_BASE_FP] = follow_frame_pointer(&at, here.rule.fp);
@@ -174,7 +177,8 @@ static void walk(walker at, jsi_frames *frames) {
         /* A return address may already belong to the next line or function; an interrupted one does not. */
         address -= here.rule.kind != JSI_FRAME_SIGNAL;
     }
-    /* What lies beyond the copy counts only if it leads to the stack's end. */
+    /* What lies beyond the copy counts only if it leads to the stack's end, and does not come and go. */
+    if (frames->whole && at.left_copy) frames->whole = jsi_callers_are_steady(last_copied, callers);
     if (!frames->whole) frames->depth = JSI_MIN(frames->depth, copied_depth);
 }
 

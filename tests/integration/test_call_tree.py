@@ -46,6 +46,14 @@ def test_large_frames_reach_main_and_never_through_the_wrong_caller(lab):
     assert sum(time for time, whole in times if whole) > 0.8 * sum(time for time, _ in times)
 
 
+def test_callers_that_take_turns_above_a_large_frame_are_not_guessed(lab):
+    lab.profile(1, "--full", lab.build("callers.c"), "shared_large_frame")
+    report = lab.report("calltree")
+    wrong_s = sum(node["self_s"] for path, node in paths_in(report["tree"]).items()
+                  if {"from_left", "right_work"} <= set(path) or {"from_right", "left_work"} <= set(path))
+    assert wrong_s < 0.15 * report["time_s"]
+
+
 def test_a_polling_loop_does_not_take_the_share_of_the_work(lab):
     lab.profile(2, "--full", lab.build("callers.c"), "polling")
     assert by("name", lab.report("hotspots", "--ranks=0")["functions"])["work"]["self_s"] > 0.12

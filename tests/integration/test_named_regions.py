@@ -39,8 +39,9 @@ def test_one_site_is_shared_out_between_its_regions(lab):
     sites = lab.report("comm", "--region=solve")["sites"]
     assert [(site["call"], site["count"]) for site in sites] == [("MPI_Barrier", 40)]
     mean_s = (solve["time_s"] - solve["mpi_s"]) / 2
-    balance = lab.report("efficiency", "--region=solve")["load_balance"]
-    assert balance == pytest.approx(mean_s / (mean_s + solve["imbalance_s"]), rel=0.01)
+    efficiency = lab.report("efficiency", "--region=solve")
+    assert efficiency["waiting_for_cpu_s"] is None
+    assert efficiency["load_balance"] == pytest.approx(mean_s / (mean_s + solve["imbalance_s"]), rel=0.01)
     assert "Did you mean 'solve'" in lab.run(["jsireport", "comm", "--region=slove", "measurement"], status=1).stderr
     assert "efficiency" in lab.run(["jsireport", "waits", "--region=solve", "measurement"], status=2).stderr
 
@@ -61,7 +62,13 @@ def test_endless_names_are_folded_with_a_warning(lab):
     assert any("too many names" in warning for warning in lab.report("regions")["warnings"])
 
 
-@pytest.mark.parametrize("scene", ["never_ended", "never_begun"])
+def test_regions_without_room_stay_inside_their_parent(lab):
+    lab.profile(1, "--full", program(lab), "endless_words")
+    assert counts(lab)["(other regions)"] > 1400
+    assert [site["count"] for site in lab.report("comm", "--region=outer")["sites"]] == [2000]
+
+
+@pytest.mark.parametrize("scene", ["never_ended", "never_begun", "crossed"])
 def test_unbalanced_regions_get_a_warning(lab, scene):
     lab.profile(1, "", program(lab), scene)
     assert any("in pairs" in warning for warning in lab.report("regions")["warnings"])
@@ -70,6 +77,7 @@ def test_unbalanced_regions_get_a_warning(lab, scene):
 def test_threads_come_and_go(lab):
     lab.profile(1, "", program(lab), "threads")
     assert counts(lab)["thread"] == 200 and not lab.report("regions")["warnings"]
+    assert lab.report("efficiency", "--region=thread")["runtime_s"] > 0
 
 
 def test_a_finding_says_in_which_region_it_lies(lab):

@@ -54,6 +54,28 @@ static void large_frames(void) {
     NO_TAIL_CALL();
 }
 
+/* The same, through one function. */
+KEPT void shared_frame(void (*inner)(void)) {
+    volatile char large[60000];
+    large[0] = 0;
+    inner();
+    length += (size_t)large[0];
+}
+
+KEPT void from_left(void) {
+    shared_frame(left_work);
+    NO_TAIL_CALL();
+}
+
+KEPT void from_right(void) {
+    shared_frame(right_work);
+    NO_TAIL_CALL();
+}
+
+static void shared_large_frame(void) {
+    for (int i = 0; i < 200; i++) from_left(), from_right();
+}
+
 KEPT void work(void) { BURN(0.004); }
 
 KEPT void poll_until_done(MPI_Request *request) {
@@ -74,7 +96,7 @@ static void polling(void) {
 }
 
 int main(int count, char **arguments) {
-    static const scene scenes[] = {SCENE(leaves), SCENE(large_frames), SCENE(polling)};
+    static const scene scenes[] = {SCENE(leaves), SCENE(large_frames), SCENE(shared_large_frame), SCENE(polling)};
     MPI_Init(&count, &arguments);
     play(scenes, sizeof scenes, count, arguments);
     MPI_Finalize();

@@ -45,6 +45,24 @@ static void endless_names(void) {
     }
 }
 
+static void endless_words(void) {
+    jsi_region_begin("outer");
+    for (int step = 0; step < 2000; step++) {
+        const char name[] = {(char)('a' + step % 26), (char)('a' + step / 26 % 26), (char)('a' + step / 676), 0};
+        jsi_region_begin(name);
+        meet();
+        jsi_region_end(name);
+    }
+    jsi_region_end("outer");
+}
+
+static void crossed(void) {
+    char name[8] = "outer";
+    jsi_region_begin(name);
+    jsi_region_begin(memcpy(name, "inner", sizeof "inner"));
+    jsi_region_end(memcpy(name, "outer", sizeof "outer"));
+}
+
 static void never_ended(void) {
     for (int step = 0; step < 5; step++) jsi_region_begin("open");
 }
@@ -79,8 +97,9 @@ static void fault(void) {
 }
 
 int main(int count, char **arguments) {
-    static const scene scenes[] = {SCENE(phases),      SCENE(recursion), SCENE(endless_names), SCENE(never_ended),
-                                   SCENE(never_begun), SCENE(threads),   SCENE(fault)};
+    static const scene scenes[] = {SCENE(phases),        SCENE(recursion), SCENE(endless_names),
+                                   SCENE(endless_words), SCENE(crossed),   SCENE(never_ended),
+                                   SCENE(never_begun),   SCENE(threads),   SCENE(fault)};
     jsi_region_begin("all");
     MPI_Init(&count, &arguments);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);

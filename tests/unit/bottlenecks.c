@@ -61,7 +61,7 @@ static void work_that_one_rank_has_alone_is_serial(void **state) {
 static void more_of_the_same_work_between_other_calls_is_imbalance(void **state) {
     lab *in = *state;
     write_script(in, 2, 10, has_more_data, 0);
-    diagnose(in, 0);
+    diagnose(in, 1);
     assert_int_equal(json_array_size(json_object_get(in->result, "bottlenecks")), 0);
     assert_string_equal(text_at(json_array_get(json_object_get(in->result, "anomalies"), 0), "cause"), "imbalance");
 }
