@@ -160,7 +160,7 @@ def test_exports_have_a_track_for_each_thread(lab):
 
 def test_workers_samples_hang_under_the_caller_and_spinning_is_idle(lab):
     record(lab, "callers", "--full", OMP_WAIT_POLICY="active")
-    functions = by("name", lab.report("hotspots")["functions"])
+    functions = by("name", lab.report("hotspots", "--runtime")["functions"])
     worked = functions["worker_part"]["total_s"]
     assert functions["callers"]["total_s"] >= worked + 0.9 * functions["[OpenMP idle]"]["self_s"] > worked
     assert functions["long_caller"]["total_s"] > functions["short_caller"]["total_s"] > 0.05 * worked
