@@ -7,7 +7,8 @@ int main(int count, char **arguments) {
     long sum = 0;
     Kokkos::Profiling::pushRegion("steps");
     for (int step = 0; step < 3; step++)
-        Kokkos::parallel_reduce("add up", 1000, [](int i, long &part) { part += i; }, sum);
+        Kokkos::parallel_reduce(
+            "add up", 1000, [](int i, long &part) { part += i; }, sum);
     Kokkos::Profiling::popRegion();
     Kokkos::finalize();
     std::printf("%ld\n", sum);
