@@ -168,7 +168,7 @@ jsi_comm_sites jsi_judge_sites(const jsi_job *job, const jsi_account *account) {
         JSI_APPEND(job, all.sites, judge_site(job, account, row, (double)sum.bytes));
         add_volume(job, row, &all);
     }
-    for (size_t i = 0, count = JSI_MIN(rows.count, SITES_TOLD_APART); i < count; i++)
+    for (size_t i = 0, count = JSI_MIN(rows.count, SITES_TOLD_APART); all.sites.items && i < count; i++)
         find_forks(job, rows.items, all.sites.items, count, i);
     JSI_SORT(all.volumes, largest_first);
     JSI_EACH (site, all.sites)

@@ -108,7 +108,7 @@ static jsi_call_node *add_to_child(builder *in, jsi_call_node *parent, const jsi
     jsi_call_node *node = jsi_map_find(&in->nodes, key);
     if (!node) {
         jsi_map_keep(&in->nodes, key, node = JSI_RESULT(in->job, jsi_call_node));
-        JSI_APPEND(in->job, parent->children, node);
+        JSI_APPEND(in->job, parent->children, node); /* NOLINT(bugprone-sizeof-expression): they are pointers */
     }
     uint64_t line_ns = jsi_map_get(&in->nodes, at_line) + (uint64_t)ceil(time_ns);
     jsi_need(jsi_map_put(&in->nodes, at_line, line_ns));

@@ -14,7 +14,7 @@ enum { BLOCKS = 201, REPEATS = 2000 };
 #define BLOCK_NS(statements)                                                                                           \
     ({                                                                                                                 \
         uint64_t began_ns = jsi_now_ns();                                                                              \
-        for (int i = 0; i < REPEATS; i++) statements;                                                                  \
+        for (int i = 0; i < REPEATS; i++) (statements);                                                                \
         (double)(jsi_now_ns() - began_ns) / REPEATS;                                                                   \
     })
 

@@ -42,7 +42,7 @@ __attribute__((constructor)) static void settle_kokkos_tool(int count, char **ar
     for (int i = 1; i < count; i++) has_other |= jsi_starts_with(arguments[i], "--kokkos-tools-");
     if (is_ours(older)) unsetenv(JSI_OLDER_KOKKOS_VARIABLE);
     if (has_other && is_ours(tool)) unsetenv(JSI_KOKKOS_VARIABLE);
-    if (!has_other && dlsym(RTLD_DEFAULT, "_ZN6Kokkos10initializeENS_13InitArgumentsE") &&
+    if (tool && !has_other && dlsym(RTLD_DEFAULT, "_ZN6Kokkos10initializeENS_13InitArgumentsE") &&
         dlsym(RTLD_DEFAULT, "_ZN6Kokkos5Tools12Experimental27set_dual_view_sync_callbackEPFvPKcPKvbE"))
         setenv(JSI_OLDER_KOKKOS_VARIABLE, tool, 1);
     dlerror();

@@ -51,7 +51,7 @@ static double weight_ns(const jsi_call_tree *tree, const jsi_call_node *node) {
 static const jsi_call_node *hottest_child(const jsi_call_tree *tree, const jsi_call_node *node) {
     const jsi_call_node *hottest = NULL;
     JSI_EACH (child, node->children)
-        if (!hottest || weight_ns(tree, *child) > weight_ns(tree, hottest)) hottest = *child;
+        if (*child && (!hottest || weight_ns(tree, *child) > weight_ns(tree, hottest))) hottest = *child;
     return hottest && (tree->shape.bottom_up || node == &tree->root || hottest->total_ns > node->self_ns) ? hottest
                                                                                                           : NULL;
 }

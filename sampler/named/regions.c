@@ -26,7 +26,7 @@ static __thread struct {
 
 /* Of a name that is too long: between characters, and with room for a mark. */
 static int cut_length(const char *name) {
-    int length = sizeof jsi_named_regions->name - sizeof "...12345678";
+    int length = (int)strnlen(name, sizeof jsi_named_regions->name - sizeof "...12345678");
     while (length && (name[length] & 0xc0) == 0x80) length--;
     return length;
 }

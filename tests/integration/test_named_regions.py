@@ -105,7 +105,7 @@ def test_nvtx(lab):
     headers = list(Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")).glob("targets/*/include/nvtx3"))
     if not headers:
         pytest.skip("NVTX's headers are not installed")
-    ranges = lab.build("ranges.c", f"-I{headers[0].parent}", "-ldl", compiler="cc")
+    ranges = lab.build("cuda_ranges.c", f"-I{headers[0].parent}", "-ldl", compiler="cc")
     assert lab.run(["jsirun", ranges]).stdout == lab.run([ranges]).stdout
     assert counts(lab) == {"plain": 1, "wide": 3, "registered": 3}
 
