@@ -108,7 +108,7 @@ static jsi_call_node *add_to_child(builder *in, jsi_call_node *parent, const jsi
     jsi_call_node *node = jsi_map_find(&in->nodes, key);
     if (!node) {
         jsi_map_keep(&in->nodes, key, node = JSI_RESULT(in->job, jsi_call_node));
-        JSI_APPEND(in->job, parent->children, node); /* NOLINT(bugprone-sizeof-expression): they are pointers */
+        JSI_APPEND(in->job, parent->children, node);
     }
     uint64_t line_ns = jsi_map_get(&in->nodes, at_line) + (uint64_t)ceil(time_ns);
     jsi_need(jsi_map_put(&in->nodes, at_line, line_ns));
@@ -142,7 +142,7 @@ static void add_bottom_up(builder *in, const timed_stack *stack) {
 static void add_callees_to_roots(builder *in, const timed_stack *stack) {
     jsi_call_node *counted[JSI_MAX_FRAMES];
     size_t count = 0;
-    for (size_t i = stack->frames.count; i-- && count < JSI_COUNT(counted);) {
+    for (size_t i = stack->frames.count; i-- && count < JSI_MAX_FRAMES;) {
         jsi_call_node *root = jsi_map_find(&in->nodes, node_key(in, &in->tree->root, &stack->frames.items[i]));
         for (size_t j = 0; root && j < count; j++)
             if (counted[j] == root) root = NULL;

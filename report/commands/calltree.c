@@ -51,7 +51,7 @@ static double weight_ns(const jsi_call_tree *tree, const jsi_call_node *node) {
 static const jsi_call_node *hottest_child(const jsi_call_tree *tree, const jsi_call_node *node) {
     const jsi_call_node *hottest = NULL;
     JSI_EACH (child, node->children)
-        if (*child && (!hottest || weight_ns(tree, *child) > weight_ns(tree, hottest))) hottest = *child;
+        if (!hottest || weight_ns(tree, *child) > weight_ns(tree, hottest)) hottest = *child;
     return hottest && (tree->shape.bottom_up || node == &tree->root || hottest->total_ns > node->self_ns) ? hottest
                                                                                                           : NULL;
 }
@@ -61,21 +61,22 @@ static void add_rows(jsi_text_table *table, const jsi_call_tree *tree, const jsi
     const jsi_call_node *hot = is_hot ? hottest_child(tree, parent) : NULL;
     JSI_EACH (child, parent->children) {
         const jsi_call_node *node = *child;
+        bool is_on_path = hot && node == hot;
         bool is_far = tree->shape.bottom_up && !tree->shape.filter && depth > SHOWN_CALLERS;
-        if (node != hot && (weight_ns(tree, node) < least_ns || is_far)) continue;
+        if (!is_on_path && (weight_ns(tree, node) < least_ns || is_far)) continue;
         /* A recursion's levels get one row, unless they have time of their own. */
         bool is_level = depth && strcmp(node->function.name, parent->function.name) == 0 && !tree->shape.by_line;
         if (is_level && (tree->shape.bottom_up || node->self_ns < least_ns)) {
-            add_rows(table, tree, node, depth, node == hot, least_ns);
+            add_rows(table, tree, node, depth, is_on_path, least_ns);
             continue;
         }
         JSI_ROW(*table, {"share", jsi_as_share(weight_ns(tree, node) / tree->time_ns)},
                 {"total", jsi_as_time(node->total_ns)},
                 {"self", jsi_as_time(node->self_ns > 0 && (!tree->shape.bottom_up || !depth) ? node->self_ns : NAN)},
-                {"", jsi_as_text(node == hot ? "*" : "")},
+                {"", jsi_as_text(is_on_path ? "*" : "")},
                 {"function", jsi_phrase("%*s%s", JSI_MIN(depth, DEEPEST_INDENT), "", FUNCTION(node->function.name))},
                 {"at", jsi_as_location(node->function.frame)});
-        add_rows(table, tree, node, depth + 1, node == hot, least_ns);
+        add_rows(table, tree, node, depth + 1, is_on_path, least_ns);
     }
 }
 
