@@ -26,6 +26,7 @@ static struct {
 } lines[MAX_LINES];
 
 static struct stat first_stderr;
+static int closed_stderr = -1;
 static __thread bool through_proc __attribute__((tls_model("initial-exec")));
 
 void jsi_remember_stderr(void) {
@@ -64,7 +65,7 @@ static bool write_line(int file, const char *text) {
 }
 
 static bool deliver(const char *text) {
-    if (!through_proc) return write_line(STDERR_FILENO, text);
+    if (!through_proc) return write_line(STDERR_FILENO, text) || write_line(JSI_LOAD(closed_stderr), text);
     struct stat now;
     if (stat(STDERR_PATH, &now) != 0 || !is_first_stderr(&now) || !(S_ISFIFO(now.st_mode) || S_ISCHR(now.st_mode)))
         return false;
@@ -73,6 +74,15 @@ static bool deliver(const char *text) {
     bool written = write_line(file, text);
     close(file);
     return written;
+}
+
+void jsi_stderr_is_closing(void) {
+    const int out_of_the_way = 500;
+    int saved_errno = errno;
+    struct stat now;
+    if (JSI_LOAD(closed_stderr) < 0 && fstat(STDERR_FILENO, &now) == 0 && is_first_stderr(&now) && S_ISREG(now.st_mode))
+        JSI_STORE(closed_stderr, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, out_of_the_way));
+    errno = saved_errno;
 }
 
 static bool take_line(size_t index, int state) {

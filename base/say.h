@@ -15,5 +15,9 @@ JSI_EXPORT __attribute__((format(printf, 1, 2))) void jsi_say(const char *format
  * would keep a pipe from reaching its end. That cannot be done to a file or a socket, and the line then waits. */
 JSI_EXPORT void jsi_say_through_proc(void);
 
+/* Before fclose(stderr), which many programs call as they exit. Where that is a plain file, whose end nobody waits for,
+ * a copy is kept for the lines that are still to come. It keeps errno. */
+JSI_EXPORT void jsi_stderr_is_closing(void);
+
 /* Says the lines that are waiting. Safe in a signal handler. */
 JSI_EXPORT void jsi_say_waiting_lines(void);

@@ -1,6 +1,7 @@
 #include "sampler/files/wrappers.h"
 
 #include "base/linkage.h"
+#include "base/say.h"
 #include "base/text.h"
 #include "sampler/calls/edges.h"
 #include "sampler/calls/regions.h"
@@ -177,6 +178,7 @@ static word closing(real_function *real, int second, WORDS) { return close_timed
 
 static word closing_stream(real_function *real, int unused, WORDS) {
     (void)unused;
+    if ((FILE *)a == stderr) jsi_stderr_is_closing();
     return close_timed(real, ((FILE *)a)->_fileno, PASS);
 }
 

@@ -69,6 +69,11 @@ def test_a_file_size_limit_gives_one_warning_and_what_fitted_opens(lab):
     assert done.stderr.count("warning") == 1 and not lab.report("summary")["complete"]
 
 
+def test_the_warning_reaches_a_file_that_the_program_closes_as_it_exits(lab):
+    done = lab.run(["sh", "-c", "ulimit -f 1; exec jsirun --full --period=100us awk 'BEGIN { while (i < 1e8) i++ }'"])
+    assert done.stderr.count("warning: cannot write") == 1
+
+
 def test_a_full_disk_does_not_end_the_job(lab):
     needs("unshare", "--mount", "mount", "-t", "tmpfs", "none", "/tmp")
     command = " ".join(map(str, job(2, "--full -o small", lab.build("steps.c"), 20000)))
