@@ -133,6 +133,11 @@ uint64_t jsi_keeper_step(jsi_keeper *keeper, const char *run) {
         const char *path = (const char *)keeper->paths.items + keeper->next_path;
         keeper->next_path += strlen(path) + 1;
         begin_copy(keeper, run, path);
+    } else if (jsi_self.rank != 0 && !keeper->next_look_ns) {
+        char path[PATH_MAX] = "";
+        keeper->next_look_ns = UINT64_MAX;
+        if (readlink("/proc/self/exe", path, sizeof path - 1) > 0 && !is_of_the_system(path))
+            begin_copy(keeper, run, path);
     } else if (now_ns >= keeper->next_look_ns) {
         /* Ever more seldom, for libraries that are opened later. */
         if (!keeper->began_ns) keeper->began_ns = now_ns;

@@ -1,5 +1,5 @@
 /* Keeps the symbols of the user's own programs and libraries beside the runs, so that a rebuild leaves older runs their
- * names. It works a little at a time, on the file thread. */
+ * names. It works a little at a time, on the file thread. Ranks other than the first keep only their program. */
 #pragma once
 
 #include "format/chunk.h"
