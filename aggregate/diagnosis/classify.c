@@ -10,7 +10,7 @@ static const struct {
     jsi_cause cause;
 } causes[] = {
     /* clang-format off */
-    {ANY,                          JSI_WAITED_FOR_DEVICE,                      0,            JSI_CAUSE_DEVICE},
+    {ANY,                          JSI_WAITED_FOR_DEVICE,              0,            JSI_CAUSE_DEVICE},
     {ANY,                          JSI_TENTATIVE,                      JSI_NEW_CODE, JSI_CAUSE_NONE},
     {ANY,                          JSI_PERSISTENT | JSI_IN_FILES,      0,            JSI_CAUSE_NONE},
     {ANY,                          JSI_LIKE_A_ROUTINE | JSI_IN_FILES,  0,            JSI_CAUSE_NONE},
@@ -21,6 +21,7 @@ static const struct {
     {OF(STOPPED),                  JSI_HALTED,                         0,            JSI_CAUSE_BLOCKED},
     {OF(PAGES),                    0,                                  0,            JSI_CAUSE_MEMORY},
     {OF(SLEEP) | OF(STOPPED),      JSI_MAJOR_FAULTING,                 0,            JSI_CAUSE_MEMORY},
+    {OF(STOPPED),                  JSI_THROUGH_SOCKETS,                JSI_IN_FILES, JSI_CAUSE_NETWORK},
     {OF(SLEEP) | OF(STOPPED),      JSI_SLEEP_OBSERVED,                 0,            JSI_CAUSE_BLOCKED},
     {OF(COMMON),                   JSI_MOSTLY_ASLEEP,                  0,            JSI_CAUSE_BLOCKED},
     {OF(TRANSFER) | OF(WORK),      JSI_IN_FILES,                       0,            JSI_CAUSE_BLOCKED},
@@ -67,7 +68,7 @@ static uint32_t further_evidence(const jsi_finding *finding, size_t host_count) 
            (sum->throttled_ns > jsi_off_core_ns(sum) / 2 ? JSI_THROTTLED : 0) |
            (sum->major_faults > fmax(sum->sleeps / 2, JSI_MANY) ? JSI_MAJOR_FAULTING : 0) |
            (sum->asleep_ns - sum->helper_ns > jsi_outside_ns(sum) / 2 ? JSI_MOSTLY_ASLEEP : 0) |
-           (host_count > 1 || uses_sockets ? JSI_OVER_NETWORK : 0) |
+           (host_count > 1 || uses_sockets ? JSI_OVER_NETWORK : 0) | (uses_sockets ? JSI_THROUGH_SOCKETS : 0) |
            (is_like_a_routine(finding) ? JSI_LIKE_A_ROUTINE : 0);
 }
 

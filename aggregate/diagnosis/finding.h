@@ -20,7 +20,7 @@ enum {
     JSI_CORE_OBSERVED = 1 << 10,    /* both its CPU time and the speed of its core */
     JSI_SLEEP_OBSERVED = 1 << 11,   /* so time off the core was not another process' turn */
     /* From merging. */
-    JSI_WITH_SLOW_CORE = 1 << 12, /* more work that began and ended with a slow probe */
+    JSI_WITH_SLOW_CORE = 1 << 12, /* more work that lasted as long as a slow probe */
     JSI_IN_TURNS = 1 << 13,       /* its ranks had it at different moments */
     JSI_ON_MOST_RANKS = 1 << 14,  /* at once */
     JSI_RECURS = 1 << 15,         /* it comes and goes, as the heavy steps or checkpoints of a program do */
@@ -31,8 +31,9 @@ enum {
     JSI_THROTTLED = 1 << 18,
     JSI_MAJOR_FAULTING = 1 << 19,
     JSI_MOSTLY_ASLEEP = 1 << 20,
-    JSI_OVER_NETWORK = 1 << 21,   /* its messages leave the host, or go through sockets */
-    JSI_LIKE_A_ROUTINE = 1 << 22, /* it looks like a checkpoint or a phase */
+    JSI_OVER_NETWORK = 1 << 21, /* its messages leave the host, or go through sockets */
+    JSI_THROUGH_SOCKETS = 1 << 22,
+    JSI_LIKE_A_ROUTINE = 1 << 23, /* it looks like a checkpoint or a phase */
 };
 
 /* What --gpu shows of an episode. */

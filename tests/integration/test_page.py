@@ -186,6 +186,7 @@ def test_one_slow_host_of_hundreds_is_seen_in_a_small_page(page):
     page.open_synthetic("--ranks=2048", "--ranks-per-host=8", "--length=3s", "--fault=slow-core:1000-1007:1-2:0.6")
     assert [row for row, cells in enumerate(page.cells()) if "#" in cells] == [1000 // 16]
     assert "node125" in page.text(".finding") and page.file.stat().st_size < 1.5e6
+    assert page.file.read_text().count('"rank":') < 500
 
 
 def test_a_programs_name_stays_text(page, lab):

@@ -112,6 +112,9 @@ static void a_cause_needs_evidence_for_it(void **state) {
     const jsi_interval nothing = {0};
     assert_int_equal(cause_of(JSI_SYMPTOM_TRANSFER, 0, nothing, 1), JSI_CAUSE_UNKNOWN);
     assert_int_equal(cause_of(JSI_SYMPTOM_TRANSFER, 0, nothing, 2), JSI_CAUSE_NETWORK);
+    const jsi_interval sends = {.sent_bytes = 1e6, .io_bytes = 1e6};
+    assert_int_equal(cause_of(JSI_SYMPTOM_STOPPED, JSI_SLEEP_OBSERVED, sends, 1), JSI_CAUSE_NETWORK);
+    assert_int_equal(cause_of(JSI_SYMPTOM_STOPPED, JSI_SLEEP_OBSERVED, nothing, 2), JSI_CAUSE_BLOCKED);
     assert_int_equal(cause_of(JSI_SYMPTOM_TRANSFER, JSI_BACKLOG, nothing, 2), JSI_CAUSE_BACKLOG);
     assert_int_equal(cause_of(JSI_SYMPTOM_DELAY, 0, (jsi_interval){.delay_ns = 9, .throttled_ns = 8}, 1),
                      JSI_CAUSE_CPU_QUOTA);
