@@ -20,7 +20,7 @@ enum {
     JSI_CORE_OBSERVED = 1 << 10,    /* both its CPU time and the speed of its core */
     JSI_SLEEP_OBSERVED = 1 << 11,   /* so time off the core was not another process' turn */
     /* From merging. */
-    JSI_WITH_SLOW_CORE = 1 << 12, /* more work that lasted as long as a slow probe */
+    JSI_WITH_SLOW_CORE = 1 << 12, /* more work that began and ended with a slow probe */
     JSI_IN_TURNS = 1 << 13,       /* its ranks had it at different moments */
     JSI_ON_MOST_RANKS = 1 << 14,  /* at once */
     JSI_RECURS = 1 << 15,         /* it comes and goes, as the heavy steps or checkpoints of a program do */

@@ -77,11 +77,6 @@ void jsi_detect_persistent(const jsi_attributed *rank, const jsi_detection *how,
     found.baseline_probe_ns = peers->probe_ns;
     jsi_describe_episode(rank, &found);
     found.baseline_instructions = 0;
-    /* Code can feel a core that is clearly slow throughout far more than the probe does. */
-    double slowdown = peers->probe_ns > 0 ? own->mean_probe_ns / peers->probe_ns : 1;
-    if (slowdown > 1 + JSI_CLEAR_SHARE &&
-        own->baseline_share < pow(slowdown, 2 * JSI_MAX_POWER) * peers->baseline_share)
-        found.evidence |= JSI_WITH_SLOW_CORE;
     find_serial_edges(&rank->history, how->peers, &found);
     if (found.excess_ns >= how->min_loss_ns) JSI_PUSH(*episodes, found);
 }

@@ -108,9 +108,10 @@ static jsi_call_node *add_to_child(builder *in, jsi_call_node *parent, const jsi
     jsi_call_node *node = jsi_map_find(&in->nodes, key);
     if (!node) {
         jsi_map_keep(&in->nodes, key, node = JSI_RESULT(in->job, jsi_call_node));
+        node->function = *function;
         JSI_APPEND(in->job, parent->children, node);
     }
-    uint64_t line_ns = jsi_map_get(&in->nodes, at_line) + (uint64_t)ceil(time_ns);
+    uint64_t line_ns = jsi_map_get(&in->nodes, at_line) + (uint64_t)ceil(fmin(time_ns, JSI_LONGEST_NS));
     jsi_need(jsi_map_put(&in->nodes, at_line, line_ns));
     if ((double)line_ns > node->line_ns) node->function = *function, node->line_ns = (double)line_ns;
     node->total_ns += time_ns;
