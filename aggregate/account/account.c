@@ -55,8 +55,7 @@ static double mpi_file_ns(jsi_stream *stream, const jsi_totals *totals) {
 
 static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
-    jsi_totals totals = {.rank.rank = stream->rank->rank};
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    jsi_totals totals = jsi_read_totals(stream);
     jsi_narrow_to_region(stream, &totals);
     jsi_totals_add_open_call(&totals, stream);
     jsi_settle_parts(&totals.rank.parts, totals.rank.observed, mpi_file_ns(stream, &totals), device_waiting_ns(stream));

@@ -33,6 +33,13 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     }
 }
 
+jsi_totals jsi_read_totals(jsi_stream *stream) {
+    jsi_totals totals = {.rank.rank = stream->rank->rank};
+    jsi_stream_rewind(stream, JSI_WANT(EPOCH));
+    for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    return totals;
+}
+
 void jsi_totals_add_open_call(jsi_totals *totals, jsi_stream *stream) {
     if (totals->open_ns < JSI_EPOCH_NS) return;
     uint32_t site = 0;

@@ -35,6 +35,9 @@ typedef struct {
 
 void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch);
 
+/* Of all the rank's epochs in scope. Starts the stream over. */
+jsi_totals jsi_read_totals(jsi_stream *stream);
+
 /* After the last epoch: adds the call that had not returned by then, if there is one. Starts the stream over. */
 void jsi_totals_add_open_call(jsi_totals *totals, jsi_stream *stream);
 

@@ -31,13 +31,18 @@ static bool quickest_is_typical(const jsi_site_row *site, jsi_call_kind kind) {
     return kind == JSI_CALL_ONE_TO_ALL || 2 * site->quickest_bytes * (double)site->sum.count >= (double)site->sum.bytes;
 }
 
-static const char *caller_of(const jsi_job *job, uint64_t path) {
+static void program_stack(const jsi_job *job, const jsi_site_row *row, jsi_stack *stack) {
+    jsi_stack_of(job, jsi_catalog_site(job->catalog, row->key)->path, stack);
+    size_t kept = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        if (stack->frames[i]->kind == JSI_CODE_PROGRAM) stack->frames[kept++] = stack->frames[i];
+    stack->count = kept;
+}
+
+static const char *caller_of(const jsi_job *job, const jsi_site_row *row) {
     jsi_stack stack;
-    jsi_stack_of(job, path, &stack);
-    size_t seen = 0;
-    for (size_t i = 0; i < stack.count; i++)
-        if (stack.frames[i]->kind == JSI_CODE_PROGRAM && ++seen == 2) return stack.frames[i]->function;
-    return NULL;
+    program_stack(job, row, &stack);
+    return stack.count > 1 ? stack.frames[1]->function : NULL;
 }
 
 static jsi_comm_site judge_site(const jsi_job *job, const jsi_account *account, const jsi_site_row *row,
@@ -51,7 +56,7 @@ static jsi_comm_site judge_site(const jsi_job *job, const jsi_account *account, 
     double wait_ns = fmax(time_ns - (together ? bare_ns : row->sum.least_ns), 0);
     return (jsi_comm_site){jsi_site_named(job, row->key),
                            known->kind,
-                           caller_of(job, known->path),
+                           caller_of(job, row),
                            known->flags & (JSI_SITE_SHARED | JSI_SITE_SPILLED),
                            row->ranks,
                            row->sum.count,
@@ -127,14 +132,6 @@ static int largest_first(const void *left, const void *right) {
 
 static bool read_alike(const jsi_frame *a, const jsi_frame *b) {
     return a->function_key == b->function_key && a->line == b->line;
-}
-
-static void program_stack(const jsi_job *job, const jsi_site_row *row, jsi_stack *stack) {
-    jsi_stack_of(job, jsi_catalog_site(job->catalog, row->key)->path, stack);
-    size_t kept = 0;
-    for (size_t i = 0; i < stack->count; i++)
-        if (stack->frames[i]->kind == JSI_CODE_PROGRAM) stack->frames[kept++] = stack->frames[i];
-    stack->count = kept;
 }
 
 static void find_forks(const jsi_job *job, const jsi_site_row *rows, jsi_comm_site *sites, size_t count, size_t own) {

@@ -18,9 +18,7 @@ static void merge_regions(void *into, const void *from) {
 static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
     if (!jsi_stream_next(stream)) return;
-    jsi_totals totals = {0};
-    jsi_stream_rewind(stream, JSI_WANT(EPOCH));
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    jsi_totals totals = jsi_read_totals(stream);
     jsi_table own = jsi_read_rank_regions(stream, &totals);
     JSI_EACH_ROW (jsi_rank_region, region, own)
         jsi_table_add(out,
@@ -31,7 +29,7 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     free(totals.sites.items);
 }
 
-jsi_named_rows jsi_find_named_regions(const jsi_job *job) {
+static jsi_named_rows add_up_regions(const jsi_job *job) {
     jsi_table table = JSI_KEYED(jsi_named_row, merge_regions);
     jsi_named_rows rows;
     jsi_run_pass(job, &(jsi_pass){"Adding up regions", JSI_WANT(REGION_USE), .map = sum_rank}, &table, 1);
@@ -42,6 +40,15 @@ jsi_named_rows jsi_find_named_regions(const jsi_job *job) {
     }
     JSI_SORT_WORST_FIRST(rows, time_ns);
     return rows;
+}
+
+jsi_named_rows jsi_find_named_regions(const jsi_job *job) {
+    jsi_named_rows *rows = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_find_named_regions);
+    if (!rows) {
+        *(rows = JSI_RESULT(job, jsi_named_rows)) = add_up_regions(job);
+        jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_find_named_regions, rows);
+    }
+    return *rows;
 }
 
 typedef struct {

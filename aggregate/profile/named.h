@@ -15,7 +15,7 @@ typedef struct {
 
 typedef JSI_ARRAY(jsi_named_row) jsi_named_rows;
 
-/* The longest first. */
+/* The longest first. They are added up once for a job. */
 jsi_named_rows jsi_find_named_regions(const jsi_job *job);
 
 /* The innermost region that holds most of a rank's samples in a function, in a span; or null. */

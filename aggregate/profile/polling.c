@@ -14,9 +14,7 @@ static loop_row *loop_at(const jsi_job *job, const jsi_table *loops, uint64_t pa
 
 jsi_table jsi_find_polling_loops(jsi_stream *stream, jsi_window_reason reason) {
     jsi_table loops = JSI_KEYED(loop_row, jsi_keep_first);
-    jsi_totals totals = {0};
-    jsi_stream_rewind(stream, JSI_WANT(EPOCH));
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) jsi_totals_add(&totals, &record->epoch);
+    jsi_totals totals = jsi_read_totals(stream);
     double between_calls_ns = jsi_total_compute_ns(&totals.rank), weight_ns = 0;
     for (uint32_t id = 0; id < totals.sites.count; id++) {
         double polling_ns = totals.sites.items[id].polling_ns;
