@@ -76,7 +76,7 @@ def test_the_warning_reaches_a_file_that_the_program_closes_as_it_exits(lab):
 
 def test_a_full_disk_does_not_end_the_job(lab):
     needs("unshare", "--mount", "mount", "-t", "tmpfs", "none", "/tmp")
-    command = " ".join(map(str, job(2, "--full -o small", lab.build("steps.c"), 20000)))
+    command = " ".join(map(str, job(2, "--full -o small", lab.build("steps.c"), 200000)))
     done = lab.run(["unshare", "--mount", "sh", "-c",
                     f"mkdir small && mount -t tmpfs -o size=64k none small && {command} && cp -r small measurement"])
     assert "No space left" in done.stderr and not lab.report("summary")["complete"]
