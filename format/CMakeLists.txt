@@ -1,7 +1,7 @@
 # The static zstd where there is one: inside a job, a shared one could be, or displace, the program's own version.
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
-jsi_layer(jsi_format SOURCES chunk.c critical_path.c devices.c epochs.c event_writer.c events.c files.c heap.c
+jsi_layer(jsi_format SOURCES chunk.c communicators.c critical_path.c devices.c epochs.c event_writer.c events.c files.c heap.c
           libraries.c openmp.c reader.c regions.c scan.c writer.c
           USES jsi_base ${ZSTD_LIBRARY})
 target_include_directories(jsi_format SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})

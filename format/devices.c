@@ -90,3 +90,28 @@ void jsi_read_device_event(jsi_cursor *in, jsi_device_event *event) {
     event->begin_ns = event->launched_ns + jsi_get_time(in, JSI_EVENT_UNIT_NS);
     event->end_ns = event->begin_ns + jsi_get_time(in, JSI_EVENT_UNIT_NS);
 }
+
+void jsi_write_device_health(jsi_buffer *out, const jsi_device_health *health) {
+    const uint64_t fields[] = {jsi_in_units(health->begin_ns, JSI_US),
+                               jsi_in_units(jsi_minus_or_zero(health->end_ns, health->begin_ns), JSI_US),
+                               health->throttle_reasons,
+                               health->clock_mhz,
+                               health->highest_clock_mhz,
+                               health->temperature_c,
+                               health->power_mw,
+                               health->energy_mj};
+    size_t start = jsi_record_begin(out, JSI_RECORD_DEVICE_HEALTH);
+    for (size_t i = 0; i < JSI_COUNT(fields); i++) jsi_put_varint(out, fields[i]);
+    jsi_put_text(out, health->device_name);
+    jsi_record_end(out, start);
+}
+
+void jsi_read_device_health(jsi_cursor *in, jsi_device_health *health) {
+    jsi_get_span(in, &health->begin_ns, &health->end_ns);
+    health->throttle_reasons = jsi_get_u32(in);
+    health->clock_mhz = jsi_get_u32(in);
+    health->highest_clock_mhz = jsi_get_u32(in);
+    health->temperature_c = jsi_get_u32(in);
+    health->power_mw = jsi_get_u32(in);
+    health->energy_mj = jsi_get_at_most(in, LARGEST_COUNT);
+}

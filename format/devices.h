@@ -52,11 +52,26 @@ typedef struct {
     uint64_t launched_ns, begin_ns, end_ns;
 } jsi_device_event;
 
+/* What kept a device's clock down. */
+enum { JSI_POWER_CAP = 1, JSI_TOO_HOT = 2, JSI_POWER_BRAKE = 4, JSI_HARDWARE_SLOWDOWN = 8, JSI_CLOCK_SETTING = 16 };
+
+/* A device's state over a span, in which it was read about once a second. What could not be read is 0. */
+typedef struct {
+    uint64_t begin_ns, end_ns;
+    uint32_t throttle_reasons;
+    uint32_t clock_mhz, highest_clock_mhz; /* the mean, and the most that the device can do */
+    uint32_t temperature_c, power_mw;      /* the highest, and the mean */
+    uint64_t energy_mj;
+    const char *device_name;
+} jsi_device_health;
+
+void jsi_write_device_health(jsi_buffer *out, const jsi_device_health *health);
 void jsi_write_operation(jsi_buffer *out, const jsi_operation *operation);
 void jsi_write_device_sums(jsi_buffer *out, const jsi_device_sums *span);
 void jsi_write_device_event(jsi_buffer *out, const jsi_device_event *event);
 
-/* For the reader. An operation's two texts follow what is read here. `span` keeps its memory. */
+/* For the reader. A record's texts follow what is read here. `span` keeps its memory. */
+void jsi_read_device_health(jsi_cursor *in, jsi_device_health *health);
 void jsi_read_operation(jsi_cursor *in, jsi_operation *operation);
 void jsi_read_device_sums(jsi_cursor *in, jsi_device_sums *span);
 void jsi_read_device_event(jsi_cursor *in, jsi_device_event *event);

@@ -33,7 +33,8 @@
     X(INTERRUPT_NS, interrupt_ns, JSI_US, SUM) /* the part of STEAL_NS that went in interrupts */                      \
     X(OTHER_DELAY_NS, other_delay_ns, JSI_US, SUM) /* the other threads' run delay, booked about once a second */      \
     X(MPI_ASLEEP_NS, mpi_asleep_ns, JSI_US, SUM)   /* the part of MPI_NS in which the main thread slept; estimated */  \
-    X(WORK_STEPS, work_steps, 1, SUM) /* where another thread makes the calls: how often the main thread slept */
+    X(WORK_STEPS, work_steps, 1, SUM) /* where another thread makes the calls: how often the main thread slept */      \
+    X(DEVICE_WAIT_NS, device_wait_ns, JSI_US, SUM) /* main thread, without --gpu: waiting for a GPU, outside calls */
 
 enum { JSI_MAX_COUNTERS = 8 };
 

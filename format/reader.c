@@ -234,6 +234,15 @@ static void read_file_use(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_region_use(jsi_reader *reader, jsi_cursor *in) { jsi_read_region_use(in, &reader->record.region_use); }
 
+static void read_communicator(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_communicator(in, &reader->record.communicator);
+}
+
+static void read_device_health(jsi_reader *reader, jsi_cursor *in) {
+    jsi_read_device_health(in, &reader->record.device_health);
+    reader->record.device_health.device_name = get_text(reader, in, 0);
+}
+
 static const struct {
     void (*read)(jsi_reader *, jsi_cursor *);
     bool needs_window;
@@ -259,6 +268,8 @@ static const struct {
     [JSI_RECORD_DEVICE_EVENT] = {read_device_event, true},
     [JSI_RECORD_FILE_USE] = {read_file_use, false},
     [JSI_RECORD_REGION_USE] = {read_region_use, false},
+    [JSI_RECORD_COMMUNICATOR] = {read_communicator, false},
+    [JSI_RECORD_DEVICE_HEALTH] = {read_device_health, false},
     [JSI_RECORD_HEAP] = {read_heap, false},
     [JSI_RECORD_PATH_CLOCK] = {read_path_clock, false},
 };

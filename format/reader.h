@@ -1,6 +1,7 @@
 /* Reads the records in a chunk's payload. It trusts nothing: every count and id is checked against its limit. */
 #pragma once
 
+#include "format/communicators.h"
 #include "format/critical_path.h"
 #include "format/devices.h"
 #include "format/events.h"
@@ -19,6 +20,8 @@ typedef struct {
         jsi_mark mark;
         jsi_file_use file_use;
         jsi_region_use region_use;
+        jsi_communicator communicator;
+        jsi_device_health device_health;
         jsi_competitor competitor;
         jsi_state state;
         jsi_note note;

@@ -47,6 +47,8 @@ typedef enum {
     JSI_RECORD_DEVICE_EVENT,
     JSI_RECORD_FILE_USE,
     JSI_RECORD_REGION_USE,
+    JSI_RECORD_COMMUNICATOR,
+    JSI_RECORD_DEVICE_HEALTH,
     JSI_RECORD_TYPES
 } jsi_record_type;
 
@@ -65,12 +67,12 @@ typedef struct {
 #define JSI_KEY_ERROR "error"             /* with which MPI ended the job on this rank */
 #define JSI_KEY_FAILED_CALL "failed_call" /* where MPI named it */
 #define JSI_KEY_VERSION "jsi"
-#define JSI_KEY_CPUS "cpus"           /* those that its working threads may run on, as a list such as `0,2-3` */
-#define JSI_KEY_THREADS "threads"     /* the most that worked at a time */
-#define JSI_KEY_HOST_CPUS "host_cpus" /* how many the job's control group has */
-#define JSI_KEY_QUOTA "cpu_quota"     /* in thousandths of a CPU; absent where there is none */
-#define JSI_KEY_LAUNCHER "launcher"   /* openmpi, hydra, intel, slurm, flux or pals; absent for any other */
-#define JSI_KEY_RUNTIMES "runtimes"   /* those of openmp, openblas, mkl and blis that are loaded, with spaces between */
+#define JSI_KEY_CPUS "cpus"             /* those that its working threads may run on, as a list such as `0,2-3` */
+#define JSI_KEY_THREADS "threads"       /* the most that worked at a time */
+#define JSI_KEY_HOST_CPUS "host_cpus"   /* how many the job's control group has */
+#define JSI_KEY_QUOTA "cpu_quota"       /* in thousandths of a CPU; absent where there is none */
+#define JSI_KEY_LAUNCHER "launcher"     /* openmpi, hydra, intel, slurm, flux, pals or torch; absent for any other */
+#define JSI_KEY_RUNTIMES "runtimes"     /* those of openmp, openblas, mkl, blis, cuda and hip that are loaded */
 #define JSI_KEY_PERIOD "real_period_ns" /* where the sample source cannot keep to --period */
 #define JSI_KEY_COUNTER "counter."      /* followed by a digit: the name of the metric JSI_FIRST_COUNTER + digit */
 
@@ -116,6 +118,7 @@ typedef enum {
     JSI_CALL_FILE_WRITE,
     JSI_CALL_FILE_READ,
     JSI_CALL_FILE,
+    JSI_CALL_DEVICE_WAIT, /* in a rank without MPI, for its own work and for the collectives on its device */
     JSI_CALL_KINDS
 } jsi_call_kind;
 
@@ -130,6 +133,8 @@ enum {
     JSI_SITE_NONBLOCKING = 1,
     JSI_SITE_SHARED = 2,  /* several callers share it, and the path is the first one seen */
     JSI_SITE_SPILLED = 4, /* stands for all sites of this function that found no room */
+    JSI_SITE_UNSIZED = 8, /* its bytes are not known */
+    JSI_SITE_UNTIMED = 16,
 };
 
 typedef struct {
@@ -168,8 +173,9 @@ enum {
     JSI_EPOCH_TIMING_THINNED = 4,
     JSI_EPOCH_DETAIL_THINNED = 8,
     JSI_EPOCH_UNUSUAL = 16,
-    JSI_EPOCH_HALTED = 32,  /* the recorder's own thread stood still too, as after SIGSTOP; never on merged epochs */
-    JSI_EPOCH_OPENMP = 128, /* some edges may have JSI_EDGE_OPENMP */
+    JSI_EPOCH_HALTED = 32, /* the recorder's own thread stood still too, as after SIGSTOP; never on merged epochs */
+    JSI_EPOCH_DEVICES_UNSEEN = 64, /* the program's own profiler had them */
+    JSI_EPOCH_OPENMP = 128,        /* some edges may have JSI_EDGE_OPENMP */
 };
 
 typedef struct {

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define PRELOAD_NAME "libjsi-preload.so"
+#define NCCL_NAME "libjsi-nccl.so"
+#define NCCL_VARIABLE "NCCL_PROFILER_PLUGIN"
 #define OPENMP_NAME "libjsi-openmp-preload.so"
 /* The loader splits LD_PRELOAD at the first two, and expands the third. */
 #define LOADER_SPECIALS " :$"
@@ -123,6 +125,36 @@ static bool offer_adapters(const char *libraries, jsi_error *error) {
     return true;
 }
 
+static bool file_mentions(const char *folder, const char *name, const char *text) {
+    char path[PATH_MAX], contents[1 << 14];
+    jsi_print(path, sizeof path, "%s%s", folder, name);
+    return jsi_read_small_file(path, contents, sizeof contents) && strstr(contents, text);
+}
+
+/* NCCL also takes its variable from files, and without it a library of a fixed name. */
+static bool has_nccl_plugin(void) {
+    static const char *const libraries[] = {"libnccl-profiler.so", "librccl-profiler.so"};
+    const char *present = getenv(NCCL_VARIABLE);
+    if (present) return !strstr(present, NCCL_NAME);
+    char path[PATH_MAX];
+    for (const char *folder = jsi_variable("LD_LIBRARY_PATH"); *folder; folder += strcspn(folder, ":")) {
+        folder += *folder == ':';
+        for (size_t i = 0; i < JSI_COUNT(libraries); i++)
+            if (jsi_print(path, sizeof path, "%.*s/%s", (int)strcspn(folder, ":"), folder, libraries[i]) &&
+                access(path, F_OK) == 0)
+                return true;
+    }
+    return file_mentions("", jsi_variable("NCCL_CONF_FILE"), NCCL_VARIABLE) ||
+           file_mentions(jsi_variable("HOME"), "/.nccl.conf", NCCL_VARIABLE) ||
+           file_mentions("", "/etc/nccl.conf", NCCL_VARIABLE);
+}
+
+static bool offer_nccl_plugin(const char *libraries, jsi_error *error) {
+    char path[PATH_MAX];
+    jsi_print(path, sizeof path, "%s/" NCCL_NAME, libraries);
+    return has_nccl_plugin() || jsi_hand_on(NCCL_VARIABLE, path) || cannot_set(error);
+}
+
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
                            const jsi_given *given, jsi_option_id option, jsi_error *error) {
     jsi_buffer text = {0};
@@ -153,7 +185,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
         !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||
         (settings->gpu && !offer_device_back_ends(libraries, error)) || !offer_adapters(libraries, error) ||
-        !make_folders(settings, out, serial_folder, error))
+        !offer_nccl_plugin(libraries, error) || !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */
     const char *outer = getenv(JSI_SERIAL_VARIABLE);

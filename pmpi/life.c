@@ -5,10 +5,10 @@
 #include "sampler/calls/edges.h"
 #include "sampler/calls/regions.h"
 
-_Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MAX_FUNCTIONS, "a spill is kept for each function");
+_Static_assert((int)JSI_FUNCTION_COUNT <= (int)JSI_MAX_MPI_FUNCTIONS, "other libraries' functions follow");
+_Static_assert(sizeof(jsi_mpi_thread) <= JSI_WRAPPERS_STATE_BYTES, "it follows each jsi_thread");
 
-static const jsi_wrappers wrappers = {jsi_functions, sizeof(jsi_mpi_thread), jsi_describe_call,
-                                      jsi_insert_overflow_layer};
+static const jsi_wrappers wrappers = {jsi_functions, jsi_describe_call, jsi_insert_overflow_layer};
 static int open_count; /* the world and sessions */
 static bool uses_sessions;
 

@@ -2,15 +2,14 @@
 jsi_layer(jsi_handover SOURCES system/perf_event.c USES jsi_selector)
 
 pkg_check_modules(UNWIND REQUIRED IMPORTED_TARGET libunwind-generic)
-file(GLOB sources CONFIGURE_DEPENDS extension.c recorder.c calls/*.c core/*.c files/*.c helper/*.c named/*.c
-     output/*.c python/*.c stacks/*.c
-     system/*.c unwind/*.c)
+file(GLOB sources CONFIGURE_DEPENDS extension.c recorder.c calls/*.c core/*.c files/*.c helper/*.c libraries/*.c
+     named/*.c output/*.c python/*.c stacks/*.c system/*.c unwind/*.c)
 list(FILTER sources EXCLUDE REGEX "/(allocator|perf_event).c$")
 add_library(jsi_sampler OBJECT ${sources})
 target_link_libraries(jsi_sampler PUBLIC jsi_handover PkgConfig::UNWIND Threads::Threads rt ${CMAKE_DL_LIBS})
 target_compile_options(jsi_sampler PRIVATE -fno-semantic-interposition)
-# A thread may be cancelled in these.
-set_source_files_properties(files/wrappers.c PROPERTIES COMPILE_OPTIONS -fasynchronous-unwind-tables)
+# A thread may be cancelled in these, or throw through them.
+set_source_files_properties(files/wrappers.c libraries/wrappers.c PROPERTIES COMPILE_OPTIONS -fasynchronous-unwind-tables)
 # The probe's speed must not depend on the kind of build.
 set_source_files_properties(system/probe.c PROPERTIES COMPILE_OPTIONS -O2)
 

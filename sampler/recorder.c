@@ -11,6 +11,7 @@
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
+#include "sampler/libraries/wrappers.h"
 #include "sampler/named/collector.h"
 #include "sampler/named/regions.h"
 #include "sampler/python/merge.h"
@@ -97,8 +98,11 @@ static void first_thread_ends(void *unused) {
     give_way("the first thread called pthread_exit");
 }
 
+/* A serial recording that has come to count collectives is there to stay. */
+static bool has_become_rank(void) { return is_rank || jsi_edges_are_counted(); }
+
 void jsi_withdraw_serial(void) {
-    if (is_rank || !is_own_helper()) return;
+    if (has_become_rank() || !is_own_helper()) return;
     JSI_STORE(assignment.discard, true);
     end_and_join(JSI_ENDED_UNKNOWN, 0);
 }
@@ -121,6 +125,7 @@ static void prepare_once(void) {
         pthread_atfork(prepare_to_fork, resume_after_fork, resume_in_child);
         pthread_key_create(&first_thread_end, first_thread_ends);
         jsi_add_extension(&jsi_files_extension);
+        jsi_add_extension(&jsi_device_waits_extension);
         jsi_add_extension(&jsi_named_regions_extension);
         prepared = true;
     }
@@ -166,6 +171,7 @@ static bool start_threads(jsi_file_thread *files) {
     prepare_once();
     jsi_clock_choose();
     jsi_wrap_file_calls();
+    jsi_wrap_library_calls();
     jsi_start_clock();
     assignment.files = files;
     copy_variable(JSI_SERIAL_VARIABLE, files->provisional, sizeof files->provisional);
@@ -197,7 +203,8 @@ static void record_serial(void) {
 
 void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers) {
     jsi_withdraw_serial();
-    if (is_rank) return;
+    if (jsi_edges_are_counted()) jsi_edges_start(wrappers);
+    if (has_become_rank()) return;
     is_rank = true;
     int saved_errno = errno;
     if (is_stuck) {
@@ -212,14 +219,27 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
                           " to a name that is new for each job");
         if (start_threads(&rank_files)) {
             jsi_edges_start(wrappers);
-            jsi_set_mark(0);
+            if (wrappers) jsi_set_mark(0);
         }
     }
     errno = saved_errno;
 }
 
+static void record_worker(void) {
+    uint32_t rank, rank_count;
+    jsi_launcher_rank(&rank, &rank_count);
+    jsi_record_rank(rank, rank_count, "", NULL);
+}
+
 static uintptr_t *hidden_caller(void) { return &jsi_locals.hidden_caller; }
 
+/* A worker's recording begins before its Python does, which then imports something. */
+static void wrap_new_modules(size_t first_new) {
+    if (jsi_thread_id() == jsi_self.main_thread) jsi_note_main_python_thread();
+    jsi_wrap_file_calls_from(first_new);
+    jsi_wrap_library_calls_from(first_new);
+}
+
 JSI_EXPORT const jsi_recorder_entries jsi_recorder = {
-    record_serial, jsi_withdraw_serial,      end_at_exit,      give_way,        jsi_signal_action,
-    hidden_caller, jsi_wrap_file_calls_from, jsi_enter_region, jsi_leave_region};
+    record_serial,     record_worker, jsi_withdraw_serial, end_at_exit,      give_way,
+    jsi_signal_action, hidden_caller, wrap_new_modules,    jsi_enter_region, jsi_leave_region};

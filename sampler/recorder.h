@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-/* Makes this process a rank, from now on. Only the first call counts. */
+/* Makes this process a rank, from now on. One that is a rank already only has MPI's calls counted too. */
 JSI_EXPORT void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const jsi_wrappers *wrappers);
 
 /* Writes all that is left, waiting a few seconds at most. Only the first call counts. */
@@ -27,6 +27,8 @@ JSI_EXPORT void jsi_withdraw_serial(void);
 typedef struct {
     /* Records this process as a serial program, until it or a descendant turns out to use MPI. */
     void (*record_serial)(void);
+    /* Records it as the rank that torchrun, or a launcher like it, says that it is. */
+    void (*record_worker)(void);
     void (*withdraw_serial)(void);
     void (*exit)(void);
     /* Ends the recording and its threads, for a reason that the report will give. False if there was none. */

@@ -69,10 +69,22 @@ static uint64_t hydra_key(bool mpi_has_started) {
     return key ? key : hydra_key_from_ancestors();
 }
 
+/* With its default options torchrun calls every job `none`, at one port. On one host its temporary folder tells them
+ * apart, and on several the scheduler's job. A restart gets the next generation of the folder. */
+static uint64_t torch_key(void) {
+    if (!jsi_has_torch_rank()) return 0;
+    uint64_t key = KEY_OF("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "SLURM_JOB_ID",
+                          "SLURM_RESTART_COUNT", "PBS_JOBID", "LSB_JOBID");
+    const char *error_file = jsi_variable("TORCHELASTIC_ERROR_FILE"), *attempt = strstr(error_file, "/attempt_");
+    if (!attempt || strcmp(jsi_variable("LOCAL_WORLD_SIZE"), jsi_variable("WORLD_SIZE")) != 0) return key;
+    return jsi_hash_bytes(error_file, (size_t)(attempt + 1 - error_file) + strcspn(attempt + 1, "/"), key);
+}
+
 /* Innermost launchers first: mpirun inside a Slurm job leaves Slurm's step on some hosts only. A requeued Slurm job
  * keeps its number, and numbers its steps from 0 again. Flux's ids begin anew in each instance. */
 uint64_t jsi_job_key(bool mpi_has_started) {
     uint64_t key = KEY_OF(JSI_JOB_VARIABLE);
+    if (!key) key = torch_key();
     if (!key) key = hydra_key(mpi_has_started);
     if (!key && jsi_starts_with(jsi_variable("PMIX_NAMESPACE"), "slurm."))
         key = KEY_OF("PMIX_NAMESPACE", "SLURM_RESTART_COUNT");

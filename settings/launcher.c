@@ -19,7 +19,16 @@ const char *jsi_variable(const char *name) {
     return value ? value : "";
 }
 
-void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count) {
+static bool read_pair(const char *rank_name, const char *count_name, uint32_t *rank, uint32_t *rank_count) {
+    unsigned long given = strtoul(jsi_variable(rank_name), NULL, 10);
+    unsigned long count = count_name ? strtoul(jsi_variable(count_name), NULL, 10) : given + 1;
+    if (!jsi_variable(rank_name)[0] || given >= count || count > JSI_MAX_RANKS) return false;
+    *rank = (uint32_t)given;
+    *rank_count = (uint32_t)count;
+    return true;
+}
+
+static bool read_mpi_launcher(uint32_t *rank, uint32_t *rank_count) {
     /* Innermost launchers first. Slurm's count is the step's, which a batch script does not have. */
     static const char *const pairs[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                            {"PMI_RANK", "PMI_SIZE"},
@@ -27,22 +36,33 @@ void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count) {
                                            {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
                                            {"PALS_RANKID", NULL},
                                            {"PMIX_RANK", NULL}};
-    for (size_t i = 0; i < JSI_COUNT(pairs); i++) {
-        unsigned long given = strtoul(jsi_variable(pairs[i][0]), NULL, 10);
-        unsigned long count = pairs[i][1] ? strtoul(jsi_variable(pairs[i][1]), NULL, 10) : given + 1;
-        if (!jsi_variable(pairs[i][0])[0] || given >= count || count > JSI_MAX_RANKS) continue;
-        *rank = (uint32_t)given;
-        *rank_count = (uint32_t)count;
-        return;
-    }
+    for (size_t i = 0; i < JSI_COUNT(pairs); i++)
+        if (read_pair(pairs[i][0], pairs[i][1], rank, rank_count)) return true;
+    return false;
+}
+
+/* A script may have copied them from the launcher that it runs under, and then that one counts. */
+bool jsi_has_torch_rank(void) {
+    uint32_t rank, count, outer_count;
+    if (!read_pair("RANK", "WORLD_SIZE", &rank, &count)) return false;
+    return jsi_variable("TORCHELASTIC_RUN_ID")[0] || !read_mpi_launcher(&rank, &outer_count) ||
+           (jsi_variable("LOCAL_RANK")[0] && outer_count < count);
+}
+
+void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count) {
     *rank = 0;
     *rank_count = 1;
+    if (jsi_has_torch_rank())
+        read_pair("RANK", "WORLD_SIZE", rank, rank_count);
+    else
+        read_mpi_launcher(rank, rank_count);
 }
 
 const char *jsi_launcher_name(void) {
     static const char *const rows[][2] = {
         {"OMPI_COMM_WORLD_SIZE", "openmpi"}, {"I_MPI_HYDRA_UUID", "intel"}, {"PALS_APID", "pals"},
         {"FLUX_TASK_RANK", "flux"},          {"MPI_LOCALNRANKS", "hydra"},  {"SLURM_STEP_ID", "slurm"}};
+    if (jsi_has_torch_rank()) return "torch";
     for (size_t i = 0; i < JSI_COUNT(rows); i++)
         if (jsi_variable(rows[i][0])[0]) return rows[i][1];
     return NULL;

@@ -11,11 +11,16 @@
 #define JSI_REPORT_VARIABLE "JSI_INTERNAL_REPORT"   /* for --report: a folder for links to the runs */
 #define JSI_EVENTS_VARIABLE "JSI_INTERNAL_EVENTS"   /* --events, looked up */
 #define JSI_TRIGGER_VARIABLE "JSI_INTERNAL_TRIGGER" /* --trigger, looked up */
+/* From a worker of torchrun to its children, which are no ranks. */
+#define JSI_WORKER_VARIABLE "JSI_INTERNAL_WORKER"
 /* From the user. It beats the launcher's name for the job. */
 #define JSI_JOB_VARIABLE "JSI_JOB_NAME"
 
 /* Empty where it is not set. */
 const char *jsi_variable(const char *name);
+
+/* Whether RANK and WORLD_SIZE are the innermost launcher's, as under torchrun. */
+bool jsi_has_torch_rank(void);
 
 /* Rank 0 of 1 where there is no launcher. */
 void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count);

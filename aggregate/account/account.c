@@ -31,8 +31,9 @@ static void note_placement(jsi_stream *stream, jsi_rank_totals *rank) {
     rank->quota_millicpus = whole_attribute(stream, JSI_KEY_QUOTA);
 }
 
-static double device_waiting_ns(jsi_stream *stream) {
-    if (!jsi_has_devices(stream->job)) return NAN;
+static double device_waiting_ns(jsi_stream *stream, const jsi_rank_totals *rank) {
+    if (!jsi_has_devices(stream->job))
+        return rank->metrics[JSI_DEVICE_WAIT_NS] ? (double)rank->metrics[JSI_DEVICE_WAIT_NS] : NAN;
     double waited_ns = 0;
     jsi_stream_rewind(stream, JSI_WANT(DEVICE_SUMS));
     jsi_table operations = jsi_read_operations(stream);
@@ -46,10 +47,12 @@ static double device_waiting_ns(jsi_stream *stream) {
     return waited_ns;
 }
 
-static double mpi_file_ns(jsi_stream *stream, const jsi_totals *totals) {
+static bool is_device_wait(jsi_call_kind kind) { return kind == JSI_CALL_DEVICE_WAIT; }
+
+static double time_in(jsi_stream *stream, const jsi_totals *totals, bool (*counts)(jsi_call_kind)) {
     double time_ns = 0;
     for (uint32_t id = 0; id < totals->sites.count; id++)
-        if (jsi_is_file_call(jsi_stream_site(stream, id).kind)) time_ns += totals->sites.items[id].call_ns;
+        if (counts(jsi_stream_site(stream, id).kind)) time_ns += totals->sites.items[id].call_ns;
     return time_ns;
 }
 
@@ -58,7 +61,8 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     jsi_totals totals = jsi_read_totals(stream);
     jsi_narrow_to_region(stream, &totals);
     jsi_totals_add_open_call(&totals, stream);
-    jsi_settle_parts(&totals.rank.parts, totals.rank.observed, mpi_file_ns(stream, &totals), device_waiting_ns(stream));
+    jsi_settle_parts(&totals.rank.parts, totals.rank.observed, time_in(stream, &totals, jsi_is_file_call),
+                     time_in(stream, &totals, is_device_wait), device_waiting_ns(stream, &totals.rank));
     note_placement(stream, &totals.rank);
     jsi_table_add(&out[RANKS], &totals.rank, 1);
     jsi_add_sites(&out[SITES], stream, &totals);

@@ -33,7 +33,8 @@ static double take(double *from_ns, double wanted_ns) {
     return taken_ns;
 }
 
-void jsi_settle_parts(jsi_time_parts *sum, uint64_t observed, double mpi_file_ns, double device_ns) {
+void jsi_settle_parts(jsi_time_parts *sum, uint64_t observed, double mpi_file_ns, double device_call_ns,
+                      double device_ns) {
     /* The most exact parts come first, and the rest get what is left. */
     double left_ns = sum->running_ns + sum->mpi_ns + sum->io_ns + sum->asleep_ns + sum->waiting_for_cpu_ns;
     double *const parts[] = {&sum->mpi_ns, &sum->waiting_for_cpu_ns, &sum->io_ns, &sum->asleep_ns};
@@ -44,6 +45,8 @@ void jsi_settle_parts(jsi_time_parts *sum, uint64_t observed, double mpi_file_ns
         double asleep_ns = take(&sum->asleep_ns, device_ns);
         sum->waiting_for_device_ns = asleep_ns + take(&sum->running_ns, device_ns - asleep_ns);
     }
+    if (device_call_ns > 0)
+        sum->waiting_for_device_ns = fmax(sum->waiting_for_device_ns, 0) + take(&sum->mpi_ns, device_call_ns);
     sum->io_ns = observed & JSI_METRIC_BIT(JSI_IO_NS) ? sum->io_ns + take(&sum->mpi_ns, mpi_file_ns) : NAN;
     if (!(observed & JSI_METRIC_BIT(JSI_MAIN_CPU_NS))) sum->asleep_ns = NAN;
     if (!(observed & JSI_METRIC_BIT(JSI_RUN_DELAY_NS)) && sum->waiting_for_cpu_ns == 0) sum->waiting_for_cpu_ns = NAN;

@@ -17,5 +17,7 @@ typedef struct {
 /* The kernel books some times an epoch late, so a part can be negative until all epochs are added. */
 void jsi_add_epoch_parts(jsi_time_parts *sum, const jsi_epoch *epoch);
 
-/* Ends the sum. `observed` has a bit for each metric. `device_ns` is NAN without --gpu. */
-void jsi_settle_parts(jsi_time_parts *sum, uint64_t observed, double mpi_file_ns, double device_ns);
+/* Ends the sum. `observed` has a bit for each metric. Some of the time in calls went to files, and some to a
+ * device. `device_ns` is the waiting for one outside calls, or NAN. */
+void jsi_settle_parts(jsi_time_parts *sum, uint64_t observed, double mpi_file_ns, double device_call_ns,
+                      double device_ns);

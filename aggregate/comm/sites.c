@@ -52,7 +52,7 @@ static jsi_comm_site judge_site(const jsi_job *job, const jsi_account *account, 
     double bytes = (double)row->sum.bytes, count = (double)row->sum.count, time_ns = jsi_site_time_ns(&row->sum);
     double bare_ns = count > 0 && quickest_is_typical(row, known->kind) ? row->quickest_ns * count : row->sum.least_ns;
     /* The last rank to arrive does not wait, so its calls show what a collective itself takes. */
-    bool together = meets_others(job, known), timed = known->kind != JSI_CALL_INIT;
+    bool together = meets_others(job, known), timed = jsi_is_timed(known);
     double wait_ns = fmax(time_ns - (together ? bare_ns : row->sum.least_ns), 0);
     return (jsi_comm_site){jsi_site_named(job, row->key),
                            known->kind,
@@ -60,13 +60,13 @@ static jsi_comm_site judge_site(const jsi_job *job, const jsi_account *account, 
                            known->flags & (JSI_SITE_SHARED | JSI_SITE_SPILLED),
                            row->ranks,
                            row->sum.count,
-                           row->sum.bytes,
+                           known->flags & JSI_SITE_UNSIZED ? JSI_UNKNOWN : (int64_t)JSI_MIN(row->sum.bytes, INT64_MAX),
                            .time_ns = timed ? time_ns : NAN,
                            .wait_ns = timed ? wait_ns : NAN,
                            .share = timed ? time_ns / wall_ns : NAN,
                            .wait_share = wait_ns / wall_ns,
                            .calls_per_s = count / own_s,
-                           .bytes_per_call = bytes / count,
+                           .bytes_per_call = known->flags & JSI_SITE_UNSIZED ? NAN : bytes / count,
                            .bare_share = (accesses_file(known->kind) && !together ? time_ns : bare_ns) / wall_ns,
                            .longest_rank = timed ? (int64_t)row->longest_rank : JSI_UNKNOWN,
                            .longest_ns = timed ? row->longest_ns : NAN,

@@ -9,7 +9,8 @@ typedef struct {
     jsi_call_kind kind;
     const char *caller; /* the program's next function out, which tells apart sites that share a line */
     bool shared;
-    uint64_t rank_count, count, bytes;
+    uint64_t rank_count, count;
+    int64_t bytes;
     double time_ns, wait_ns, share, wait_share, calls_per_s, bytes_per_call;
     double bare_share; /* if all calls were as quick as on the quickest rank, which holds no waiting for a late one */
     int64_t longest_rank;

@@ -55,7 +55,8 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         /* Epochs leave out the time that was stopped or lost, of which it is not known that a device was idle. */
         if (record->type == JSI_RECORD_EPOCH) {
-            rank.wall_ns += (double)(record->epoch.end_ns - record->epoch.begin_ns);
+            if (!(record->epoch.flags & JSI_EPOCH_DEVICES_UNSEEN))
+                rank.wall_ns += (double)(record->epoch.end_ns - record->epoch.begin_ns);
             continue;
         }
         const jsi_device_sums *interval = &record->device_sums;
@@ -163,6 +164,7 @@ static int idlest_first(const void *left, const void *right) {
 
 static void list_devices(const jsi_job *job, jsi_table *devices, jsi_extent extent, jsi_kernels *result) {
     double busy_ns = 0, wall_ns = 0;
+    jsi_table health = devices->count ? jsi_find_health(job, jsi_scope_span(job)) : (jsi_table){0};
     jsi_table_sort(devices, idlest_first);
     JSI_EACH_ROW (device_row, row, *devices) {
         busy_ns += row->busy_ns;
@@ -173,9 +175,12 @@ static void list_devices(const jsi_job *job, jsi_table *devices, jsi_extent exte
                               jsi_job_text(job, row->name),
                               row->busy_ns,
                               row->wall_ns - row->busy_ns,
-                              1 - row->busy_ns / row->wall_ns};
+                              1 - row->busy_ns / row->wall_ns,
+                              jsi_health_of(&health, row->name)};
         if (extent == JSI_WHOLE || result->devices.count < IDLEST_DEVICES) JSI_APPEND(job, result->devices, use);
     }
+    jsi_table_free(&health);
+    result->seen_share = wall_ns / (double)devices->count / (double)(job->until_ns - job->from_ns);
     result->idle_share = 1 - busy_ns / wall_ns;
 }
 
@@ -185,6 +190,7 @@ const jsi_kernels *jsi_find_kernels(const jsi_job *job, jsi_extent extent) {
     if (jsi_has_devices(job)) jsi_run_pass(job, &pass, tables, TABLES);
     jsi_table_sort(&tables[WORK], longest_first);
     jsi_kernels *result = JSI_RESULT(job, jsi_kernels);
+    result->job = job;
     result->recorded = jsi_has_devices(job);
     list_all_work(job, &tables[WORK], result);
     double wall_ns = 0;

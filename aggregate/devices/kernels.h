@@ -1,6 +1,7 @@
 /* Kernels, transfers, the devices' idle time and the host's waiting, from the sums of every rank. */
 #pragma once
 
+#include "aggregate/devices/health.h"
 #include "aggregate/symbols/symbols.h"
 
 /* A kernel, one of its shapes, a direction of transfers, or a line at which the host waited. */
@@ -18,10 +19,13 @@ typedef struct {
     uint32_t rank, device;
     const char *host, *name;
     double busy_ns, idle_ns, idle_share;
+    jsi_health health;
 } jsi_device_use;
 
 typedef struct {
+    const jsi_job *job;
     bool recorded;
+    double seen_share; /* of the time, in which the devices were watched */
     double kernel_ns, transfer_ns, wait_ns, wait_share, idle_share;
     jsi_device_works kernels, transfers, waits;
     JSI_ARRAY(jsi_device_use) devices;

@@ -111,6 +111,11 @@ static void name_sources(const jsi_job *job, jsi_findings *findings) {
     JSI_EACH (finding, *findings) {
         const jsi_episode *lead = &finding->lead;
         if (finding->cause == JSI_CAUSE_BACKLOG) finding->source = source_of_backlog(job, lead->backlog);
+        if (lead->device.device_name) {
+            jsi_table health = jsi_find_health(job, (jsi_span){(uint64_t)lead->begin_ns, (uint64_t)lead->end_ns});
+            finding->health = jsi_health_of(&health, lead->device.device_name);
+            jsi_table_free(&health);
+        }
         if (!jsi_shows(lead, JSI_IN_FILES)) continue;
         jsi_file file = jsi_busiest_file(job, lead->rank, (jsi_span){(uint64_t)lead->begin_ns, (uint64_t)lead->end_ns});
         finding->file = file.path;

@@ -239,7 +239,7 @@ static void find_idle_device(search *in) {
     double counted_ns = 0;
     JSI_EACH (finding, *in->anomalies) counted_ns += finding->lost_ns;
     JSI_EACH (other, in->found) counted_ns += other->lost_ns;
-    found.lost_ns = kernels->idle_share * in->wall_ns;
+    found.lost_ns = known(kernels->idle_share * kernels->seen_share) * in->wall_ns;
     add(in, found, counted_ns, JSI_DOMINANT_SHARE);
 }
 

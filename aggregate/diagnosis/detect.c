@@ -275,6 +275,7 @@ static void name_edge(const jsi_attributed *rank, const burst_list *bursts, jsi_
     const jsi_history_edge *edge = &history->edges.items[worst];
     if (rank->baseline.edges.items[worst].borrowed) episode->evidence |= JSI_PEERS_BASELINE;
     if (inside && jsi_is_file_call(edge->kind)) episode->evidence |= JSI_IN_FILES;
+    if (inside && edge->kind == JSI_CALL_DEVICE_WAIT) episode->evidence |= JSI_WAITED_FOR_DEVICE;
     episode->from_site = inside ? 0 : edge->from_site;
     episode->site = edge->site;
 }
@@ -282,6 +283,17 @@ static void name_edge(const jsi_attributed *rank, const burst_list *bursts, jsi_
 static double rejoined_ns(const jsi_history *history, size_t at) {
     while (at + 1 < history->intervals.count && !history->intervals.items[at].collective) at++;
     return history->intervals.items[at].end_ns;
+}
+
+/* Beyond the share of the time outside calls that the rank otherwise waits for its device. */
+static double extra_device_ns(const jsi_history *history, const jsi_episode *episode) {
+    const jsi_interval *sum = &episode->metrics;
+    double device_ns = 0, outside_ns = 0;
+    JSI_EACH (interval, history->intervals)
+        if (interval->end_ns <= episode->begin_ns || interval->begin_ns >= episode->end_ns)
+            device_ns += interval->device_ns, outside_ns += jsi_outside_ns(interval);
+    if (jsi_shows(episode, JSI_PERSISTENT)) return 2 * sum->device_ns > jsi_outside_ns(sum) ? episode->excess_ns : 0;
+    return sum->device_ns - device_ns / fmax(outside_ns, 1) * fmax(jsi_outside_ns(sum) - episode->excess_ns, 0);
 }
 
 void jsi_describe_episode(const jsi_attributed *rank, jsi_episode *episode) {
@@ -301,6 +313,10 @@ void jsi_describe_episode(const jsi_attributed *rank, jsi_episode *episode) {
         episode->evidence |= JSI_SLEEP_OBSERVED;
     if (jsi_sleeps_by_design(&rank->baseline)) episode->evidence |= JSI_SLEEPS_BY_DESIGN;
     if (jsi_lies_in_code(episode) && sum->io_ns > episode->excess_ns / 2) episode->evidence |= JSI_IN_FILES;
+    if (sum->device_ns > 0 && (jsi_lies_in_code(episode) || episode->symptom == JSI_SYMPTOM_SLOW_CORE)) {
+        episode->device.waited_ns = extra_device_ns(history, episode);
+        if (episode->device.waited_ns > episode->excess_ns / 2) episode->evidence |= JSI_WAITED_FOR_DEVICE;
+    }
     if (sum->collective || history->thread != JSI_WHOLE_RANK) episode->evidence |= JSI_IN_STEP;
 }
 

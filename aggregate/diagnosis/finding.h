@@ -1,6 +1,7 @@
 /* What the later stages hand on: the episodes of single ranks, and the findings that they are merged into. */
 #pragma once
 
+#include "aggregate/devices/health.h"
 #include "aggregate/diagnosis/attribute.h"
 #include "aggregate/symbols/symbols.h"
 
@@ -115,6 +116,7 @@ typedef struct {
     const char *file, *mount; /* where it lay in calls on files, or null */
     jsi_rank_bursts bursts;   /* of a fault that comes and goes, as far as they were kept */
     jsi_site_name source;     /* the call that makes a backlog */
+    jsi_health health;        /* of a slow device, meanwhile */
     bool is_standstill;       /* it goes on at the end of the data, and has only a span and a place */
 } jsi_finding;
 

@@ -30,6 +30,7 @@ static jsi_interval metrics_of(const jsi_epoch *epoch, jsi_metric instructions) 
                          .delay_ns = amount(epoch, JSI_RUN_DELAY_NS),
                          .steal_ns = amount(epoch, JSI_STEAL_NS),
                          .io_ns = amount(epoch, JSI_IO_NS),
+                         .device_ns = amount(epoch, JSI_DEVICE_WAIT_NS),
                          .throttled_ns = amount(epoch, JSI_THROTTLED_NS),
                          .interrupt_ns = amount(epoch, JSI_INTERRUPT_NS),
                          .system_ns = amount(epoch, JSI_SYSTEM_NS),

@@ -38,11 +38,11 @@ typedef struct {
     double begin_ns, end_ns;
 
     /* These add up. */
-    double mpi_ns, cpu_ns, delay_ns, steal_ns, asleep_ns, io_ns; /* the main thread's */
-    double throttled_ns, interrupt_ns;                           /* parts of the delay and of the steal */
-    double polling_ns, small_call_ns;                            /* parts of mpi_ns */
-    double system_ns, helper_ns;                                 /* in the kernel; on the other threads */
-    double recorder_ns;                                          /* what recording cost the rank at most */
+    double mpi_ns, cpu_ns, delay_ns, steal_ns, asleep_ns, io_ns, device_ns; /* the main thread's */
+    double throttled_ns, interrupt_ns;                                      /* parts of the delay and of the steal */
+    double polling_ns, small_call_ns;                                       /* parts of mpi_ns */
+    double system_ns, helper_ns;                                            /* in the kernel; on the other threads */
+    double recorder_ns;                                                     /* what recording cost the rank at most */
     double faults, major_faults, sleeps, io_bytes, grown_bytes;
     double calls, sent_bytes;
     double unmatched;    /* sends less receives; NAN where persistent requests hide them */

@@ -43,14 +43,19 @@ static bool is_stalled(const jsi_job *job, const jsi_snapshot *snapshot) {
 /* A job hangs only where its waits cannot end. JSI_RUNNING stands for anything else. */
 static jsi_job_state standstill_of(const jsi_job *job, jsi_snapshot *snapshot) {
     if (!finishes_no_call(snapshot)) return JSI_RUNNING;
-    if (!jsi_find_mismatch(job, &snapshot->ranks, &snapshot->blame))
+    snapshot->unentered = jsi_find_unentered(job, &snapshot->ranks);
+    bool on_devices = snapshot->unentered.count;
+    if (on_devices)
+        snapshot->blame = jsi_suspects_of_unentered(job, &snapshot->ranks, &snapshot->unentered);
+    else if (!jsi_find_mismatch(job, &snapshot->ranks, &snapshot->blame))
         snapshot->blame = jsi_find_suspects(job, &snapshot->ranks);
-    bool some_wait = false, can_end = false;
+    bool some_wait = on_devices, can_end = false;
     JSI_EACH (rank, snapshot->ranks) {
         bool is_awaited = !snapshot->blame.origins.count || jsi_rank_set_has(&snapshot->blame.origins, rank->rank);
         some_wait |= jsi_is_waiting(rank) || (rank->live && rank->state.awaits_thread);
-        /* Another thread of a rank that waits may yet send what all are waiting for. */
-        can_end |= can_go_on(rank) && (is_awaited || jsi_is_waiting(rank));
+        /* Another thread of a rank that waits may yet send what all are waiting for, but NCCL's only spin. */
+        can_end |=
+            can_go_on(rank) && (on_devices ? is_awaited && !jsi_is_waiting(rank) : is_awaited || jsi_is_waiting(rank));
     }
     return !some_wait ? JSI_RUNNING : !can_end ? JSI_HUNG : is_stalled(job, snapshot) ? JSI_STALLED : JSI_RUNNING;
 }
@@ -59,6 +64,7 @@ static jsi_job_state state_of(const jsi_job *job, jsi_snapshot *snapshot) {
     jsi_job_state standstill = standstill_of(job, snapshot);
     if (jsi_stands_still(standstill)) return standstill;
     snapshot->blame = (jsi_suspects){0};
+    snapshot->unentered.count = 0;
     bool all_ended = true, any_failed = false;
     JSI_EACH (rank, snapshot->ranks) {
         all_ended &= jsi_is_orderly(rank->state.ending);

@@ -1,7 +1,7 @@
 /* Whether the job runs, is stalled or hangs at the end of the data, and whom it waits for. */
 #pragma once
 
-#include "aggregate/hang/suspects.h"
+#include "aggregate/hang/unentered.h"
 
 /* A job stands still once no rank has finished a call for this long. */
 #define JSI_HANG_NS (10 * JSI_S)
@@ -14,6 +14,7 @@ typedef struct {
     /* The rest is for one that is hung or stalled. */
     uint64_t still_since_ns;
     jsi_suspects blame;
+    jsi_unentered_list unentered;
     jsi_rank_set waiting; /* the other ranks that are in a call */
 } jsi_snapshot;
 

@@ -116,6 +116,7 @@ const jsi_status *jsi_find_status(const jsi_job *job, jsi_extent extent) {
                            snapshot.blame.origins,
                            snapshot.blame.suspicion,
                            snapshot.blame.is_ahead,
+                           snapshot.unentered,
                            .first_failure = first_failure(job, &snapshot)};
     JSI_EACH_RANK (rank, status->origins)
         if (status->per_origin.count < MAX_ORIGIN_ROWS)

@@ -47,6 +47,7 @@ typedef struct {
     jsi_rank_set suspects, origins;
     jsi_suspicion suspicion;
     bool is_ahead;
+    jsi_unentered_list unentered;
     JSI_ARRAY(jsi_rank_status) per_origin, per_rank;
     const jsi_rank_status *first_failure; /* the first to abort or to get a signal, or null */
     JSI_ARRAY(jsi_status_group) groups;

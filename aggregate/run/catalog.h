@@ -28,6 +28,11 @@ typedef struct {
     jsi_call_kind kind;
 } jsi_known_site;
 
+/* A rank's clock starts as MPI_Init returns. */
+static inline bool jsi_is_timed(const jsi_known_site *site) {
+    return site->kind != JSI_CALL_INIT && !(site->flags & JSI_SITE_UNTIMED);
+}
+
 jsi_catalog *jsi_catalog_new(void);
 void jsi_catalog_free(jsi_catalog *catalog);
 

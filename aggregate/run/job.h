@@ -105,6 +105,7 @@ const char *jsi_job_counter(const jsi_job *job, size_t counter);
 /* Whether the job is known to have run without a switch of jsirun, such as `--critical-path`. */
 bool jsi_job_switch_is_off(const jsi_job *job, const char *flag);
 
+static inline bool jsi_uses_mpi(const jsi_job *job) { return jsi_job_attribute(job, JSI_KEY_MPI); }
 static inline bool jsi_has_openmp(const jsi_job *job) { return jsi_job_ran_with(job, "--openmp"); }
 static inline bool jsi_has_devices(const jsi_job *job) { return jsi_job_ran_with(job, "--gpu"); }
 

@@ -254,6 +254,12 @@ static bool place_device_sums(jsi_stream *stream, jsi_device_sums *interval) {
     return true;
 }
 
+static bool place_device_health(jsi_stream *stream, jsi_device_health *health) {
+    double share = place_span(stream, JSI_RECORD_DEVICE_HEALTH, &health->begin_ns, &health->end_ns);
+    scale(&health->energy_mj, share);
+    return share > 0;
+}
+
 static bool place_file_use(jsi_stream *stream, jsi_file_use *use) {
     double share = place_span(stream, JSI_RECORD_FILE_USE, &use->begin_ns, &use->end_ns);
     for (size_t i = 0; share < 1 && i < JSI_FILE_SUM_WORDS; i++) scale(&jsi_file_words(&use->sums)[i], share);
@@ -294,6 +300,8 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;
     case JSI_RECORD_EVENTS: return place_events(stream, &record->events);
+    case JSI_RECORD_COMMUNICATOR: return place_moment(stream, &record->communicator.time_ns);
+    case JSI_RECORD_DEVICE_HEALTH: return place_device_health(stream, &record->device_health);
     case JSI_RECORD_OPERATION: return true;
     case JSI_RECORD_DEVICE_SUMS: return place_device_sums(stream, &record->device_sums);
     case JSI_RECORD_DEVICE_EVENT: return place_device_event(stream, &record->device_event);
@@ -314,7 +322,7 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
     uint32_t passed = stream->passed | (stream->replays_epochs ? JSI_WANT(EPOCH) : 0);
     if (stream->passed & JSI_WANT(EPOCH) || (stream->replays_epochs && stream->next_chunk > stream->last_epoch_chunk))
         passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) |
-                    JSI_WANT(FILE_USE) | JSI_WANT(REGION_USE));
+                    JSI_WANT(DEVICE_HEALTH) | JSI_WANT(FILE_USE) | JSI_WANT(REGION_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
            stream->wanted & ~DETAIL_TYPES & ~passed;
 }

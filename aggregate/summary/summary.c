@@ -112,14 +112,17 @@ static void list_calls(const jsi_job *job, const jsi_account *account, jsi_summa
     JSI_EACH (site, account->sites) {
         const jsi_known_site *known = jsi_catalog_site(job->catalog, site->key);
         if (!jsi_map_get(&positions, known->function)) {
-            JSI_APPEND(job, summary->calls, (jsi_call_summary){.name = jsi_job_text(job, known->function)});
+            JSI_APPEND(job, summary->calls,
+                       (jsi_call_summary){.name = jsi_job_text(job, known->function), .time_ns = NAN});
             jsi_need(jsi_map_put(&positions, known->function, summary->calls.count));
         }
         jsi_call_summary *call = &summary->calls.items[jsi_map_get(&positions, known->function) - 1];
         call->count += site->sum.count;
-        call->bytes_sent += jsi_fetches_bytes(known->kind) ? 0 : site->sum.bytes;
-        /* A rank's clock starts as MPI_Init returns. */
-        call->time_ns += known->kind == JSI_CALL_INIT ? NAN : jsi_site_time_ns(&site->sum);
+        call->bytes_sent =
+            known->flags & JSI_SITE_UNSIZED
+                ? JSI_UNKNOWN
+                : (int64_t)((uint64_t)call->bytes_sent + (jsi_fetches_bytes(known->kind) ? 0 : site->sum.bytes));
+        if (jsi_is_timed(known)) call->time_ns = fmax(call->time_ns, 0) + jsi_site_time_ns(&site->sum);
     }
     JSI_SORT_WORST_FIRST(summary->calls, time_ns);
     jsi_map_free(&positions);

@@ -27,7 +27,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    uint64_t count, bytes_sent;
+    uint64_t count;
+    int64_t bytes_sent;
     double time_ns;
 } jsi_call_summary;
 

@@ -7,13 +7,13 @@ static void push(jsi_shown_stack *shown, const char *name, jsi_code_kind kind, c
 }
 
 /* The outermost MPI function among the innermost `count` frames. */
-static const char *call_name(const jsi_stack *stack, size_t count) {
+static const char *call_name(const jsi_job *job, const jsi_stack *stack, size_t count) {
     while (count--) {
         const jsi_frame *frame = stack->frames[count];
         const char *name = frame->kind == JSI_CODE_PROGRAM ? NULL : strstr(frame->function, "MPI_");
         if (name) return name;
     }
-    return "[in MPI]";
+    return jsi_uses_mpi(job) ? "[in MPI]" : "[in a collective]";
 }
 
 /* The C library's way into main, or into a thread, is the same in every stack. */
@@ -49,7 +49,7 @@ void jsi_show_stack(const jsi_job *job, uint64_t path_key, uint32_t sample_flags
             push(shown, i + 1 == end && is_main(&stack, i) ? "main" : frame->function, frame->kind, frame);
     }
     if (in_mpi)
-        push(shown, call_name(&stack, hidden), JSI_CODE_MPI, NULL);
+        push(shown, call_name(job, &stack, hidden), JSI_CODE_MPI, NULL);
     else if (sample_flags & JSI_SAMPLE_BLOCKED)
         push(shown, "[asleep]", JSI_CODE_RUNTIME, NULL);
     else if (stack.count && stack.frames[0]->kind == JSI_CODE_TOOL)

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     size_t count;
     bool is_script, is_in_package; /* one of Python's */
+    bool is_framework;             /* PyTorch or the standard library, whose callers' lines say more */
     jsi_frame frames[];
 } place;
 
@@ -65,7 +66,9 @@ static jsi_code_kind kind_of_library(const char *name) {
 }
 
 static jsi_code_kind kind_of_script(const char *path) {
-    if (strstr(path, "/mpi4py/")) return JSI_CODE_MPI;
+    if (strstr(path, "/mpi4py/") || jsi_ends_with(path, "/torch/distributed/distributed_c10d.py") ||
+        jsi_ends_with(path, "/torch/distributed/c10d_logger.py"))
+        return JSI_CODE_MPI;
     return jsi_starts_with(path, "<frozen ") ? JSI_CODE_RUNTIME : JSI_CODE_PROGRAM;
 }
 
@@ -146,6 +149,8 @@ static place *resolve(struct jsi_symbols *symbols, const jsi_known_path *path) {
     if (!found.count) JSI_PUSH(found, (jsi_source_frame){0});
     place *result = jsi_allocate(1, sizeof *result + found.count * sizeof(jsi_frame));
     result->is_script = home->script_function;
+    result->is_framework = strstr(home->path, "-packages/torch/") ||
+                           (strstr(home->path, "/lib/python") && !strstr(home->path, "-packages/"));
     result->is_in_package = strstr(home->path, "/lib/python");
     JSI_EACH (source, found) {
         jsi_frame *frame = &result->frames[result->count++];
@@ -207,7 +212,7 @@ const jsi_frame *jsi_program_frame(const jsi_job *job, uint64_t path_key) {
         const place *at = place_of(job->symbols, path);
         for (const jsi_frame *frame = at->frames; frame < at->frames + at->count; frame++) {
             if (frame->kind != JSI_CODE_PROGRAM) continue;
-            if (at->is_script || (!native && frame->file && !at->is_in_package)) return frame;
+            if ((at->is_script && !at->is_framework) || (!native && frame->file && !at->is_in_package)) return frame;
             if (!native) native = frame;
         }
     }

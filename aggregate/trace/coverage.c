@@ -29,7 +29,7 @@ static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context
     jsi_narrow_to_region(stream, &totals);
     row.wall_ns = totals.rank.wall_ns;
     row.useful_ns = jsi_total_compute_ns(&totals.rank);
-    jsi_settle_parts(&totals.rank.parts, totals.rank.observed, 0, NAN);
+    jsi_settle_parts(&totals.rank.parts, totals.rank.observed, 0, 0, NAN);
     row.waiting_for_cpu_ns = totals.rank.parts.waiting_for_cpu_ns;
     jsi_table_add(out, &row, 1);
     free(totals.sites.items);

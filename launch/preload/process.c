@@ -51,6 +51,21 @@ static bool is_what_jsirun_became(void) {
     return strcmp(root, identity) == 0;
 }
 
+/* The first Python that has a rank's variables is that rank. Scripts before it and data loaders after it have them too.
+ */
+static bool is_worker(void) {
+    char mark[128];
+    if (!jsi_starts_with(program_invocation_short_name, "python") || !jsi_variable("LOCAL_RANK")[0] ||
+        !jsi_has_torch_rank())
+        return false;
+    jsi_print(mark, sizeof mark, "%.12s/%.12s/%.12s/%.40s:", jsi_variable("RANK"), jsi_variable("WORLD_SIZE"),
+              jsi_variable("MASTER_PORT"), jsi_variable("TORCHELASTIC_RUN_ID"));
+    const char *inherited = jsi_variable(JSI_WORKER_VARIABLE);
+    if (jsi_starts_with(inherited, mark)) return strtol(inherited + strlen(mark), NULL, 10) == getpid();
+    jsi_print(mark + strlen(mark), sizeof mark - strlen(mark), "%d", getpid());
+    return setenv(JSI_WORKER_VARIABLE, mark, 1) == 0;
+}
+
 __attribute__((constructor)) static void begin_process(void) {
     int saved_errno = errno;
     jsi_guard_forks();
@@ -60,6 +75,7 @@ __attribute__((constructor)) static void begin_process(void) {
     /* Registered before the loader's own handler, so it runs after all destructors, which may call MPI_Finalize. */
     on_exit(end_recording, NULL);
     /* A library's constructor may have started MPI already. */
+    if (!recorder && is_worker() && jsi_open_recorder()) recorder->record_worker();
     if (!recorder && is_what_jsirun_became() && jsi_open_recorder()) recorder->record_serial();
     errno = saved_errno;
 }

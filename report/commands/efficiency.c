@@ -50,7 +50,7 @@ static void explain_threads(const jsi_job *job, const jsi_efficiency *found, fac
     const jsi_factors *mpi = &found->mpi, *openmp = &found->openmp;
     ADD_FACTOR("parallel", 0, found->all.parallel, "The average of %.0f threads computes for %s of the %s.",
                threads->threads, TIME(times->mean_useful_ns), TIME(times->runtime_ns));
-    if (jsi_job_attribute(job, JSI_KEY_MPI)) {
+    if (jsi_uses_mpi(job)) {
         ADD_FACTOR("mpi", 1, mpi->parallel, "What is lost between ranks.");
         ADD_FACTOR("mpi_load_balance", 2, mpi->load_balance,
                    "The busiest thread of rank %u computes for %s, and that of the average rank for %s.",

@@ -1,6 +1,7 @@
 #include "aggregate/devices/kernels.h"
 
 #include "report/command.h"
+#include "report/view/devices.h"
 
 enum { SHOWN_KERNELS = 15, SHOWN_WAITS = 5 };
 /* From these shares on, it is worth saying what to try. */
@@ -32,14 +33,20 @@ static json_t *wait_fields(const jsi_device_work *wait) {
     return out;
 }
 
+static json_t *device_fields(const jsi_job *job, const jsi_device_use *use) {
+    json_t *out = JSI_OBJECT(use, rank, host, device, name, busy_ns, idle_ns, idle_share);
+    JSI_FIELDS(out, &use->health, clock_mhz, highest_clock_mhz, temperature_c, power_w, energy_j, throttled_ns);
+    JSI_PUT(out, "throttle_reasons", jsi_throttle_names(job, use->health.throttle_reasons));
+    return out;
+}
+
 static void describe(json_t *out, const void *result) {
     const jsi_kernels *all = result;
     JSI_FIELDS(out, all, recorded, kernel_ns, transfer_ns, wait_ns, wait_share, idle_share);
     JSI_PUT(out, "kernels", JSI_ROWS(kernel, all->kernels, kernel_fields(kernel)));
     JSI_PUT(out, "transfers", JSI_ROWS(transfer, all->transfers, transfer_fields(transfer)));
     JSI_PUT(out, "waits", JSI_ROWS(wait, all->waits, wait_fields(wait)));
-    JSI_PUT(out, "devices",
-            JSI_ROWS(use, all->devices, JSI_OBJECT(use, rank, host, device, name, busy_ns, idle_ns, idle_share)));
+    JSI_PUT(out, "devices", JSI_ROWS(use, all->devices, device_fields(all->job, use)));
 }
 
 static void print_lead(FILE *out, const void *result) {
@@ -47,7 +54,7 @@ static void print_lead(FILE *out, const void *result) {
     const jsi_device_work *top = all->kernels.items;
     if (top)
         fprintf(out, "%s takes the most device time: %s of the %s in kernels, summed over ranks.\n",
-                FUNCTION(top->name), SHARE(top->share), TIME(all->kernel_ns));
+                jsi_as_kernel(&all->kernels, top).text, SHARE(top->share), TIME(all->kernel_ns));
     if (all->devices.count)
         fprintf(out, "The devices were idle for %s of the time, and the hosts waited for them for %s of it (%s).\n",
                 SHARE(all->idle_share), SHARE(all->wait_share), TIME(all->wait_ns));
@@ -66,7 +73,7 @@ static void print_details(FILE *out, const void *result) {
     JSI_EACH (kernel, all->kernels)
         JSI_ROW(tables[0], {"share", jsi_as_share(kernel->share)}, {"time", jsi_as_time(kernel->time_ns)},
                 {"launches", jsi_as_count(kernel->count)}, {"each", jsi_as_time(kernel->mean_ns)},
-                {"kernel", jsi_as_function(kernel->name)}, {"mostly from", jsi_as_location(kernel->frame)});
+                {"kernel", jsi_as_kernel(&all->kernels, kernel)}, {"mostly from", jsi_as_location(kernel->frame)});
     JSI_EACH (transfer, all->transfers)
         JSI_ROW(tables[1], {"direction", jsi_as_text(transfer->name)}, {"count", jsi_as_count(transfer->count)},
                 {"bytes", jsi_as_size(transfer->bytes)}, {"time", jsi_as_time(transfer->time_ns)},
@@ -78,7 +85,10 @@ static void print_details(FILE *out, const void *result) {
     JSI_EACH (use, all->devices)
         JSI_ROW(tables[3], {"idle", jsi_as_share(use->idle_share)}, {"busy", jsi_as_time(use->busy_ns)},
                 {"rank", jsi_as_number(use->rank)}, {"host", jsi_as_text(use->host)},
-                {"device", jsi_as_number(use->device)}, {"name", jsi_as_text(use->name)});
+                {"MHz", jsi_as_count(round(use->health.clock_mhz))}, {"W", jsi_as_count(round(use->health.power_w))},
+                {"hottest, C", jsi_as_count(use->health.temperature_c)},
+                {"held down by", jsi_as_throttling(use->health.throttle_reasons)},
+                {"device", jsi_as_number(use->device)}, {"name", jsi_phrase("%s", use->name)});
     for (size_t i = 0; i < JSI_COUNT(tables); i++) jsi_print_table(out, &tables[i]);
     if (all->transfer_ns > MANY_TRANSFERS * all->kernel_ns)
         fputs("\nTransfers take much of the devices' time. Keep data on the device between kernels, or overlap the "

@@ -1,5 +1,6 @@
 #include "aggregate/hang/status.h"
 
+#include "base/text.h"
 #include "report/command.h"
 
 enum { SHOWN_ORIGINS = 8, SHOWN_GROUPS = 20, SHOWN_PEERS = 4 };
@@ -50,6 +51,9 @@ static void describe(json_t *out, const void *result) {
     JSI_PUT(out, "suspicion", status->suspects.count ? suspicions[status->suspicion] : NULL);
     JSI_FIELDS(out, status, origins);
     JSI_PUT(out, "ahead", status->is_ahead ? status->suspects : (jsi_rank_set){0});
+    JSI_PUT(
+        out, "unentered",
+        JSI_ROWS(each, status->unentered, JSI_OBJECT(each, ranks, call, number, communicator, size, entered_ranks)));
     JSI_PUT(out, "per_origin", JSI_ROWS(rank, status->per_origin, rank_fields(rank)));
     JSI_PUT(out, "first_failure", status->first_failure ? rank_fields(status->first_failure) : NULL);
     JSI_PUT(out, "groups", JSI_ROWS(group, status->groups, group_fields(group)));
@@ -63,10 +67,11 @@ static jsi_cell activity_of(const jsi_position *at) {
     case JSI_ACTIVITY_NOT_MEASURED: return jsi_as_text("not being measured");
     case JSI_ACTIVITY_ENDED: return jsi_as_text(jsi_ending_name(at->ended));
     default:
-        if (at->in_call) return jsi_phrase("%sin %s", gone, at->in_call);
+        if (at->in_call)
+            return jsi_phrase("%s%s%s", gone, jsi_starts_with(at->in_call, "waiting") ? "" : "in ", at->in_call);
         return jsi_phrase("%s%s", gone,
-                          gone[0]                               ? "outside MPI"
-                          : at->activity == JSI_ACTIVITY_ASLEEP ? "asleep outside MPI"
+                          gone[0]                               ? "outside calls"
+                          : at->activity == JSI_ACTIVITY_ASLEEP ? "asleep"
                                                                 : "computing");
     }
 }
@@ -149,7 +154,13 @@ static void print_details(FILE *out, const void *result) {
         if (rank < status->per_origin.items + SHOWN_ORIGINS)
             fprintf(out, "  %s %s %s\n", name_of(rank).text,
                     rank->position.activity == JSI_ACTIVITY_ENDED ? "has" : "is", place_of(&rank->position, rank).text);
-    if (status->suspects.count && status->suspicion == JSI_MISSING_FROM_COLLECTIVE)
+    JSI_EACH (each, status->unentered)
+        if (each < status->unentered.items + SHOWN_ORIGINS)
+            fprintf(out,
+                    "\nCollective %s%s of NCCL's communicator %08x, which has %s, was entered by %s but not by %s.\n",
+                    COUNT(each->number), each->call ? jsi_phrase(" (%s)", each->call).text : "", each->communicator,
+                    COUNTED(each->size, "member"), RANKS(each->entered_ranks), RANKS(each->ranks));
+    if (!status->unentered.count && status->suspects.count && status->suspicion == JSI_MISSING_FROM_COLLECTIVE)
         fprintf(out, "\nMissing from a collective in which others wait: %s.\n", RANKS(status->suspects));
     jsi_text_table table = {"Where the ranks were last seen, and for how long they had finished no call",
                             .max_rows = SHOWN_GROUPS};

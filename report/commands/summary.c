@@ -70,13 +70,23 @@ static void describe(json_t *out, const void *result) {
     JSI_PUT(out, "per_rank", JSI_ROWS(rank, summary->per_rank, rank_fields(rank)));
 }
 
+/* A GPU's runtime spins while it waits, also where that is not seen: in a launch, or in a copy linked into the program.
+ */
+static const char *running_words(const jsi_summary *summary) {
+    const char *runtimes = jsi_job_attribute(summary->job, JSI_KEY_RUNTIMES);
+    if (runtimes && (strstr(runtimes, "cuda") || strstr(runtimes, "hip")) &&
+        !(jsi_has_devices(summary->job) && summary->time.waiting_for_device_ns > 0))
+        return "on the CPU or in the GPU's runtime";
+    return isnan(summary->time.asleep_ns) ? "outside MPI" : "computing";
+}
+
 static void print_parts(FILE *out, const jsi_summary *summary) {
     const jsi_time_parts *time = &summary->time;
     struct part {
         double time_ns;
         const char *name;
-    } all[] = {{time->running_ns, isnan(time->asleep_ns) ? "outside MPI" : "computing"},
-               {time->mpi_ns, "in MPI"},
+    } all[] = {{time->running_ns, running_words(summary)},
+               {time->mpi_ns, jsi_uses_mpi(summary->job) ? "in MPI" : "in collectives"},
                {time->io_ns, "in files"},
                {time->asleep_ns, "asleep"},
                {time->waiting_for_cpu_ns, "waiting for a CPU"},
@@ -113,25 +123,28 @@ static void print_run(FILE *out, const jsi_summary *summary) {
 }
 
 static void print_tables(FILE *out, const jsi_summary *summary) {
-    jsi_text_table tables[] = {{"MPI calls, summed over ranks", .max_rows = SHOWN_CALLS},
-                               {summary->extreme_ranks.count == summary->ranks_read
-                                    ? "Ranks"
-                                    : "The ranks with the most and the least time outside MPI",
-                                .max_rows = SIZE_MAX},
-                               {"Hosts, by the mean of their ranks", .max_rows = SHOWN_HOSTS}};
+    bool mpi = jsi_uses_mpi(summary->job);
+    const char *inside = mpi ? "in MPI" : "in calls", *outside = mpi ? "outside MPI" : "outside calls";
+    jsi_text_table tables[] = {
+        {mpi ? "MPI calls, summed over ranks" : "Calls, summed over ranks", .max_rows = SHOWN_CALLS},
+        {summary->extreme_ranks.count == summary->ranks_read
+             ? "Ranks"
+             : "The ranks with the most and the least time outside calls",
+         .max_rows = SIZE_MAX},
+        {"Hosts, by the mean of their ranks", .max_rows = SHOWN_HOSTS}};
     JSI_EACH (call, summary->calls)
         JSI_ROW(tables[0], {"function", jsi_as_text(call->name)}, {"time", jsi_as_time(call->time_ns)},
                 {"calls", jsi_as_count(call->count)}, {"sent", jsi_as_size(call->bytes_sent)});
     JSI_EACH (rank, summary->extreme_ranks)
         JSI_ROW(tables[1], {"rank", jsi_as_number(rank->rank)}, {"host", jsi_as_text(rank->host)},
                 {"CPUs", rank->cpus.count ? jsi_as_ranges(&rank->cpus) : jsi_as_text(NULL)},
-                {"threads", jsi_as_number(rank->threads)}, {"outside MPI", jsi_as_time(rank->times.compute_ns)},
-                {"in MPI", jsi_as_time(rank->times.mpi_ns)}, {"CPU time", jsi_as_time(rank->times.cpu_ns)},
+                {"threads", jsi_as_number(rank->threads)}, {outside, jsi_as_time(rank->times.compute_ns)},
+                {inside, jsi_as_time(rank->times.mpi_ns)}, {"CPU time", jsi_as_time(rank->times.cpu_ns)},
                 {"memory", jsi_as_size(rank->peak_rss_bytes)}, {"ended", jsi_as_text(jsi_ending_name(rank->ended))});
     JSI_EACH (host, summary->hosts)
         if (summary->hosts.count > 1)
-            JSI_ROW(tables[2], {"host", jsi_as_text(host->host)}, {"outside MPI", jsi_as_time(host->times.compute_ns)},
-                    {"in MPI", jsi_as_time(host->times.mpi_ns)}, {"ranks", jsi_as_ranges(&host->ranks)});
+            JSI_ROW(tables[2], {"host", jsi_as_text(host->host)}, {outside, jsi_as_time(host->times.compute_ns)},
+                    {inside, jsi_as_time(host->times.mpi_ns)}, {"ranks", jsi_as_ranges(&host->ranks)});
     for (size_t i = 0; i < JSI_COUNT(tables); i++) jsi_print_table(out, &tables[i]);
 }
 
@@ -141,12 +154,12 @@ static jsi_lines things_to_try(const jsi_summary *summary, const jsi_statements 
     double large_ns = JSI_MAJOR_SHARE * summary->mean_rank.wall_ns;
     jsi_lines lines = jsi_things_to_try(job, first);
     if (summary->mean_rank.compute_ns >= large_ns && summary->selected_ranks.count)
-        JSI_ADD_LINE(job, lines, "`jsireport hotspots` shows which functions take the time outside MPI.");
+        JSI_ADD_LINE(job, lines, "`jsireport hotspots` shows which functions take the time.");
     if (summary->time.mpi_ns >= large_ns)
-        JSI_ADD_LINE(job, lines,
-                     "`jsireport waits` shows who waits for whom in MPI, and `jsireport comm` what is sent.");
+        JSI_ADD_LINE(job, lines, "`jsireport waits` shows who waits for whom, and `jsireport comm` what is sent.");
     if (summary->time.waiting_for_device_ns >= large_ns)
-        JSI_ADD_LINE(job, lines, "`jsireport kernels` shows what the devices do.");
+        JSI_ADD_LINE(job, lines, "%s shows what the devices do.",
+                     jsi_has_devices(job) ? "`jsireport kernels`" : "A run with jsirun --gpu");
     lines.count = JSI_MIN(lines.count, SHOWN_FINDINGS);
     return lines;
 }

@@ -1,5 +1,6 @@
 /* The words for anomalies. */
 #include "report/diagnosis/statement.h"
+#include "report/view/devices.h"
 
 #define ADD(...) JSI_ADD_LINE(job, *lines, __VA_ARGS__)
 
@@ -39,6 +40,8 @@ static bool was_stolen(const jsi_episode *lead) { return lead->metrics.steal_ns 
 static bool was_interrupted(const jsi_episode *lead) {
     return was_stolen(lead) && 2 * lead->metrics.interrupt_ns > lead->metrics.steal_ns;
 }
+
+static bool was_throttled(const jsi_health *health) { return 2 * health->throttled_ns > health->read_ns; }
 
 /* The same code for longer may be more work, or the same work with less memory bandwidth. */
 static bool shows_more_work(const jsi_finding *finding) {
@@ -86,12 +89,15 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
     case JSI_CAUSE_IMBALANCE: return jsi_phrase("%s had more to do than %s peers%s", it, its, place.text);
     case JSI_CAUSE_DEVICE:
         if (!lead->device.kernel) return jsi_phrase("%s waited longer for %s device%s", it, its, s);
-        return jsi_phrase("kernel %.200s took %.1f times as long on %s device%s",
-                          jsi_job_text(job, lead->device.kernel), lead->device.launch_ns / lead->device.baseline_ns,
-                          its, s);
+        return jsi_phrase(
+            "kernel %s took %.1f times as long on %s%s", FUNCTION(jsi_job_text(job, lead->device.kernel)),
+            lead->device.launch_ns / lead->device.baseline_ns, jsi_job_text(job, lead->device.device_name),
+            was_throttled(&finding->health)
+                ? jsi_phrase(", held down by %s", jsi_as_throttling(finding->health.throttle_reasons).text).text
+                : "");
     default:
         if (lead->symptom == JSI_SYMPTOM_TRANSFER)
-            return jsi_phrase("%s MPI calls took longer, for no reason that was recorded", its);
+            return jsi_phrase("%s calls took longer, for no reason that was recorded", its);
         return jsi_phrase("%s ran slower%s, for no reason that was recorded", it, place.text);
     }
 }
@@ -186,15 +192,27 @@ static void add_symptom(const jsi_job *job, const jsi_finding *finding, jsi_line
     if (finding->source.call) ADD("about as many were made by %s", SITE(finding->source));
 }
 
-static void add_device(const jsi_job *job, const jsi_episode *lead, jsi_lines *lines) {
+static void add_device(const jsi_job *job, const jsi_finding *finding, jsi_lines *lines) {
+    const jsi_episode *lead = &finding->lead;
     const jsi_device_evidence *device = &lead->device;
-    if (device->kernel)
+    const jsi_health *health = &finding->health;
+    if (!jsi_has_devices(job))
+        ADD("its kernels were not recorded; jsirun --gpu tells a slow device from more work and from slow collectives");
+    else if (device->kernel)
         ADD("%.0f launches of %s in one shape took %s each on %s, against %s %s", device->launches,
             jsi_job_text(job, device->kernel), TIME(device->launch_ns), jsi_job_text(job, device->device_name),
             TIME(device->baseline_ns), jsi_shows(lead, JSI_PERSISTENT) ? "on other devices" : "otherwise");
     else
         ADD("no recurring kernel ran slower, so it was more launches, larger ones, transfers, or another user of the "
             "device");
+    if (health->read_ns > 0)
+        ADD("the device ran at %s of %s MHz, at up to %s C and with %s W, and %s", COUNT(round(health->clock_mhz)),
+            COUNT(health->highest_clock_mhz), COUNT(health->temperature_c), COUNT(round(health->power_w)),
+            health->throttle_reasons
+                ? jsi_phrase("for %s of the time it was held down by %s", SHARE(health->throttled_ns / health->read_ns),
+                             jsi_as_throttling(health->throttle_reasons).text)
+                      .text
+                : "nothing held it down");
     if (device->waited_ns > 0)
         ADD("rank %u waited %s longer for its device than those steps otherwise do", lead->rank,
             TIME(device->waited_ns));
@@ -269,7 +287,7 @@ jsi_statement jsi_word_anomaly(const jsi_job *job, const jsi_finding *finding) {
     if (finding->is_standstill) return add_standstill(job, finding, &made.evidence), made;
     add_excess(job, &finding->lead, &made.evidence);
     if (finding->cause == JSI_CAUSE_DEVICE)
-        add_device(job, &finding->lead, &made.evidence);
+        add_device(job, finding, &made.evidence);
     else
         add_symptom(job, finding, &made.evidence);
     if (jsi_lies_in_code(&finding->lead) && finding->cause != JSI_CAUSE_SLOW_CPU)
@@ -296,6 +314,8 @@ json_t *jsi_anomaly_fields(const jsi_job *job, const jsi_finding *finding) {
     if (finding->cause == JSI_CAUSE_DEVICE) {
         const char *kernel = lead->device.kernel ? jsi_job_text(job, lead->device.kernel) : NULL;
         JSI_PUT(out, "kernel", kernel);
+        JSI_PUT(out, "device", kernel ? jsi_job_text(job, lead->device.device_name) : NULL);
+        JSI_PUT(out, "throttle_reasons", jsi_throttle_names(job, finding->health.throttle_reasons));
         JSI_PUT(out, "function", kernel);
         JSI_PUT(out, "location", jsi_json_location(kernel ? jsi_program_frame(job, lead->device.path) : NULL));
     }

@@ -31,7 +31,24 @@ static void list_event(FILE *out, const jsi_device_event *event) {
             event->queue, event->thread, event->bytes);
 }
 
+static void list_health(FILE *out, jsi_stream *stream, const jsi_device_health *health) {
+    fprintf(
+        out,
+        "device_health %.6f %.6f throttle_reasons=%u clock_mhz=%u of %u temperature_c=%u power_mw=%u energy_mj=%" PRIu64
+        " %s\n",
+        seconds(health->begin_ns), seconds(health->end_ns), health->throttle_reasons, health->clock_mhz,
+        health->highest_clock_mhz, health->temperature_c, health->power_mw, health->energy_mj,
+        jsi_job_text(stream->job, jsi_stream_text_key(stream, health->device_name)));
+}
+
+static void list_communicator(FILE *out, const jsi_communicator *communicator) {
+    fprintf(out, "communicator %.6f id=%08x size=%u entered=%" PRIu64 "\n", seconds(communicator->time_ns),
+            communicator->id, communicator->size, communicator->entered);
+}
+
 void jsi_list_device_record(FILE *out, jsi_stream *stream, const jsi_record *record) {
+    if (record->type == JSI_RECORD_DEVICE_HEALTH) list_health(out, stream, &record->device_health);
+    if (record->type == JSI_RECORD_COMMUNICATOR) list_communicator(out, &record->communicator);
     if (record->type == JSI_RECORD_OPERATION) list_operation(out, stream, &record->operation);
     if (record->type == JSI_RECORD_DEVICE_SUMS) list_sums(out, &record->device_sums);
     if (record->type == JSI_RECORD_DEVICE_EVENT) list_event(out, &record->device_event);

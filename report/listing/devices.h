@@ -1,4 +1,4 @@
-/* jsiread's lines for the records of --gpu. */
+/* jsiread's lines for the records of devices. */
 #pragma once
 
 #include "aggregate/run/stream.h"

@@ -210,6 +210,8 @@ static void list_record(const listing *to, const jsi_record *record) {
         jsi_list_device_record(to->out, to->stream, record);
         list_stack(to, record->operation.path, to->backtrace ? SIZE_MAX : 1);
         break;
+    case JSI_RECORD_COMMUNICATOR:
+    case JSI_RECORD_DEVICE_HEALTH:
     case JSI_RECORD_DEVICE_SUMS:
     case JSI_RECORD_DEVICE_EVENT: jsi_list_device_record(to->out, to->stream, record); break;
     case JSI_RECORD_MARK:

@@ -28,7 +28,7 @@ static jsi_thread no_thread = {.place = &nowhere};
 
 __thread jsi_thread_locals jsi_locals __attribute__((tls_model("initial-exec"))) = {.thread = &no_thread};
 
-static const jsi_wrappers *wrappers;
+static bool started, counted;
 static uint64_t long_ticks;
 static pthread_key_t thread_end;
 static jsi_thread *threads;
@@ -43,7 +43,7 @@ static bool full, spilled, overflowed;
 jsi_thread *jsi_overflow_entry;
 __thread uintptr_t jsi_overflow_frame __attribute__((tls_model("initial-exec")));
 
-const jsi_wrappers *jsi_edges_wrappers(void) { return JSI_ACQUIRE(wrappers); }
+bool jsi_edges_are_counted(void) { return JSI_ACQUIRE(counted); }
 jsi_thread *jsi_first_thread(void) { return JSI_ACQUIRE(threads); }
 size_t jsi_edge_count(void) { return JSI_ACQUIRE(edge_count); }
 jsi_edge *jsi_edge_at(size_t index) { return &edges[index]; }
@@ -63,10 +63,12 @@ static void release_thread(void *argument) {
     __atomic_fetch_sub(&live_threads, 1, __ATOMIC_RELEASE);
 }
 
-void jsi_edges_start(const jsi_wrappers *given) {
+void jsi_edges_start(const jsi_wrappers *wrappers) {
+    if (wrappers) JSI_RELEASE(jsi_mpi_wrappers, wrappers);
+    if (JSI_LOAD(started) || __atomic_exchange_n(&started, true, __ATOMIC_ACQ_REL)) return;
     long_ticks = (uint64_t)(LONG_INTERVAL_NS / jsi_ns_per_tick());
     jsi_look_for_python();
-    if (pthread_key_create(&thread_end, release_thread) == 0) JSI_RELEASE(wrappers, given);
+    if (pthread_key_create(&thread_end, release_thread) == 0) JSI_RELEASE(counted, true);
 }
 
 static void set_places(jsi_edge *edge, uint32_t site) {
@@ -77,7 +79,7 @@ static void set_places(jsi_edge *edge, uint32_t site) {
 static jsi_thread *unused_thread(void) {
     JSI_EACH_THREAD(thread)
     if (!JSI_ACQUIRE(thread->in_use)) return thread;
-    size_t size = sizeof(jsi_thread) + wrappers->thread_state_bytes;
+    size_t size = sizeof(jsi_thread) + JSI_WRAPPERS_STATE_BYTES;
     void *memory = aligned_alloc(_Alignof(jsi_thread), size);
     if (!memory) return NULL;
     jsi_thread *thread = memset(memory, 0, size);
@@ -102,11 +104,11 @@ static bool lock_or_leave_uncounted(void) {
 
 /* The next two need the names' lock. */
 static void start_overflow(void) {
-    jsi_thread *shared = overflowed ? NULL : unused_thread();
+    jsi_thread *shared = overflowed || !jsi_mpi_wrappers ? NULL : unused_thread();
     if (!shared) return;
     JSI_STORE(shared->in_use, true);
     JSI_RELEASE(jsi_overflow_entry, shared);
-    wrappers->start_overflow();
+    jsi_mpi_wrappers->start_overflow();
     JSI_RELEASE(overflowed, true);
     jsi_take_note(0, "more than %d live threads called MPI; the calls of further ones are counted by function only",
                   JSI_MAX_THREADS);
@@ -167,7 +169,7 @@ static jsi_edge *known_edge(const jsi_thread *thread, uint64_t key) {
 }
 
 static jsi_site site_of(unsigned function, uint32_t flags) {
-    const jsi_function *called = &wrappers->functions[function];
+    const jsi_function *called = jsi_function_at(function);
     return (jsi_site){.flags = flags | called->site_flags, .kind = called->kind, .function = called->name};
 }
 
@@ -216,7 +218,7 @@ static jsi_edge *stand_in(jsi_thread *thread, uint32_t site, unsigned function, 
 jsi_spill *jsi_spill_for(unsigned function) {
     static const jsi_frames no_frames;
     if (JSI_ACQUIRE(spills[function].site)) return &spills[function];
-    jsi_site site = site_of(function, JSI_SITE_SPILLED);
+    jsi_site site = site_of(function, JSI_SITE_SPILLED | (JSI_IS_NCCL(function) ? JSI_SITE_UNTIMED : 0));
     if (!lock_or_leave_uncounted()) return NULL;
     site.id = jsi_name_site(&site, &no_frames);
     jsi_names_unlock();
@@ -296,9 +298,10 @@ static bool is_nested(const jsi_thread *thread, const jsi_edge *outer, uintptr_t
 
 jsi_edge *jsi_find_edge(unsigned function, uintptr_t return_address, uintptr_t frame) {
     jsi_thread *thread = jsi_locals.thread;
+    if (function < JSI_MAX_MPI_FUNCTIONS && !JSI_ACQUIRE(jsi_mpi_wrappers)) return NULL;
     if (thread == &no_thread) {
         int saved_errno = errno;
-        thread = jsi_edges_wrappers() && !jsi_lies_below(frame, jsi_overflow_frame) ? adopt_thread() : NULL;
+        thread = jsi_edges_are_counted() && !jsi_lies_below(frame, jsi_overflow_frame) ? adopt_thread() : NULL;
         errno = saved_errno;
         if (!thread) return NULL;
     }

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "sampler/calls/calls.h"
-#include "sampler/calls/wrappers.h"
+#include "sampler/calls/functions.h"
 #include "sampler/unwind/names.h"
 
 /* An edge costs the rank about 800 bytes in all, and a thread 12 KiB. docs/safety.md adds up the memory. */
-enum { JSI_MAX_EDGES = 2000, JSI_MAX_THREADS = 64, JSI_MAX_FUNCTIONS = 1024 };
+enum { JSI_MAX_EDGES = 2000, JSI_MAX_THREADS = 64 };
 
 /* Between two failed polls, less than this is only the loop itself. */
 enum { JSI_IDLE_GAP_NS = 2000 };
@@ -20,9 +20,9 @@ typedef struct {
     uint64_t count, bytes, call_ticks, compute_ticks;
 } jsi_spill;
 
-/* Lets calls be counted from now on. */
-void jsi_edges_start(const jsi_wrappers *wrappers);
-const jsi_wrappers *jsi_edges_wrappers(void);
+/* Lets calls be counted from now on: MPI's too, unless `wrappers` is null. It may be called again. */
+JSI_EXPORT void jsi_edges_start(const jsi_wrappers *wrappers);
+bool jsi_edges_are_counted(void);
 
 /* Threads, newest first. One that has ended stays in the list, and the next new thread takes its place. */
 JSI_EXPORT jsi_thread *jsi_first_thread(void);
@@ -37,7 +37,7 @@ jsi_edge *jsi_edge_of(const jsi_place *place);
 /* Null until a call has spilled. */
 jsi_spill *jsi_spills(void);
 /* Null if the function cannot be given a site. */
-jsi_spill *jsi_spill_for(unsigned function);
+JSI_EXPORT jsi_spill *jsi_spill_for(unsigned function);
 
 /* For overflow.c: the entry that its threads share, and the frame of the call that this one is in, or 0. */
 extern jsi_thread *jsi_overflow_entry;

@@ -7,6 +7,7 @@
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/python/interpreter.h"
+#include "sampler/python/merge.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,6 +15,7 @@
 enum {
     /* Each frame is read at every call. This many reach through a helper or two to the line that matters. */
     USUAL_DEPTH = 4,
+    LIBRARY_DEPTH = 8, /* PyTorch has as many as four of its own */
     BACKTRACE_DEPTH = 64,
     MAX_STACKS = JSI_MAX_EDGES,
     STRANGER_BITS = 8,
@@ -42,13 +44,34 @@ static __thread struct {
     const stack *released_at;
 } own __attribute__((tls_model("initial-exec")));
 
-static const stack *add_stack(uint64_t key, uint32_t depth) {
+static const stack *known_stack(uint64_t key) {
+    pthread_mutex_lock(&lock);
+    const stack *found = (const stack *)jsi_map_get(&by_key, key);
+    pthread_mutex_unlock(&lock);
+    return found;
+}
+
+static void name_moment(const jsi_python_moment *moment, stack *made) {
+    static jsi_frames frames; /* too large for a small stack */
+    if (!jsi_names_lock_for_program()) return;
+    frames.depth = 0;
+    frames.whole = true;
+    jsi_merge_python_frames(moment, &frames);
+    memcpy(made->frames, frames.frames, frames.depth * sizeof *frames.frames);
+    made->depth = frames.depth;
+    made->whole = frames.whole;
+    jsi_names_unlock();
+}
+
+/* Without a moment it asks the interpreter. */
+static const stack *add_stack(uint64_t key, uint32_t depth, const jsi_python_moment *moment) {
     if (JSI_LOAD(stack_count) == MAX_STACKS) {
         jsi_take_note(0, "the table of Python call stacks filled up; calls from further ones have no Python line");
         return NULL;
     }
     stack made = {.frames = calloc(depth, sizeof(jsi_raw_frame))}, *kept = NULL;
-    if (made.frames) made.depth = jsi_name_python_stack(depth, made.frames, &made.whole);
+    if (made.frames && moment) name_moment(moment, &made);
+    if (made.frames && !moment) made.depth = jsi_name_python_stack(depth, made.frames, &made.whole);
     pthread_mutex_lock(&lock);
     if (made.depth && stack_count < MAX_STACKS && jsi_map_put(&by_key, key, (uintptr_t)&stacks[stack_count])) {
         kept = &stacks[stack_count];
@@ -66,10 +89,8 @@ static const stack *present_stack(void) {
     int saved_errno = errno;
     uint32_t depth = jsi_self.settings.backtrace ? BACKTRACE_DEPTH : USUAL_DEPTH;
     uint64_t began = jsi_ticks(), key = jsi_python_stack_key(depth);
-    pthread_mutex_lock(&lock);
-    const stack *found = (const stack *)jsi_map_get(&by_key, key);
-    pthread_mutex_unlock(&lock);
-    if (key && !found) found = add_stack(key, depth);
+    const stack *found = known_stack(key);
+    if (key && !found) found = add_stack(key, depth, NULL);
     JSI_ADD(jsi_locals.thread->tool_ticks, jsi_minus_or_zero(jsi_ticks(), began));
     errno = saved_errno;
     return found;
@@ -128,8 +149,25 @@ void jsi_look_for_python(void) {
 }
 
 uintptr_t jsi_python_caller(uintptr_t return_address) {
-    if (!has_python || !is_in_mpi4py(return_address)) return return_address;
+    if (!has_python || return_address - (uintptr_t)stacks < sizeof stacks || !is_in_mpi4py(return_address))
+        return return_address;
     const stack *found = own.releases || !jsi_python_is_held() ? own.released_at : present_stack();
+    return found ? (uintptr_t)found : return_address;
+}
+
+uintptr_t jsi_python_stand_in(uintptr_t return_address) {
+    uint8_t scratch[JSI_PYTHON_SCRATCH_BYTES];
+    jsi_python_moment moment;
+    if (!has_python || !jsi_is_measuring()) return return_address;
+    int saved_errno = errno;
+    uint64_t began = jsi_ticks(), key = 0;
+    jsi_copy_python_moment(false, jsi_self.settings.backtrace ? BACKTRACE_DEPTH : LIBRARY_DEPTH, scratch, &moment);
+    for (uint32_t i = 0; i < moment.depth; i++)
+        key = jsi_hash_pair(key + moment.frames[i].code, ~(uint64_t)moment.frames[i].position_bytes);
+    const stack *found = known_stack(key);
+    if (key && !found) found = add_stack(key, moment.depth, &moment);
+    JSI_ADD(jsi_locals.thread->tool_ticks, jsi_minus_or_zero(jsi_ticks(), began));
+    errno = saved_errno;
     return found ? (uintptr_t)found : return_address;
 }
 

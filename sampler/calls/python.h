@@ -13,5 +13,9 @@ void jsi_look_for_python(void);
 /* On the calling thread, without the names' lock: the stand-in, or else the address itself. Keeps errno. */
 uintptr_t jsi_python_caller(uintptr_t return_address);
 
+/* The same for a call that comes through some other extension, whose thread need not hold the interpreter's lock. It
+ * costs a few system calls. */
+JSI_EXPORT uintptr_t jsi_python_stand_in(uintptr_t return_address);
+
 /* False for an address that is no stand-in. */
 bool jsi_python_frames(uintptr_t caller, jsi_frames *frames);

@@ -13,10 +13,12 @@ typedef struct {
     jsi_awaits awaits;
 } jsi_function;
 
+/* Each thread has room for them, since it may make the calls of another library before MPI starts. */
+enum { JSI_WRAPPERS_STATE_BYTES = 8 << 10 };
+
 /* What the recorder needs to know of the wrappers. It must stay valid. */
 typedef struct {
     const jsi_function *functions;
-    size_t thread_state_bytes;
     /* On the helper, and so without calling MPI: fills in the collectives and the awaited peers. */
     void (*describe)(const jsi_thread *thread, jsi_awaits awaits, jsi_state *state);
     /* Called once, when the table of threads is full: see sampler/calls/overflow.h. */

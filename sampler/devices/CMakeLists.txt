@@ -2,7 +2,9 @@ jsi_layer(jsi_device_log SOURCES log.c USES jsi_handover)
 
 # A device's runtime may open a back end in a process that has loaded nothing else of ours.
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
-jsi_plugin(jsi-devices SOURCES recorder.c USES jsi-sampler jsi_device_log Threads::Threads)
+jsi_plugin(jsi-devices SOURCES polling.c recorder.c USES jsi-sampler jsi_device_log Threads::Threads)
+jsi_plugin(jsi-nccl SOURCES nccl/plugin.c USES jsi-sampler jsi_handover Threads::Threads)
+target_link_options(jsi-nccl PRIVATE LINKER:-z,nodelete) # NCCL closes it with its last communicator
 
 find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h)
 if(OPENCL_INCLUDE_DIR)
@@ -23,7 +25,7 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR)
     file(STRINGS ${CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION +(1[2-9]|[2-9][0-9])[0-9][0-9][0-9]")
 endif()
 if(cuda_version)
-    jsi_plugin(jsi-cuda SOURCES cuda/activity.c cuda/calls.c cuda/injection.c
+    jsi_plugin(jsi-cuda SOURCES cuda/activity.c cuda/calls.c cuda/handover.c cuda/health.c cuda/injection.c
                USES jsi-devices jsi-sampler jsi_handover Threads::Threads ${CMAKE_DL_LIBS})
     target_include_directories(jsi-cuda SYSTEM PRIVATE ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
     get_filename_component(cupti_home ${CUPTI_INCLUDE_DIR} DIRECTORY)

@@ -11,8 +11,10 @@ typedef struct {
 } jsi_host_call;
 
 /* The calling thread is entering the runtime. Calls with the same return address and `place`, which is anything that
- * tells them apart, are taken to have the same path. Without a return address the stack is unwound every time. */
+ * tells them apart, are taken to have the same path. With neither, the stack is unwound every time. */
 JSI_EXPORT jsi_host_call jsi_device_call(const void *return_address, uint64_t place);
+
+enum { JSI_DEVICE_NAME_BYTES = 160 };
 
 /* The rank's number for the device that `key` stands for. */
 JSI_EXPORT uint32_t jsi_device_number(uint64_t key, const char *name);
@@ -26,12 +28,21 @@ JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work);
 /* The call has returned, and was waiting for a device all along. */
 JSI_EXPORT void jsi_device_wait_ended(jsi_host_call call, const char *function);
 
+/* A reading of the device's state, which stands for the time since the one before. It needs no span or name. */
+JSI_EXPORT void jsi_device_was_read(uint32_t device, const jsi_device_health *reading);
+
 /* Books the time since `began_ns` as the tool's. */
 JSI_EXPORT void jsi_device_charge(uint64_t began_ns);
 
 /* The runtime is there, but its work cannot be recorded. Both texts must stay valid. */
 JSI_EXPORT void jsi_device_refuse(const char *runtime, const char *reason);
 
+/* The program's own profiler has taken over, and no more work will be seen. */
+JSI_EXPORT void jsi_device_hand_over(void);
+
 /* `collect` reports what has ended, without waiting for the rest. It is called on a thread of the program before the
- * recording ends: the helper has descriptors of its own, and so must never enter a driver. */
+ * recording ends. */
 JSI_EXPORT void jsi_device_collect_at_end(void (*collect)(void));
+
+/* Has a thread call `poll` ten times a second until then. For one back end only, on a thread of the program. */
+JSI_EXPORT void jsi_device_poll(void (*poll)(void));

@@ -1,5 +1,8 @@
 #include "sampler/devices/log.h"
 
+#include "base/text.h"
+
+#include <inttypes.h>
 #include <math.h>
 
 enum {
@@ -8,8 +11,9 @@ enum {
     MAX_WITH_NAME = JSI_MAX_OPERATIONS - JSI_MAX_DEVICES * JSI_OPERATION_KINDS,
     /* Queues report in turns, so one's work is set against this much of the others'. */
     MAX_BUSY_SPANS = 4096,
-    /* The longest name that is kept, so that all definitions fit in a chunk. */
-    NAME_BYTES = 200,
+    /* Once names take the first, further ones are cut to the second, so that all definitions fit in a chunk. */
+    ROOM_FOR_NAMES = 300 << 10,
+    SHORT_NAME_BYTES = 120,
 };
 /* A span lasts this share of the run so far. One that a change of speed ends may be this many times shorter. */
 static const double SPAN_SHARE = 1.0 / 256, EARLY_END = 16;
@@ -19,6 +23,17 @@ static const double NOTABLE_CHANGE = 0.2;
 static uint64_t key_of(const jsi_operation *operation) {
     uint64_t origin = (uint64_t)operation->path << 32 | operation->device << 8 | operation->kind;
     return jsi_hash_bytes(&operation->shape, sizeof operation->shape, jsi_hash_text(operation->name, origin));
+}
+
+/* One that is cut ends in a hash of the whole, so that two stay two. */
+static char *copy_name(jsi_device_log *book, const char *name) {
+    size_t size = JSI_MIN(strlen(name) + 1, book->name_bytes < ROOM_FOR_NAMES ? JSI_MAX_TEXT_BYTES : SHORT_NAME_BYTES);
+    char *copy = malloc(size);
+    const size_t mark_bytes = sizeof "#12345678";
+    if (copy && !jsi_print(copy, size, "%s", name))
+        jsi_print(copy + size - mark_bytes, mark_bytes, "#%08" PRIx32, (uint32_t)jsi_hash_text(name, 0));
+    book->name_bytes += size;
+    return copy;
 }
 
 uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operation) {
@@ -37,9 +52,7 @@ uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operat
     }
     if (found) return (uint32_t)found - 1;
     kept.id = (uint32_t)book->operations.count;
-    size_t length = strnlen(kept.name, NAME_BYTES);
-    char *name = calloc(length + 1, 1);
-    if (name) memcpy(name, kept.name, length);
+    char *name = copy_name(book, kept.name);
     if (!name || !JSI_RESERVE(book->operations, kept.id + 1) || !jsi_map_put(&book->ids, key_of(&kept), kept.id + 1)) {
         free(name);
         return JSI_MAX_OPERATIONS;
@@ -71,17 +84,59 @@ static uint64_t add_busy_span(jsi_busy_spans *spans, jsi_busy_span span) {
     return span.end_ns - span.begin_ns - known_ns;
 }
 
+/* The epoch in which a moment lies, or the nearest that is open. */
+static size_t epoch_at(const jsi_device_log *book, uint64_t time_ns) {
+    size_t epoch = book->closed;
+    while (epoch > book->retired && time_ns <= book->epochs[(epoch - 1) % JSI_OPEN_EPOCHS].end_ns) epoch--;
+    return epoch % JSI_OPEN_EPOCHS;
+}
+
 void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work) {
     if (work->operation >= book->operations.count) return;
     jsi_logged_operation *logged = &book->operations.items[work->operation];
-    logged->in_epoch.count++;
-    logged->in_epoch.bytes += work->bytes;
+    size_t epoch = epoch_at(book, work->end_ns ? work->end_ns : work->launched_ns);
+    jsi_operation_sum *sum = &logged->in_epochs[epoch];
+    sum->count++;
+    sum->bytes += work->bytes;
     if (!work->end_ns || work->end_ns < work->begin_ns) return;
-    logged->in_epoch.timed++;
-    logged->in_epoch.time_ns += work->end_ns - work->begin_ns;
+    sum->timed++;
+    sum->time_ns += work->end_ns - work->begin_ns;
     if (logged->operation.kind == JSI_DEVICE_WAIT) return;
     uint32_t device = logged->operation.device;
-    book->epoch_busy_ns[device] += add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
+    book->epochs[epoch].busy_ns[device] +=
+        add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
+}
+
+static void write_health(const jsi_health_span *span, jsi_buffer *out) {
+    jsi_device_health mean = span->sum;
+    double length_ns = (double)(mean.end_ns - mean.begin_ns);
+    if (length_ns == 0) return;
+    mean.clock_mhz = (uint32_t)(span->clock_mhz_ns / length_ns + 0.5);
+    mean.power_mw = (uint32_t)(span->power_mw_ns / length_ns + 0.5);
+    jsi_write_device_health(out, &mean);
+}
+
+static void finish_health(jsi_device_log *book, jsi_health_span *span) {
+    write_health(span, &book->finished);
+    *span = (jsi_health_span){.sum = {.begin_ns = span->sum.end_ns, .end_ns = span->sum.end_ns}};
+}
+
+void jsi_device_log_add_health(jsi_device_log *book, uint32_t device, const jsi_device_health *reading) {
+    jsi_health_span *span = &book->health[device];
+    jsi_device_health *sum = &span->sum;
+    if (!sum->end_ns) sum->begin_ns = sum->end_ns = reading->end_ns;
+    double longest_ns = (double)sum->end_ns * SPAN_SHARE;
+    if (reading->throttle_reasons != sum->throttle_reasons) longest_ns /= EARLY_END;
+    if ((double)(sum->end_ns - sum->begin_ns) >= longest_ns) finish_health(book, span);
+    double added_ns = (double)jsi_minus_or_zero(reading->end_ns, sum->end_ns);
+    span->clock_mhz_ns += reading->clock_mhz * added_ns;
+    span->power_mw_ns += reading->power_mw * added_ns;
+    sum->end_ns = JSI_MAX(sum->end_ns, reading->end_ns);
+    sum->throttle_reasons |= reading->throttle_reasons;
+    sum->highest_clock_mhz = reading->highest_clock_mhz;
+    sum->temperature_c = JSI_MAX(sum->temperature_c, reading->temperature_c);
+    sum->energy_mj += reading->energy_mj;
+    sum->device_name = reading->device_name;
 }
 
 static void write_span(jsi_device_log *book, jsi_buffer *out) {
@@ -99,54 +154,87 @@ static void finish_span(jsi_device_log *book) {
     book->span = (jsi_device_sums){book->span.end_ns, book->span.end_ns, .sums = book->span.sums};
 }
 
-static double change_of_speed_ns(const jsi_device_log *book) {
+static double change_of_speed_ns(const jsi_device_log *book, size_t epoch) {
     double change_ns = 0;
     JSI_EACH (logged, book->operations) {
-        const jsi_operation_sum *now = &logged->in_epoch, *before = &logged->in_span;
+        const jsi_operation_sum *now = &logged->in_epochs[epoch], *before = &logged->in_span;
         if (logged->operation.kind != JSI_KERNEL || !before->timed) continue;
         change_ns += (double)now->time_ns - (double)now->timed * (double)before->time_ns / (double)before->timed;
     }
     return fabs(change_ns);
 }
 
-static void add_epoch_to_span(jsi_device_log *book) {
-    JSI_EACH (logged, book->operations) {
-        logged->in_span.count += logged->in_epoch.count;
-        logged->in_span.bytes += logged->in_epoch.bytes;
-        logged->in_span.timed += logged->in_epoch.timed;
-        logged->in_span.time_ns += logged->in_epoch.time_ns;
-        logged->in_epoch = (jsi_operation_sum){0};
-    }
+static void add_sum(jsi_operation_sum *into, const jsi_operation_sum *more) {
+    into->count += more->count;
+    into->bytes += more->bytes;
+    into->timed += more->timed;
+    into->time_ns += more->time_ns;
+}
+
+static void add_busy_times(jsi_device_sums *span, const jsi_open_epoch *epoch) {
     for (uint32_t device = 0; device < JSI_MAX_DEVICES; device++) {
-        if (!book->epoch_busy_ns[device]) continue;
-        book->span.device_count = JSI_MAX(book->span.device_count, device + 1);
-        book->span.busy_ns[device] += book->epoch_busy_ns[device];
-        book->epoch_busy_ns[device] = 0;
+        if (!epoch->busy_ns[device]) continue;
+        span->device_count = JSI_MAX(span->device_count, device + 1);
+        span->busy_ns[device] += epoch->busy_ns[device];
     }
 }
 
-void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes) {
+static void retire_epoch(jsi_device_log *book) {
+    size_t oldest = book->retired++ % JSI_OPEN_EPOCHS;
+    jsi_open_epoch *epoch = &book->epochs[oldest];
     jsi_device_sums *span = &book->span;
-    double used_share = (double)(book->taken_bytes + book->finished.count) / (double)room_bytes;
-    double shortest_ns = (double)end_ns * fmax(SPAN_SHARE / EARLY_END, used_share * used_share);
+    double used_share = (double)(book->taken_bytes + book->finished.count) / (double)book->room_bytes;
+    double shortest_ns = (double)epoch->end_ns * fmax(SPAN_SHARE / EARLY_END, used_share * used_share);
     if ((double)(span->end_ns - span->begin_ns) >= shortest_ns &&
-        change_of_speed_ns(book) > NOTABLE_CHANGE * (double)(end_ns - begin_ns))
+        change_of_speed_ns(book, oldest) > NOTABLE_CHANGE * (double)(epoch->end_ns - epoch->begin_ns))
         finish_span(book);
-    if (span->begin_ns == span->end_ns) span->begin_ns = begin_ns;
-    span->end_ns = end_ns;
-    add_epoch_to_span(book);
-    if ((double)(end_ns - span->begin_ns) >= fmax(shortest_ns, (double)end_ns * SPAN_SHARE)) finish_span(book);
+    if (span->begin_ns == span->end_ns) span->begin_ns = epoch->begin_ns;
+    span->end_ns = epoch->end_ns;
+    JSI_EACH (logged, book->operations) {
+        add_sum(&logged->in_span, &logged->in_epochs[oldest]);
+        logged->in_epochs[oldest] = (jsi_operation_sum){0};
+    }
+    add_busy_times(span, epoch);
+    *epoch = (jsi_open_epoch){0};
+    if ((double)(span->end_ns - span->begin_ns) >= fmax(shortest_ns, (double)span->end_ns * SPAN_SHARE))
+        finish_span(book);
+}
+
+void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes) {
+    jsi_open_epoch *epoch = &book->epochs[book->closed++ % JSI_OPEN_EPOCHS];
+    epoch->begin_ns = begin_ns;
+    epoch->end_ns = end_ns;
+    book->room_bytes = room_bytes;
+    if (book->closed - book->retired == JSI_OPEN_EPOCHS) retire_epoch(book);
+}
+
+/* As one span, which is all that is known of them if the rank is killed. */
+static void write_open_epochs(jsi_device_log *book, jsi_buffer *out) {
+    if (book->closed == book->retired) return;
+    jsi_device_sums all = {book->epochs[book->retired % JSI_OPEN_EPOCHS].begin_ns,
+                           .end_ns = book->epochs[(book->closed - 1) % JSI_OPEN_EPOCHS].end_ns};
+    for (size_t i = 0; i < JSI_OPEN_EPOCHS; i++) add_busy_times(&all, &book->epochs[i]);
+    JSI_EACH (logged, book->operations) {
+        jsi_operation_sum sum = {.operation = logged->operation.id};
+        for (size_t i = 0; i < JSI_OPEN_EPOCHS; i++) add_sum(&sum, &logged->in_epochs[i]);
+        if (sum.count && !JSI_TRY_PUSH(all.sums, sum)) out->failed = true;
+    }
+    if (all.sums.count) jsi_write_device_sums(out, &all);
+    free(all.sums.items);
 }
 
 /* Definitions go twice, so that damage to one chunk does not leave the sums after it nameless. */
 void jsi_device_log_summarise(jsi_device_log *book, jsi_buffer *out, bool consume) {
+    while (book->is_ending && book->retired < book->closed) retire_epoch(book);
     if (consume) finish_span(book);
+    for (size_t i = 0; consume && i < JSI_MAX_DEVICES; i++) finish_health(book, &book->health[i]);
     for (size_t id = book->sent_twice; id < book->operations.count; id++)
         jsi_write_operation(out, &book->operations.items[id].operation);
     jsi_put_bytes(out, book->finished.items, book->finished.count);
     out->failed |= book->finished.failed;
     write_span(book, out);
-    if (!consume) return;
+    for (size_t i = 0; i < JSI_MAX_DEVICES; i++) write_health(&book->health[i], out);
+    if (!consume) return write_open_epochs(book, out);
     book->sent_twice = book->sent;
     book->sent = book->operations.count;
     book->taken_bytes += book->finished.count;

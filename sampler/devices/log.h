@@ -10,21 +10,36 @@ typedef struct {
 
 typedef JSI_ARRAY(jsi_busy_span) jsi_busy_spans;
 
+/* A runtime reports work some time after it ran, so the latest epochs stay open for it. */
+enum { JSI_OPEN_EPOCHS = 6 };
+
+typedef struct {
+    uint64_t begin_ns, end_ns;
+    uint64_t busy_ns[JSI_MAX_DEVICES];
+} jsi_open_epoch;
+
+typedef struct {
+    jsi_device_health sum; /* but for its clock and power */
+    double clock_mhz_ns, power_mw_ns;
+} jsi_health_span;
+
 typedef struct {
     jsi_operation operation; /* owns its name */
-    jsi_operation_sum in_epoch, in_span;
+    jsi_operation_sum in_epochs[JSI_OPEN_EPOCHS], in_span;
 } jsi_logged_operation;
 
 typedef struct {
     JSI_ARRAY(jsi_logged_operation) operations;
     jsi_map ids;
-    jsi_busy_spans busy[JSI_MAX_DEVICES]; /* the latest, in order and apart */
-    uint64_t epoch_busy_ns[JSI_MAX_DEVICES];
+    jsi_busy_spans busy[JSI_MAX_DEVICES];   /* the latest, in order and apart */
+    jsi_open_epoch epochs[JSI_OPEN_EPOCHS]; /* a ring, from `retired` to the one under way, `closed` */
+    size_t retired, closed;
+    jsi_health_span health[JSI_MAX_DEVICES];
     jsi_device_sums span;    /* still open */
     jsi_buffer finished;     /* spans that the journal has not taken */
     size_t sent, sent_twice; /* definitions */
-    uint64_t taken_bytes;
-    bool lost_shapes, lost_names;
+    uint64_t taken_bytes, room_bytes, name_bytes;
+    bool lost_shapes, lost_names, is_ending;
 } jsi_device_log;
 
 /* JSI_MAX_OPERATIONS if memory is short. `device_name` must stay valid. */
@@ -32,10 +47,13 @@ uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operat
 
 void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work);
 
+/* The reading needs its end and name. */
+void jsi_device_log_add_health(jsi_device_log *book, uint32_t device, const jsi_device_health *reading);
+
 /* Spans grow longer with the run, and faster as they use up `room_bytes`. */
 void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes);
 
-/* Appends all that was not yet taken by a call with `consume`. */
+/* Appends all that was not yet taken by a call with `consume`. With that, open epochs wait unless `is_ending`. */
 void jsi_device_log_summarise(jsi_device_log *book, jsi_buffer *out, bool consume);
 
 void jsi_device_log_free(jsi_device_log *book);

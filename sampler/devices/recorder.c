@@ -6,6 +6,7 @@
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/devices/log.h"
+#include "sampler/devices/polling.h"
 #include "sampler/extension.h"
 #include "sampler/unwind/here.h"
 
@@ -13,8 +14,9 @@
 #include <unistd.h>
 
 enum {
-    MAX_PLACES = 8192,
-    MAX_COLLECTORS = 4,
+    PLACE_BITS = 14,
+    PLACES_TRIED = 8,
+    PATH_BITS = 24,
     /* Events wait here for the helper, which is rung long before they would outgrow a chunk. */
     RING_AT_BYTES = 64 << 10,
     MAX_EVENT_BYTES = 256 << 10,
@@ -26,14 +28,14 @@ static const double EVENT_READS = 16;
 
 /* Never held across a call into a device's runtime. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool recording, always_unwinds;
+static bool recording, always_unwinds, handed_over;
 static uint64_t origin_ns, cost_ns;
 static jsi_device_log book;
-static jsi_map paths; /* by place, from 1 */
+static uint64_t paths[1 << PLACE_BITS]; /* each is the upper bits of a place's hash, and its path from 1 */
 
 static struct {
     uint64_t key;
-    char name[80];
+    char name[JSI_DEVICE_NAME_BYTES];
 } devices[JSI_MAX_DEVICES];
 static uint32_t device_count;
 
@@ -47,30 +49,36 @@ static struct {
 /* Kept here, since a note that is taken before MPI_Init is forgotten. */
 static const char *refused_runtime, *refusal;
 
-static void (*collectors[MAX_COLLECTORS])(void);
-static size_t collector_count;
-
 /* ---- On any thread ---- */
 
 void jsi_device_charge(uint64_t began_ns) { JSI_SHARED_ADD(cost_ns, jsi_now_ns() - began_ns); }
 
-static uint32_t known_path(uint64_t place) {
-    pthread_mutex_lock(&lock);
-    uint64_t found = jsi_map_get(&paths, place);
-    pthread_mutex_unlock(&lock);
-    return (uint32_t)found;
+/* The entry that holds the place, or else one for it. */
+static uint64_t *entry_of(uint64_t place) {
+    uint64_t *entry = NULL;
+    for (size_t i = 0; i < PLACES_TRIED; i++) {
+        entry = &paths[(place + i) % JSI_COUNT(paths)];
+        if (!JSI_LOAD(*entry) || (JSI_LOAD(*entry) ^ place) >> PATH_BITS == 0) break;
+    }
+    return entry;
 }
 
-static uint32_t find_path(const void *return_address, uint64_t place) {
+static uint32_t unwind(const void *return_address) {
     uint64_t began_ns = jsi_now_ns();
     int saved_errno = errno;
     uint32_t path = jsi_path_here((uintptr_t)return_address, true);
-    pthread_mutex_lock(&lock);
-    if (paths.count >= MAX_PLACES) jsi_map_clear(&paths);
-    if (return_address && began_ns >= origin_ns) jsi_map_put(&paths, place, path + 1);
-    pthread_mutex_unlock(&lock);
     errno = saved_errno;
     jsi_device_charge(began_ns);
+    return path;
+}
+
+static uint32_t path_of(const void *return_address, uint64_t place) {
+    if (always_unwinds || !(return_address || place)) return unwind(return_address);
+    place = jsi_hash_pair((uintptr_t)return_address, place);
+    uint64_t *entry = entry_of(place), known = JSI_LOAD(*entry), recording_origin_ns = JSI_LOAD(origin_ns);
+    if (known && (known ^ place) >> PATH_BITS == 0) return (uint32_t)(known % (1 << PATH_BITS)) - 1;
+    uint32_t path = unwind(return_address);
+    if (recording_origin_ns == JSI_LOAD(origin_ns)) JSI_STORE(*entry, place >> PATH_BITS << PATH_BITS | (path + 1));
     return path;
 }
 
@@ -78,9 +86,7 @@ jsi_host_call jsi_device_call(const void *return_address, uint64_t place) {
     static __thread uint32_t thread __attribute__((tls_model("initial-exec")));
     if (!JSI_ACQUIRE(recording) || !jsi_is_measuring()) return (jsi_host_call){0};
     if (!thread) thread = (uint32_t)jsi_thread_id();
-    place = jsi_hash_pair((uintptr_t)return_address, place);
-    uint32_t known = return_address && !always_unwinds ? known_path(place) : 0;
-    uint32_t path = known ? known - 1 : find_path(return_address, place);
+    uint32_t path = path_of(return_address, place);
     return (jsi_host_call){jsi_now_ns(), path, thread};
 }
 
@@ -149,19 +155,15 @@ void jsi_device_refuse(const char *runtime, const char *reason) {
     JSI_RELEASE(refused_runtime, runtime);
 }
 
-static void collect(void) {
-    for (size_t i = 0; JSI_ACQUIRE(recording) && i < JSI_ACQUIRE(collector_count); i++) collectors[i]();
-}
+void jsi_device_hand_over(void) { JSI_STORE(handed_over, true); }
 
-/* A handler that is registered after the runtime's own runs before them, while the runtime still answers. */
-void jsi_device_collect_at_end(void (*collector)(void)) {
+void jsi_device_was_read(uint32_t device, const jsi_device_health *reading) {
+    jsi_device_health named = *reading;
     pthread_mutex_lock(&lock);
-    if (collector_count < MAX_COLLECTORS) {
-        collectors[collector_count] = collector;
-        JSI_RELEASE(collector_count, collector_count + 1);
-    }
+    named.device_name = devices[device].name;
+    named.end_ns = jsi_minus_or_zero(jsi_now_ns(), origin_ns);
+    if (recording) jsi_device_log_add_health(&book, device, &named);
     pthread_mutex_unlock(&lock);
-    atexit(collect);
 }
 
 /* ---- On the helper ---- */
@@ -169,7 +171,8 @@ void jsi_device_collect_at_end(void (*collector)(void)) {
 static void begin(void) {
     pthread_mutex_lock(&lock);
     jsi_device_log_free(&book);
-    jsi_map_clear(&paths);
+    for (size_t i = 0; i < JSI_COUNT(paths); i++)
+        if (JSI_LOAD(paths[i])) JSI_STORE(paths[i], 0);
     jsi_buffer_clear(&window.records);
     window.opened_ns = origin_ns = jsi_self.origin_ns;
     window.closed_ns = UINT64_MAX;
@@ -182,6 +185,9 @@ static void begin(void) {
 
 static void close_epoch(jsi_epoch *epoch) {
     epoch->metrics[JSI_TOOL_NS] += JSI_TAKE(cost_ns);
+    if (JSI_LOAD(handed_over)) epoch->flags |= JSI_EPOCH_DEVICES_UNSEEN;
+    if (JSI_LOAD(handed_over))
+        jsi_take_note(0, "the program's own profiler took CUPTI over, and device work from then on was not recorded");
     if (JSI_ACQUIRE(refused_runtime))
         jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0, "--gpu cannot record %s: %s", refused_runtime, refusal);
     pthread_mutex_lock(&lock);
@@ -236,6 +242,7 @@ static double drain(jsi_buffer *out) {
 static void end(void) {
     if (!JSI_TAKE(recording)) return;
     pthread_mutex_lock(&lock);
+    book.is_ending = true;
     if (!book.operations.count && !JSI_ACQUIRE(refused_runtime))
         jsi_take_note(
             jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
@@ -256,7 +263,7 @@ __attribute__((constructor)) static void join_recorder(void) {
                                             .trace = trace,
                                             .drain = drain,
                                             .end = end,
-                                            .finalizing = collect};
+                                            .finalizing = jsi_device_collect};
     pthread_atfork(NULL, NULL, resume_in_child);
     jsi_add_extension(&extension);
 }

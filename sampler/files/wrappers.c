@@ -73,7 +73,7 @@ typedef struct {
 JSI_INLINE bool is_wanted(void) {
     const jsi_place *place = jsi_locals.thread->place;
     if (JSI_LIKELY(place->kind != JSI_IN_CALL)) return jsi_is_measuring();
-    return jsi_is_measuring() && jsi_is_file_call(jsi_edges_wrappers()->functions[jsi_edge_of(place)->function].kind);
+    return jsi_is_measuring() && jsi_is_file_call(jsi_function_at(jsi_edge_of(place)->function)->kind);
 }
 
 JSI_INLINE timing begin(void) {

@@ -3,13 +3,16 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "format/writer.h"
+#include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/helper/secrets.h"
 #include "sampler/system/counters.h"
 #include "sampler/unwind/names.h"
 #include "selector/ranks.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 void jsi_describe_options(const jsi_given given[JSI_OPTION_COUNT], jsi_buffer *out) {
@@ -34,7 +37,8 @@ static void describe_cpus(jsi_buffer *out) {
 static int add_runtime(struct dl_phdr_info *module, size_t size, void *list) {
     static const char *const rows[][2] = {{"libgomp", "openmp"},  {"libomp", "openmp"},    {"libiomp", "openmp"},
                                           {"libnvomp", "openmp"}, {"libcraymp", "openmp"}, {"openblas", "openblas"},
-                                          {"libmkl", "mkl"},      {"libblis", "blis"}};
+                                          {"libmkl", "mkl"},      {"libblis", "blis"},     {"libcuda.so", "cuda"},
+                                          {"libamdhip", "hip"}};
     (void)size;
     for (size_t i = 0; i < JSI_COUNT(rows); i++) {
         const char *found = strstr(module->dlpi_name, rows[i][0]);
@@ -79,6 +83,26 @@ void jsi_describe_process(const char *mpi, const jsi_cgroup *cgroup, jsi_buffer 
         jsi_print(text, sizeof text, JSI_KEY_COUNTER "%zu", i);
         jsi_write_attribute(out, text, jsi_counter_name(i));
     }
+}
+
+static double cpu_s(int whose) {
+    struct rusage usage = {0};
+    getrusage(whose, &usage);
+    return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+void jsi_note_unmeasured_children(void) {
+    static const char *const launchers[] = {"srun", "mpirun", "mpiexec", "orterun", "prterun", "aprun", "flux"};
+    const double notable_s = 0.5;
+    bool has_children = cpu_s(RUSAGE_CHILDREN) > JSI_MAX(cpu_s(RUSAGE_SELF) / 2, notable_s);
+    for (size_t i = 0; i < JSI_COUNT(launchers); i++)
+        has_children |= jsi_starts_with(program_invocation_short_name, launchers[i]);
+    if (has_children)
+        jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
+                      "only %.40s itself was measured: the processes that it started were neither MPI ranks nor Python "
+                      "workers of torchrun. Put jsirun in front of each",
+                      program_invocation_short_name);
 }
 
 static void warn_of_absent_ranks(void) {

@@ -16,3 +16,6 @@ void jsi_describe_runtimes(jsi_buffer *out);
 
 /* The job's one line on stderr, which rank 0 prints. */
 void jsi_announce_run(const char *folder, const char *verb);
+
+/* At the end of a serial recording, if it was of a launcher. */
+void jsi_note_unmeasured_children(void);

@@ -46,7 +46,7 @@ typedef struct {
 
     jsi_epoch epoch;
     bool halted; /* in this epoch */
-    uint64_t next_epoch_ns, next_save_ns;
+    uint64_t next_epoch_ns, next_save_ns, runtimes_due_ns;
     jsi_usage usage;
     jsi_tally tally;
     jsi_budget budget;
@@ -84,7 +84,10 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
 
     uint32_t threads_before = self->threads.working;
     jsi_threads_watch(&self->threads, epoch, &self->later_attributes);
-    if (self->threads.working > JSI_MAX(threads_before, 1)) jsi_describe_runtimes(&self->later_attributes);
+    if (self->threads.working > JSI_MAX(threads_before, 1) || now_ns >= self->runtimes_due_ns) {
+        jsi_describe_runtimes(&self->later_attributes);
+        self->runtimes_due_ns = 4 * now_ns;
+    }
 
     jsi_epoch of_main;
     jsi_edge_sum step;
@@ -248,6 +251,7 @@ static void finish(helper *self) {
     jsi_detail_end(&self->detail, now_ns);
     close_epoch(self, now_ns);
     describe_error(self, now_ns);
+    if (assignment->serial && is_still_wanted(self)) jsi_note_unmeasured_children();
     save(self, now_ns, JSI_ACQUIRE(assignment->verdict));
     const uint64_t margin_ns = 100 * JSI_MS, deadline_ns = JSI_LOAD(assignment->deadline_ns) - margin_ns;
     bool in_time = jsi_wait_until_set(&assignment->files->state, deadline_ns);
@@ -279,7 +283,7 @@ static void settle_in(helper *self) {
     jsi_assignment *assignment = self->assignment;
     if (!assignment->serial) jsi_file_thread_settle(assignment->files);
     jsi_cgroup_open(&self->usage.cgroup);
-    jsi_describe_process(assignment->serial ? NULL : assignment->mpi, &self->usage.cgroup, &assignment->attributes);
+    jsi_describe_process(assignment->mpi[0] ? assignment->mpi : NULL, &self->usage.cgroup, &assignment->attributes);
     jsi_detail_tend(&self->detail, jsi_read_time_ns());
 }
 

@@ -34,7 +34,7 @@ static const jsi_thread *leading_thread(const jsi_tally *tally) {
 
 static const jsi_function *function_at(const jsi_place *place) {
     const jsi_edge *edge = jsi_edge_of(place);
-    return edge ? &jsi_edges_wrappers()->functions[JSI_LOAD(edge->function)] : NULL;
+    return edge ? jsi_function_at(JSI_LOAD(edge->function)) : NULL;
 }
 
 /* A thread that waits in MPI spins, and on TCP it also reads and writes, so neither is work. Time in MPI-IO is. */
@@ -75,10 +75,14 @@ static void estimate_sleep_in_calls(jsi_progress *progress, const jsi_tally *tal
 
 /* Whether calls ended on other threads alone, which mostly did neither that nor anything else. */
 static bool calls_are_delegated(const jsi_tally *tally, const jsi_epoch *epoch) {
-    JSI_EACH_THREAD(thread)
-    if (is_main(thread) && thread->number < tally->threads.count &&
-        (tally->threads.items[thread->number].passes || is_in_mpi(tally, thread)))
-        return false;
+    JSI_EACH_THREAD(thread) {
+        /* NCCL's thread follows the device, whose steps are the rank's. */
+        const jsi_edge *edge = jsi_edge_of(JSI_ACQUIRE(thread->place));
+        if (edge && JSI_IS_NCCL(JSI_LOAD(edge->function))) return false;
+        if (is_main(thread) && thread->number < tally->threads.count &&
+            (tally->threads.items[thread->number].passes || is_in_mpi(tally, thread)))
+            return false;
+    }
     double other_ns = (double)jsi_minus_or_zero(epoch->metrics[JSI_OTHER_CPU_NS], epoch->metrics[JSI_MPI_NS]);
     return tally->progressed && other_ns < 2 * WORKING_SHARE * (double)(epoch->end_ns - epoch->begin_ns);
 }
@@ -125,7 +129,8 @@ static bool describe_call(const jsi_tally *tally, const jsi_thread *thread, jsi_
     const jsi_function *function = function_at(place);
     state->in_call = function && is_in_mpi(tally, thread) && place->kind != JSI_AFTER_CALL;
     state->site = JSI_LOAD(place->site);
-    jsi_edges_wrappers()->describe(thread, state->in_call ? function->awaits : JSI_AWAITS_NOTHING, state);
+    const jsi_wrappers *mpi = JSI_ACQUIRE(jsi_mpi_wrappers);
+    if (mpi) mpi->describe(thread, state->in_call ? function->awaits : JSI_AWAITS_NOTHING, state);
     return JSI_LOAD(JSI_ACQUIRE(thread->place)->site) == state->site;
 }
 

@@ -62,7 +62,8 @@ void jsi_note_main_python_thread(void) {
     if (jsi_python.layout) JSI_STORE(main_state, jsi_python.own_state());
 }
 
-void jsi_copy_python_moment(bool of_main, uint8_t scratch[JSI_PYTHON_SCRATCH_BYTES], jsi_python_moment *moment) {
+void jsi_copy_python_moment(bool of_main, uint32_t depth, uint8_t scratch[JSI_PYTHON_SCRATCH_BYTES],
+                            jsi_python_moment *moment) {
     const jsi_python_layout *layout = jsi_python.layout;
     reader in = {scratch, 0, false};
     moment->depth = 0;
@@ -71,7 +72,7 @@ void jsi_copy_python_moment(bool of_main, uint8_t scratch[JSI_PYTHON_SCRATCH_BYT
     uintptr_t holder = (uintptr_t)state, interpreter = word_at(&in, holder, INTERPRETER_AT);
     if (layout->frame_holder != JSI_PYTHON_NONE) holder = word_at(&in, holder, layout->frame_holder);
     uintptr_t frame = word_at(&in, holder, layout->current_frame);
-    for (int steps = 0; frame && moment->depth < JSI_MAX_PYTHON_DEPTH && steps < 2 * JSI_MAX_PYTHON_DEPTH; steps++) {
+    for (int steps = 0; frame && moment->depth < depth && steps < 2 * JSI_MAX_PYTHON_DEPTH; steps++) {
         uintptr_t code = word_at(&in, frame, layout->code) & ~(uintptr_t)TAG_BITS;
         uint64_t position = word_at(&in, frame, layout->position);
         bool has_owner = layout->owner != JSI_PYTHON_NONE;

@@ -19,5 +19,7 @@ typedef struct {
 /* On the main thread, and safe in a signal handler. */
 void jsi_note_main_python_thread(void);
 
-/* Of the main thread, or else of the caller. Safe in a signal handler, but for errno. */
-void jsi_copy_python_moment(bool of_main, uint8_t scratch[JSI_PYTHON_SCRATCH_BYTES], jsi_python_moment *moment);
+/* Of the main thread, or else of the caller, to a depth of at most JSI_MAX_PYTHON_DEPTH. Safe in a signal handler, but
+ * for errno. */
+void jsi_copy_python_moment(bool of_main, uint32_t depth, uint8_t scratch[JSI_PYTHON_SCRATCH_BYTES],
+                            jsi_python_moment *moment);

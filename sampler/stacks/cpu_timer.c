@@ -56,7 +56,7 @@ static void take_sample(int number, siginfo_t *about, void *context) {
                                    .weight_ns = (1 + (uint64_t)about->si_overrun) * jsi_self.settings.period_ns,
                                    .stack = registers_of(&((ucontext_t *)context)->uc_mcontext)};
         if (sample->thread == jsi_self.main_thread) jsi_note_main_python_thread();
-        jsi_copy_python_moment(false, places[i].bytes, &places[i].python);
+        jsi_copy_python_moment(false, JSI_MAX_PYTHON_DEPTH, places[i].bytes, &places[i].python);
         sample->python = &places[i].python;
         sample->stack.bytes = places[i].bytes;
         sample->stack.size = jsi_copy_memory(places[i].bytes, sample->stack.sp, JSI_STACK_COPY_BYTES);

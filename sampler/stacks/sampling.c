@@ -238,7 +238,7 @@ static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_raw_sample *sample) 
     char *last = jsi_reread(sampling->main_syscall, text, sizeof text) ? strrchr(text, ' ') : NULL;
     char *before_last = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
     if (!before_last) return false;
-    jsi_copy_python_moment(true, bytes, &python);
+    jsi_copy_python_moment(true, JSI_MAX_PYTHON_DEPTH, bytes, &python);
     sample->python = &python;
     *stack = (jsi_thread_moment){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
     stack->size = jsi_copy_memory(bytes, stack->sp, sizeof bytes);

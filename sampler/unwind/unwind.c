@@ -9,6 +9,9 @@
 #include <signal.h>
 #include <ucontext.h>
 
+/* The linker gives the bounds of JSI_WRAPS_CALLS. */
+extern const char calls_begin[] __asm__("__start_jsi_calls"), calls_end[] __asm__("__stop_jsi_calls");
+
 enum { RULE_BITS = 12, RULE_WAYS = 4, FOREIGN_STACK_BYTES = 16384, OWN_STACK_BYTES = 1 << 17 };
 
 typedef struct {
@@ -70,6 +73,7 @@ static int study_if_inside(struct dl_phdr_info *module, size_t size, void *argum
     found->frame.module = jsi_name_module(module, wanted->trusts_new_modules || wanted->position <= lasting_modules);
     if (!found->frame.module.id) return 1;
     found->frame.offset = found->address - module->dlpi_addr;
+    found->frame.module.wraps_mpi |= found->address - (uintptr_t)calls_begin < (uintptr_t)(calls_end - calls_begin);
     found->frame.is_python_loop = found->address >= jsi_python.loop_begin && found->address < jsi_python.loop_end;
     found->rule = jsi_rule_learn(module, found->address);
     return 1;

@@ -3,6 +3,9 @@
 
 #include "sampler/unwind/names.h"
 
+/* For a function of the recorder's own library that counts a call, as MPI's wrappers do. */
+#define JSI_WRAPS_CALLS __attribute__((noinline, section("jsi_calls")))
+
 /* A thread at one moment. A register that is not known is 0. */
 typedef struct {
     uintptr_t ip, sp, fp, link;

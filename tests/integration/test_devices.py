@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from lab import BUILD, by, json_lines, needs
+from lab import BUILD, by, eventually, json_lines, needs
 
 STEPS, BUFFER_BYTES = 20, 4096 * 4
+DEVICE = "Fast 9000 (0000:b3:00.0, GPU-03132333-4353-6373-8393-a3b3c3d3e3f3)"
 
 
 @pytest.fixture
@@ -20,6 +21,8 @@ def cuda(lab):
     library = lab.build("cupti.c", "-shared", "-fPIC", "-DLIBRARY", *flags, compiler="cc")
     for major in range(12, 20):
         (lab.folder / f"libcupti.so.{major}").symlink_to(library)
+    for name in "libcuda.so.1", "libnvidia-ml.so.1":
+        (lab.folder / name).symlink_to(lab.build("gpu_runtime.c", "-shared", "-fPIC", compiler="cc"))
     return lab.build("cupti.c", "-ldl", *flags, compiler="cc"), {"LD_LIBRARY_PATH": str(lab.folder)}
 
 
@@ -126,7 +129,7 @@ def test_cuptis_records_are_translated(lab, cuda):
                                                                        "on_device": 67}
     assert transfers["to_device"]["bytes_per_s"] == pytest.approx(2e9)
     device, = report["devices"]
-    assert device["name"] == "CUDA device 3" and device["busy_s"] == pytest.approx(0.0047)
+    assert device["name"] == DEVICE and device["busy_s"] == pytest.approx(0.0047)
     wait, = report["waits"]
     assert (wait["call"], wait["count"]) == ("cudaDeviceSynchronize", 1) and wait["time_s"] >= 0.02
     (begin, _, launched), = [event for event in device_events(lab) if abs(event[1] - event[0] - 0.003) < 1e-6]
@@ -140,3 +143,41 @@ def test_cuptis_troubles_are_reported(lab, cuda, trouble, words):
     program, variables = cuda
     lab.run(["jsirun", "--gpu", program], **variables, **{trouble: "1"})
     assert any(words in warning for warning in lab.report("kernels")["warnings"])
+
+
+def test_a_graphs_kernels_are_counted_and_long_names_told_apart(lab, cuda):
+    program, variables = cuda
+    namespaces = "11a_namespace" * 30
+    names = [f"_Z8for_eachIN{namespaces}{last}EEvv" for last in ("4plus", "5minus", "5minus")]
+    endless = ["x" * 5000 + last for last in "ab"]
+    lab.run(["jsirun", "--gpu", program, "graph", *names, *endless], **variables)
+    counts = {kernel["name"]: kernel["count"] for kernel in lab.report("kernels")["kernels"]}
+    assert len(counts) == 4 and counts["void for_each<" + "a_namespace::" * 30 + "minus>()"] == 2
+    text = lab.run(["jsireport", "kernels", "measurement"]).stdout
+    assert "with plus" in text and "with minus" in text
+
+
+def test_a_hung_rank_gives_up_its_last_kernels(lab, cuda):
+    program, variables = cuda
+    lab.start(["jsirun", "--gpu", program, "hang"], **variables)
+    kernels = eventually(lambda: (report := lab.report_so_far("kernels")) and report["kernels"])
+    assert kernels[0]["count"] == 2
+
+
+def test_the_programs_own_profiler_gets_cupti(lab, cuda):
+    program, variables = cuda
+    lab.run(["jsirun", "--gpu", program, "profiler"], **variables)
+    report = lab.report("kernels")
+    assert report["kernels"][0]["count"] == 1 and any("took CUPTI over" in each for each in report["warnings"])
+    assert not lab.report("anomalies")["bottlenecks"]
+
+
+def test_a_slow_device_is_named_with_its_reason(lab, cuda):
+    program, variables = cuda
+    lab.run(["jsirun", "--gpu", program, "overheat"], **variables)
+    worst = lab.report("anomalies")["anomalies"][0]
+    assert (worst["cause"], worst["device"], worst["throttle_reasons"]) == ("device", DEVICE, ["too_hot"])
+    assert "held down by its heat" in worst["headline"]
+    device, = lab.report("kernels")["devices"]
+    assert (device["temperature_c"], device["highest_clock_mhz"], device["energy_j"]) == (91, 1800, None)
+    assert device["power_w"] == pytest.approx(300) and 600 < device["clock_mhz"] < 1800

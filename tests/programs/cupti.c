@@ -4,6 +4,7 @@
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -27,6 +28,7 @@ typedef union {
 
 enum {
     LAUNCH = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+    LAUNCH_GRAPH = CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000,
     SYNCHRONIZE = CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020,
     DRIVER_SYNCHRONIZE = CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize,
 };
@@ -37,15 +39,21 @@ static CUpti_CallbackFunc subscriber;
 static CUpti_BuffersCallbackRequestFunc borrow;
 static CUpti_BuffersCallbackCompleteFunc give_back;
 static char enabled_kinds[CUPTI_ACTIVITY_KIND_COUNT], enabled_calls[CUPTI_CB_DOMAIN_SIZE][2048];
-static record records[64];
-static size_t record_count;
+static record records[1024];
+static uint8_t *buffer;
+static size_t record_count, buffer_size;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data) {
-    subscriber = callback;
-    return getenv("CUPTI_IS_TAKEN") ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
+    if (subscriber || getenv("CUPTI_IS_TAKEN")) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    return subscriber = callback, CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) { return CUPTI_SUCCESS; }
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+    return memset(enabled_calls, 0, sizeof enabled_calls), subscriber = NULL, CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return enabled_kinds[kind] = 0, CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult result, const char **text) { return *text = "taken", CUPTI_SUCCESS; }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return enabled_kinds[kind] = 1, CUPTI_SUCCESS; }
 
@@ -58,9 +66,10 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         *name = id == DRIVER_SYNCHRONIZE ? "cuCtxSynchronize" : "cuInit";
     else
-        *name = id == LAUNCH        ? "cudaLaunchKernel_v7000"
-                : id == SYNCHRONIZE ? "cudaDeviceSynchronize_v3020"
-                                    : "cudaFree";
+        *name = id == LAUNCH         ? "cudaLaunchKernel_v7000"
+                : id == LAUNCH_GRAPH ? "cudaGraphLaunch_v10000"
+                : id == SYNCHRONIZE  ? "cudaDeviceSynchronize_v3020"
+                                     : "cudaFree";
     return CUPTI_SUCCESS;
 }
 
@@ -79,19 +88,19 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return *dropped = getenv("CUPTI_DROPS") != NULL, CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, CUpti_Activity **at) {
-    *at = (CUpti_Activity *)(*at ? (uint8_t *)*at + sizeof(record) : buffer);
-    return (uint8_t *)*at < buffer + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+CUptiResult cuptiActivityGetNextRecord(uint8_t *filled, size_t used, CUpti_Activity **at) {
+    *at = (CUpti_Activity *)(*at ? (uint8_t *)*at + sizeof(record) : filled);
+    return (uint8_t *)*at < filled + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
-/* Only a forced flush delivers, so the test shows that one comes before the end. */
+/* Unless it is forced, a flush keeps a buffer with a record that has no times yet. */
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
-    uint8_t *buffer;
-    size_t size, most, used = record_count * sizeof(record);
-    if (!(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) return CUPTI_SUCCESS;
-    borrow(&buffer, &size, &most);
-    record_count = 0;
-    give_back(NULL, 0, memcpy(buffer, records, used), size, used);
+    pthread_mutex_lock(&lock);
+    size_t used = record_count * sizeof(record);
+    for (size_t i = 0; i < record_count && !(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); i++)
+        if (records[i].any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && !records[i].kernel.end) used = 0;
+    if (used) give_back(NULL, 0, memcpy(buffer, records, used), buffer_size, used), record_count = 0;
+    pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
 }
 
@@ -100,7 +109,12 @@ void pretend_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_Callba
 }
 
 void pretend_work(record done) {
-    if (enabled_kinds[done.any.kind]) records[record_count++] = done;
+    size_t most;
+    if (!enabled_kinds[done.any.kind]) return;
+    pthread_mutex_lock(&lock);
+    if (!record_count) borrow(&buffer, &buffer_size, &most);
+    records[record_count++] = done;
+    pthread_mutex_unlock(&lock);
 }
 
 #else
@@ -143,7 +157,86 @@ static void launch_and_copy(void) {
     pretend_work((record){.fill = {CUPTI_ACTIVITY_KIND_MEMSET, .bytes = 7, AT(9600, 9700), .correlationId = 6}});
 }
 
-int main(void) {
+static void ran(const char *name, uint32_t correlation, uint64_t length_us) {
+    uint64_t now_ns;
+    read_clock(&now_ns);
+    kernel_record kernel = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                            AT(0, length_us),
+                            .correlationId = correlation,
+                            .name = name,
+                            .gridX = 1,
+                            .gridY = 1,
+                            .gridZ = 1,
+                            .blockX = 32,
+                            .blockY = 1,
+                            .blockZ = 1};
+    if (!length_us) kernel.start = kernel.end = 0;
+    pretend_work((record){.kernel = kernel});
+}
+
+static void step(uint32_t correlation, uint64_t length_us) {
+    CALL(RUNTIME, LAUNCH, ENTER, "cudaLaunchKernel", correlation);
+    CALL(RUNTIME, LAUNCH, EXIT, "cudaLaunchKernel", correlation);
+    ran("relax", correlation, length_us);
+    CALL(RUNTIME, SYNCHRONIZE, ENTER, "cudaDeviceSynchronize", correlation + 1);
+    usleep(length_us);
+    CALL(RUNTIME, SYNCHRONIZE, EXIT, "cudaDeviceSynchronize", correlation + 1);
+}
+
+static void overheat(void *runtime) {
+    int *too_hot = dlsym(runtime, "pretend_too_hot");
+    for (uint32_t i = 0; i < 500; i++) step(2 * i + 1, (*too_hot = i >= 250 && i < 400) ? 24000 : 8000);
+}
+
+/* The arguments are the names of its kernels. */
+static void launch_graph(char **names) {
+    CALL(RUNTIME, LAUNCH_GRAPH, ENTER, "cudaGraphLaunch", 1);
+    CALL(RUNTIME, LAUNCH_GRAPH, EXIT, "cudaGraphLaunch", 1);
+    for (; *names; names++) ran(*names, 1, 100);
+}
+
+static double cpu_ns(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1e9 + now.tv_nsec;
+}
+
+/* For docs/devices.md: the recorder's share of a launch, in the callbacks and in reading the record. */
+static void print_costs(void *cupti) {
+    __typeof__(cuptiActivityFlushAll) *flush = dlsym(cupti, "cuptiActivityFlushAll");
+    const uint32_t batch = 500, batches = 2000;
+    double calls_ns = 0, records_ns = 0;
+    for (uint32_t first = 1; first < batch * batches; first += batch) {
+        calls_ns -= cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+        for (uint32_t i = first; i < first + batch; i++)
+            CALL(RUNTIME, LAUNCH, ENTER, "cudaLaunchKernel", i), CALL(RUNTIME, LAUNCH, EXIT, "cudaLaunchKernel", i);
+        calls_ns += cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+        for (uint32_t i = first; i < first + batch; i++) ran("_Z5saxpyfPf", i, 1);
+        records_ns -= cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+        flush(0);
+        records_ns += cpu_ns(CLOCK_THREAD_CPUTIME_ID);
+    }
+    printf("%.0f ns in the call, %.0f ns later\n", calls_ns / batch / batches, records_ns / batch / batches);
+}
+
+static void hang(void) {
+    step(1, 100);
+    step(3, 0);
+    pause();
+}
+
+static int start_own_profiler(void *cupti) {
+    __typeof__(cuptiSubscribe) *subscribe = dlsym(cupti, "cuptiSubscribe");
+    CUpti_SubscriberHandle handle;
+    step(1, 100);
+    if (subscribe(&handle, (CUpti_CallbackFunc)abort, NULL) != CUPTI_SUCCESS) return 2;
+    step(3, 100);
+    return sleep(1);
+}
+
+int main(int count, char **arguments) {
+    const char *mode = count > 1 ? arguments[1] : "";
+    void *runtime = dlopen("libcuda.so.1", RTLD_NOW);
     char name[32];
     snprintf(name, sizeof name, "libcupti.so.%d", CUDA_VERSION / 1000);
     int (*inject)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
@@ -152,6 +245,11 @@ int main(void) {
     if (!cupti || !(pretend_call = dlsym(cupti, "pretend_call"))) return 0;
     pretend_work = dlsym(cupti, "pretend_work");
     read_clock = dlsym(cupti, "cuptiGetTimestamp");
+    if (strcmp(mode, "overheat") == 0) return overheat(runtime), 0;
+    if (strcmp(mode, "graph") == 0) return launch_graph(arguments + 2), 0;
+    if (strcmp(mode, "cost") == 0) return print_costs(cupti), 0;
+    if (strcmp(mode, "hang") == 0) hang();
+    if (strcmp(mode, "profiler") == 0) return start_own_profiler(cupti);
     launch_and_copy();
     CALL(RUNTIME, SYNCHRONIZE, ENTER, "cudaDeviceSynchronize", 9);
     CALL(DRIVER, DRIVER_SYNCHRONIZE, ENTER, "cuCtxSynchronize", 9);

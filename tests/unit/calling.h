@@ -17,7 +17,7 @@ static inline void describe_nothing(const jsi_thread *thread, jsi_awaits awaits,
 
 static inline void do_nothing(void) {}
 
-static const jsi_wrappers wrappers = {functions, sizeof(jsi_message_sizes), describe_nothing, do_nothing};
+static const jsi_wrappers wrappers = {functions, describe_nothing, do_nothing};
 
 static inline void call_in_crowd(unsigned function, uintptr_t frame) {
     if (!jsi_overflow_enter(frame)) return;

@@ -1,6 +1,7 @@
 /* The log of a device's work, and what the reports make of it. */
 #include "reporting.h"
 
+#include "format/reader.h"
 #include "sampler/devices/log.h"
 
 enum { KERNEL, WAIT, EPOCHS = 100, RANKS = 4, CULPRIT = 2 };
@@ -18,7 +19,28 @@ static void work_on_several_queues_counts_once_towards_busy_time(void **state) {
     (void)state;
     for (size_t i = 0; i < JSI_COUNT(spans); i++)
         jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]});
-    assert_int_equal(book.epoch_busy_ns[0], 3 + 30 + 10);
+    assert_int_equal(book.epochs[0].busy_ns[0], 3 + 30 + 10);
+    jsi_device_log_free(&book);
+}
+
+static void work_that_is_reported_late_goes_to_the_epoch_in_which_it_ran(void **state) {
+    jsi_device_log book = {0};
+    jsi_operation kernel = kernel_of(64);
+    uint32_t id = jsi_device_log_number(&book, &kernel);
+    (void)state;
+    for (uint64_t i = 0; i < 4; i++)
+        jsi_device_log_close_epoch(&book, i * JSI_EPOCH_NS, (i + 1) * JSI_EPOCH_NS, 1 << 20);
+    jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = 120 * JSI_MS, .end_ns = 150 * JSI_MS});
+    book.is_ending = true;
+    jsi_buffer records = {0};
+    jsi_device_log_summarise(&book, &records, true);
+    jsi_reader reader = {0};
+    jsi_reader_start(&reader, &records, 0, JSI_WANT(DEVICE_SUMS));
+    const jsi_device_sums *sums = &jsi_reader_next(&reader)->device_sums;
+    assert_true(sums->begin_ns == 100 * JSI_MS && sums->end_ns == 200 * JSI_MS && sums->busy_ns[0] == 30 * JSI_MS);
+    assert_null(jsi_reader_next(&reader));
+    jsi_reader_free(&reader);
+    free(records.items);
     jsi_device_log_free(&book);
 }
 
@@ -172,6 +194,7 @@ static void a_span_has_its_share_of_kernels_idling_and_waiting(void **folder) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(work_on_several_queues_counts_once_towards_busy_time),
+        cmocka_unit_test(work_that_is_reported_late_goes_to_the_epoch_in_which_it_ran),
         cmocka_unit_test(endless_shapes_and_names_keep_within_the_table),
         cmocka_unit_test(a_day_of_sums_keeps_within_its_room),
         IN_FOLDER(a_kernel_that_turns_slow_is_the_devices_fault),

@@ -1,10 +1,7 @@
 /* Translates CUPTI's activity records. */
 #include "sampler/devices/cuda/cuda.h"
 
-#include "base/text.h"
 #include "sampler/core/notes.h"
-
-#include <inttypes.h>
 
 /* Later versions of a record only add to its end. */
 typedef CUpti_ActivityKernel9 kernel_record;
@@ -18,6 +15,13 @@ enum {
     MAX_BUFFERS = 256,
 };
 
+/* A buffer that has not come back after so long without a call holds a kernel that hangs, and those before it. */
+static const uint64_t STANDSTILL_NS = 5 * JSI_S;
+
+/* CUPTI's plain kind of kernel record would make kernels run one at a time. Each kernel of a graph has a record too. */
+static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
 static unsigned buffers_out;
 
 /* What all kinds of record have. */
@@ -30,12 +34,10 @@ typedef struct {
     ((placement){(record)->start, (record)->end, (record)->deviceId, (record)->streamId, (record)->correlationId})
 
 static void report(jsi_operation operation, uint64_t bytes, placement at, uint64_t offset_ns) {
-    char name[32];
     bool timed = at.start_ns && at.start_ns <= at.end_ns;
     jsi_host_call call = {timed ? at.start_ns + offset_ns : jsi_now_ns(), JSI_PATH_PARTIAL, 0};
     if (jsi_cuda_call(at.correlation, &call) && !call.time_ns) return;
-    jsi_print(name, sizeof name, "CUDA device %" PRIu32, at.device);
-    operation.device = jsi_device_number(at.device, name);
+    operation.device = jsi_cuda_device_number(at.device);
     operation.path = call.path;
     jsi_device_event work = {jsi_device_operation(&operation), at.stream, call.thread, bytes,
                              .launched_ns = call.time_ns};
@@ -120,12 +122,24 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     free(buffer);
 }
 
-/* CUPTI's plain kind of kernel record would make kernels run one at a time. */
 CUptiResult jsi_cuda_watch_activity(void) {
-    const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                                        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
     CUptiResult result = jsi_cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
     for (size_t i = 0; i < JSI_COUNT(kinds) && result == CUPTI_SUCCESS; i++)
         result = jsi_cupti.cuptiActivityEnable(kinds[i]);
     return result;
+}
+
+void jsi_cuda_stop_activity(void) {
+    for (size_t i = 0; i < JSI_COUNT(kinds); i++) jsi_cupti.cuptiActivityDisable(kinds[i]);
+}
+
+void jsi_cuda_flush(void) {
+    static uint32_t latest_call;
+    static uint64_t moved_ns;
+    uint64_t now_ns = jsi_now_ns();
+    if (latest_call != jsi_cuda_latest_call() || !JSI_LOAD(buffers_out)) moved_ns = now_ns;
+    latest_call = jsi_cuda_latest_call();
+    jsi_cupti.cuptiActivityFlushAll(moved_ns && now_ns - moved_ns > STANDSTILL_NS ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED
+                                                                                  : 0);
+    jsi_device_charge(now_ns);
 }

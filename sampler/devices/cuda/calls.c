@@ -4,18 +4,16 @@
 
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
-#include <pthread.h>
 
-typedef enum { IGNORED, LAUNCHES, WAITS } role;
+typedef enum { IGNORED, LAUNCHES, ENQUEUES, WAITS } role;
 
 enum { REMEMBERED_CALLS = 1 << 16 };
-/* CUPTI keeps its records until a buffer is full or it is asked, and sums go to the epoch in which they come. */
-static const uint64_t FLUSH_EVERY_NS = 25 * JSI_MS;
+/* After so long a wait, unwinding to find its very line costs under a hundredth more. */
+static const uint64_t LONG_WAIT_NS = 400 * JSI_US;
 
 static uint8_t driver_roles[CUPTI_DRIVER_TRACE_CBID_SIZE], runtime_roles[CUPTI_RUNTIME_TRACE_CBID_SIZE];
-static uint64_t flushed_ns;
+static uint32_t latest_call;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     uint32_t correlation;
     jsi_host_call call;
@@ -27,51 +25,53 @@ static __thread struct {
     jsi_host_call call;
 } thread;
 
+uint32_t jsi_cuda_latest_call(void) { return JSI_LOAD(latest_call); }
+
+/* An entry that changes while it is read loses its id first. */
 bool jsi_cuda_call(uint32_t correlation, jsi_host_call *call) {
-    pthread_mutex_lock(&lock);
-    bool known = calls[correlation % REMEMBERED_CALLS].correlation == correlation;
-    if (known) *call = calls[correlation % REMEMBERED_CALLS].call;
-    pthread_mutex_unlock(&lock);
-    return known;
+    __typeof__(*calls) *entry = &calls[correlation % REMEMBERED_CALLS];
+    if (JSI_ACQUIRE(entry->correlation) != correlation) return false;
+    jsi_host_call copy = {JSI_ACQUIRE(entry->call.time_ns), JSI_ACQUIRE(entry->call.path),
+                          JSI_ACQUIRE(entry->call.thread)};
+    if (JSI_ACQUIRE(entry->correlation) != correlation) return false;
+    *call = copy;
+    return true;
 }
 
 static void remember(uint32_t correlation, jsi_host_call call) {
-    pthread_mutex_lock(&lock);
-    calls[correlation % REMEMBERED_CALLS].correlation = correlation;
-    calls[correlation % REMEMBERED_CALLS].call = call;
-    pthread_mutex_unlock(&lock);
+    __typeof__(*calls) *entry = &calls[correlation % REMEMBERED_CALLS];
+    JSI_STORE(entry->correlation, 0);
+    JSI_RELEASE(entry->call.time_ns, call.time_ns);
+    JSI_RELEASE(entry->call.path, call.path);
+    JSI_RELEASE(entry->call.thread, call.thread);
+    JSI_RELEASE(entry->correlation, correlation);
+    JSI_STORE(latest_call, correlation);
 }
 
-/* This hands over the buffers whose work has all ended, and waits for none. */
-static void flush_if_due(void) {
-    uint64_t now_ns = jsi_now_ns();
-    if (now_ns < JSI_LOAD(flushed_ns) + FLUSH_EVERY_NS) return;
-    JSI_STORE(flushed_ns, now_ns);
-    jsi_cupti.cuptiActivityFlushAll(0);
-    jsi_device_charge(now_ns);
-}
-
+/* CUPTI hides the return address, so a call is known by its kernel and the depth of its stack. */
 static void on_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId function, const void *argument) {
     const CUpti_CallbackData *data = argument;
+    role own = (domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_roles : runtime_roles)[function];
     (void)unused;
     if (data->callbackSite == CUPTI_API_ENTER) {
-        if (thread.depth++ == 0) thread.call = jsi_device_call(NULL, 0);
+        uint64_t place = (uintptr_t)__builtin_dwarf_cfa() << 20 ^ function;
+        if (thread.depth++ == 0)
+            thread.call = jsi_device_call(NULL, own == LAUNCHES ? place ^ (uintptr_t)data->symbolName : place);
         remember(data->correlationId, thread.call);
         return;
     }
-    if (!thread.depth || --thread.depth) return;
-    if ((domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver_roles : runtime_roles)[function] == WAITS)
-        jsi_device_wait_ended(thread.call, data->functionName);
-    flush_if_due();
+    if (!thread.depth || --thread.depth || own != WAITS || !thread.call.time_ns) return;
+    if (jsi_now_ns() - thread.call.time_ns >= LONG_WAIT_NS) thread.call.path = jsi_device_call(NULL, 0).path;
+    jsi_device_wait_ended(thread.call, data->functionName);
 }
 
 /* A copy that is not asynchronous first waits for the work before it. */
 static role role_of(const char *name) {
     if (strstr(name, "Synchronize")) return WAITS;
     if (jsi_starts_with(name, "cuMemcpy") || jsi_starts_with(name, "cudaMemcpy"))
-        return strstr(name, "Async") ? LAUNCHES : WAITS;
+        return strstr(name, "Async") ? ENQUEUES : WAITS;
     bool sets = jsi_starts_with(name, "cuMemset") || jsi_starts_with(name, "cudaMemset");
-    return sets || strstr(name, "Launch") ? LAUNCHES : IGNORED;
+    return strstr(name, "LaunchKernel") ? LAUNCHES : sets || strstr(name, "Launch") ? ENQUEUES : IGNORED;
 }
 
 static void watch_domain(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, uint8_t *roles, size_t count) {

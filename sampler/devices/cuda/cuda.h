@@ -9,7 +9,7 @@
 /* CUPTI is opened at run time. */
 /* clang-format off */
 #define JSI_CUPTI_FUNCTIONS(X) \
-    X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
+    X(cuptiActivityDisable) X(cuptiActivityEnable) X(cuptiActivityFlushAll) X(cuptiActivityGetNextRecord) \
     X(cuptiActivityGetNumDroppedRecords) X(cuptiActivityRegisterCallbacks) X(cuptiEnableCallback) \
     X(cuptiGetCallbackName) X(cuptiGetResultString) X(cuptiGetTimestamp) X(cuptiSubscribe) X(cuptiUnsubscribe)
 /* clang-format on */
@@ -23,6 +23,22 @@ extern jsi_cupti_functions jsi_cupti;
 
 CUptiResult jsi_cuda_watch_calls(CUpti_SubscriberHandle *subscriber);
 CUptiResult jsi_cuda_watch_activity(void);
+void jsi_cuda_stop_activity(void);
+
+/* Has CUPTI hand over what has ended. */
+void jsi_cuda_flush(void);
+
+/* The id of the latest call that was seen. */
+uint32_t jsi_cuda_latest_call(void);
+
+/* `function` runs before any other tool's first call of CUPTI. */
+void jsi_cuda_hand_over_by(void (*function)(void));
+bool jsi_cuda_has_other_cupti(const char *own_name);
+
+/* The first two enter the driver, so they are not for CUPTI's callbacks. */
+void jsi_cuda_name_devices(void);
+void jsi_cuda_read_health(void);
+uint32_t jsi_cuda_device_number(uint32_t ordinal);
 
 /* The call with this id. False where it was not seen, or was so long ago that it is forgotten. */
 bool jsi_cuda_call(uint32_t correlation, jsi_host_call *call);

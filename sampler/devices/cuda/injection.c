@@ -9,13 +9,21 @@
 
 jsi_cupti_functions jsi_cupti;
 
+/* Held while CUPTI is asked for records, or let go of. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUpti_SubscriberHandle subscriber;
+static bool holds_cupti;
+
 /* The layout of the records is that of the major version whose header was built in. */
 static void *open_cupti(void) {
     const char *const folders[] = {"", JSI_CUPTI_HOME "/lib64/", JSI_CUPTI_HOME "/lib/"};
+    char name[32];
+    jsi_print(name, sizeof name, "libcupti.so.%d", CUDA_VERSION / 1000);
+    if (jsi_cuda_has_other_cupti(name)) return NULL;
     void *library = NULL;
     for (size_t i = 0; i < JSI_COUNT(folders) && !library; i++) {
         char path[PATH_MAX];
-        jsi_print(path, sizeof path, "%slibcupti.so.%d", folders[i], CUDA_VERSION / 1000);
+        jsi_print(path, sizeof path, "%s%s", folders[i], name);
         library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     }
     return library;
@@ -28,19 +36,46 @@ static bool find_functions(void *library) {
     return found;
 }
 
-static void collect(void) { jsi_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED); }
+static void poll_devices(void) {
+    jsi_cuda_name_devices();
+    pthread_mutex_lock(&lock);
+    if (holds_cupti) jsi_cuda_flush();
+    pthread_mutex_unlock(&lock);
+    jsi_cuda_read_health();
+}
+
+static void collect(void) {
+    jsi_cuda_name_devices();
+    pthread_mutex_lock(&lock);
+    if (holds_cupti) jsi_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    pthread_mutex_unlock(&lock);
+}
+
+static void let_go(void) {
+    pthread_mutex_lock(&lock);
+    if (JSI_TAKE(holds_cupti)) {
+        jsi_cuda_stop_activity();
+        jsi_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        jsi_cupti.cuptiUnsubscribe(subscriber);
+        jsi_device_hand_over();
+    }
+    pthread_mutex_unlock(&lock);
+}
 
 static void start(void) {
     void *library = open_cupti();
     if (!library || !find_functions(library)) {
-        jsi_device_refuse("CUDA", "its libcupti is missing, or is of another major version than JSI was built with");
+        jsi_device_refuse("CUDA",
+                          "libcupti is missing, or the program has another major version than JSI was built with");
         return;
     }
-    CUpti_SubscriberHandle subscriber = NULL;
     CUptiResult result = jsi_cuda_watch_calls(&subscriber);
     if (result == CUPTI_SUCCESS) result = jsi_cuda_watch_activity();
     if (result == CUPTI_SUCCESS) {
+        holds_cupti = true;
+        jsi_cuda_hand_over_by(let_go);
         jsi_device_collect_at_end(collect);
+        jsi_device_poll(poll_devices);
         return;
     }
     const char *reason = "CUPTI gave an unknown error";

@@ -1,0 +1,38 @@
+"""Steps of host work, collectives and a wait for the device, on the stand-in for NCCL."""
+import ctypes
+import os
+import sys
+import threading
+import time
+
+nccl, fault, steps = ctypes.CDLL(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+rank = int(os.environ["RANK"])
+
+
+def load_batch():
+    time.sleep(0.01)
+
+
+def augment():
+    until = time.thread_time() + 0.02
+    while time.thread_time() < until:
+        sum(range(1000))
+
+
+def lose_the_way():
+    threading.Event().wait()
+
+
+nccl.pretend_init(rank, 2)
+assert nccl.pretend_wait(1) == 401
+nccl.pretend_collective(b"Broadcast", 100, b"ncclInt8")
+nccl.pretend_message(b"Recv" if rank else b"Send", 50, 1 - rank)
+for step in range(steps):
+    load_batch()
+    if fault == "slow" and rank == 1 and steps // 2 <= step < 3 * steps // 4:
+        augment()
+    if fault == "hang" and rank == 1 and step == 7:
+        lose_the_way()
+    nccl.pretend_collective(b"AllReduce", 1000, b"ncclBfloat16")
+    nccl.pretend_collective(b"ReduceScatter", 10, b"ncclFloat32")
+    nccl.pretend_wait(None)
