@@ -56,6 +56,12 @@ foreach(file include/jsi.h include/jsi.f90 python/jsi/__init__.py python/jsi/py.
     install(FILES ${file} DESTINATION ${folder})
 endforeach()
 
+# What a site needs.
+foreach(file jsi.conf task-prolog modulefiles/jsi)
+    configure_file(share/${file} share/jsi/${file} COPYONLY)
+endforeach()
+install(DIRECTORY share/ DESTINATION share/jsi USE_SOURCE_PERMISSIONS)
+
 add_subdirectory(manual)
 include(cmake/package.cmake)
 

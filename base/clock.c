@@ -17,14 +17,14 @@ void jsi_clock_choose(void) {
 }
 
 /* The tightest of a few tries, since an interrupt between the two readings would skew the rate. */
-jsi_moment jsi_moment_now(void) {
-    jsi_moment best = {0};
+jsi_clock_reading jsi_read_clocks(void) {
+    jsi_clock_reading best = {0};
     uint64_t tightest = UINT64_MAX;
     for (int attempt = 0; attempt < 3; attempt++) {
         uint64_t before = jsi_ticks(), ns = jsi_now_ns(), span = jsi_ticks() - before;
         if (span < tightest) {
             tightest = span;
-            best = (jsi_moment){before + span / 2, ns};
+            best = (jsi_clock_reading){before + span / 2, ns};
         }
     }
     return best;

@@ -47,6 +47,6 @@ JSI_INLINE uint64_t jsi_ticks(void) { return JSI_LIKELY(jsi_ticks_are_cycles) ? 
 typedef struct {
     uint64_t ticks;
     uint64_t ns;
-} jsi_moment;
+} jsi_clock_reading;
 
-jsi_moment jsi_moment_now(void);
+jsi_clock_reading jsi_read_clocks(void);

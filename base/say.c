@@ -27,12 +27,15 @@ static struct {
 
 static struct stat first_stderr;
 static int closed_stderr = -1;
+static bool is_silent;
 static __thread bool through_proc __attribute__((tls_model("initial-exec")));
 
 void jsi_remember_stderr(void) {
     static bool asked;
     if (!__atomic_exchange_n(&asked, true, __ATOMIC_ACQ_REL)) fstat(STDERR_FILENO, &first_stderr);
 }
+
+void jsi_keep_silent(void) { JSI_STORE(is_silent, true); }
 
 void jsi_say_through_proc(void) { through_proc = true; }
 
@@ -80,7 +83,8 @@ void jsi_stderr_is_closing(void) {
     const int out_of_the_way = 500;
     int saved_errno = errno;
     struct stat now;
-    if (JSI_LOAD(closed_stderr) < 0 && fstat(STDERR_FILENO, &now) == 0 && is_first_stderr(&now) && S_ISREG(now.st_mode))
+    if (!JSI_LOAD(is_silent) && JSI_LOAD(closed_stderr) < 0 && fstat(STDERR_FILENO, &now) == 0 &&
+        is_first_stderr(&now) && S_ISREG(now.st_mode))
         JSI_STORE(closed_stderr, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, out_of_the_way));
     errno = saved_errno;
 }
@@ -98,6 +102,7 @@ void jsi_say_waiting_lines(void) {
 }
 
 void jsi_say(const char *format, ...) {
+    if (JSI_LOAD(is_silent)) return;
     int saved_errno = errno;
     size_t index = 0;
     while (index < MAX_LINES && !take_line(index, UNUSED)) index++;

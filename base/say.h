@@ -8,6 +8,9 @@
 /* Call it before the program can have replaced its stderr. Only the first call counts. */
 JSI_EXPORT void jsi_remember_stderr(void);
 
+/* For a job that did not ask to be measured: nothing is said from now on. */
+JSI_EXPORT void jsi_keep_silent(void);
+
 /* One line, in one write, past the program's stdio. It keeps errno. */
 JSI_EXPORT __attribute__((format(printf, 1, 2))) void jsi_say(const char *format, ...);
 

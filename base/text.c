@@ -102,7 +102,7 @@ bool jsi_print(char *into, size_t size, const char *format, ...) {
 }
 
 size_t jsi_read_small_file(const char *path, char *into, size_t size) {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t length = file < 0 ? 0 : read(file, into, size - 1);
     if (file >= 0) close(file);
     if (length < 0) length = 0;

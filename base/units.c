@@ -18,6 +18,7 @@ static const unit time_units[] = {
     {{"s", "sec", "secs", "second", "seconds"}, 1e9},
     {{"min", "mins", "minute", "minutes"}, 60e9},
     {{"h", "hr", "hour", "hours"}, 3600e9},
+    {{"d", "day", "days"}, 86400e9},
 };
 
 static const unit size_units[] = {

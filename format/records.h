@@ -63,6 +63,10 @@ typedef struct {
 #define JSI_KEY_HOST "host"
 #define JSI_KEY_PID "pid"
 #define JSI_KEY_COMMAND "command"
+#define JSI_KEY_PROGRAM "program" /* its name, or under Python the script's */
+#define JSI_KEY_JOB "job_id"      /* this and the next are the scheduler's */
+#define JSI_KEY_PARTITION "partition"
+#define JSI_KEY_IN_STORE "in_store"       /* present for a run that the site's variables made */
 #define JSI_KEY_MPI "mpi"                 /* the library's version; absent where the program uses no MPI */
 #define JSI_KEY_ERROR "error"             /* with which MPI ended the job on this rank */
 #define JSI_KEY_FAILED_CALL "failed_call" /* where MPI named it */

@@ -1,8 +1,10 @@
 jsi_layer(jsi_launch SOURCES arguments.c environment.c events.c formula.c program.c USES jsi_abi jsi_handover ${CMAKE_DL_LIBS})
-jsi_program(jsirun SOURCES check.c jsirun.c report.c USES jsi_launch)
+jsi_program(jsirun SOURCES check.c jsirun.c report.c site.c USES jsi_launch)
 
 jsi_plugin(jsi-preload SOURCES preload/hooks.c preload/loader.c preload/process.c preload/regions.c preload/route.c
            preload/scan.c preload/stubs.S USES jsi_launch jsi_mpi_symbols)
+# Each mapping costs every process of a site its time.
+target_link_options(jsi-preload PRIVATE LINKER:-z,noseparate-code)
 jsi_plugin(jsi-adapters SOURCES adapters/kokkos.c adapters/nvtx.c USES jsi_launch)
 target_include_directories(jsi-adapters PRIVATE ${PROJECT_SOURCE_DIR}/include)
 

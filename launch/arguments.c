@@ -32,7 +32,7 @@ static const struct {
 };
 
 /* An option's `val` is its number, that plus NEGATED for a switch's --no- form, or one of these. */
-enum { PMU = JSI_OPTION_COUNT, SAMPLING_IS_ON, HELP, VERSION, CHECK, FIRST_NUMBER_ALIAS, NEGATED = 256 };
+enum { PMU = JSI_OPTION_COUNT, SAMPLING_IS_ON, HELP, VERSION, CHECK, SITE, FIRST_NUMBER_ALIAS, NEGATED = 256 };
 
 static const struct option other_flags[] = {
     {"help", no_argument, NULL, HELP},
@@ -40,6 +40,7 @@ static const struct option other_flags[] = {
     {"version", no_argument, NULL, VERSION},
     {"V", no_argument, NULL, VERSION},
     {"check", no_argument, NULL, CHECK},
+    {"site-env", no_argument, NULL, SITE},
     {"o", required_argument, NULL, JSI_OPTION_OUT},
     {"output", required_argument, NULL, JSI_OPTION_OUT},
     {"collect_memory", optional_argument, NULL, JSI_OPTION_MEMORY},
@@ -116,6 +117,7 @@ static bool read_option(reading *at, int code, jsi_arguments *arguments, jsi_err
     case HELP: return arguments->action = JSI_SHOW_HELP, true;
     case VERSION: return arguments->action = JSI_SHOW_VERSION, true;
     case CHECK: return arguments->action = JSI_CHECK, true;
+    case SITE: return arguments->action = JSI_SHOW_SITE, true;
     case SAMPLING_IS_ON: return true;
     case PMU:
         at->pmu_given = true;
@@ -190,12 +192,13 @@ void jsi_print_help(FILE *out) {
           "  jsirun [options] -- mpirun -np 64 ./app     around it\n"
           "  jsirun [options] -- ./app                   alone\n\n"
           "Then: jsireport anomalies measurement\n\n"
-          "A flag beats its variable. A switch also has a --no- form.\n",
+          "A flag beats its variable, and that beats jsi.conf. A switch also has a --no- form.\n",
           out);
     for (const jsi_option *option = jsi_options; option < jsi_options + JSI_OPTION_COUNT; option++)
         fprintf(out, "\n  %s%s%s  (%s; default %s)\n      %s\n", option->flag, option->value_name ? " " : "",
                 option->value_name ? option->value_name : "", option->variable, option->fallback, option->help);
     fputs("\n  --check\n      Say what this machine allows and how to get what is missing, and run nothing.\n"
+          "\n  --site-env\n      Print the variables with which every MPI job is measured, with nothing typed.\n"
           "\n  --help, --version\n\n"
           "jsirun ends as the program ends. It exits 125 if it refuses to start, 126 if the program cannot be run,\n"
           "and 127 if that is not found.\n",

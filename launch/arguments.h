@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-typedef enum { JSI_RUN, JSI_SHOW_HELP, JSI_SHOW_VERSION, JSI_CHECK } jsi_action;
+typedef enum { JSI_RUN, JSI_SHOW_HELP, JSI_SHOW_VERSION, JSI_CHECK, JSI_SHOW_SITE } jsi_action;
 
 typedef struct {
     jsi_action action;

@@ -6,9 +6,11 @@
 #include "launch/environment.h"
 #include "launch/events.h"
 #include "launch/openmp/runtime.h"
+#include "settings/config.h"
 
 #include <dlfcn.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -182,6 +184,24 @@ static void check_cuda(const checking *at) {
         say(at, "CUDA", NULL, "%d device%s; --gpu also needs the toolkit's CUPTI", count, count == 1 ? "" : "s");
 }
 
+static void say_wrong_line(const char *text, void *at) { say(at, "settings", "Jobs go on without it.", "%s", text); }
+
+static void check_settings(checking *at) {
+    static jsi_config config;
+    struct stat about;
+    jsi_config_read(&config, at->libraries, say_wrong_line, at);
+    if (!config.store) return;
+    for (size_t i = 0; i < JSI_OPTION_COUNT; i++)
+        if (config.options[i].text && jsi_options[i].needs_jsirun)
+            say(at, "settings", NULL, "%s counts only under jsirun", config.options[i].name);
+    if (stat(config.store, &about) != 0 || access(config.store, W_OK | X_OK) != 0)
+        say(at, "store", "Make it with `install -d -m 1777`.", "cannot write in %s: %m", config.store);
+    else if (about.st_mode & (S_IWGRP | S_IWOTH) && !(about.st_mode & S_ISVTX))
+        say(at, "store", "Run `chmod +t` on it.", "users can remove each other's folders in %s", config.store);
+    else
+        say(at, "store", NULL, "%s", config.store);
+}
+
 bool jsi_print_check(FILE *out, jsi_error *error) {
     checking at = {.out = out};
     if (!jsi_find_libraries(at.libraries, error)) return false;
@@ -192,6 +212,7 @@ bool jsi_print_check(FILE *out, jsi_error *error) {
     check_openmp(&at);
     check_opencl(&at);
     check_cuda(&at);
+    check_settings(&at);
     fputs("\nThis holds for this user on this host. Compute nodes may differ: run it inside a job too.\n", out);
     return true;
 }

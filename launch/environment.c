@@ -5,6 +5,7 @@
 #include "format/records.h"
 #include "launch/adapters/kokkos.h"
 #include "launch/events.h"
+#include "settings/config.h"
 #include "settings/launcher.h"
 #include "settings/run_folder.h"
 
@@ -17,8 +18,6 @@
 #define NCCL_NAME "libjsi-nccl.so"
 #define NCCL_VARIABLE "NCCL_PROFILER_PLUGIN"
 #define OPENMP_NAME "libjsi-openmp-preload.so"
-/* The loader splits LD_PRELOAD at the first two, and expands the third. */
-#define LOADER_SPECIALS " :$"
 /* Unlike mca_base_env_list, it may be used together with mpirun's -x. */
 #define OPEN_MPI_FORWARDS "OMPI_MCA_mca_base_env_list_internal"
 /* Open MPI 5 forwards the variables that match this list, and by default only its own. */
@@ -51,6 +50,12 @@ bool jsi_hand_on(const char *variable, const char *value) {
            setenv(PMIX_FORWARDS, PMIX_FORWARDS_BY_DEFAULT, 0) == 0 && append_to(PMIX_FORWARDS, ",", variable);
 }
 
+void jsi_forward_site_variables(void) {
+    static const char names[][16] = {"LD_PRELOAD", JSI_SITE_VARIABLE, JSI_CONFIG_VARIABLE, JSI_DISABLE_VARIABLE};
+    for (size_t i = 0; i < JSI_COUNT(names); i++)
+        if (getenv(names[i])) jsi_hand_on(names[i], NULL);
+}
+
 /* A link in a folder that only this user can change, for a library whose own path the loader cannot be given. */
 static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
     char folder[64], link[PATH_MAX];
@@ -68,7 +73,7 @@ static bool link_from_plain_path(char path[PATH_MAX], jsi_error *error) {
 static bool add_preload(const char *libraries, const char *name, jsi_error *error) {
     char path[PATH_MAX];
     jsi_print(path, sizeof path, "%s/%s", libraries, name);
-    if (strpbrk(path, LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
+    if (strpbrk(path, JSI_LOADER_SPECIALS) && !link_from_plain_path(path, error)) return false;
     return append_to("LD_PRELOAD", ":", path) || cannot_set(error);
 }
 
@@ -80,8 +85,7 @@ static bool preload_openmp(const char *libraries, jsi_error *error) {
     return true;
 }
 
-/* Without the copy from an outer jsirun. */
-static bool set_preload(const char *libraries, bool memory, jsi_error *error) {
+bool jsi_set_preload(const char *libraries, bool memory, jsi_error *error) {
     const char *present = getenv("LD_PRELOAD");
     char *others = strdup(present ? present : ""), *rest = others;
     if (!others) return cannot_set(error);
@@ -169,9 +173,14 @@ static bool make_folders(const jsi_settings *settings, char out[PATH_MAX], char 
                          jsi_error *error) {
     uint32_t rank, rank_count;
     jsi_launcher_rank(&rank, &rank_count);
-    bool made = jsi_make_folders(settings->out) && realpath(settings->out, out);
+    char here[PATH_MAX] = "";
+    const char *given = settings->out;
+    while (jsi_starts_with(given, "./")) given += strlen("./");
+    bool made = (given[0] == '/' || getcwd(here, sizeof here)) &&
+                jsi_print(out, PATH_MAX, "%s%s%s", here, here[0] ? "/" : "", given);
+    for (size_t length = strlen(out); made && length > 1 && out[length - 1] == '/';) out[--length] = '\0';
     if (made) jsi_run_folder(out, rank_count, true, serial_folder);
-    return (made && jsi_make_folders(serial_folder)) ||
+    return (made && (!jsi_is_first_on_host() || jsi_make_folders(serial_folder))) ||
            jsi_fail(error, "--out: cannot write in %s: %m. Example: --out=$HOME/measurement", settings->out);
 }
 
@@ -183,7 +192,8 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
         !hand_on_events(libraries, JSI_EVENTS_VARIABLE, settings->events, JSI_MAX_COUNTERS, given, JSI_OPTION_EVENTS,
                         error) ||
         !hand_on_events(libraries, JSI_TRIGGER_VARIABLE, settings->trigger, 1, given, JSI_OPTION_TRIGGER, error) ||
-        !set_preload(libraries, settings->memory, error) || (settings->openmp && !preload_openmp(libraries, error)) ||
+        !jsi_set_preload(libraries, settings->memory, error) ||
+        (settings->openmp && !preload_openmp(libraries, error)) ||
         (settings->gpu && !offer_device_back_ends(libraries, error)) || !offer_adapters(libraries, error) ||
         !offer_nccl_plugin(libraries, error) || !make_folders(settings, out, serial_folder, error))
         return false;
@@ -194,6 +204,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
     jsi_process_identity(identity, sizeof identity);
     bool set = setenv(JSI_ROOT_VARIABLE, identity, 1) == 0 && jsi_hand_on(JSI_SERIAL_VARIABLE, serial_folder) &&
                jsi_hand_on(jsi_options[JSI_OPTION_OUT].variable, out) &&
+               (!getenv(JSI_SITE_VARIABLE) || jsi_hand_on(JSI_SITE_VARIABLE, "")) &&
                (!getenv(JSI_JOB_VARIABLE) || jsi_hand_on(JSI_JOB_VARIABLE, NULL));
     for (size_t i = 0; set && i < JSI_OPTION_COUNT; i++)
         if (i != JSI_OPTION_OUT && given[i].text) set = jsi_hand_on(jsi_options[i].variable, given[i].text);

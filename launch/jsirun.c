@@ -4,6 +4,8 @@
 #include "launch/environment.h"
 #include "launch/program.h"
 #include "launch/report.h"
+#include "launch/site.h"
+#include "settings/config.h"
 #include "settings/launcher.h"
 
 #include <errno.h>
@@ -15,6 +17,14 @@ static int complain(jsi_error *error, int status) {
     jsi_make_printable(error->text);
     fprintf(stderr, "jsirun: %s\n", error->text);
     return status;
+}
+
+static int become(char *const *program) {
+    jsi_error error;
+    execvp(program[0], program);
+    int status = errno == ENOENT || errno == ENOTDIR ? NOT_FOUND : CANNOT_RUN;
+    jsi_fail(&error, "cannot run %s: %m", program[0]);
+    return complain(&error, status);
 }
 
 static int run(const jsi_arguments *arguments, const jsi_settings *settings) {
@@ -35,11 +45,9 @@ static int run(const jsi_arguments *arguments, const jsi_settings *settings) {
         rmdir(serial_folder);
         if (rank == 0) complain(&error, 0);
     }
-    execvp(arguments->program[0], arguments->program);
-    int status = errno == ENOENT || errno == ENOTDIR ? NOT_FOUND : CANNOT_RUN;
-    jsi_fail(&error, "cannot run %s: %m", arguments->program[0]);
+    int status = become(arguments->program);
     rmdir(serial_folder);
-    return complain(&error, status);
+    return status;
 }
 
 int main(int argc, char **argv) {
@@ -50,8 +58,12 @@ int main(int argc, char **argv) {
     if (arguments.action == JSI_SHOW_HELP) jsi_print_help(stdout);
     if (arguments.action == JSI_SHOW_VERSION) puts("jsirun " JSI_VERSION);
     if (arguments.action == JSI_CHECK && !jsi_print_check(stdout, &error)) return complain(&error, REFUSED);
+    if (arguments.action == JSI_SHOW_SITE && !jsi_print_site_variables(stdout, &error))
+        return complain(&error, REFUSED);
     if (arguments.action != JSI_RUN) return 0;
-    if (!jsi_settings_parse(arguments.given, &settings, &error)) return complain(&error, REFUSED);
+    if (jsi_is_switched_on(JSI_DISABLE_VARIABLE)) return become(arguments.program);
+    if (!jsi_add_config(&arguments, &error) || !jsi_settings_parse(arguments.given, &settings, &error))
+        return complain(&error, REFUSED);
     int status = run(&arguments, &settings);
     jsi_settings_free(&settings);
     return status;

@@ -21,6 +21,10 @@
     X(regions)                                                                                                         \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
+    X(trace)                                                                                                           \
+    X(jobs)                                                                                                            \
+    X(hosts)                                                                                                           \
+    X(prune)                                                                                                           \
     X(html)                                                                                                            \
     X(export)                                                                                                          \
     /* end of the commands */
@@ -28,7 +32,15 @@
 enum { JSI_EXIT_REPORTED, JSI_EXIT_UNREADABLE, JSI_EXIT_USAGE, JSI_EXIT_FINDINGS };
 enum { JSI_MAX_OWN_OPTIONS = 6 };
 
-typedef enum { JSI_TAKES_NOTHING, JSI_TAKES_TEXT, JSI_TAKES_TIME, JSI_TAKES_SHARE, JSI_TAKES_WHOLE } jsi_value_kind;
+typedef enum {
+    JSI_TAKES_NOTHING,
+    JSI_TAKES_TEXT,
+    JSI_TAKES_TIME,
+    JSI_TAKES_SHARE,
+    JSI_TAKES_WHOLE,
+    JSI_TAKES_SIZE,
+    JSI_TAKES_DATE
+} jsi_value_kind;
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the fields are in the order in which a row reads best */
 typedef struct {
@@ -42,8 +54,8 @@ typedef struct {
 
 /* What the user gave for an option, already checked. */
 typedef struct {
-    const char *text; /* null where the option was not given */
-    uint64_t ns, whole;
+    const char *text;   /* null where the option was not given */
+    uint64_t ns, whole; /* a date is in Unix nanoseconds, and a size a whole number */
     double share;
     bool on;
 } jsi_value;
@@ -55,6 +67,10 @@ typedef struct {
     jsi_extent extent;
     jsi_value values[JSI_MAX_OWN_OPTIONS]; /* in the order of the command's options */
     int exit_status;                       /* `run` may change it */
+    bool goes_on;                          /* `run` sets it to have the report made again in a while */
+    const char *store;                     /* the operand, where that is one */
+    const char *job_id, *user;             /* --job and --user, or null */
+    const jsi_job *memory;                 /* for what is about no single job */
 } jsi_query;
 
 typedef struct {
@@ -72,10 +88,15 @@ typedef struct {
     /* Null for a report. A command that writes files lists its formats here, the default first and null last; its
      * result is then always shown as text, and needs no `describe`. */
     const char *const *formats;
+    /* For a report that has more than text, JSON and CSV, with null last. */
+    const char *const *further_formats;
+    void (*print_further)(FILE *out, const char *format, const void *result);
     /* Left out for a command that takes one measurement. */
     const char *operands;
     size_t min_runs, max_runs;
-    bool takes_region; /* its analysis heeds the scope's */
+    bool takes_region;        /* its analysis heeds the scope's */
+    bool takes_store;         /* and opens no job */
+    bool is_for_running_jobs; /* so what they lack is no news */
 } jsi_command;
 
 #define JSI_DECLARE_COMMAND(name) extern const jsi_command jsi_##name##_command;

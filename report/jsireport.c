@@ -4,20 +4,33 @@
 #include "report/cli/invocation.h"
 #include "report/cli/progress.h"
 #include "report/cli/region.h"
+#include "report/store/choice.h"
 #include "report/view/csv.h"
 #include "report/view/json.h"
 #include "report/view/warnings.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <obstack.h>
 #include <unistd.h>
 
-enum { SCHEMA = 1 };
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+enum { SCHEMA = 1, WATCH_EVERY_S = 2 };
 
 static void end_for_lack_of_memory(void) {
     fputs("jsireport: out of memory. Narrow the report with --ranks, --from or --until, or spread it with --mpi\n",
           stderr);
     _exit(JSI_EXIT_UNREADABLE);
 }
+
+/* A report's many small values are made and dropped together. */
+static struct obstack report_values;
+static void *allocate_value(size_t size) {
+    jsi_need(size < INT_MAX);
+    return obstack_alloc(&report_values, (int)size);
+}
+static void keep_value(void *value) { (void)value; }
 
 static void *allocate_json(size_t size) {
     void *memory = malloc(size);
@@ -34,12 +47,13 @@ static int complain(const jsi_workers *workers, jsi_error *error, int status) {
     return status;
 }
 
-static jsi_lines all_warnings(const jsi_query *query) {
+static jsi_lines all_warnings(const jsi_command *command, const jsi_query *query) {
     jsi_lines all = {0};
-    for (jsi_job **job = query->jobs; job < query->jobs + query->job_count; job++) {
+    JSI_EACH (warning, query->memory->work->warnings) JSI_APPEND(query->memory, all, warning->text);
+    for (jsi_job **job = query->jobs; !command->is_for_running_jobs && job < query->jobs + query->job_count; job++) {
         jsi_lines own = jsi_warning_lines(*job);
         JSI_EACH (line, own)
-            JSI_APPEND(query->jobs[0], all,
+            JSI_APPEND(query->memory, all,
                        query->job_count > 1 ? jsi_sentence(*job, "%s: %s", (*job)->folder, *line) : *line);
     }
     return all;
@@ -65,6 +79,10 @@ static bool print_as_csv(json_t *report, const char *list, jsi_error *error) {
     return true;
 }
 
+static void print_aside(const jsi_lines *warnings) {
+    JSI_EACH (line, *warnings) fprintf(stderr, "jsireport: warning: %s\n", *line);
+}
+
 static bool print(const jsi_invocation *invocation, const void *result, jsi_lines warnings, jsi_error *error) {
     const jsi_command *command = invocation->command;
     if (command->formats || strcmp(invocation->query.format, "text") == 0) {
@@ -73,15 +91,22 @@ static bool print(const jsi_invocation *invocation, const void *result, jsi_line
         jsi_print_bullets(stdout, "Warnings", &warnings);
         return true;
     }
+    if (strcmp(invocation->query.format, "json") != 0 && strcmp(invocation->query.format, "csv") != 0) {
+        command->print_further(stdout, invocation->query.format, result);
+        print_aside(&warnings);
+        return true;
+    }
+    obstack_specify_allocation(&report_values, 1 << 20, 0, allocate_json, free);
+    json_set_alloc_funcs(allocate_value, keep_value);
     json_t *report = json_pack("{s:i}", "schema", SCHEMA);
     JSI_PUT(report, "warnings", warnings);
     command->describe(report, result);
     bool as_csv = strcmp(invocation->query.format, "csv") == 0,
          printed = !as_csv || print_as_csv(report, invocation->csv_list, error);
     if (!as_csv) jsi_print_json(stdout, report);
-    JSI_EACH (line, warnings)
-        if (as_csv && printed) fprintf(stderr, "jsireport: warning: %s\n", *line);
-    json_decref(report);
+    if (as_csv && printed) print_aside(&warnings);
+    json_set_alloc_funcs(allocate_json, free);
+    obstack_free(&report_values, NULL);
     return printed;
 }
 
@@ -92,7 +117,7 @@ static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
     if (workers->process != 0) query->extent = JSI_BRIEF;
     const void *result = invocation->command->run(query, &error);
     if (!result) return complain(workers, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
-    jsi_lines warnings = all_warnings(query);
+    jsi_lines warnings = all_warnings(invocation->command, query);
     jsi_progress_bar_stop();
     if (workers->process == 0 && !print(invocation, result, warnings, &error))
         return complain(workers, &error, JSI_EXIT_USAGE);
@@ -103,20 +128,53 @@ static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
 
 static int open_and_report(jsi_invocation *invocation, const jsi_workers *workers) {
     jsi_query *query = &invocation->query;
-    query->jobs = JSI_NEW(jsi_job *, invocation->measurements.count);
-    invocation->scope.leaves_no_index = invocation->command->formats != NULL;
+    size_t wanted = query->store ? 0 : invocation->measurements.count;
+    query->jobs = JSI_NEW(jsi_job *, wanted);
+    query->job_count = 0;
+    invocation->scope.leaves_no_index = invocation->command->formats || query->job_id;
     jsi_error error;
-    JSI_EACH (measurement, invocation->measurements) {
-        jsi_job *job = jsi_job_open(*measurement, &invocation->scope, workers, &error);
+    while (query->job_count < wanted) {
+        jsi_job *job =
+            jsi_job_open(invocation->measurements.items[query->job_count], &invocation->scope, workers, &error);
         if (!job) break;
         query->jobs[query->job_count++] = job;
     }
-    bool opened = query->job_count == invocation->measurements.count;
+    bool opened = query->job_count == wanted;
+    /* A report that is made again stays with its run, also when a newer one appears. */
+    if (opened && wanted)
+        invocation->measurements.items[0] = jsi_keep(query->memory, jsi_copy_text(query->jobs[0]->folder));
     for (size_t i = 0; opened && i < query->job_count; i++)
         opened = jsi_settle_region(query->jobs[i], &invocation->scope, &error);
     int status = opened ? make_report(invocation, workers) : complain(workers, &error, JSI_EXIT_UNREADABLE);
     for (size_t i = 0; i < query->job_count; i++) jsi_job_close(query->jobs[i]);
     free(query->jobs);
+    return status;
+}
+
+/* Leaves the query with a store, or the operands with a run. */
+static bool settle_operand(jsi_invocation *invocation, jsi_error *error) {
+    jsi_query *query = &invocation->query;
+    const jsi_command *command = invocation->command;
+    const char **operand = &invocation->measurements.items[0];
+    query->store = *operand;
+    if (command->takes_store) return true;
+    if (query->job_id || query->user) *operand = jsi_find_chosen_run(query, !command->formats, error);
+    query->store = NULL;
+    return *operand;
+}
+
+static int keep_reporting(jsi_invocation *invocation, const jsi_workers *workers) {
+    jsi_job *memory = jsi_job_new(&invocation->scope, workers);
+    jsi_error error;
+    invocation->query.memory = memory;
+    int status = settle_operand(invocation, &error) ? open_and_report(invocation, workers)
+                                                    : complain(workers, &error, JSI_EXIT_UNREADABLE);
+    while (!status && JSI_TAKE(invocation->query.goes_on)) {
+        sleep(WATCH_EVERY_S);
+        if (strcmp(invocation->query.format, "text") == 0) fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);
+        status = open_and_report(invocation, workers);
+    }
+    jsi_job_close(memory);
     return status;
 }
 
@@ -128,7 +186,7 @@ static int start_workers_and_report(jsi_invocation *invocation) {
         workers.progress = jsi_show_progress;
         jsi_progress_bar_start();
     }
-    int status = ready ? open_and_report(invocation, &workers) : complain(&workers, &error, JSI_EXIT_UNREADABLE);
+    int status = ready ? keep_reporting(invocation, &workers) : complain(&workers, &error, JSI_EXIT_UNREADABLE);
     jsi_workers_leave(&workers);
     return status;
 }

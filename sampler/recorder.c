@@ -11,6 +11,7 @@
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
 #include "sampler/helper/helper.h"
+#include "sampler/helper/site.h"
 #include "sampler/libraries/wrappers.h"
 #include "sampler/named/collector.h"
 #include "sampler/named/regions.h"
@@ -31,7 +32,7 @@ static const uint64_t EXIT_WAIT_NS = 3 * JSI_S, SIGNAL_WAIT_NS = JSI_S;
 static jsi_assignment assignment;
 static jsi_file_thread provisional_files, rank_files;
 static pthread_t helper;
-static bool helping, is_rank, is_stuck;
+static bool helping, is_rank, is_stuck, provisional_is_unmade;
 static jsi_ending exit_meaning = JSI_ENDED_EXITED;
 static pthread_key_t first_thread_end;
 static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
@@ -145,6 +146,7 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     jsi_given_from_variables(given);
     jsi_settings_free(&jsi_self.settings);
     jsi_self = (jsi_process){.rank = rank, .rank_count = rank_count, .pid = getpid(), .main_thread = jsi_thread_id()};
+    if (jsi_variable(JSI_SITE_VARIABLE)[0] && !jsi_take_site_settings(given)) return false;
     if (!jsi_settings_parse(given, &jsi_self.settings, &error)) {
         if (rank == 0) jsi_say("warning: %s. The program goes on unmeasured", error.text);
         return false;
@@ -155,6 +157,8 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     copy_variable(JSI_TRIGGER_VARIABLE, assignment.trigger, sizeof assignment.trigger);
     copy_variable(JSI_SERIAL_VARIABLE, jsi_self.job_mark, sizeof jsi_self.job_mark);
     jsi_self.launcher = jsi_launcher_name();
+    jsi_print(jsi_self.job_id, sizeof jsi_self.job_id, "%s", jsi_scheduler_job());
+    jsi_print(jsi_self.partition, sizeof jsi_self.partition, "%s", jsi_scheduler_partition());
     jsi_counters_configure(getenv(JSI_EVENTS_VARIABLE));
     jsi_forget_notes();
     jsi_find_python_layout();
@@ -174,9 +178,10 @@ static bool start_threads(jsi_file_thread *files) {
     jsi_wrap_library_calls();
     jsi_start_clock();
     assignment.files = files;
-    copy_variable(JSI_SERIAL_VARIABLE, files->provisional, sizeof files->provisional);
+    copy_variable(JSI_SERIAL_VARIABLE, files->to.provisional, sizeof files->to.provisional);
+    files->to.provisional_is_unmade = provisional_is_unmade;
     copy_variable(JSI_REPORT_VARIABLE, files->report_list, sizeof files->report_list);
-    files->rank = (jsi_chunk_header){
+    files->to.rank = (jsi_chunk_header){
         .rank = jsi_self.rank, .rank_count = jsi_self.rank_count, .origin_unix_ns = jsi_self.origin_unix_ns};
     if (!jsi_file_thread_start(files) || !jsi_start_thread(&helper, jsi_helper_run, &assignment)) {
         jsi_file_thread_stop(files, false, 0);
@@ -189,13 +194,14 @@ static bool start_threads(jsi_file_thread *files) {
     return !JSI_ACQUIRE(assignment.done);
 }
 
-static void record_serial(void) {
+static void record_serial(bool folder_is_unmade) {
+    provisional_is_unmade = folder_is_unmade;
     uint32_t rank, rank_count;
     int saved_errno = errno;
     jsi_launcher_rank(&rank, &rank_count);
     if (take_settings(rank, rank_count)) {
         assignment.serial = true;
-        copy_variable(JSI_SERIAL_VARIABLE, provisional_files.wanted, sizeof provisional_files.wanted);
+        copy_variable(JSI_SERIAL_VARIABLE, provisional_files.to.wanted, sizeof provisional_files.to.wanted);
         start_threads(&provisional_files);
     }
     errno = saved_errno;
@@ -213,7 +219,10 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
         if (rank == 0) jsi_say("warning: a job of %u ranks is too large. The program goes on unmeasured", rank_count);
     } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
-        if (!jsi_run_folder(jsi_self.settings.out, rank_count, false, rank_files.wanted) && rank_count > 1)
+        char *out = jsi_self.settings.out;
+        if (jsi_self.is_in_store)
+            jsi_print(out + strlen(out), PATH_MAX - strlen(out), "/" JSI_USER_PREFIX "%u", geteuid());
+        if (!jsi_run_folder(out, rank_count, false, rank_files.to.wanted) && rank_count > 1)
             jsi_take_note(rank == 0 ? JSI_NOTE_ALOUD : 0,
                           "the launcher names no job, so each host writes a run of its own; set " JSI_JOB_VARIABLE
                           " to a name that is new for each job");

@@ -26,7 +26,7 @@ JSI_EXPORT void jsi_withdraw_serial(void);
 /* For the preloaded library, which finds this under the name JSI_RECORDER_SYMBOL. */
 typedef struct {
     /* Records this process as a serial program, until it or a descendant turns out to use MPI. */
-    void (*record_serial)(void);
+    void (*record_serial)(bool folder_is_unmade);
     /* Records it as the rank that torchrun, or a launcher like it, says that it is. */
     void (*record_worker)(void);
     void (*withdraw_serial)(void);

@@ -68,6 +68,27 @@ const char *jsi_launcher_name(void) {
     return NULL;
 }
 
+static const char *first_of(const char *const *names) {
+    while (names[1] && !jsi_variable(*names)[0]) names++;
+    return jsi_variable(*names);
+}
+
+#define FIRST_OF(...) first_of((const char *const[]){__VA_ARGS__, NULL})
+
+bool jsi_is_first_on_host(void) {
+    return jsi_has_torch_rank() || strtol(FIRST_OF("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",
+                                                   "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"),
+                                          NULL, 10) == 0;
+}
+
+const char *jsi_scheduler_job(void) { return FIRST_OF("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"); }
+const char *jsi_scheduler_partition(void) { return FIRST_OF("SLURM_JOB_PARTITION", "PBS_QUEUE", "LSB_QUEUE"); }
+
+bool jsi_is_switched_on(const char *variable) {
+    bool on = false;
+    return jsi_variable(variable)[0] && jsi_parse_switch(jsi_variable(variable), &on, NULL) && on;
+}
+
 void jsi_say_for_job(const char *format, ...) {
     char text[1024];
     uint32_t rank, rank_count;

@@ -11,6 +11,8 @@
 #define JSI_REPORT_VARIABLE "JSI_INTERNAL_REPORT"   /* for --report: a folder for links to the runs */
 #define JSI_EVENTS_VARIABLE "JSI_INTERNAL_EVENTS"   /* --events, looked up */
 #define JSI_TRIGGER_VARIABLE "JSI_INTERNAL_TRIGGER" /* --trigger, looked up */
+/* From `jsirun --site-env`. jsirun itself empties it. */
+#define JSI_SITE_VARIABLE "JSI_SITE"
 /* From a worker of torchrun to its children, which are no ranks. */
 #define JSI_WORKER_VARIABLE "JSI_INTERNAL_WORKER"
 /* From the user. It beats the launcher's name for the job. */
@@ -27,6 +29,16 @@ void jsi_launcher_rank(uint32_t *rank, uint32_t *rank_count);
 
 /* As for JSI_KEY_LAUNCHER, or null. */
 const char *jsi_launcher_name(void);
+
+/* False only where the launcher says that another rank is its host's first. */
+bool jsi_is_first_on_host(void);
+
+/* Empty outside a scheduler's job. */
+const char *jsi_scheduler_job(void);
+const char *jsi_scheduler_partition(void);
+
+/* Whether a variable says 1, on, yes or true. */
+bool jsi_is_switched_on(const char *variable);
 
 /* A line on stderr, from the launcher's first rank only. */
 __attribute__((format(printf, 1, 2))) void jsi_say_for_job(const char *format, ...);

@@ -17,7 +17,7 @@ typedef struct {
     bool promote, full, backtrace;
     bool memory, gpu;
     bool start_stopped, critical_path;
-    bool openmp, report, keep_symbols;
+    bool openmp, report, keep_symbols, keep_arguments;
     double budget; /* 0 is off */
     char events[1024];
     char trigger[256];
@@ -46,6 +46,7 @@ typedef enum {
     JSI_OPTION_MAX_SIZE,
     JSI_OPTION_REPORT,
     JSI_OPTION_KEEP_SYMBOLS,
+    JSI_OPTION_KEEP_ARGUMENTS,
     JSI_OPTION_COUNT
 } jsi_option_id;
 
@@ -57,6 +58,7 @@ typedef struct {
     const char *example, *help;
     bool (*parse)(const char *text, jsi_settings *settings, jsi_error *error); /* null for a switch */
     size_t switch_offset;                                                      /* in jsi_settings */
+    bool needs_jsirun; /* a job that only has the site's variables cannot have it */
 } jsi_option;
 
 extern const jsi_option jsi_options[JSI_OPTION_COUNT];

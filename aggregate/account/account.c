@@ -116,3 +116,21 @@ jsi_rank_set jsi_cpus_of(const jsi_job *job, const jsi_rank_totals *totals) {
         jsi_rank_set_free(&cpus);
     return jsi_keep_ranks(job, cpus);
 }
+
+/* A part is not known only where no rank recorded it, so that the parts always add up. */
+jsi_time_parts jsi_mean_parts(const jsi_account *account) {
+    enum { PARTS = sizeof(jsi_time_parts) / sizeof(double) };
+    union {
+        jsi_time_parts parts;
+        double each_ns[PARTS];
+    } sum = {.each_ns = {0}}, own;
+    double count = 0, known[PARTS] = {0};
+    JSI_EACH (totals, account->ranks) {
+        own.parts = totals->parts;
+        count += totals->observed != 0;
+        for (size_t i = 0; totals->observed && i < PARTS; i++)
+            known[i] += !isnan(own.each_ns[i]), sum.each_ns[i] += fmax(own.each_ns[i], 0);
+    }
+    for (size_t i = 0; i < PARTS; i++) sum.each_ns[i] = known[i] > 0 ? sum.each_ns[i] / count : NAN;
+    return sum.parts;
+}

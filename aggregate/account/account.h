@@ -21,3 +21,5 @@ const jsi_rank_totals *jsi_totals_of(const jsi_account *account, uint32_t rank);
 
 /* Empty where they are not known. */
 jsi_rank_set jsi_cpus_of(const jsi_job *job, const jsi_rank_totals *totals);
+
+jsi_time_parts jsi_mean_parts(const jsi_account *account);

@@ -60,6 +60,17 @@ static jsi_job_state standstill_of(const jsi_job *job, jsi_snapshot *snapshot) {
     return !some_wait ? JSI_RUNNING : !can_end ? JSI_HUNG : is_stalled(job, snapshot) ? JSI_STALLED : JSI_RUNNING;
 }
 
+static bool is_fresh(const jsi_job *job) {
+    uint64_t last_unix_ns = job->start_unix_ns + job->end_ns, silence_ns = jsi_silence_ns(job);
+    return job->opened_unix_ns < last_unix_ns + silence_ns && last_unix_ns < job->opened_unix_ns + silence_ns;
+}
+
+bool jsi_is_running(const jsi_job *job) {
+    JSI_EACH (rank, job->ranks)
+        if (rank->ending == JSI_ENDED_UNKNOWN) return is_fresh(job);
+    return false;
+}
+
 static jsi_job_state state_of(const jsi_job *job, jsi_snapshot *snapshot) {
     jsi_job_state standstill = standstill_of(job, snapshot);
     if (jsi_stands_still(standstill)) return standstill;
@@ -71,10 +82,7 @@ static jsi_job_state state_of(const jsi_job *job, jsi_snapshot *snapshot) {
         any_failed |= rank->state.ending == JSI_ENDED_ABORTED || rank->state.ending == JSI_ENDED_SIGNALLED;
     }
     if (all_ended) return JSI_FINISHED;
-    uint64_t last_unix_ns = job->start_unix_ns + job->end_ns;
-    bool fresh =
-        job->opened_unix_ns < last_unix_ns + JSI_SILENCE_NS && last_unix_ns < job->opened_unix_ns + JSI_SILENCE_NS;
-    return !any_failed && (fresh || job->until_ns < job->end_ns) ? JSI_RUNNING : JSI_CUT_SHORT;
+    return !any_failed && (is_fresh(job) || job->until_ns < job->end_ns) ? JSI_RUNNING : JSI_CUT_SHORT;
 }
 
 jsi_snapshot jsi_take_snapshot(const jsi_job *job) {

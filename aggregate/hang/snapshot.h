@@ -21,3 +21,6 @@ typedef struct {
 static inline bool jsi_stands_still(jsi_job_state state) { return state == JSI_HUNG || state == JSI_STALLED; }
 
 jsi_snapshot jsi_take_snapshot(const jsi_job *job);
+
+/* Whether some rank has not ended, and data are still arriving. */
+bool jsi_is_running(const jsi_job *job);

@@ -6,6 +6,10 @@
 /* A live rank's state is saved every second. One that has been silent this long is taken to be gone, which leaves
  * room for a slow file system and for a launcher that kills ranks one by one. */
 #define JSI_SILENCE_NS (5 * JSI_S)
+/* The same in a store on another host's file system, where a host's log and its tail are synced in turns. */
+#define JSI_LONGEST_SILENCE_NS (45 * JSI_S)
+
+uint64_t jsi_silence_ns(const jsi_job *job);
 
 typedef struct {
     uint32_t rank;

@@ -106,7 +106,7 @@ static void read_attributes(jsi_job *job) {
     jsi_run_pass(job, &pass, &job->attributes, 1);
 }
 
-jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi_workers *workers, jsi_error *error) {
+jsi_job *jsi_job_new(const jsi_scope *scope, const jsi_workers *workers) {
     jsi_job *job = JSI_NEW(jsi_job, 1);
     *job = (jsi_job){.scope = scope,
                      .workers = workers,
@@ -117,6 +117,11 @@ jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi
     job->work->remarks = JSI_KEYED(jsi_remark, jsi_keep_first);
     job->symbols = jsi_symbols_new(job);
     for (unsigned i = 0; i < workers->threads; i++) jsi_stream_init(&job->streams[i], job, i);
+    return job;
+}
+
+jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi_workers *workers, jsi_error *error) {
+    jsi_job *job = jsi_job_new(scope, workers);
     if (find_sources(job, measurement, error) && find_ranks(job, error)) {
         read_attributes(job);
         if (apply_scope(job, error)) return job;

@@ -96,12 +96,20 @@ static uint64_t origin_of_run(const char *folder) {
     return origin_unix_ns;
 }
 
+static bool is_pruned(const char *folder) {
+    char *row = jsi_new_text("%s/" JSI_ROW_NAME, folder);
+    bool found = access(row, F_OK) == 0;
+    free(row);
+    return found;
+}
+
 /* A run with nothing readable has no origin. It must still count, or an older run would be taken for it. */
 static uint64_t age_of_unread_run(const char *folder) {
     struct stat status;
     if (!jsi_starts_with(jsi_base_name(folder), "run-") || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return 0;
-    return jsi_timespec_ns(status.st_mtim);
+    /* Pruning takes the oldest first, and changes their times. */
+    return is_pruned(folder) ? 1 : jsi_timespec_ns(status.st_mtim);
 }
 
 static char *newest_run(const char *parent) {
@@ -130,9 +138,17 @@ bool jsi_find_run(const char *measurement, char **folder, jsi_texts *files, jsi_
         return jsi_fail(error, "cannot open the measurement '%s': %s. Name the folder that jsirun wrote", measurement,
                         strerror(errno));
     *folder = files->count ? jsi_copy_text(measurement) : newest_run(measurement);
+    if (!*folder) {
+        char *own = jsi_new_text("%s/" JSI_USER_PREFIX "%u", measurement, geteuid());
+        *folder = newest_run(own);
+        free(own);
+    }
+    if (!*folder && is_pruned(measurement)) *folder = jsi_copy_text(measurement);
     if (!*folder) return jsi_fail(error, "'%s' holds no run. Name the folder that jsirun wrote", measurement);
     if (!files->count) list_run_files(*folder, files);
     if (files->count) return true;
+    if (is_pruned(*folder))
+        return jsi_fail(error, "the data of '%s' have been pruned. `jsireport jobs` still has its verdict", *folder);
     return jsi_fail(error,
                     "the newest run, '%s', is empty: its job has not written yet, or ended before it could. "
                     "For an older run, name its folder",

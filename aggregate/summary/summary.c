@@ -61,24 +61,6 @@ static jsi_rank_times mean_times(const jsi_account *account, const jsi_rank_set 
                             sum.tool_ns / count};
 }
 
-/* A part is not known only where no rank recorded it, so that the parts always add up. */
-static jsi_time_parts mean_parts(const jsi_account *account) {
-    enum { PARTS = sizeof(jsi_time_parts) / sizeof(double) };
-    union {
-        jsi_time_parts parts;
-        double each_ns[PARTS];
-    } sum = {.each_ns = {0}}, own;
-    double count = 0, known[PARTS] = {0};
-    JSI_EACH (totals, account->ranks) {
-        own.parts = totals->parts;
-        count += totals->observed != 0;
-        for (size_t i = 0; totals->observed && i < PARTS; i++)
-            known[i] += !isnan(own.each_ns[i]), sum.each_ns[i] += fmax(own.each_ns[i], 0);
-    }
-    for (size_t i = 0; i < PARTS; i++) sum.each_ns[i] = known[i] > 0 ? sum.each_ns[i] / count : NAN;
-    return sum.parts;
-}
-
 static double real_period_ns(const jsi_job *job) {
     const char *real = jsi_job_attribute(job, JSI_KEY_PERIOD), *asked = jsi_job_attribute(job, "--period");
     uint64_t ns = 0;
@@ -141,7 +123,7 @@ const jsi_summary *jsi_find_summary(const jsi_job *job, jsi_extent extent) {
                              ranks_with(job, account, JSI_EPOCH_PROMOTED),
                              ranks_with(job, account, JSI_EPOCH_TIMING_THINNED | JSI_EPOCH_DETAIL_THINNED),
                              findings,
-                             mean_parts(account),
+                             jsi_mean_parts(account),
                              real_period_ns(job),
                              .mean_rank = mean_times(account, &all)};
     list_calls(job, account, summary);

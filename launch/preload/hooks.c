@@ -12,6 +12,8 @@ static uintptr_t lowest = UINTPTR_MAX, highest; /* of the originals that have no
 
 _Static_assert(offsetof(jsi_hook, original) == 0 && sizeof(jsi_hook) == 32, "stubs.S reads the table");
 
+bool jsi_has_hooks(void) { return hook_count; }
+
 const jsi_hook *jsi_hook_at(const void *address) {
     uintptr_t offset = (uintptr_t)address - (uintptr_t)jsi_stubs;
     return offset < sizeof jsi_stubs ? &jsi_hooks[offset / JSI_STUB_BYTES] : NULL;

@@ -41,6 +41,8 @@ char *jsi_thread_pointer(void);
 
 #pragma GCC visibility pop
 
+bool jsi_has_hooks(void);
+
 /* The hook whose stub is at `address`, or null. */
 const jsi_hook *jsi_hook_at(const void *address);
 

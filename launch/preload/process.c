@@ -1,8 +1,13 @@
 /* Follows the life of a process: its start, its end, and the calls that a hidden thread or handler would disturb. */
+#include "base/say.h"
 #include "base/text.h"
+#include "launch/environment.h"
+#include "launch/preload/hooks.h"
 #include "launch/preload/preload.h"
 #include "sampler/memory/hooks.h"
+#include "settings/config.h"
 #include "settings/launcher.h"
+#include "settings/run_folder.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -20,17 +25,18 @@ static __typeof__(_exit) *next_exit;
 extern __typeof__(sigaction) __sigaction;
 extern __typeof__(signal) bsd_signal;
 
-static bool is_switched_on(const char *variable) {
-    bool on = false;
-    return jsi_parse_switch(jsi_variable(variable), &on, NULL) && on;
-}
+/* AddressSanitizer refuses to start unless it is the first library, and a job may well set ASAN_OPTIONS anew. */
+JSI_EXPORT const char *jsi_sanitizer_options(void) __asm__("__asan_default_options");
+__attribute__((no_sanitize("address"))) const char *jsi_sanitizer_options(void) { return "verify_asan_link_order=0"; }
 
 const jsi_recorder_entries *jsi_open_recorder(void) {
     static bool tried;
-    void *library = JSI_ACQUIRE(tried) ? NULL : jsi_open_sibling("sampler");
+    bool is_left_alone = !JSI_ACQUIRE(tried) && jsi_is_switched_on(JSI_DISABLE_VARIABLE);
+    if (!JSI_ACQUIRE(tried) && (is_left_alone || jsi_variable(JSI_SITE_VARIABLE)[0])) jsi_keep_silent();
+    void *library = JSI_ACQUIRE(tried) || is_left_alone ? NULL : jsi_open_sibling("sampler");
     if (library) JSI_RELEASE(recorder, dlsym(library, JSI_RECORDER_SYMBOL));
     if (library && &jsi_heap) jsi_open_sibling("memory");
-    if (library && is_switched_on("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
+    if (library && jsi_is_switched_on("JSI_SAMPLE_GPU")) jsi_open_sibling("devices");
     JSI_RELEASE(tried, true);
     return JSI_ACQUIRE(recorder);
 }
@@ -51,6 +57,15 @@ static bool is_what_jsirun_became(void) {
     return strcmp(root, identity) == 0;
 }
 
+/* jsirun leaves the provisional folder to each host's first rank. A program that is linked with MPI will hardly need
+ * it.
+ */
+static void record_serial(void) {
+    bool is_unmade = !jsi_is_first_on_host();
+    if (is_unmade && !jsi_has_hooks()) is_unmade = !jsi_make_folders(getenv(JSI_SERIAL_VARIABLE));
+    recorder->record_serial(is_unmade);
+}
+
 /* The first Python that has a rank's variables is that rank. Scripts before it and data loaders after it have them too.
  */
 static bool is_worker(void) {
@@ -66,6 +81,11 @@ static bool is_worker(void) {
     return setenv(JSI_WORKER_VARIABLE, mark, 1) == 0;
 }
 
+static bool is_launcher(void) {
+    const char *name = program_invocation_short_name;
+    return jsi_starts_with(name, "mpirun") || jsi_starts_with(name, "mpiexec") || strcmp(name, "orterun") == 0;
+}
+
 __attribute__((constructor)) static void begin_process(void) {
     int saved_errno = errno;
     jsi_guard_forks();
@@ -74,9 +94,10 @@ __attribute__((constructor)) static void begin_process(void) {
     next_exit = dlsym(RTLD_NEXT, "_exit");
     /* Registered before the loader's own handler, so it runs after all destructors, which may call MPI_Finalize. */
     on_exit(end_recording, NULL);
+    if (is_launcher() && jsi_variable(JSI_SITE_VARIABLE)[0]) jsi_forward_site_variables();
     /* A library's constructor may have started MPI already. */
     if (!recorder && is_worker() && jsi_open_recorder()) recorder->record_worker();
-    if (!recorder && is_what_jsirun_became() && jsi_open_recorder()) recorder->record_serial();
+    if (!recorder && is_what_jsirun_became() && jsi_open_recorder()) record_serial();
     errno = saved_errno;
 }
 

@@ -148,7 +148,8 @@ static size_t scan_modules(size_t added) {
     return first_new;
 }
 
-static void notice_new_modules(void);
+/* Before the other constructors, which ask whether there is an MPI. */
+__attribute__((constructor(101))) static void notice_new_modules(void);
 
 /* A program that was built with -pg has a hook of its own. It has called that itself, and needs it no more. */
 static void take_over_load_hook(const struct dl_phdr_info *program) {
@@ -168,7 +169,7 @@ static int scan_if_changed(struct dl_phdr_info *program, size_t size, void *firs
     return 1;
 }
 
-__attribute__((constructor)) static void notice_new_modules(void) {
+static void notice_new_modules(void) {
     int saved_errno = errno;
     jsi_remember_stderr();
     bool entered = jsi_enter_loader();

@@ -1,5 +1,6 @@
 #include "report/cli/arguments.h"
 
+#include "base/clock.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -17,6 +18,24 @@ bool jsi_refuse_value(const jsi_report_option *option, const char *text, const c
                     option->example ? option->example : "on");
 }
 
+/* Local time, or so long ago. */
+static bool parse_date(const char *text, uint64_t *unix_ns, jsi_error *error) {
+    static const char *const forms[] = {" %Y-%m-%d ", " %Y-%m-%d %H:%M ", " %Y-%m-%dT%H:%M ", " %Y-%m-%d %T ",
+                                        " %Y-%m-%dT%T "};
+    for (size_t i = 0; i < JSI_COUNT(forms); i++) {
+        struct tm date = {.tm_isdst = -1};
+        const char *rest = strptime(text, forms[i], &date);
+        int day = date.tm_mday;
+        time_t unix_s = rest && !*rest ? mktime(&date) : -1;
+        if (unix_s > 0 && date.tm_mday == day && (uint64_t)unix_s < JSI_LATEST_UNIX_NS / JSI_S)
+            return *unix_ns = (uint64_t)unix_s * JSI_S, true;
+    }
+    uint64_t ago_ns;
+    if (strchr(text, ':') || !jsi_parse_time(text, &ago_ns, NULL))
+        return jsi_fail(error, "it is neither YEAR-MONTH-DAY nor a time such as 7d");
+    return *unix_ns = JSI_MAX(jsi_minus_or_zero(jsi_clock_ns(CLOCK_REALTIME), ago_ns), 1), true;
+}
+
 static bool read_value(const jsi_report_option *option, const char *text, jsi_value *value, jsi_error *error) {
     jsi_error why = {"it is empty"};
     bool sound = false;
@@ -27,6 +46,8 @@ static bool read_value(const jsi_report_option *option, const char *text, jsi_va
     case JSI_TAKES_TIME: sound = jsi_parse_time(text, &value->ns, &why); break;
     case JSI_TAKES_SHARE: sound = jsi_parse_share(text, &value->share, &why); break;
     case JSI_TAKES_WHOLE: sound = jsi_parse_whole(text, &value->whole, &why); break;
+    case JSI_TAKES_SIZE: sound = jsi_parse_size(text, &value->whole, &why); break;
+    case JSI_TAKES_DATE: sound = parse_date(text, &value->ns, &why); break;
     }
     return sound || jsi_refuse_value(option, text, why.text, error);
 }

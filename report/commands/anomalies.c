@@ -25,6 +25,7 @@ static void describe(json_t *out, const void *result) {
     JSI_FIELDS(out, found, wall_ns, lost_ns, least_lost_ns);
     JSI_PUT(out, "anomalies", JSI_ROWS(each, found->anomalies, jsi_anomaly_fields(found->job, each)));
     JSI_PUT(out, "bottlenecks", JSI_ROWS(each, found->bottlenecks, jsi_bottleneck_fields(found->job, each)));
+    JSI_PUT(out, "past", jsi_past_fields(found->job));
     JSI_PUT(out, "observations", jsi_observations(found));
     JSI_PUT(out, "picture", picture);
 }
@@ -33,6 +34,7 @@ static void print_lead(FILE *out, const void *result) {
     const jsi_anomalies *found = result;
     jsi_statements first = jsi_word_findings(found, SHOWN_HEADLINES);
     size_t rest = found->anomalies.count + found->bottlenecks.count - first.count;
+    if (jsi_word_past(found->job)) fprintf(out, "%s\n", jsi_word_past(found->job));
     if (!first.count) fprintf(out, "%s\n", jsi_all_clear(found));
     JSI_EACH (each, first) fprintf(out, "%s\n", each->headline);
     if (rest) fprintf(out, "and %zu more, which --format=json lists\n", rest);
@@ -58,6 +60,7 @@ static void print_details(FILE *out, const void *result) {
 
 static const void *run(jsi_query *query, jsi_error *error) {
     const jsi_anomalies *found = jsi_find_anomalies(query->jobs[0]);
+    jsi_compare_with_past(found->job, jsi_add_verdict);
     const jsi_value *limit = &query->values[FAIL_ON];
     if (limit->text && found->lost_ns > 0 && found->lost_ns >= limit->share * found->wall_ns)
         query->exit_status = JSI_EXIT_FINDINGS;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "report/command.h"
 
+enum { WATCH };
 enum { SHOWN_ORIGINS = 8, SHOWN_GROUPS = 20, SHOWN_PEERS = 4 };
 
 /* JSI_ANY_PEER and JSI_ANY_TAG are the same number. */
@@ -172,6 +173,7 @@ static void print_details(FILE *out, const void *result) {
 }
 
 static const void *run(jsi_query *query, jsi_error *error) {
+    query->goes_on = query->values[WATCH].on && jsi_is_running(query->jobs[0]);
     return (void)error, jsi_find_status(query->jobs[0], query->extent);
 }
 
@@ -182,4 +184,5 @@ const jsi_command jsi_status_command = {
     describe,
     print_lead,
     print_details,
-    .csv_list = "per_rank"};
+    .csv_list = "per_rank",
+    .options = {[WATCH] = {"--watch", JSI_TAKES_NOTHING, .help = "Report again every 2 s, until the job has ended."}}};

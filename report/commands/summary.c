@@ -43,8 +43,7 @@ static json_t *setting_fields(const jsi_summary *summary) {
 }
 
 static json_t *verdict_fields(const jsi_anomalies *findings) {
-    jsi_statements first = jsi_word_findings(findings, 1);
-    jsi_statement verdict = first.count ? first.items[0] : (jsi_statement){"none", .headline = jsi_all_clear(findings)};
+    jsi_statement verdict = jsi_verdict(findings);
     return JSI_OBJECT(&verdict, kind, headline, lost_ns);
 }
 
@@ -63,6 +62,7 @@ static void describe(json_t *out, const void *result) {
     JSI_PUT(
         out, "time",
         JSI_OBJECT(&summary->time, running_ns, mpi_ns, io_ns, asleep_ns, waiting_for_cpu_ns, waiting_for_device_ns));
+    JSI_PUT(out, "past", jsi_past_fields(job));
     JSI_PUT(out, "mean_rank", with_times(json_object(), &summary->mean_rank));
     JSI_PUT(out, "calls", JSI_ROWS(call, summary->calls, JSI_OBJECT(call, name, count, bytes_sent, time_ns)));
     JSI_PUT(out, "hosts", JSI_ROWS(host, summary->hosts, host_fields(host)));
@@ -169,6 +169,7 @@ static void print_details(FILE *out, const void *result) {
     jsi_statements first = jsi_word_findings(summary->findings, SHOWN_FINDINGS);
     jsi_lines headlines = {0}, advice = things_to_try(summary, &first);
     JSI_EACH (each, first) JSI_APPEND(summary->job, headlines, each->headline);
+    if (jsi_word_past(summary->job)) fprintf(out, "%s\n", jsi_word_past(summary->job));
     if (!first.count) fprintf(out, "%s\n", jsi_all_clear(summary->findings));
     jsi_print_bullets(out, "What slowed it (`jsireport anomalies` has the evidence)", &headlines);
     jsi_print_bullets(out, "What to try", &advice);
@@ -177,7 +178,9 @@ static void print_details(FILE *out, const void *result) {
 }
 
 static const void *run(jsi_query *query, jsi_error *error) {
-    return (void)error, jsi_find_summary(query->jobs[0], query->extent);
+    const jsi_summary *summary = jsi_find_summary(query->jobs[0], query->extent);
+    jsi_compare_with_past(summary->job, jsi_add_verdict);
+    return (void)error, summary;
 }
 
 const jsi_command jsi_summary_command = {"summary",

@@ -40,6 +40,54 @@ const char *jsi_all_clear(const jsi_anomalies *found) {
                         TIME(found->wall_ns), COUNTED(found->coverage.ranks, "rank"), TIME(found->least_lost_ns));
 }
 
+jsi_statement jsi_verdict(const jsi_anomalies *found) {
+    jsi_statements first = jsi_word_findings(found, 1);
+    return first.count ? first.items[0] : (jsi_statement){"none", .headline = jsi_all_clear(found)};
+}
+
+void jsi_add_verdict(const jsi_anomalies *found, jsi_job_row *row) {
+    jsi_statement verdict = jsi_verdict(found);
+    row->verdict = verdict.kind;
+    row->headline = verdict.headline;
+}
+
+typedef struct {
+    double extra_ns;
+    const char *key, *words;
+} slower_part;
+
+static slower_part slowest_part(const jsi_time_parts *extra) {
+    slower_part all[] = {{extra->running_ns, "running", "computing"},
+                         {extra->mpi_ns, "mpi", "in MPI, which can mean a slow network"},
+                         {extra->io_ns, "io", "in files, which can mean a slow file system"},
+                         {extra->asleep_ns, "asleep", "asleep"},
+                         {extra->waiting_for_cpu_ns, "waiting_for_cpu", "waiting for a CPU"},
+                         {extra->waiting_for_device_ns, "waiting_for_device", "waiting for a device"}};
+    JSI_ARRAY(slower_part) parts = {all, JSI_COUNT(all), 0};
+    JSI_SORT_WORST_FIRST(parts, extra_ns);
+    return all[0];
+}
+
+const char *jsi_word_past(const jsi_job *job) {
+    const jsi_past *past = jsi_compare_with_past(job, jsi_add_verdict);
+    if (!past || !past->is_slower) return NULL;
+    slower_part part = slowest_part(&past->extra);
+    return jsi_sentence(
+        job, "This run is %s slower than %s earlier ones of the same work, which took %s. Its ranks spent %s more %s.",
+        SHARE(past->slower_share), COUNT(past->runs), TIME(past->usual_wall_ns), TIME(part.extra_ns), part.words);
+}
+
+json_t *jsi_past_fields(const jsi_job *job) {
+    const jsi_past *past = jsi_compare_with_past(job, jsi_add_verdict);
+    if (!past) return NULL;
+    json_t *out = JSI_OBJECT(past, runs, usual_wall_ns, slower_share, is_slower);
+    JSI_PUT(out, "part", past->is_slower ? slowest_part(&past->extra).key : NULL);
+    JSI_PUT(out, "extra",
+            JSI_OBJECT(&past->extra, running_ns, mpi_ns, io_ns, asleep_ns, waiting_for_cpu_ns, waiting_for_device_ns));
+    JSI_PUT(out, "headline", jsi_word_past(job));
+    return out;
+}
+
 jsi_lines jsi_things_to_try(const jsi_job *job, const jsi_statements *statements) {
     jsi_lines lines = {0};
     JSI_EACH (each, *statements) {

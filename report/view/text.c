@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <time.h>
 
 /* Keeps a table with one long name on an ordinary terminal. */
 enum { WIDEST_FUNCTION = 60 };
@@ -118,6 +119,22 @@ jsi_cell jsi_as_time(double ns) {
     return number(isfinite(ns), jsi_time_label(jsi_seconds(round(finite_or_0(ns)))).text);
 }
 jsi_cell jsi_as_moment(double ns) { return number(isfinite(ns), jsi_moment_label(jsi_seconds(finite_or_0(ns))).text); }
+jsi_cell jsi_as_core_time(double ns) {
+    double hours = jsi_seconds(ns) / 3600, amount = hours < 0.1 ? jsi_seconds(ns) : hours;
+    jsi_cell cell = jsi_phrase("%s core-%s", amount < 10 ? jsi_phrase("%.1f", amount).text : COUNT(round(amount)),
+                               hours < 0.1 ? "seconds" : "hours");
+    cell.is_number = true;
+    return cell;
+}
+
+jsi_cell jsi_as_date(double unix_ns) {
+    jsi_cell cell = {.is_missing = false};
+    struct tm local;
+    if (isnan(unix_ns) || !localtime_r(&(time_t){(time_t)jsi_seconds(unix_ns)}, &local)) return missing;
+    strftime(cell.text, sizeof cell.text, "%Y-%m-%d %H:%M", &local);
+    return cell;
+}
+
 jsi_cell jsi_as_share(double share) { return number(isfinite(share), jsi_share_label(finite_or_0(share)).text); }
 jsi_cell jsi_as_size(double bytes) {
     return number(isfinite(bytes) && bytes >= 0, jsi_size_label(finite_or_0(bytes)).text);

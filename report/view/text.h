@@ -22,6 +22,8 @@ jsi_cell jsi_as_ranges(const jsi_rank_set *set);  /* `0-7,9` */
 jsi_cell jsi_as_ranks(const jsi_rank_set *ranks); /* `ranks 0-7,9` */
 jsi_cell jsi_as_time(double ns);
 jsi_cell jsi_as_moment(double ns);
+jsi_cell jsi_as_core_time(double ns); /* `3.2 core-hours` */
+jsi_cell jsi_as_date(double unix_ns); /* local, to the minute */
 jsi_cell jsi_as_share(double share);
 /* For these three a negative value is missing. */
 jsi_cell jsi_as_size(double bytes);

@@ -12,21 +12,21 @@
 
 jsi_process jsi_self;
 
-static jsi_moment first, latest;
+static jsi_clock_reading first, latest;
 static double ns_per_tick;
 static uint32_t rung;
 
 void jsi_start_clock(void) {
     enum { BATCHES = 16, READS = 64 };
     jsi_clock_choose();
-    first = jsi_moment_now();
+    first = jsi_read_clocks();
     uint64_t quickest = UINT64_MAX;
     for (int batch = 0; batch < BATCHES; batch++) {
         uint64_t begin = jsi_ticks(), end = begin;
         for (int i = 0; i < READS; i++) end = jsi_ticks();
         quickest = JSI_MIN(quickest, end - begin);
     }
-    latest = jsi_moment_now();
+    latest = jsi_read_clocks();
     ns_per_tick = (double)(latest.ns - first.ns) / (double)JSI_MAX(latest.ticks - first.ticks, 1);
     jsi_self.clock_read_ns = (double)quickest * ns_per_tick / READS;
     jsi_self.origin_unix_ns = jsi_clock_ns(CLOCK_REALTIME);
@@ -34,7 +34,7 @@ void jsi_start_clock(void) {
 }
 
 uint64_t jsi_read_time_ns(void) {
-    latest = jsi_moment_now();
+    latest = jsi_read_clocks();
     /* The counter restarts when a machine resumes. The rate so far then stays in use. */
     if (latest.ticks <= first.ticks) first = latest;
     double rate = (double)(latest.ns - first.ns) / (double)JSI_MAX(latest.ticks - first.ticks, 1);

@@ -65,6 +65,14 @@ static void describe_limits(const jsi_cgroup *cgroup, jsi_buffer *out) {
     if (cgroup->quota_cpus > 0) jsi_write_attribute(out, JSI_KEY_QUOTA, text);
 }
 
+static const char *program_name(const char *words, size_t length) {
+    const char *name = jsi_base_name(words), *word = words + strlen(words) + 1;
+    while (word < words + length && word[0] == '-' && strlen(word) == strlen("-u") && word[1] != 'c')
+        word += sizeof "-u";
+    bool is_script = jsi_starts_with(name, "python") && word < words + length && jsi_ends_with(word, ".py");
+    return is_script && word[0] != '-' ? jsi_base_name(word) : name;
+}
+
 void jsi_describe_process(const char *mpi, const jsi_cgroup *cgroup, jsi_buffer *out) {
     char text[1024] = "";
     gethostname(text, sizeof text - 1);
@@ -72,8 +80,14 @@ void jsi_describe_process(const char *mpi, const jsi_cgroup *cgroup, jsi_buffer 
     jsi_print(text, sizeof text, "%d", jsi_self.pid);
     jsi_write_attribute(out, JSI_KEY_PID, text);
     char words[sizeof text];
-    jsi_mask_secrets(words, jsi_read_small_file("/proc/self/cmdline", words, sizeof words), text, sizeof text);
+    size_t length = jsi_read_small_file("/proc/self/cmdline", words, sizeof words);
+    if (!jsi_self.settings.keep_arguments) length = JSI_MIN(length, strlen(words) + 1);
+    jsi_mask_secrets(words, length, text, sizeof text);
     jsi_write_attribute(out, JSI_KEY_COMMAND, text);
+    jsi_write_attribute(out, JSI_KEY_PROGRAM, program_name(words, length));
+    if (jsi_self.job_id[0]) jsi_write_attribute(out, JSI_KEY_JOB, jsi_self.job_id);
+    if (jsi_self.partition[0]) jsi_write_attribute(out, JSI_KEY_PARTITION, jsi_self.partition);
+    if (jsi_self.is_in_store) jsi_write_attribute(out, JSI_KEY_IN_STORE, "1");
     jsi_write_attribute(out, JSI_KEY_VERSION, JSI_VERSION);
     if (mpi) jsi_write_attribute(out, JSI_KEY_MPI, mpi);
     if (jsi_self.launcher) jsi_write_attribute(out, JSI_KEY_LAUNCHER, jsi_self.launcher);

@@ -165,7 +165,10 @@ static plan choose(jsi_detail *detail, uint64_t now_ns) {
     if (chosen.open) return chosen;
     bool ever_due = selected || jsi_selection_rotates(&jsi_self.settings) || jsi_self.settings.policy == JSI_SIMILAR ||
                     (detail->has_calls && jsi_selected_count(&jsi_self.settings, jsi_self.rank_count) > 0);
-    return (plan){.close_ns = !ever_due ? UINT64_MAX : due ? now_ns : open_ns};
+    uint64_t review_ns = !ever_due ? UINT64_MAX : due ? now_ns : open_ns;
+    /* A promotion that the budget has cut off goes on as that fills again. */
+    return (plan){.close_ns =
+                      now_ns < detail->promoted_until_ns ? JSI_MIN(review_ns, now_ns + JSI_EPOCH_NS) : review_ns};
 }
 
 static double events_allowance_ns(jsi_detail *detail, const plan *window, uint64_t now_ns) {
@@ -282,8 +285,11 @@ void jsi_detail_resume(jsi_detail *detail, uint64_t now_ns) {
 
 void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns) {
     length_ns = jsi_budget_take_promotion(detail->budget, now_ns, length_ns);
-    if (!length_ns) return;
-    detail->promoted_until_ns = now_ns + length_ns;
+    if (length_ns) jsi_detail_trace_for(detail, now_ns, length_ns);
+}
+
+void jsi_detail_trace_for(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns) {
+    detail->promoted_until_ns = JSI_MAX(detail->promoted_until_ns, now_ns + length_ns);
     if (!detail->open || detail->window.reason == JSI_WINDOW_PARTNER) detail->review_at_ns = now_ns;
 }
 

@@ -44,7 +44,9 @@ uint64_t jsi_detail_tend(jsi_detail *detail, uint64_t now_ns);
 void jsi_detail_rest(jsi_detail *detail, uint64_t since_ns);
 void jsi_detail_resume(jsi_detail *detail, uint64_t now_ns);
 
+/* The second is for the user's own request, which is not rationed as promotions are. */
 void jsi_detail_promote(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns);
+void jsi_detail_trace_for(jsi_detail *detail, uint64_t now_ns, uint64_t length_ns);
 
 /* Adds the epoch's flags, counts of samples and events, and their cost on the program's threads. */
 void jsi_detail_close_epoch(jsi_detail *detail, jsi_epoch *epoch);

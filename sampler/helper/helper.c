@@ -98,7 +98,7 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
         now_ns >= self->detail.promoted_until_ns && jsi_straggler_epoch(&self->straggler, epoch, kind_of))
         jsi_detail_promote(&self->detail, now_ns, JSI_STRAGGLER_PROMOTION_NS);
     if (folder_state(self) == JSI_FOLDER_OPEN &&
-        jsi_groups_wants_tracing(&self->groups, self->sender.files->folder, epoch))
+        jsi_groups_wants_tracing(&self->groups, self->sender.files->to.folder, epoch))
         self->detail.joined = true;
     jsi_competitors_watch(&self->competitors, epoch, &self->journal.records);
     jsi_journal_add(&self->journal, epoch, verdict.departure);
@@ -137,7 +137,7 @@ static void post_names(helper *self, uint64_t now_ns) {
 
 static void announce_run(helper *self) {
     if (!self->has_announced)
-        jsi_announce_run(self->sender.files->folder, self->assignment->serial ? "traced" : "tracing");
+        jsi_announce_run(self->sender.files->to.folder, self->assignment->serial ? "traced" : "tracing");
     self->has_announced = true;
 }
 
@@ -150,6 +150,12 @@ static void deliver(helper *self) {
         !jsi_sender_deliver(&self->sender, JSI_DETAIL_BACKLOG_BYTES - 1, waits ? jsi_now_ns() + PATIENCE_NS : 0);
 }
 
+/* A job that may yet turn out too short writes nothing, as long as there is room to wait. */
+static void settle_if_long_enough(helper *self, uint64_t now_ns) {
+    self->queue.is_held &= now_ns < jsi_self.min_length_ns && self->queue.chunks.count < JSI_DETAIL_BACKLOG_BYTES / 2;
+    if (!self->queue.is_held) jsi_file_thread_settle(self->sender.files);
+}
+
 static void post_detail(helper *self, uint64_t now_ns) {
     jsi_buffer *payload = jsi_detail_take(&self->detail, now_ns);
     post_names(self, now_ns);
@@ -157,7 +163,7 @@ static void post_detail(helper *self, uint64_t now_ns) {
         jsi_take_note(JSI_NOTE_DATA_LOST, "writing fell behind, and some samples and events were dropped");
     jsi_buffer_clear(payload);
     jsi_detail_mind_size(&self->detail, self->queue.logged_bytes, now_ns);
-    jsi_file_thread_settle(self->sender.files);
+    settle_if_long_enough(self, now_ns);
 }
 
 static void summarise_span(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {
@@ -215,6 +221,10 @@ static uint64_t do_round(helper *self) {
         post_detail(self, jsi_read_time_ns());
     }
     deliver(self);
+    if (self->sender.requested_ms) {
+        jsi_detail_trace_for(&self->detail, now_ns, JSI_TAKE(self->sender.requested_ms) * JSI_MS);
+        wake_ns = now_ns;
+    }
     jsi_ping_threads(&self->tally);
     if (self->tally.thinning || (folder_state(self) == JSI_FOLDER_OPEN && jsi_sender_is_behind(&self->sender)))
         wake_ns = JSI_MIN(wake_ns, now_ns + PING_EVERY_NS);
@@ -239,7 +249,16 @@ static void describe_error(helper *self, uint64_t now_ns) {
 
 /* The file thread looks only now and then, and a launcher ends just after its ranks have removed its folder. */
 static bool is_still_wanted(const helper *self) {
-    return !self->assignment->serial || access(self->sender.files->wanted, F_OK) == 0;
+    const jsi_destination *to = &self->sender.files->to;
+    return !self->assignment->serial || to->provisional_is_unmade || access(to->wanted, F_OK) == 0;
+}
+
+/* Other ranks may have lasted just long enough, or have had no room to wait. */
+static bool is_too_short(helper *self, uint64_t now_ns) {
+    if (now_ns >= JSI_MIN(jsi_self.min_length_ns / 2, JSI_S) && self->queue.is_held &&
+        access(self->sender.files->to.wanted, F_OK) == 0)
+        self->queue.is_held = false;
+    return self->queue.is_held && now_ns < jsi_self.min_length_ns;
 }
 
 static void finish(helper *self) {
@@ -249,6 +268,7 @@ static void finish(helper *self) {
     jsi_regions_end();
     uint64_t now_ns = jsi_read_time_ns();
     jsi_detail_end(&self->detail, now_ns);
+    if (is_too_short(self, now_ns)) return;
     close_epoch(self, now_ns);
     describe_error(self, now_ns);
     if (assignment->serial && is_still_wanted(self)) jsi_note_unmeasured_children();
@@ -259,12 +279,13 @@ static void finish(helper *self) {
     if (in_time) announce_run(self);
     if (!in_time || !jsi_sender_deliver(&self->sender, 0, deadline_ns))
         jsi_say("warning: the end of rank %" PRIu32 " could not be written to %s in time", jsi_self.rank,
-                in_time ? assignment->files->folder : assignment->files->wanted);
+                in_time ? assignment->files->to.folder : assignment->files->to.wanted);
 }
 
 static void begin(helper *self, jsi_assignment *assignment) {
     *self = (helper){.assignment = assignment, .budget = jsi_budget_start(jsi_self.settings.budget)};
-    self->queue.header = assignment->files->rank;
+    self->queue.header = assignment->files->to.rank;
+    self->queue.is_held = true;
     self->journal = (jsi_journal){.queue = &self->queue, .max_size_bytes = jsi_self.settings.max_size_bytes};
     self->sender = (jsi_sender){.queue = &self->queue, .files = assignment->files};
     self->next_epoch_ns = next_multiple(JSI_EPOCH_NS / 10, JSI_EPOCH_NS);
@@ -281,7 +302,7 @@ static void begin(helper *self, jsi_assignment *assignment) {
 /* What the program need not wait for. */
 static void settle_in(helper *self) {
     jsi_assignment *assignment = self->assignment;
-    if (!assignment->serial) jsi_file_thread_settle(assignment->files);
+    if (!assignment->serial) settle_if_long_enough(self, 0);
     jsi_cgroup_open(&self->usage.cgroup);
     jsi_describe_process(assignment->mpi[0] ? assignment->mpi : NULL, &self->usage.cgroup, &assignment->attributes);
     jsi_detail_tend(&self->detail, jsi_read_time_ns());

@@ -158,7 +158,7 @@ static uint32_t region_at(const jsi_region_thread *thread, uint64_t ticks) {
 static void revise_sample(pid_t id, jsi_sample *sample, jsi_frames *frames) {
     (void)frames;
     if (!are_used()) return;
-    jsi_moment now = jsi_moment_now();
+    jsi_clock_reading now = jsi_read_clocks();
     uint64_t ticks = now.ticks - (uint64_t)((double)jsi_minus_or_zero(now.ns, jsi_self.origin_ns + sample->time_ns) /
                                             jsi_ns_per_tick());
     uint32_t own = 0, of_main = 0;

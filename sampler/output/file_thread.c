@@ -3,7 +3,6 @@
 #include "base/say.h"
 #include "base/text.h"
 #include "sampler/core/process.h"
-#include "sampler/output/host_files.h"
 #include "sampler/output/host_writer.h"
 #include "sampler/system/usage.h"
 #include "settings/launcher.h"
@@ -17,8 +16,6 @@ enum { SETTLE = 1, LISTEN = 2, STOP = 4, DISCARD = 8 };
 
 static const uint64_t CHECK_EVERY_NS = JSI_S;
 
-static bool is_provisional(const jsi_file_thread *self) { return strcmp(self->wanted, self->provisional) == 0; }
-
 static void publish(uint32_t *word, uint32_t value) {
     JSI_RELEASE(*word, value);
     jsi_wake_all(word);
@@ -26,36 +23,27 @@ static void publish(uint32_t *word, uint32_t value) {
 
 static void list_for_report(const jsi_file_thread *self) {
     char link[PATH_MAX];
-    if (self->report_list[0] && jsi_print(link, sizeof link, "%s/%s", self->report_list, jsi_base_name(self->folder)))
-        (void)!symlink(self->folder, link);
+    if (self->report_list[0] &&
+        jsi_print(link, sizeof link, "%s/%s", self->report_list, jsi_base_name(self->to.folder)))
+        (void)!symlink(self->to.folder, link);
 }
 
-static bool make_folder(jsi_file_thread *self) {
-    if (is_provisional(self) && access(self->wanted, F_OK) != 0) return false;
-    if (!is_provisional(self)) jsi_remove_serial_run(self->provisional);
-    for (unsigned generation = 1;; generation++) {
-        jsi_generation_folder(self->wanted, generation, self->folder);
-        jsi_host_stem(self->folder, self->stem);
-        if (!jsi_host_log_is_taken(self->stem, &self->rank)) break;
-        /* The same process wrote this, as a script that has since become the program. */
-        if (is_provisional(self) && self->rank.rank_count == 1) {
-            jsi_remove_serial_run(self->wanted);
-            break;
-        }
-    }
-    if (jsi_make_folders(self->folder)) return list_for_report(self), true;
-    if (self->rank.rank == 0) jsi_say("warning: cannot make %s: %m. The program goes on unmeasured", self->folder);
-    return false;
+static bool settle(jsi_file_thread *self) {
+    bool made = jsi_settle(&self->to);
+    if (made && !self->to.took_anothers_word) list_for_report(self);
+    return made;
 }
 
 /* A provisional run's folder goes when a descendant calls MPI_Init. Any other was deleted by mistake, which one rank
  * tells. Returns when to look again. */
 static uint64_t check_folder(jsi_file_thread *self) {
-    if (self->state != JSI_FOLDER_OPEN || (self->rank.rank != 0 && !is_provisional(self))) return UINT64_MAX;
+    if (self->state != JSI_FOLDER_OPEN || jsi_self.is_in_store ||
+        (self->to.rank.rank != 0 && !jsi_is_provisional(&self->to)))
+        return UINT64_MAX;
     if (jsi_now_ns() < self->check_at_ns) return self->check_at_ns;
-    if (access(self->folder, F_OK) != 0 && (errno == ENOENT || errno == ESTALE)) {
-        if (!is_provisional(self))
-            jsi_say("warning: %s has been deleted. The program goes on, but its measurement is lost", self->folder);
+    if (access(self->to.folder, F_OK) != 0 && (errno == ENOENT || errno == ESTALE)) {
+        if (!jsi_is_provisional(&self->to))
+            jsi_say("warning: %s has been deleted. The program goes on, but its measurement is lost", self->to.folder);
         publish(&self->state, JSI_FOLDER_GONE);
     }
     return self->check_at_ns = jsi_now_ns() + CHECK_EVERY_NS;
@@ -64,10 +52,10 @@ static uint64_t check_folder(jsi_file_thread *self) {
 /* The last rank keeps symbols too, as it may run another program. */
 static uint64_t do_chores(jsi_file_thread *self) {
     uint64_t wake_ns = check_folder(self);
-    bool keeps =
-        jsi_self.settings.keep_symbols && (self->rank.rank == 0 || self->rank.rank + 1 == self->rank.rank_count);
+    bool keeps = jsi_self.settings.keep_symbols &&
+                 (self->to.rank.rank == 0 || self->to.rank.rank + 1 == self->to.rank.rank_count);
     if (!keeps || self->state != JSI_FOLDER_OPEN) return wake_ns;
-    uint64_t step_ns = jsi_keeper_step(&self->keeper, self->folder);
+    uint64_t step_ns = jsi_keeper_step(&self->keeper, self->to.folder);
     jsi_usage_of_writer_changed();
     return JSI_MIN(wake_ns, step_ns);
 }
@@ -86,7 +74,7 @@ static void write_for_host(jsi_file_thread *self) {
     __atomic_fetch_and(&self->requests, ~(uint32_t)LISTEN, __ATOMIC_ACQ_REL);
     jsi_wake_all(&self->requests);
     if (listens)
-        jsi_write_for_host(listener, self->stem, keeps_writing, self);
+        jsi_write_for_host(listener, self->to.stem, keeps_writing, self);
     else
         close(listener);
     JSI_STORE(self->is_writing, false);
@@ -97,7 +85,7 @@ static void serve(jsi_file_thread *self) {
     while (!((requests = JSI_ACQUIRE(self->requests)) & STOP)) {
         if (requests & SETTLE && self->state == JSI_FOLDER_UNSETTLED) {
             self->check_at_ns = jsi_now_ns() + CHECK_EVERY_NS;
-            publish(&self->state, make_folder(self) ? JSI_FOLDER_OPEN : JSI_FOLDER_GONE);
+            publish(&self->state, settle(self) ? JSI_FOLDER_OPEN : JSI_FOLDER_GONE);
             jsi_ring_helper();
         } else if (requests & LISTEN) {
             write_for_host(self);
@@ -107,10 +95,10 @@ static void serve(jsi_file_thread *self) {
     }
     jsi_keeper_stop(&self->keeper);
     self->check_at_ns = 0;
-    if (requests & DISCARD)
-        jsi_remove_serial_run(self->provisional);
-    else
+    if (!(requests & DISCARD))
         check_folder(self);
+    else if (self->state != JSI_FOLDER_UNSETTLED || !self->to.provisional_is_unmade)
+        jsi_remove_serial_run(self->to.provisional);
 }
 
 static void *run(void *argument) {

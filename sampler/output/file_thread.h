@@ -3,22 +3,19 @@
 #pragma once
 
 #include "sampler/output/keeper.h"
+#include "sampler/output/settling.h"
 
 #include <limits.h>
 #include <sys/un.h>
 
 typedef enum { JSI_FOLDER_UNSETTLED, JSI_FOLDER_OPEN, JSI_FOLDER_GONE } jsi_folder_state;
 
-/* Fill in the first three and zero the rest. It must stay where it is, since the thread may be stuck for any time. */
+/* Fill in the first two and zero the rest. It must stay where it is, since the thread may be stuck for any time. */
 typedef struct {
-    /* The run goes to `wanted`, or to a later generation if that holds another run. A provisional run's folder is
-     * `provisional` itself, which is not made again once it has been removed. A rank's run removes that folder. */
-    char wanted[PATH_MAX], provisional[PATH_MAX];
+    jsi_destination to;         /* its folder is valid once the state is JSI_FOLDER_OPEN */
     char report_list[PATH_MAX]; /* JSI_REPORT_VARIABLE, or empty */
-    jsi_chunk_header rank;
 
-    /* Set by the thread. The paths are valid once the state is JSI_FOLDER_OPEN. All of 32 bits are futexes. */
-    char folder[PATH_MAX], stem[PATH_MAX];
+    /* Set by the thread. All of 32 bits are futexes. */
     uint32_t state, ready, done;
     bool has_own_files, is_writing;
 

@@ -1,15 +1,16 @@
 #include "sampler/output/host_files.h"
 
+#include "base/file_system.h"
 #include "base/say.h"
 #include "base/text.h"
+#include "format/request.h"
 #include "format/scan.h"
+#include "sampler/core/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 void jsi_host_stem(const char *folder, char stem[PATH_MAX]) {
@@ -70,6 +71,7 @@ static void take_over_tails(jsi_host_files *files, unsigned copy) {
     jsi_scan scan = scan_of(files->tail_files[copy] = open_beside(files->stem, tail_suffix(copy), O_RDWR));
     jsi_chunk_header header;
     uint64_t stored_at;
+    files->tail_bytes[copy] = scan.size_bytes;
     while (jsi_scan_next(&scan, &header, &stored_at)) {
         const uint8_t *chunk =
             jsi_scan_bytes(&scan, stored_at - JSI_CHUNK_HEADER_BYTES, JSI_CHUNK_HEADER_BYTES + header.stored_bytes);
@@ -78,24 +80,11 @@ static void take_over_tails(jsi_host_files *files, unsigned copy) {
     free(scan.window.items);
 }
 
-static bool is_on_this_host(int file) {
-    struct statfs about = {0};
-    fstatfs(file, &about);
-    switch ((uint32_t)about.f_type) {
-    case EXT4_SUPER_MAGIC:
-    case XFS_SUPER_MAGIC:
-    case BTRFS_SUPER_MAGIC:
-    case TMPFS_MAGIC:
-    case OVERLAYFS_SUPER_MAGIC: return true;
-    default: return false;
-    }
-}
-
 void jsi_host_files_open(jsi_host_files *files, const char *stem) {
     *files = (jsi_host_files){0};
     open_log(files, stem);
     if (files->log < 0) complain(files);
-    files->is_remote = files->log >= 0 && !is_on_this_host(files->log);
+    files->is_remote = files->log >= 0 && !jsi_is_on_this_host(files->log);
     take_over_tails(files, 0);
     take_over_tails(files, 1);
 }
@@ -156,14 +145,18 @@ static void write_tails(jsi_host_files *files, bool log_is_whole) {
     int file = files->tail_files[copy];
     /* After a failure the same copy is tried again, so that the other stays sound. */
     if (file >= 0 && lseek(file, 0, SEEK_SET) == 0 && write_all(file, &files->waiting) == files->waiting.count &&
-        ftruncate(file, (off_t)files->waiting.count) == 0)
+        (files->waiting.count >= files->tail_bytes[copy] || ftruncate(file, (off_t)files->waiting.count) == 0)) {
+        files->tail_bytes[copy] = files->waiting.count;
         files->turn++;
-    else
+    } else {
+        files->tail_bytes[copy] = SIZE_MAX;
         complain(files);
+    }
 }
 
 void jsi_host_files_write(jsi_host_files *files) {
     size_t written = files->log < 0 ? 0 : write_all(files->log, &files->waiting);
+    files->log_is_unsynced |= written > 0;
     bool whole = written == files->waiting.count;
     if (!whole) {
         complain(files);
@@ -175,10 +168,30 @@ void jsi_host_files_write(jsi_host_files *files) {
     jsi_buffer_clear(&files->waiting);
 }
 
-void jsi_host_files_share(const jsi_host_files *files) {
+/* In a store, the log and the tail take turns. */
+void jsi_host_files_share(jsi_host_files *files) {
+    int tail = files->tail_files[(files->turn + 1) % 2];
     if (!files->is_remote) return;
-    fdatasync(files->log);
-    fdatasync(files->tail_files[(files->turn + 1) % 2]);
+    if (!jsi_self.is_in_store) return (void)fdatasync(files->log), (void)fdatasync(tail);
+    if (jsi_now_ns() < files->sync_at_ns) return;
+    files->sync_at_ns = jsi_now_ns() + JSI_STORE_SYNC_NS;
+    files->synced_log_last = files->log_is_unsynced && !files->synced_log_last;
+    files->log_is_unsynced &= !files->synced_log_last;
+    fdatasync(files->synced_log_last ? files->log : tail);
+}
+
+uint32_t jsi_host_files_request(jsi_host_files *files, jsi_rank_set *ranks) {
+    char path[PATH_MAX], text[JSI_MAX_REQUEST_BYTES], *rest;
+    if (jsi_now_ns() < files->look_at_ns) return 0;
+    files->look_at_ns = jsi_now_ns() + (files->is_remote ? JSI_STORE_SYNC_NS : JSI_S / 2);
+    jsi_print(path, sizeof path, "%.*s" JSI_REQUEST_NAME, (int)(jsi_base_name(files->stem) - files->stem), files->stem);
+    jsi_read_small_file(path, text, sizeof text);
+    uint64_t made_ms = strtoull(text, &rest, 10), length_ms = strtoull(rest, &rest, 10);
+    /* A writer that has taken over must not repeat an old one. */
+    bool is_new = made_ms != files->request_ms &&
+                  made_ms + 3 * JSI_STORE_SYNC_NS / JSI_MS > jsi_clock_ns(CLOCK_REALTIME) / JSI_MS;
+    if (made_ms) files->request_ms = made_ms;
+    return is_new && jsi_rank_set_parse(rest, ranks, NULL) ? (uint32_t)JSI_MIN(length_ms, JSI_MAX_REQUEST_MS) : 0;
 }
 
 void jsi_host_files_close(jsi_host_files *files) {

@@ -16,7 +16,7 @@ enum { WRITE_AT_BYTES = 384 << 10, READ_BYTES = 16 << 10, OWN_FILES = 1 };
 typedef struct {
     int socket;
     jsi_buffer incoming;
-    uint32_t unconfirmed_bytes;
+    uint32_t rank, unconfirmed_bytes;
     bool finished;
 } client;
 
@@ -39,7 +39,8 @@ bool jsi_is_own_socket(int socket) {
 static void accept_clients(host_writer *at, uint64_t now_ns) {
     int socket;
     while ((socket = accept4(at->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0)
-        if (!jsi_is_own_socket(socket) || !JSI_TRY_PUSH(at->clients, (client){.socket = socket})) close(socket);
+        if (!jsi_is_own_socket(socket) || !JSI_TRY_PUSH(at->clients, (client){.socket = socket, .rank = UINT32_MAX}))
+            close(socket);
     if (errno != EAGAIN) at->accept_at_ns = now_ns + JSI_S; /* out of descriptors, most likely */
 }
 
@@ -52,6 +53,7 @@ static bool take_chunks(host_writer *at, client *from, uint64_t now_ns) {
         if (from->incoming.count - used < size) break;
         jsi_host_files_add(&at->files, &header, from->incoming.items + used);
         used += size;
+        from->rank = header.rank;
         from->finished |= header.last;
         uint64_t due_ns =
             header.last ? now_ns + GATHER_NS / 2 : JSI_MAX(now_ns + GATHER_NS, at->written_at_ns + MIN_GAP_NS);
@@ -83,12 +85,21 @@ static void dismiss(client *whom) {
     free(whom->incoming.items);
 }
 
+static void pass_on_request(host_writer *at) {
+    jsi_rank_set ranks = {0};
+    uint32_t word = JSI_TRACE_REQUEST | jsi_host_files_request(&at->files, &ranks);
+    JSI_EACH (each, at->clients)
+        if (jsi_rank_set_has(&ranks, each->rank)) send(each->socket, &word, sizeof word, MSG_NOSIGNAL);
+    jsi_rank_set_free(&ranks);
+}
+
 static void write_and_confirm(host_writer *at) {
     jsi_host_files_write(&at->files);
     JSI_EACH (each, at->clients)
         if (each->unconfirmed_bytes && send(each->socket, &each->unconfirmed_bytes, sizeof(uint32_t), MSG_NOSIGNAL) > 0)
             each->unconfirmed_bytes = 0;
     jsi_host_files_share(&at->files);
+    pass_on_request(at);
     at->written_at_ns = jsi_now_ns();
     at->write_at_ns = UINT64_MAX;
 }

@@ -4,6 +4,9 @@
 
 #include "base/basics.h"
 
+/* A word with this bit is no count, but the ms for which the rank is asked to trace. */
+#define JSI_TRACE_REQUEST (UINT32_C(1) << 31)
+
 /* Asked before each sleep, which ends at `*wake_ns` at the latest. */
 typedef bool jsi_writer_condition(void *context, uint64_t *wake_ns);
 

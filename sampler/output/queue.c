@@ -4,6 +4,7 @@
 enum { PART_BYTES = 64 << 10 };
 
 bool jsi_queue_add(jsi_queue *queue, jsi_chunk_kind kind, const jsi_buffer *payload, uint64_t time_ns, bool last) {
+    if (kind == JSI_CHUNK_TAIL && queue->is_held) return true;
     jsi_chunk_header header = queue->header;
     size_t before = queue->chunks.count;
     header.kind = kind;

@@ -9,6 +9,7 @@ typedef struct {
     jsi_codec codec;
     jsi_buffer chunks;
     uint64_t logged_bytes; /* of all chunks so far but tails */
+    bool is_held;          /* nothing is written yet, so there is no use in tails */
 } jsi_queue;
 
 /* How much may wait for a stalled writer. Detail is dropped first. */

@@ -15,7 +15,7 @@
 static struct sockaddr_un address_of(const jsi_sender *sender) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     jsi_print(address.sun_path + 1, sizeof address.sun_path - 1, "jsi-%u-%016" PRIx64 "-%d", geteuid(),
-              jsi_hash_text(sender->files->stem, 0), sender->alone ? getpid() : 0);
+              jsi_hash_text(sender->files->to.stem, 0), sender->alone ? getpid() : 0);
     return address;
 }
 
@@ -50,7 +50,11 @@ static bool exchange(jsi_sender *sender) {
     uint32_t confirmed_bytes = 0;
     ssize_t done;
     while ((done = recv(sender->socket, &confirmed_bytes, sizeof confirmed_bytes, 0)) == sizeof confirmed_bytes &&
-           confirmed_bytes <= sender->sent_bytes) {
+           (confirmed_bytes <= sender->sent_bytes || confirmed_bytes & JSI_TRACE_REQUEST)) {
+        if (confirmed_bytes & JSI_TRACE_REQUEST) {
+            sender->requested_ms = confirmed_bytes & ~JSI_TRACE_REQUEST;
+            continue;
+        }
         jsi_queue_remove(sender->queue, confirmed_bytes);
         sender->sent_bytes -= confirmed_bytes;
     }

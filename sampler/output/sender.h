@@ -12,6 +12,7 @@ typedef struct {
     int socket;
     bool connected, alone;
     size_t sent_bytes;
+    uint32_t requested_ms; /* by `jsireport trace`, for the helper to take */
 } jsi_sender;
 
 /* Only once the folder is open. Sends what it can. Waits, until a deadline on the steady clock, while more than

@@ -4,7 +4,7 @@
 
 #include "format/chunk.h"
 
-enum { FUZZ_FILES = 4, FUZZ_CHOICES = 20 };
+enum { FUZZ_FILES = 4, FUZZ_CHOICES = 24 };
 #define FUZZ_ORIGIN_NS (UINT64_C(1700000000) * JSI_S)
 
 typedef struct {

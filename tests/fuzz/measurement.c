@@ -89,6 +89,7 @@ static void show(const jsi_command *command, jsi_query *query) {
 
 /* `variant` picks a format, for a command that writes files. */
 static void run_command(const jsi_command *command, unsigned variant, jsi_job *job) {
+    if (command->takes_store || command->is_for_running_jobs) return;
     char output[PATH_MAX], format[64];
     char *words[8] = {(char *)command->name, folder}, **word = words + 2;
     jsi_print(output, sizeof output, "%s/output", folder);

@@ -121,7 +121,8 @@ class Lab:
         out, err = (self.folder / f"{name}.{len(self.jobs)}" for name in ("stdout", "stderr"))
         with open(out, "w") as out_file, open(err, "w") as err_file:
             process = subprocess.Popen([str(word) for word in command], cwd=self.folder, stdin=subprocess.DEVNULL,
-                                       stdout=out_file, stderr=err_file, env={**ENVIRONMENT, **variables})
+                                       stdout=out_file, stderr=err_file,
+                                       env={**ENVIRONMENT, "XDG_CACHE_HOME": str(self.folder / "cache"), **variables})
         process.out, process.err = out, err
         self.jobs.append(process)
         return process

@@ -70,6 +70,7 @@ static void list_rank(jsi_stream *stream, jsi_table *out, const void *file) {
 static void show_everything(FILE *out, jsi_job *job) {
     for (const jsi_command *const *command = commands; *command; command++) {
         if ((*command)->formats) continue;
+        if ((*command)->takes_store || (*command)->is_for_running_jobs) continue;
         jsi_query query = {(jsi_job *[]){job, job}, JSI_MAX((*command)->min_runs, 1), "json", .extent = JSI_WHOLE};
         const void *found = (*command)->run(&query, NULL);
         if (!found) continue;
