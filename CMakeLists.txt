@@ -48,8 +48,9 @@ add_subdirectory(report)
 add_custom_target(jsi_no_cycles ALL COMMAND ${Python3_EXECUTABLE} -B cmake/cycles.py . base abi format settings selector
                   sampler pmpi launch aggregate report WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
 
-# What programs use to name their regions.
-foreach(file include/jsi.h include/jsi.f90 python/jsi/__init__.py python/jsi/py.typed)
+# What programs use to name their regions, and to read measurements.
+file(GLOB_RECURSE interfaces CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/* python/*.py python/*.typed)
+foreach(file IN LISTS interfaces)
     string(REGEX REPLACE "^python" ${JSI_LIBRARY_DIR}/python place ${file})
     get_filename_component(folder ${place} DIRECTORY)
     configure_file(${file} ${place} COPYONLY)

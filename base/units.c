@@ -61,14 +61,16 @@ static bool read_number(const char **text, double *value, jsi_error *error) {
         if (negative) exponent = -exponent;
     }
     exponent -= (double)decimals;
-    *value = exponent < 0 ? *value / pow(10, -exponent) : *value * pow(10, exponent);
+    /* Nothing here uses libm, which every process of a site would have to load. */
+    double power = __builtin_powi(10, (int)JSI_MIN(exponent < 0 ? -exponent : exponent, 999));
+    *value = exponent < 0 ? *value / power : *value * power;
     *text = at;
     return *value < LARGEST || jsi_fail(error, "it is too large");
 }
 
 static bool round_to_whole(double value, uint64_t *result, jsi_error *error) {
     if (!(value < LARGEST)) return jsi_fail(error, "it is too large");
-    *result = (uint64_t)llround(value);
+    *result = (uint64_t)(long long)((long double)value + 0.5L);
     return true;
 }
 
@@ -140,7 +142,7 @@ jsi_label jsi_time_label(double seconds) {
 
 jsi_label jsi_moment_label(double seconds) {
     jsi_label result;
-    long whole = lround(jsi_clamp(seconds, 0, 1e12));
+    long whole = (long)(jsi_clamp(seconds, 0, 1e12) + 0.5);
     if (whole < 60)
         snprintf(result.text, sizeof result.text, "%.1f s", JSI_MAX(seconds, 0));
     else if (whole < 3600)

@@ -2,7 +2,7 @@
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 find_library(ZSTD_LIBRARY NAMES libzstd.a zstd REQUIRED)
 jsi_layer(jsi_format SOURCES chunk.c communicators.c critical_path.c devices.c epochs.c event_writer.c events.c files.c heap.c
-          libraries.c openmp.c reader.c regions.c scan.c writer.c
+          libraries.c locks.c openmp.c reader.c regions.c scan.c writer.c
           USES jsi_base ${ZSTD_LIBRARY})
 target_include_directories(jsi_format SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})
 target_link_options(jsi_format INTERFACE

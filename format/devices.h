@@ -1,4 +1,4 @@
-/* The records that --gpu adds. docs/devices.md gives their bytes. */
+/* The records that --gpu adds. docs/format.md gives their bytes. */
 #pragma once
 
 #include "base/bytes.h"

@@ -66,7 +66,7 @@ static void read_numbers(const jsi_event_codec *codec, jsi_cursor *in, jsi_event
     }
 }
 
-void jsi_read_events(jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch, uint32_t rank) {
+void jsi_read_event_batch(jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch, uint32_t rank) {
     batch->events.count = batch->messages.count = 0;
     batch->thread = jsi_get_u32(in);
     size_t count = jsi_get_at_most(in, JSI_MIN(JSI_MAX_BATCH_EVENTS, jsi_cursor_left(in) / 2));

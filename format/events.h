@@ -13,4 +13,4 @@ typedef struct {
 void jsi_event_codec_free(jsi_event_codec *codec);
 
 /* Reads the body of one record. */
-void jsi_read_events(jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch, uint32_t rank);
+void jsi_read_event_batch(jsi_event_codec *codec, jsi_cursor *in, jsi_events *batch, uint32_t rank);

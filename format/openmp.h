@@ -1,4 +1,4 @@
-/* What --openmp adds to a measurement. docs/openmp.md gives the bytes.
+/* What --openmp adds to a measurement. docs/format.md gives the bytes.
  *
  * A thread's passes through a construct are an edge of the epoch with JSI_EDGE_OPENMP. Its `from` is the thread's
  * number, its `compute_ns` the thread's work in the construct and its `call_ns` the thread's waiting there. */

@@ -191,7 +191,7 @@ static void read_sample(jsi_reader *reader, jsi_cursor *in) {
 }
 
 static void read_events(jsi_reader *reader, jsi_cursor *in) {
-    jsi_read_events(&reader->event_codec, in, &reader->record.events, reader->rank);
+    jsi_read_event_batch(&reader->event_codec, in, &reader->record.events, reader->rank);
 }
 
 static void read_edge_counters(jsi_reader *reader, jsi_cursor *in) {
@@ -234,6 +234,8 @@ static void read_file_use(jsi_reader *reader, jsi_cursor *in) {
 
 static void read_region_use(jsi_reader *reader, jsi_cursor *in) { jsi_read_region_use(in, &reader->record.region_use); }
 
+static void read_lock_wait(jsi_reader *reader, jsi_cursor *in) { jsi_read_lock_wait(in, &reader->record.lock_wait); }
+
 static void read_communicator(jsi_reader *reader, jsi_cursor *in) {
     jsi_read_communicator(in, &reader->record.communicator);
 }
@@ -259,6 +261,7 @@ static const struct {
     [JSI_RECORD_NOTE] = {read_note, false},
     [JSI_RECORD_WINDOW] = {read_window, false},
     [JSI_RECORD_SAMPLE] = {read_sample, true},
+    [JSI_RECORD_LOCK_WAIT] = {read_lock_wait, true},
     [JSI_RECORD_EVENTS] = {read_events, true},
     [JSI_RECORD_EDGE_COUNTERS] = {read_edge_counters, true},
     [JSI_RECORD_OMP_COUNTERS] = {read_omp_counters, false},

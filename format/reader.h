@@ -7,6 +7,7 @@
 #include "format/events.h"
 #include "format/files.h"
 #include "format/heap.h"
+#include "format/locks.h"
 #include "format/openmp.h"
 #include "format/regions.h"
 
@@ -27,6 +28,7 @@ typedef struct {
         jsi_note note;
         jsi_path_clock path_clock;
         jsi_sample sample;
+        jsi_lock_wait lock_wait;
         jsi_operation operation;
         jsi_device_event device_event;
         jsi_edge_counters edge_counters;

@@ -39,6 +39,7 @@ typedef enum {
     JSI_RECORD_EVENTS,
     JSI_RECORD_EDGE_COUNTERS,
     JSI_RECORD_PATH_CLOCK = 15,
+    JSI_RECORD_LOCK_WAIT,
     JSI_RECORD_OMP_COUNTERS = 18,
     JSI_RECORD_OMP_EVENTS,
     JSI_RECORD_HEAP = 22,
@@ -70,6 +71,7 @@ typedef struct {
 #define JSI_KEY_MPI "mpi"                 /* the library's version; absent where the program uses no MPI */
 #define JSI_KEY_ERROR "error"             /* with which MPI ended the job on this rank */
 #define JSI_KEY_FAILED_CALL "failed_call" /* where MPI named it */
+#define JSI_KEY_SEES_SLEEP "sees_sleep"   /* present where windows show which threads sleep on locks */
 #define JSI_KEY_VERSION "jsi"
 #define JSI_KEY_CPUS "cpus"             /* those that its working threads may run on, as a list such as `0,2-3` */
 #define JSI_KEY_THREADS "threads"       /* the most that worked at a time */

@@ -1,5 +1,5 @@
 /* The record of a named region's use in a span. A region, with those around it, is a path whose frames are functions of
- * a script called JSI_REGION_FILE. docs/regions.md gives the bytes. */
+ * a script called JSI_REGION_FILE. docs/format.md gives the bytes. */
 #pragma once
 
 #include "base/bytes.h"

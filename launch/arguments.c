@@ -3,6 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "settings/launcher.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -28,11 +29,12 @@ static const struct {
     {"window_disable", "use --window=ON/EVERY, such as --window=100ms/1s"},
     {"samp_dynscale", "use --budget, such as --budget=1%"},
     {"print_stg", "run `jsireport structure` afterwards"},
+    {"samp_events", "use --trigger, such as --trigger=PAPI_TOT_CYC@1000000"},
     {"accl", "use --gpu"},
 };
 
 /* An option's `val` is its number, that plus NEGATED for a switch's --no- form, or one of these. */
-enum { PMU = JSI_OPTION_COUNT, SAMPLING_IS_ON, HELP, VERSION, CHECK, SITE, FIRST_NUMBER_ALIAS, NEGATED = 256 };
+enum { PMU = JSI_OPTION_COUNT, ALWAYS_ON, HELP, VERSION, CHECK, SITE, FIRST_NUMBER_ALIAS, NEGATED = 256 };
 
 static const struct option other_flags[] = {
     {"help", no_argument, NULL, HELP},
@@ -44,9 +46,14 @@ static const struct option other_flags[] = {
     {"o", required_argument, NULL, JSI_OPTION_OUT},
     {"output", required_argument, NULL, JSI_OPTION_OUT},
     {"collect_memory", optional_argument, NULL, JSI_OPTION_MEMORY},
+    {"collect_omp", optional_argument, NULL, JSI_OPTION_OPENMP},
+    {"collect_accl", optional_argument, NULL, JSI_OPTION_GPU},
+    {"collect_pthread", optional_argument, NULL, ALWAYS_ON},
+    {"collect_mpi", optional_argument, NULL, ALWAYS_ON},
+    {"collect_io", optional_argument, NULL, ALWAYS_ON},
     {"pmu", optional_argument, NULL, PMU},
     {"no-pmu", optional_argument, NULL, PMU + NEGATED},
-    {"enable_sample", optional_argument, NULL, SAMPLING_IS_ON},
+    {"enable_sample", optional_argument, NULL, ALWAYS_ON},
 };
 
 typedef struct {
@@ -118,7 +125,7 @@ static bool read_option(reading *at, int code, jsi_arguments *arguments, jsi_err
     case VERSION: return arguments->action = JSI_SHOW_VERSION, true;
     case CHECK: return arguments->action = JSI_CHECK, true;
     case SITE: return arguments->action = JSI_SHOW_SITE, true;
-    case SAMPLING_IS_ON: return true;
+    case ALWAYS_ON: return true;
     case PMU:
         at->pmu_given = true;
         return read_switch(line, "--pmu", code != id, &pmu, error) &&
@@ -140,7 +147,7 @@ static void fill_from(jsi_given *given, const char *variable) {
 
 /* A flag beats a variable, so --full also beats the variables for the options that it stands for. */
 static void add_variables(const reading *at, jsi_given given[JSI_OPTION_COUNT]) {
-    bool full = false;
+    bool full = false, pmu = at->pmu;
     if (given[JSI_OPTION_FULL].text) jsi_parse_switch(given[JSI_OPTION_FULL].text, &full, NULL);
     for (size_t i = 0; full && i < JSI_OPTION_COUNT; i++)
         if (!given[i].text && jsi_options[i].under_full)
@@ -150,7 +157,8 @@ static void add_variables(const reading *at, jsi_given given[JSI_OPTION_COUNT]) 
     jsi_given_from_variables(given);
     fill_from(&given[JSI_OPTION_BACKTRACE], "JSI_ENABLE_BACKTRACE");
     fill_from(&given[JSI_OPTION_EVENTS], "JSI_COLLECT_PMU_EVENT");
-    if (at->pmu && !given[JSI_OPTION_EVENTS].text)
+    if (!at->pmu_given) jsi_parse_switch(jsi_variable("JSI_ENABLE_PMU"), &pmu, NULL);
+    if (pmu && !given[JSI_OPTION_EVENTS].text)
         given[JSI_OPTION_EVENTS] = (jsi_given){"PAPI_TOT_INS,PAPI_TOT_CYC", "--pmu"};
 }
 

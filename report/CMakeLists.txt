@@ -2,10 +2,11 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
 include(page/page.cmake)
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
-list(FILTER sources EXCLUDE REGEX "/otf2[a-z_]*.c$")
+list(FILTER sources EXCLUDE REGEX "/(otf2[a-z_]*|library/[a-z]*).c$")
 jsi_layer(jsi_report SOURCES ${sources} ${page_template} USES jsi_aggregate PkgConfig::JANSSON)
 jsi_program(jsireport SOURCES jsireport.c USES jsi_report)
 jsi_program(jsiread SOURCES jsiread.c USES jsi_report)
+include(library/library.cmake)
 
 # Only OTF2's headers are built in. Its library is opened at run time, by the name that carries its major version.
 pkg_check_modules(OTF2 otf2>=3.0)

@@ -19,6 +19,7 @@
     X(memory)                                                                                                          \
     X(kernels)                                                                                                         \
     X(regions)                                                                                                         \
+    X(locks)                                                                                                           \
     X(diff)                                                                                                            \
     X(scaling)                                                                                                         \
     X(trace)                                                                                                           \

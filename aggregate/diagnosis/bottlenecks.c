@@ -125,12 +125,10 @@ static jsi_bottleneck *add_measured(search *in, jsi_bottleneck_kind kind, rank_a
 /* ---- The kinds that need more ---- */
 
 static double spin_share_of(const jsi_job *job) {
-    jsi_estimate estimate;
-    jsi_estimate_time(job, &estimate);
-    double spin_ns = 0, observed_ns = estimate.observed_ns;
-    JSI_EACH_ROW (jsi_path_time, path, estimate.paths)
+    const jsi_estimate *estimate = jsi_estimate_of(job);
+    double spin_ns = 0, observed_ns = estimate->observed_ns;
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths)
         spin_ns += jsi_waits_for_threads(job, path->key) ? path->time_ns : 0;
-    jsi_estimate_free(&estimate);
     return spin_ns / observed_ns;
 }
 

@@ -4,7 +4,13 @@ typedef struct {
     JSI_ARRAY(jsi_shown_function) frames; /* the outermost first */
     bool partial, is_call;
     double time_ns;
+    uint64_t leaf;
 } timed_stack;
+
+typedef struct {
+    uint64_t key;
+    const jsi_call_node *node;
+} leaf_row;
 
 typedef JSI_ARRAY(timed_stack) timed_stacks;
 
@@ -14,37 +20,37 @@ typedef struct {
     jsi_map nodes;
 } builder;
 
-/* `call` is null for computing. */
-static void add_stack(const jsi_job *job, timed_stacks *stacks, uint64_t path, uint32_t flags, const char *call,
-                      double time_ns) {
-    if (!(time_ns > 0)) return;
+static void add_stack(const jsi_job *job, timed_stacks *stacks, jsi_leaf_kind kind, uint64_t key, double time_ns) {
+    const jsi_known_site *site = kind == JSI_LEAF_CALL ? jsi_catalog_site(job->catalog, key) : NULL;
+    uint64_t path = site ? site->path : key;
     jsi_shown_stack shown;
-    jsi_show_stack(job, path, flags, &shown);
-    if (call) shown.frames[shown.count - 1] = (jsi_shown_function){call, JSI_CODE_MPI, jsi_program_frame(job, path)};
-    timed_stack stack = {.partial = shown.partial, .is_call = call, .time_ns = time_ns};
+    jsi_show_stack(job, path, site ? JSI_SAMPLE_IN_MPI : kind == JSI_LEAF_ASLEEP ? JSI_SAMPLE_BLOCKED : 0, &shown);
+    if (site)
+        shown.frames[shown.count - 1] =
+            (jsi_shown_function){jsi_job_text(job, site->function), JSI_CODE_MPI, jsi_program_frame(job, path)};
+    timed_stack stack = {
+        .partial = shown.partial, .is_call = site, .time_ns = time_ns, .leaf = jsi_hash_pair(key, kind)};
     for (size_t i = 0; i < shown.count; i++) JSI_PUSH(stack.frames, shown.frames[i]);
     JSI_PUSH(*stacks, stack);
 }
 
 static timed_stacks collect_stacks(const jsi_job *job, jsi_call_tree *tree) {
     timed_stacks stacks = {0};
-    jsi_estimate estimate;
-    jsi_estimate_time(job, &estimate);
-    JSI_EACH_ROW (jsi_path_time, path, estimate.paths) {
-        add_stack(job, &stacks, path->key, 0, NULL, path->time_ns - path->asleep_ns);
-        add_stack(job, &stacks, path->key, JSI_SAMPLE_BLOCKED, NULL, path->asleep_ns);
+    const jsi_estimate *estimate = jsi_estimate_of(job);
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths) {
+        if (path->time_ns > path->asleep_ns)
+            add_stack(job, &stacks, JSI_LEAF_RUNNING, path->key, path->time_ns - path->asleep_ns);
+        if (path->asleep_ns > 0) add_stack(job, &stacks, JSI_LEAF_ASLEEP, path->key, path->asleep_ns);
     }
     JSI_EACH (row, jsi_account_of(job)->sites) {
-        const jsi_known_site *site = jsi_catalog_site(job->catalog, row->key);
-        if (site->kind != JSI_CALL_INIT)
-            add_stack(job, &stacks, site->path, JSI_SAMPLE_IN_MPI, jsi_job_text(job, site->function),
-                      jsi_site_time_ns(&row->sum));
+        double time_ns =
+            jsi_catalog_site(job->catalog, row->key)->kind == JSI_CALL_INIT ? 0 : jsi_site_time_ns(&row->sum);
+        if (time_ns > 0 || tree->shape.keeps_untimed) add_stack(job, &stacks, JSI_LEAF_CALL, row->key, time_ns);
     }
-    tree->time_ns = tree->unobserved_ns = estimate.unobserved_ns;
-    tree->samples = estimate.samples;
-    tree->only_while_slow = estimate.grouping.reason == JSI_WINDOW_PROMOTED;
-    tree->nameless = jsi_find_nameless_code(job, &estimate);
-    jsi_estimate_free(&estimate);
+    tree->time_ns = tree->unobserved_ns = estimate->unobserved_ns;
+    tree->samples = estimate->samples;
+    tree->only_while_slow = estimate->grouping.reason == JSI_WINDOW_PROMOTED;
+    tree->nameless = jsi_find_nameless_code(job, estimate);
     return stacks;
 }
 
@@ -82,7 +88,7 @@ static void complete_stacks(timed_stacks *stacks) {
     JSI_EACH (stack, *stacks) {
         const callers_row *row = callers_of_partial(&seen, stack);
         if (!row || row->differs || row->lead_ns < 0) continue;
-        timed_stack whole = {.time_ns = stack->time_ns};
+        timed_stack whole = {.time_ns = stack->time_ns, .leaf = stack->leaf};
         for (size_t i = 0; i < row->depth; i++) JSI_PUSH(whole.frames, row->example->frames.items[i]);
         for (size_t i = 1; i < stack->frames.count; i++) JSI_PUSH(whole.frames, stack->frames.items[i]);
         free(stack->frames.items);
@@ -109,6 +115,7 @@ static jsi_call_node *add_to_child(builder *in, jsi_call_node *parent, const jsi
     if (!node) {
         jsi_map_keep(&in->nodes, key, node = JSI_RESULT(in->job, jsi_call_node));
         node->function = *function;
+        node->number = ++in->tree->node_count;
         JSI_APPEND(in->job, parent->children, node);
     }
     uint64_t line_ns = jsi_map_get(&in->nodes, at_line) + (uint64_t)ceil(fmin(time_ns, JSI_LONGEST_NS));
@@ -127,6 +134,12 @@ static void add_top_down(builder *in, const timed_stack *stack) {
     JSI_EACH (function, stack->frames)
         if (node != root || is_wanted(in, function)) node = add_to_child(in, node, function, stack->time_ns);
     node->self_ns += stack->time_ns;
+    jsi_table_add(&in->tree->leaves, &(leaf_row){stack->leaf, node}, 1);
+}
+
+const jsi_call_node *jsi_leaf_of(const jsi_call_tree *tree, jsi_leaf_kind kind, uint64_t key) {
+    const leaf_row *row = jsi_table_find(&tree->leaves, jsi_hash_pair(key, kind));
+    return row ? row->node : NULL;
 }
 
 static void add_bottom_up(builder *in, const timed_stack *stack) {
@@ -181,6 +194,7 @@ const jsi_call_tree *jsi_find_call_tree(const jsi_job *job, jsi_tree_shape shape
     jsi_call_tree *tree = JSI_RESULT(job, jsi_call_tree);
     builder in = {job, tree, {0}};
     tree->shape = shape;
+    tree->leaves = JSI_KEYED(leaf_row, jsi_keep_first);
     timed_stacks stacks = collect_stacks(job, tree);
     complete_stacks(&stacks);
     JSI_EACH (stack, stacks) {
@@ -195,5 +209,6 @@ const jsi_call_tree *jsi_find_call_tree(const jsi_job *job, jsi_tree_shape shape
     put_in_order(&tree->root, &shape);
     free(stacks.items);
     jsi_map_free(&in.nodes);
+    jsi_keep_table(job, &tree->leaves);
     return tree;
 }

@@ -70,26 +70,23 @@ static void add_unobserved(const jsi_job *job, jsi_costs *costs) {
 }
 
 void jsi_find_costs(const jsi_job *job, jsi_costs *costs) {
-    jsi_estimate estimate;
-    jsi_estimate_time(job, &estimate);
+    const jsi_estimate *estimate = jsi_estimate_of(job);
     *costs = (jsi_costs){.items = JSI_KEYED(cost_row, jsi_keep_first),
-                         .ranks = (double)estimate.grouping.members.count,
+                         .ranks = (double)estimate->grouping.members.count,
                          .wall_ns = (double)(job->until_ns - job->from_ns),
-                         .observed_ns = estimate.observed_ns,
-                         .unobserved_ns = estimate.unobserved_ns,
-                         .sample_ns = estimate.samples ? estimate.observed_ns / (double)estimate.samples : NAN};
+                         .observed_ns = estimate->observed_ns,
+                         .unobserved_ns = estimate->unobserved_ns,
+                         .sample_ns = estimate->samples ? estimate->observed_ns / (double)estimate->samples : NAN};
     double longest_ns = 0;
-    JSI_EACH_ROW (jsi_member, member, estimate.grouping.members) {
+    JSI_EACH_ROW (jsi_member, member, estimate->grouping.members) {
         longest_ns = fmax(longest_ns, member->wall_ns);
         costs->rank_time_ns += member->wall_ns;
         costs->compute_ns += member->busy_ns[JSI_MAIN_THREAD];
-        costs->longest_compute_ns = fmax(costs->longest_compute_ns, member->busy_ns[JSI_MAIN_THREAD]);
     }
     if (job->scope->region) costs->wall_ns = longest_ns;
-    add_functions(job, &estimate, &costs->items);
+    add_functions(job, estimate, &costs->items);
     add_calls(job, &costs->items);
     add_unobserved(job, costs);
-    jsi_estimate_free(&estimate);
 }
 
 jsi_cost jsi_cost_in(const jsi_costs *costs, const jsi_cost *item) {

@@ -26,8 +26,7 @@ typedef struct {
 typedef struct {
     jsi_table items; /* read through jsi_cost_in and jsi_all_costs; the caller frees it */
     double ranks, wall_ns;
-    double rank_time_ns; /* the ranks' wall times, summed */
-    double compute_ns, longest_compute_ns;
+    double rank_time_ns, compute_ns;   /* the ranks' wall times, summed */
     double observed_ns, unobserved_ns; /* computing */
     double sample_ns;                  /* the time that a sample stands for on average; NAN where there are none */
 } jsi_costs;

@@ -194,8 +194,11 @@ static void scale_up(const jsi_job *job, jsi_estimate *estimate, const jsi_table
     JSI_EACH_ROW (path_row, row, tables[PATHS]) {
         const tally *whole = jsi_table_find(&tables[STRATA], row->stratum);
         jsi_path_time *path = jsi_table_row(&estimate->paths, row->path);
-        path->time_ns += exact_ns(estimate, row->stratum) * row->weight_ns / whole->weight_ns;
-        path->asleep_ns += exact_ns(estimate, row->stratum) * row->asleep_ns / whole->weight_ns;
+        double scale = exact_ns(estimate, row->stratum) / whole->weight_ns;
+        jsi_stratum_time part = {row->stratum, {row->path, scale * row->weight_ns, scale * row->asleep_ns}};
+        path->time_ns += part.path.time_ns;
+        path->asleep_ns += part.path.asleep_ns;
+        jsi_table_add(&estimate->by_stratum, &part, 1);
     }
     JSI_EACH_ROW (tally, part, tables[FUNCTIONS]) {
         const tally *whole = jsi_table_find(&tables[STRATA], part->stratum);
@@ -210,13 +213,20 @@ static void scale_up(const jsi_job *job, jsi_estimate *estimate, const jsi_table
         const tally *whole = jsi_table_find(&tables[STRATA], stratum);
         double observed_ns = whole ? exact_ns(estimate, stratum) : 0;
         estimate->observed_ns += whole ? observed_ns * (1 - whole->outside_ns / whole->weight_ns) : 0;
-        if (!job->scope->region || stratum % JSI_THREAD_KINDS == JSI_MAIN_THREAD)
-            estimate->unobserved_ns += group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS] - observed_ns;
+        bool counts = !job->scope->region || stratum % JSI_THREAD_KINDS == JSI_MAIN_THREAD;
+        double unobserved_ns =
+            counts ? group_of(estimate, stratum)->busy_ns[stratum % JSI_THREAD_KINDS] - observed_ns : 0;
+        estimate->unobserved_ns += unobserved_ns;
+        JSI_APPEND(job, estimate->unobserved_by_stratum_ns, unobserved_ns);
     }
 }
 
-void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate) {
+const jsi_estimate *jsi_estimate_of(const jsi_job *job) {
+    jsi_estimate *estimate = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_estimate_of);
+    if (estimate) return estimate;
+    jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_estimate_of, estimate = JSI_RESULT(job, jsi_estimate));
     *estimate = (jsi_estimate){.paths = JSI_KEYED(jsi_path_time, jsi_keep_first),
+                               .by_stratum = JSI_LIST(jsi_stratum_time),
                                .functions = JSI_KEYED(jsi_self_time, jsi_keep_first)};
     jsi_group_ranks(job, &estimate->grouping);
     jsi_table tables[TABLES] = {JSI_KEYED(path_row, merge_paths), JSI_KEYED(tally, merge_tallies),
@@ -227,12 +237,10 @@ void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate) {
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
     JSI_EACH (group, estimate->grouping.groups)
         if (group->sampled.count && group->coverage < MIN_COVERAGE) JSI_WARN(job, LOW_COVERAGE, .ranks = group->ranks);
-}
-
-void jsi_estimate_free(jsi_estimate *estimate) {
-    jsi_grouping_free(&estimate->grouping);
-    jsi_table_free(&estimate->paths);
-    jsi_table_free(&estimate->functions);
+    jsi_keep_table(job, &estimate->paths);
+    jsi_keep_table(job, &estimate->by_stratum);
+    jsi_keep_table(job, &estimate->functions);
+    return estimate;
 }
 
 jsi_nameless_code jsi_find_nameless_code(const jsi_job *job, const jsi_estimate *estimate) {

@@ -12,6 +12,12 @@ typedef struct {
     double asleep_ns; /* the part of it off the core */
 } jsi_path_time;
 
+/* The same on one kind of thread in one group: its number times JSI_THREAD_KINDS, plus the kind. */
+typedef struct {
+    uint64_t stratum;
+    jsi_path_time path;
+} jsi_stratum_time;
+
 /* Computing that is charged to this function. */
 typedef struct {
     uint64_t key; /* a frame's function_key */
@@ -23,14 +29,16 @@ typedef struct {
 typedef struct {
     jsi_grouping grouping;
     jsi_table paths;      /* of jsi_path_time */
+    jsi_table by_stratum; /* of jsi_stratum_time */
     jsi_table functions;  /* of jsi_self_time */
     double observed_ns;   /* the computing that samples stand for */
     double unobserved_ns; /* and the rest: that of groups with no samples */
+    JSI_ARRAY(double) unobserved_by_stratum_ns;
     uint64_t samples;
 } jsi_estimate;
 
-void jsi_estimate_time(const jsi_job *job, jsi_estimate *estimate);
-void jsi_estimate_free(jsi_estimate *estimate);
+/* It is made once for a job. */
+const jsi_estimate *jsi_estimate_of(const jsi_job *job);
 
 /* Half the width of the 95% interval. */
 double jsi_margin_ns(const jsi_self_time *self);

@@ -159,15 +159,9 @@ void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
     jsi_need(JSI_RESERVE(grouping->groups, count));
     grouping->groups.count = count;
     for (uint32_t i = 0; i < count; i++) describe_group(&grouping->groups.items[i], i, grouping);
-}
-
-void jsi_grouping_free(jsi_grouping *grouping) {
-    JSI_EACH (group, grouping->groups) {
-        jsi_rank_set_free(&group->ranks);
-        jsi_rank_set_free(&group->sampled);
-    }
-    free(grouping->groups.items);
-    jsi_table_free(&grouping->members);
+    JSI_EACH (group, grouping->groups) jsi_keep_ranks(job, group->ranks), jsi_keep_ranks(job, group->sampled);
+    jsi_keep(job, grouping->groups.items);
+    jsi_keep_table(job, &grouping->members);
 }
 
 const jsi_member *jsi_member_of(const jsi_grouping *grouping, uint32_t rank) {

@@ -40,7 +40,6 @@ typedef struct {
 } jsi_grouping;
 
 void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping);
-void jsi_grouping_free(jsi_grouping *grouping);
 
 /* Null for a rank that is not in scope. */
 const jsi_member *jsi_member_of(const jsi_grouping *grouping, uint32_t rank);

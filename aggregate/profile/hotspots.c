@@ -103,28 +103,26 @@ static void list_groups(const jsi_job *job, const jsi_grouping *grouping, jsi_ho
 }
 
 const jsi_hotspots *jsi_find_hotspots(const jsi_job *job) {
-    jsi_estimate estimate;
-    jsi_estimate_time(job, &estimate);
+    const jsi_estimate *estimate = jsi_estimate_of(job);
     profile sums = {job, JSI_KEYED(jsi_hot_function, jsi_keep_first), JSI_KEYED(line_row, jsi_keep_first), 0};
-    JSI_EACH_ROW (jsi_path_time, path, estimate.paths)
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths)
         add_stack(&sums, function_of(&sums, jsi_self_frame(job, path->key)), path->key, path->time_ns);
     double mpi_ns = add_calls(&sums);
     list_lines(&sums);
 
     jsi_hotspots *hotspots = JSI_RESULT(job, jsi_hotspots);
-    *hotspots = (jsi_hotspots){mpi_ns + estimate.observed_ns + estimate.unobserved_ns,
+    *hotspots = (jsi_hotspots){mpi_ns + estimate->observed_ns + estimate->unobserved_ns,
                                mpi_ns,
-                               estimate.observed_ns,
-                               estimate.unobserved_ns,
-                               estimate.samples,
-                               .only_while_slow = estimate.grouping.reason == JSI_WINDOW_PROMOTED,
-                               .nameless = jsi_find_nameless_code(job, &estimate)};
+                               estimate->observed_ns,
+                               estimate->unobserved_ns,
+                               estimate->samples,
+                               .only_while_slow = estimate->grouping.reason == JSI_WINDOW_PROMOTED,
+                               .nameless = jsi_find_nameless_code(job, estimate)};
     JSI_TAKE_ROWS(job, hotspots->functions, sums.functions);
-    JSI_EACH (function, hotspots->functions) add_interval(function, &estimate, hotspots->time_ns);
+    JSI_EACH (function, hotspots->functions) add_interval(function, estimate, hotspots->time_ns);
     JSI_SORT_WORST_FIRST(hotspots->functions, total_ns);
     JSI_SORT_WORST_FIRST(hotspots->functions, self_ns);
-    list_groups(job, &estimate.grouping, hotspots);
+    list_groups(job, &estimate->grouping, hotspots);
     jsi_table_free(&sums.lines);
-    jsi_estimate_free(&estimate);
     return hotspots;
 }

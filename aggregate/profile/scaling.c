@@ -3,6 +3,7 @@
 typedef struct {
     jsi_job *const *jobs;
     jsi_costs *runs;
+    const jsi_efficiency **factors;
     size_t count;
     bool weak;
 } series;
@@ -19,26 +20,30 @@ static double growth(const series *all, size_t run) {
 /* What a time of the smallest run would become in this one, if it scaled perfectly. */
 static double ideal_factor(const series *all, size_t run) { return all->weak ? 1 : 1 / growth(all, run); }
 
-static double mean_compute_ns(const jsi_costs *run) { return run->compute_ns / run->ranks; }
+/* Of the mean rank, over all its threads. */
+static double useful_ns(const series *all, size_t run) {
+    const jsi_efficiency *found = all->factors[run];
+    return found->times.mean_useful_ns * (found->threads ? found->threads->threads / all->runs[run].ranks : 1);
+}
 
 /* Weak, if a rank's computing is nearer to staying the same than to being shared out. */
 static bool looks_weak(const series *all) {
     size_t last = all->count - 1;
-    return mean_compute_ns(&all->runs[0]) / mean_compute_ns(&all->runs[last]) < sqrt(growth(all, last));
+    return useful_ns(all, 0) / useful_ns(all, last) < sqrt(growth(all, last));
 }
 
 static jsi_scaled_run run_of(const series *all, size_t i) {
     const jsi_costs *base = &all->runs[0], *run = &all->runs[i];
     double efficiency = base->wall_ns * ideal_factor(all, i) / run->wall_ns;
+    double computation = useful_ns(all, 0) * ideal_factor(all, i) / useful_ns(all, i);
     return (jsi_scaled_run){all->jobs[i]->folder,
                             all->jobs[i]->rank_count,
                             run->wall_ns,
                             efficiency * growth(all, i),
                             efficiency,
-                            .computation = mean_compute_ns(base) * ideal_factor(all, i) / mean_compute_ns(run),
-                            .parallel = mean_compute_ns(run) / run->wall_ns,
-                            .load_balance = mean_compute_ns(run) / run->longest_compute_ns,
-                            .communication = run->longest_compute_ns / run->wall_ns,
+                            computation,
+                            computation * all->factors[i]->all.parallel,
+                            all->factors[i],
                             .waiting_for_cpu_ns = jsi_account_of(all->jobs[i])->waiting_for_cpu_ns};
 }
 
@@ -74,7 +79,13 @@ const jsi_scaling *jsi_find_scaling(jsi_job **jobs, size_t count, jsi_scaling_ki
                  jobs[0]->rank_count);
         return NULL;
     }
-    series all = {jobs, JSI_NEW(jsi_costs, count), count, false};
+    JSI_ARRAY(const jsi_efficiency *) factors = {0};
+    for (size_t i = 0; i < count; i++) {
+        const jsi_efficiency *found = jsi_find_efficiency(jobs[i], error);
+        if (!found) return NULL;
+        JSI_APPEND(jobs[0], factors, found);
+    }
+    series all = {jobs, JSI_NEW(jsi_costs, count), factors.items, count, false};
     for (size_t i = 0; i < count; i++) jsi_find_costs(jobs[i], &all.runs[i]);
     jsi_scaling *scaling = JSI_RESULT(jobs[0], jsi_scaling);
     scaling->kind_guessed = kind == JSI_SCALING_GUESSED;

@@ -1,6 +1,7 @@
 /* How runs of different sizes compare with the smallest, and what stops scaling. */
 #pragma once
 
+#include "aggregate/efficiency/efficiency.h"
 #include "aggregate/profile/costs.h"
 
 typedef enum {
@@ -12,7 +13,9 @@ typedef enum {
 typedef struct {
     const char *run;
     uint32_t rank_count;
-    double wall_ns, speedup, efficiency, computation, parallel, load_balance, communication;
+    double wall_ns, speedup, efficiency, computation;
+    double global; /* computation times parallel efficiency */
+    const jsi_efficiency *factors;
     double waiting_for_cpu_ns; /* as in the account */
 } jsi_scaled_run;
 
@@ -30,5 +33,6 @@ typedef struct {
     JSI_ARRAY(jsi_scaling_loss) losses;
 } jsi_scaling;
 
-/* Sorts `jobs` by size. The result needs all of them, and is null where all have one size. */
+/* Sorts `jobs` by size. The result needs all of them, and is null where all have one size or a temporary file failed.
+ */
 const jsi_scaling *jsi_find_scaling(jsi_job **jobs, size_t count, jsi_scaling_kind kind, jsi_error *error);

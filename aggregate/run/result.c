@@ -99,3 +99,8 @@ jsi_rank_set jsi_listed_ranks(const jsi_job *job) {
     }
     return jsi_keep_ranks(job, listed);
 }
+
+void jsi_keep_table(const jsi_job *job, const jsi_table *table) {
+    jsi_keep(job, table->items);
+    jsi_keep(job, table->positions.entries);
+}

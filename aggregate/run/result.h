@@ -31,6 +31,9 @@ typedef JSI_ARRAY(jsi_counter) jsi_counters;
 void *jsi_keep(const jsi_job *job, void *block);
 jsi_rank_set jsi_keep_ranks(const jsi_job *job, jsi_rank_set ranks);
 
+/* The table can still be read, but no longer changed or freed. */
+void jsi_keep_table(const jsi_job *job, const jsi_table *table);
+
 jsi_rank_set jsi_copy_ranks(const jsi_job *job, const jsi_rank_set *ranks);
 jsi_rank_set jsi_join_ranks(const jsi_job *job, const jsi_rank_set *a, const jsi_rank_set *b);
 

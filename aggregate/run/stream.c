@@ -5,7 +5,7 @@
 #define NAME_TYPES (JSI_WANT(ATTRIBUTE) | JSI_WANT(MODULE) | JSI_WANT(PATH) | JSI_WANT(SITE))
 #define DETAIL_TYPES                                                                                                   \
     (JSI_WANT(WINDOW) | JSI_WANT(SAMPLE) | JSI_WANT(EVENTS) | JSI_WANT(EDGE_COUNTERS) | JSI_WANT(OMP_EVENTS) |         \
-     JSI_WANT(DEVICE_EVENT))
+     JSI_WANT(DEVICE_EVENT) | JSI_WANT(LOCK_WAIT))
 
 void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
     stream->job = job;
@@ -274,6 +274,13 @@ static bool place_region_use(jsi_stream *stream, jsi_region_use *use) {
     return share > 0;
 }
 
+static bool place_lock_wait(jsi_stream *stream, jsi_lock_wait *wait) {
+    uint64_t begin_ns = jsi_minus_or_zero(wait->time_ns, wait->weight_ns);
+    double share = place_span(stream, JSI_RECORD_LOCK_WAIT, &begin_ns, &wait->time_ns);
+    scale(&wait->weight_ns, share);
+    return share > 0 && stream->window_in_span;
+}
+
 static bool place_device_event(jsi_stream *stream, jsi_device_event *event) {
     event->launched_ns = job_time(stream->rank, event->launched_ns);
     return place_call(stream, &event->begin_ns, &event->end_ns);
@@ -299,6 +306,7 @@ static bool place(jsi_stream *stream, jsi_record *record) {
     case JSI_RECORD_NOTE: add_remark(stream, JSI_WARN_TEXT, record->note.text, record->note.data_lost); return true;
     case JSI_RECORD_WINDOW: return place_window(stream, &record->window);
     case JSI_RECORD_SAMPLE: return place_moment(stream, &record->sample.time_ns) && stream->window_in_span;
+    case JSI_RECORD_LOCK_WAIT: return place_lock_wait(stream, &record->lock_wait);
     case JSI_RECORD_EVENTS: return place_events(stream, &record->events);
     case JSI_RECORD_COMMUNICATOR: return place_moment(stream, &record->communicator.time_ns);
     case JSI_RECORD_DEVICE_HEALTH: return place_device_health(stream, &record->device_health);

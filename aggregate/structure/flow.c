@@ -240,9 +240,9 @@ static uint32_t continuing_node(const jsi_flow *flow, uint32_t to) {
                            flow->nodes.items[place_at(flow, to)->node].parent);
 }
 
-void jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double call_ns) {
+uint32_t jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double call_ns) {
     const place *here = jsi_table_find(&flow->places, site);
-    if (!here) return;
+    if (!here) return 0;
     uint32_t to = (uint32_t)(here - place_at(flow, 0)), continuing = continuing_node(flow, to);
     for (uint32_t at = here->node;; at = flow->nodes.items[at].parent) {
         jsi_flow_node *node = &flow->nodes.items[at];
@@ -257,4 +257,5 @@ void jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double c
         if (at == 0) break;
     }
     flow->previous = to + 1;
+    return here->node;
 }

@@ -35,4 +35,5 @@ static inline void jsi_flow_break(jsi_flow *flow) { flow->previous = 0; }
 /* `order` is lower for the sites that the rank reached first, traced or not. */
 void jsi_flow_learn(jsi_flow *flow, uint64_t site, uint32_t order);
 void jsi_flow_build(jsi_flow *flow);
-void jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double call_ns);
+/* Returns the call's node. */
+uint32_t jsi_flow_measure(jsi_flow *flow, uint64_t site, double compute_ns, double call_ns);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggregate/structure/flow.h"
+#include "aggregate/structure/messages.h"
 #include "aggregate/symbols/symbols.h"
 
 /* Counts and times are those of the mean rank. */
@@ -11,10 +12,12 @@ typedef struct {
     jsi_site_name site;
     double count, time_ns, time_sq_s2, compute_ns;
     uint64_t least_count, most_count;
+    double bytes; /* of a call's messages */
+    jsi_message_patterns messages;
 } jsi_tree_node;
 
 typedef struct {
-    uint64_t key; /* its shape */
+    uint64_t key; /* of its shape, and of its ranks' peers */
     jsi_rank_set ranks;
     double traced_ns;
     JSI_ARRAY(jsi_tree_node) nodes; /* each before its children. The first is a branch that holds the whole */

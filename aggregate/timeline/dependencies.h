@@ -1,5 +1,5 @@
 /* Folds a timeline into a dependency graph for each slice of time. A node is a call site or a kind of span on one
- * rank. A call counts in the slice in which it ends. */
+ * rank. A call counts in the slices in which it ends. */
 #pragma once
 
 #include "aggregate/timeline/timeline.h"
@@ -32,21 +32,30 @@ typedef struct {
 
 const char *jsi_link_name(jsi_link_kind kind);
 
-typedef struct jsi_slices {
-    uint64_t slice_ns; /* 0 for one slice */
-    void (*write)(const struct jsi_slices *slices, FILE *out);
-    FILE *out;
+/* A step may be shorter than the length, so that slices overlap, but no more than this many do. */
+enum { JSI_MAX_OPEN_SLICES = 100 };
 
-    /* The present slice. */
-    uint64_t number;
+typedef struct {
+    uint64_t length_ns, step_ns; /* 0 for one slice */
+} jsi_slicing;
+
+typedef struct {
+    uint64_t number, start_ns;
     jsi_table nodes, links;
+} jsi_slice;
 
+typedef struct {
+    jsi_slicing slicing;
+    void (*write)(const jsi_slice *slice, FILE *out);
+    FILE *out;
+    uint64_t first, end; /* the numbers of the open slices */
+    jsi_slice open[JSI_MAX_OPEN_SLICES];
     uint64_t written;
     jsi_map gap_begins_ns;             /* the latest of each rank, from 1 */
     JSI_ARRAY(jsi_open_span) previous; /* by track: the span that ended last, and when */
 } jsi_slices;
 
-jsi_slices jsi_slices_new(uint64_t slice_ns, void (*write)(const jsi_slices *, FILE *), FILE *out);
+jsi_slices jsi_slices_new(jsi_slicing slicing, void (*write)(const jsi_slice *, FILE *), FILE *out);
 jsi_entry_writer jsi_slices_add;
-/* Writes the last slice, and frees the rest. */
+/* Writes the last slices, and frees the rest. */
 void jsi_slices_finish(jsi_slices *slices);

@@ -23,6 +23,7 @@ typedef struct {
     jsi_wait shortest; /* no wait after this one can be among the longest */
     uint64_t count;
     double waited_ns;
+    jsi_table *all_waits;
 } summing;
 
 static int longest_first(const void *left, const void *right) {
@@ -58,6 +59,7 @@ static void add_waiting_rank(wait_sum *sum, uint32_t rank) {
 }
 
 static void count_wait(summing *work, const jsi_wait *wait) {
+    if (work->all_waits) jsi_table_add(work->all_waits, wait, 1);
     work->count++;
     work->waited_ns += wait->time_ns;
     if (longest_first(wait, &work->shortest) < 0) jsi_table_add(&work->longest, wait, 1);
@@ -134,8 +136,10 @@ static jsi_wait_sums shared_totals(const summing *work) {
     return totals;
 }
 
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns) {
-    summing work = {job, found, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait)};
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns,
+                            jsi_table *all_waits) {
+    summing work = {
+        job, found, jsi_wait_table(), jsi_wait_table(), .longest = JSI_LIST(jsi_wait), .all_waits = all_waits};
     for (jsi_wait_grouping by = 0; by < JSI_WAIT_GROUPINGS; by++) work.sums[by] = JSI_KEYED(wait_sum, jsi_keep_first);
     read_waits(&work);
     if (extent == JSI_BRIEF && work.count > MAX_WAITS) work.longest.count = BRIEF_WAITS;

@@ -22,5 +22,7 @@ typedef struct {
     JSI_ARRAY(jsi_wait_sum) by[JSI_WAIT_GROUPINGS];
 } jsi_wait_sums;
 
-/* Reads the waits to their end. `all_ns` is the time of the ranks in scope. */
-jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns);
+/* Reads the waits to their end. `all_ns` is the time of the ranks in scope. Where `all_waits` is not null, the first
+ * process adds each jsi_wait to it. */
+jsi_wait_sums jsi_sum_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns,
+                            jsi_table *all_waits);

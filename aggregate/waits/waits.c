@@ -72,8 +72,8 @@ static jsi_named_wait name_wait(const jsi_job *job, const jsi_wait *wait, const 
 }
 
 static void list_waits(const jsi_job *job, const jsi_wait_tables *found, jsi_extent extent, double all_ns,
-                       jsi_waits *result) {
-    result->sums = jsi_sum_waits(job, found, extent, all_ns);
+                       jsi_table *all_waits, jsi_waits *result) {
+    result->sums = jsi_sum_waits(job, found, extent, all_ns, all_waits);
     result->wait_share = result->sums.wait_ns / all_ns;
     if (!(all_ns > 0)) result->sums.wait_ns = NAN;
     code_profile late_code = profile_of(job, &found->late_code);
@@ -138,7 +138,7 @@ static void drop_path_across_stops(const jsi_job *job, const jsi_coverage *cover
     }
 }
 
-const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_error *error) {
+const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_table *all_waits, jsi_error *error) {
     jsi_coverage coverage = jsi_find_coverage(job, true);
     jsi_wait_tables found = jsi_wait_tables_new(job->workers);
     jsi_waits *result = NULL;
@@ -154,7 +154,7 @@ const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_error
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;
         result = JSI_RESULT(job, jsi_waits);
         *result = (jsi_waits){job, !coverage.whole, .matching = found.matching.counts};
-        list_waits(job, &found, extent, all_ns, result);
+        list_waits(job, &found, extent, all_ns, all_waits, result);
         list_path(job, &found, result);
         warn_of_gaps(job, &coverage, &found.matching);
     }

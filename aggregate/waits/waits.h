@@ -37,5 +37,5 @@ typedef struct {
     jsi_match_counts matching;
 } jsi_waits;
 
-/* Null, with an error, where a temporary file failed. */
-const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_error *error);
+/* Null, with an error, where a temporary file failed. `all_waits` is as for jsi_sum_waits. */
+const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_table *all_waits, jsi_error *error);

@@ -1,11 +1,15 @@
-"""Names regions of a program for JSI. It does nothing unless the program runs under jsirun."""
+"""`jsi.region` names a part of a program, and does nothing unless that runs under jsirun. `jsi.open` reads a run."""
 from __future__ import annotations
 
 import ctypes
 import inspect
+import os
 import warnings
 from contextlib import ContextDecorator
-from typing import Any, Callable, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
+
+if TYPE_CHECKING:
+    from .read import Run
 
 __all__ = ["region"]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,3 +39,9 @@ class region(ContextDecorator):
     def __exit__(self, *exception: object) -> None:
         if _end:
             _end(self._name)
+
+
+def open(path: str | os.PathLike[str]) -> Run:
+    """A run's folder, or the folder above it for its newest run. Raises jsi.read.Error."""
+    from .read import Run  # a job that only names regions never loads the reader
+    return Run(path)

@@ -2,6 +2,7 @@
 
 #include "aggregate/account/parts.h"
 #include "report/command.h"
+#include "report/commands/factors.h"
 
 enum { NAME_WIDTH = 30, INDENT = 2 };
 /* A factor from here on needs no advice. */
@@ -112,18 +113,10 @@ static jsi_lines advice_of(const jsi_efficiency *found) {
     return lines;
 }
 
-static json_t *factor_fields(const jsi_factors *of) {
-    return JSI_OBJECT(of, parallel, load_balance, communication, serialisation, transfer);
-}
-
 static void describe(json_t *out, const void *result) {
-    static const char *const bases[] = {"summaries", "trace", "on_the_fly"};
     const jsi_efficiency *found = result;
     factors all = factors_of(found);
-    json_object_update_new(out, factor_fields(&found->all));
-    JSI_PUT(out, "mpi", factor_fields(&found->mpi));
-    JSI_PUT(out, "openmp", factor_fields(&found->openmp));
-    JSI_PUT(out, "basis", bases[found->basis]);
+    jsi_put_factors(out, found);
     JSI_FIELDS(out, found, times.runtime_ns, times.mean_useful_ns, times.most_useful_ns, times.critical_path_ns,
                waiting_for_cpu_ns);
     JSI_PUT(out, "factors", JSI_ROWS(each, all, JSI_OBJECT(each, name, depth, value, meaning)));

@@ -2,6 +2,7 @@
 
 #include "report/command.h"
 #include "report/commands/costs.h"
+#include "report/commands/factors.h"
 
 enum { STRONG, WEAK };
 enum { SHOWN_LOSSES = 10 };
@@ -16,14 +17,18 @@ static json_t *loss_fields(const jsi_scaling_loss *loss) {
     return out;
 }
 
+static json_t *run_fields(const jsi_scaled_run *run) {
+    json_t *out =
+        JSI_OBJECT(run, run, rank_count, wall_ns, speedup, efficiency, global, computation, waiting_for_cpu_ns);
+    jsi_put_factors(out, run->factors);
+    return out;
+}
+
 static void describe(json_t *out, const void *result) {
     const jsi_scaling *scaling = result;
     JSI_PUT(out, "kind", kind_of(scaling));
     JSI_FIELDS(out, scaling, kind_guessed);
-    JSI_PUT(out, "runs",
-            JSI_ROWS(each, scaling->runs,
-                     JSI_OBJECT(each, run, rank_count, wall_ns, speedup, efficiency, computation, parallel,
-                                load_balance, communication, waiting_for_cpu_ns)));
+    JSI_PUT(out, "runs", JSI_ROWS(each, scaling->runs, run_fields(each)));
     JSI_PUT(out, "losses", JSI_ROWS(loss, scaling->losses, loss_fields(loss)));
 }
 
@@ -58,16 +63,60 @@ static void print_losses(FILE *out, const jsi_scaling *scaling, jsi_significance
     jsi_print_table(out, &table);
 }
 
+enum { NAME_WIDTH = 26, INDENT = 2, FACTOR_WIDTH = 8 };
+
+static void print_name(FILE *out, int depth, const char *name) {
+    fprintf(out, "\n%*s%-*s", INDENT * (1 + depth), "", NAME_WIDTH - INDENT * depth, name);
+}
+
+static void print_factor(FILE *out, double value) {
+    fprintf(out, "%*s", FACTOR_WIDTH, isnan(value) ? "-" : jsi_phrase("%.2f", value).text);
+}
+
+/* `part` is the offset of a jsi_factors in a jsi_efficiency. */
+static void print_factors(FILE *out, const jsi_scaling *scaling, const char *name, int depth, size_t part,
+                          size_t rows) {
+    const char *const names[] = {name, "load balance", "communication", "serialisation", "transfer"};
+    for (size_t row = 0; row < rows; row++) {
+        print_name(out, depth + (int)(row + 1) / 2, names[row]);
+        JSI_EACH (each, scaling->runs) {
+            const jsi_factors *of = (const jsi_factors *)((const char *)each->factors + part);
+            print_factor(out, (double[]){of->parallel, of->load_balance, of->communication, of->serialisation,
+                                         of->transfer}[row]);
+        }
+    }
+}
+
+static void print_pop_table(FILE *out, const jsi_scaling *scaling) {
+    enum { ALL_ROWS = sizeof(jsi_factors) / sizeof(double) };
+    bool has_threads = false, lacks_path = false;
+    fputs("\nEach factor is the product of those indented under it", out);
+    print_name(out, 0, "ranks");
+    JSI_EACH (each, scaling->runs) {
+        fprintf(out, "%*u", FACTOR_WIDTH, each->rank_count);
+        has_threads |= each->factors->threads != NULL;
+        lacks_path |= isnan(each->factors->all.serialisation);
+    }
+    print_name(out, 0, "global");
+    JSI_EACH (each, scaling->runs) print_factor(out, each->global);
+    print_factors(out, scaling, "parallel", 1, offsetof(jsi_efficiency, all), has_threads ? 1 : ALL_ROWS);
+    if (has_threads) print_factors(out, scaling, "MPI", 2, offsetof(jsi_efficiency, mpi), ALL_ROWS);
+    if (has_threads) print_factors(out, scaling, "OpenMP", 2, offsetof(jsi_efficiency, openmp), ALL_ROWS);
+    print_name(out, 1, "computation scaling");
+    JSI_EACH (each, scaling->runs) print_factor(out, each->computation);
+    fputs(lacks_path ? "\n  Serialisation and transfer need runs made with jsirun --critical-path.\n" : "\n", out);
+}
+
 static void print_details(FILE *out, const void *result) {
     const jsi_scaling *scaling = result;
     jsi_text_table runs = {.max_rows = SIZE_MAX};
     JSI_EACH (each, scaling->runs)
         JSI_ROW(runs, {"ranks", jsi_as_count(each->rank_count)}, {"wall", jsi_as_time(each->wall_ns)},
                 {"speed-up", jsi_as_number(each->speedup)}, {"efficiency", jsi_as_share(each->efficiency)},
-                {"computation", jsi_as_share(each->computation)}, {"load balance", jsi_as_share(each->load_balance)},
-                {"communication", jsi_as_share(each->communication)}, {"run", jsi_as_text(each->run)});
+                {"run", jsi_as_text(each->run)});
     fputc('\n', out);
     jsi_print_table(out, &runs);
+    print_pop_table(out, scaling);
     print_losses(out, scaling, JSI_SIGNIFICANT, "What stops scaling, in the time of a mean rank of the largest run");
     print_losses(out, scaling, JSI_CANNOT_TELL, JSI_CANNOT_TELL_HEADING);
     if (scaling->kind_guessed)
@@ -89,7 +138,7 @@ static const void *run(jsi_query *query, jsi_error *error) {
 
 const jsi_command jsi_scaling_command = {
     "scaling",
-    "Speed-up and efficiency over runs of different sizes, and what stops scaling.",
+    "Speed-up and the POP factors over runs of different sizes, and what stops scaling.",
     run,
     describe,
     print_lead,

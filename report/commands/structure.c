@@ -10,6 +10,64 @@ enum { MIN_CLOSED_CALLS = 3 };
 
 static const char *const kinds[] = {"loop", "branch", "call"};
 
+static const char *const directions[JSI_DIRECTIONS] = {"sent", "received", "collective", "posted", "probed"};
+
+/* Past this many, a call's `tags` are only in its messages, as ranges. */
+enum { MAX_LISTED_TAGS = 1024 };
+
+typedef JSI_ARRAY(int64_t) values;
+
+static void add_values(values *all, const jsi_progression *of) {
+    for (int64_t value = of->first; value <= of->last; value += JSI_MAX(of->stride, 1)) JSI_PUSH(*all, value);
+}
+
+static int by_value(const void *a, const void *b) { return JSI_ORDER(*(const int64_t *)a, *(const int64_t *)b); }
+
+/* Frees them. */
+static json_t *distinct(values all) {
+    json_t *out = json_array();
+    JSI_SORT(all, by_value);
+    JSI_EACH (value, all)
+        if (value == all.items || *value != value[-1]) jsi_append(out, json_integer(*value));
+    free(all.items);
+    return out;
+}
+
+static json_t *range_fields(const jsi_progression *of) {
+    return json_pack("{s:I, s:I, s:I}", "first", (json_int_t)of->first, "last", (json_int_t)of->last, "stride",
+                     (json_int_t)of->stride);
+}
+
+static json_t *pattern_fields(const jsi_message_pattern *pattern) {
+    const jsi_exchange *exchange = &pattern->exchange;
+    json_t *out = JSI_OBJECT(pattern, ranks);
+    JSI_PUT(out, "direction", directions[exchange->direction]);
+    JSI_PUT(out, "peer", pattern->is_relative ? JSI_UNKNOWN : pattern->peers.first);
+    JSI_PUT(out, "peer_offsets", pattern->is_relative ? range_fields(&pattern->peers) : NULL);
+    JSI_PUT(out, "tags", exchange->tags.first >= 0 ? range_fields(&exchange->tags) : NULL);
+    JSI_PUT(out, "communicator", exchange->communicator ? json_integer((json_int_t)exchange->communicator) : NULL);
+    JSI_PUT(out, "sizes", range_fields(&exchange->sizes));
+    JSI_FIELDS(out, exchange, count, bytes);
+    return out;
+}
+
+static void put_peers(json_t *out, const jsi_tree_node *node) {
+    values offsets = {0}, tags = {0};
+    bool has_many_tags = false;
+    JSI_EACH (pattern, node->messages) {
+        const jsi_progression *own = &pattern->exchange.tags;
+        if (pattern->is_relative) add_values(&offsets, &pattern->peers);
+        if (!pattern->is_relative && pattern->peers.first >= 0 && pattern->exchange.direction != JSI_JOINED)
+            JSI_EACH_RANK (rank, pattern->ranks) JSI_PUSH(offsets, pattern->peers.first - rank);
+        has_many_tags |= own->last - own->first > MAX_LISTED_TAGS * own->stride;
+        if (own->first >= 0 && !has_many_tags) add_values(&tags, own);
+    }
+    JSI_PUT(out, "peer_offsets", distinct(offsets));
+    JSI_PUT(out, "tags", distinct(tags));
+    if (has_many_tags) JSI_PUT(out, "tags", json_null());
+    JSI_FIELDS(out, node, bytes);
+}
+
 static json_t *with_node(json_t *out, const jsi_tree_node *node) {
     JSI_PUT(out, "kind", kinds[node->kind]);
     JSI_PUT(out, "name", node->site.call);
@@ -17,6 +75,7 @@ static json_t *with_node(json_t *out, const jsi_tree_node *node) {
             node->least_count == node->most_count ? json_integer((json_int_t)node->most_count)
                                                   : jsi_json_number(node->count));
     JSI_FIELDS(out, node, least_count, most_count, time_ns, time_sq_s2, compute_ns, site.frame);
+    put_peers(out, node);
     return out;
 }
 
@@ -25,6 +84,7 @@ static json_t *nested(const jsi_loop_tree *tree, const jsi_tree_node *node) {
     for (const jsi_tree_node *child = node + 1, *end = jsi_subtree_end(tree, node); child < end;
          child = jsi_subtree_end(tree, child))
         jsi_append(children, nested(tree, child));
+    JSI_PUT(out, "messages", JSI_ROWS(pattern, node->messages, pattern_fields(pattern)));
     JSI_PUT(out, "children", children);
     return out;
 }
@@ -46,12 +106,33 @@ static void describe(json_t *out, const void *result) {
     JSI_PUT(out, "nodes", nodes);
 }
 
+/* Such as `-1, +1`, `+1..+7` or `rank 0`. */
+static jsi_cell peers_of(const jsi_tree_node *node) {
+    enum { SHOWN_PEERS = 4 };
+    jsi_cell shown[SHOWN_PEERS + 1], all = jsi_as_text(NULL);
+    size_t count = 0;
+    JSI_EACH (pattern, node->messages) {
+        long first = pattern->peers.first, last = pattern->peers.last;
+        if (count > SHOWN_PEERS || (first < 0 && !pattern->is_relative && first != JSI_ANY_PEER)) continue;
+        shown[count] = !pattern->is_relative ? first < 0 ? jsi_as_text("any") : jsi_phrase("rank %ld", first)
+                       : first == last ? jsi_phrase("%+ld", first)
+                                             : jsi_phrase("%+ld..%+ld", first, last);
+        size_t same = 0;
+        while (strcmp(shown[same].text, shown[count].text) != 0) same++;
+        if (same < count) continue;
+        all = count ? jsi_phrase("%s,%s", all.text, count < SHOWN_PEERS ? shown[count].text : "...") : shown[0];
+        count++;
+    }
+    return all;
+}
+
 static void add_row(jsi_text_table *table, const jsi_tree_node *node, jsi_cell label) {
     double mean_ns = node->time_ns / node->count,
            variance = fmax(node->time_sq_s2 * JSI_S * JSI_S / node->count - mean_ns * mean_ns, 0);
     JSI_ROW(*table, {"count", jsi_as_count(node->count)}, {"outside MPI", jsi_as_time(node->compute_ns)},
             {"in MPI", jsi_as_time(node->time_ns)}, {"each", jsi_as_time(mean_ns)},
             {"deviation", jsi_as_time(node->count > 1 ? sqrt(variance) : NAN)},
+            {"bytes", jsi_as_size(node->bytes > 0 ? node->bytes / node->count : NAN)}, {"peers", peers_of(node)},
             {"", jsi_phrase("%*s%s", 2 * ((int)node->depth - 1), "", label.text)});
 }
 
@@ -99,10 +180,11 @@ static void print_details(FILE *out, const void *result) {
 
 static const void *run(jsi_query *query, jsi_error *error) { return (void)error, jsi_find_structure(query->jobs[0]); }
 
-const jsi_command jsi_structure_command = {"structure",
-                                           "The loops and branches in the traced MPI calls, with counts and times.",
-                                           run,
-                                           describe,
-                                           print_lead,
-                                           print_details,
-                                           .csv_list = "nodes"};
+const jsi_command jsi_structure_command = {
+    "structure",
+    "The loops and branches in the traced MPI calls, with counts, times and peers.",
+    run,
+    describe,
+    print_lead,
+    print_details,
+    .csv_list = "nodes"};

@@ -182,7 +182,7 @@ static void print_details(FILE *out, const void *result) {
 }
 
 static const void *run(jsi_query *query, jsi_error *error) {
-    return jsi_find_waits(query->jobs[0], query->extent, error);
+    return jsi_find_waits(query->jobs[0], query->extent, NULL, error);
 }
 
 const jsi_command jsi_waits_command = {

@@ -37,14 +37,13 @@ static int by_frames(const void *a, const void *b) {
 bool jsi_export_folded(jsi_export *export, jsi_error *error) {
     (void)error;
     const jsi_job *job = export->job;
-    jsi_estimate estimate;
     folded_stacks stacks = {0};
-    jsi_estimate_time(job, &estimate);
-    JSI_EACH_ROW (jsi_path_time, path, estimate.paths) add_stack(&stacks, job, path->key, NULL, path->time_ns);
+    const jsi_estimate *estimate = jsi_estimate_of(job);
+    JSI_EACH_ROW (jsi_path_time, path, estimate->paths) add_stack(&stacks, job, path->key, NULL, path->time_ns);
     JSI_EACH (site, jsi_account_of(job)->sites)
         add_stack(&stacks, job, jsi_catalog_site(job->catalog, site->key)->path, jsi_site_function(job, site->key),
                   jsi_site_time_ns(&site->sum));
-    add_stack(&stacks, job, JSI_PATH_WHOLE, "(not sampled)", estimate.unobserved_ns);
+    add_stack(&stacks, job, JSI_PATH_WHOLE, "(not sampled)", estimate->unobserved_ns);
     JSI_SORT(stacks, by_frames);
     JSI_EACH (stack, stacks) {
         double time_us = round(stack->time_ns / (double)JSI_US);
@@ -57,6 +56,5 @@ bool jsi_export_folded(jsi_export *export, jsi_error *error) {
         free(stack->frames);
     }
     free(stacks.items);
-    jsi_estimate_free(&estimate);
     return true;
 }

@@ -1,6 +1,6 @@
 /* GraphML: the dependency graph of the run, or one graph for each slice. */
-#include "aggregate/timeline/dependencies.h"
 #include "report/export/formats.h"
+#include "report/export/xml.h"
 
 #include <inttypes.h>
 
@@ -17,11 +17,7 @@ static const struct {
 
 static void write_text(FILE *out, const char *key, const char *text) {
     fprintf(out, "<data key=\"%s\">", key);
-    for (; *text; text++)
-        if (strchr("<>&", *text))
-            fprintf(out, "&#%d;", *text);
-        else
-            fputc(*text, out);
+    jsi_print_xml_text(out, text);
     fputs("</data>", out);
 }
 
@@ -48,12 +44,12 @@ static void write_node(FILE *out, uint64_t slice, const jsi_node *node) {
     fputs("</node>", out);
 }
 
-static void write_graph(const jsi_slices *slices, FILE *out) {
-    uint64_t slice = slices->number;
+static void write_graph(const jsi_slice *graph, FILE *out) {
+    uint64_t slice = graph->number;
     fprintf(out, "<graph id=\"s%" PRIu64 "\" edgedefault=\"directed\">", slice);
-    write_seconds(out, "start", slice * slices->slice_ns);
-    JSI_EACH_ROW (jsi_node, node, slices->nodes) write_node(out, slice, node);
-    JSI_EACH_ROW (jsi_link, link, slices->links) {
+    write_seconds(out, "start", graph->start_ns);
+    JSI_EACH_ROW (jsi_node, node, graph->nodes) write_node(out, slice, node);
+    JSI_EACH_ROW (jsi_link, link, graph->links) {
         fprintf(out, "\n<edge source=\"s%" PRIu64 "n%u\" target=\"s%" PRIu64 "n%u\">", slice, link->from, slice,
                 link->to);
         write_text(out, "kind", jsi_link_name(link->kind));
@@ -73,7 +69,7 @@ bool jsi_export_graphml(jsi_export *export, jsi_error *error) {
     for (size_t i = 0; out && i < JSI_COUNT(keys); i++)
         fprintf(out, "<key id=\"%s\" for=\"%s\" attr.name=\"%s\" attr.type=\"%s\"/>\n", keys[i].id, keys[i].owner,
                 keys[i].name, keys[i].type);
-    jsi_slices slices = jsi_slices_new(export->slice_ns, write_graph, out);
+    jsi_slices slices = jsi_slices_new(export->slicing, write_graph, out);
     bool read = jsi_read_timeline(export->job, &export->timeline, jsi_slices_add, &slices, error);
     jsi_slices_finish(&slices);
     export->graphs = slices.written;

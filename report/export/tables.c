@@ -1,5 +1,4 @@
 /* CSV: a row for each span, sample and end of a message, or with --slice for each node and edge of each graph. */
-#include "aggregate/timeline/dependencies.h"
 #include "report/export/formats.h"
 #include "report/view/csv.h"
 
@@ -50,22 +49,22 @@ static void write_entry(const jsi_entry *entry, void *out) {
         fputs(",,,,\n", out);
 }
 
-static void begin_graph_row(FILE *out, const jsi_slices *slices, const char *kind) {
-    fprintf(out, "%" PRIu64 ",", slices->number);
-    write_seconds(out, slices->number * slices->slice_ns);
+static void begin_graph_row(FILE *out, const jsi_slice *graph, const char *kind) {
+    fprintf(out, "%" PRIu64 ",", graph->number);
+    write_seconds(out, graph->start_ns);
     write_text(out, kind);
 }
 
-static void write_graph(const jsi_slices *slices, FILE *out) {
-    JSI_EACH_ROW (jsi_node, node, slices->nodes) {
-        begin_graph_row(out, slices, "node");
+static void write_graph(const jsi_slice *graph, FILE *out) {
+    JSI_EACH_ROW (jsi_node, node, graph->nodes) {
+        begin_graph_row(out, graph, "node");
         fprintf(out, "%u,,,%u,", node->number, node->rank);
         write_region(out, node->region);
         write_seconds(out, node->time_ns);
         fprintf(out, "%" PRIu64 ",\n", node->count);
     }
-    JSI_EACH_ROW (jsi_link, link, slices->links) {
-        begin_graph_row(out, slices, "edge");
+    JSI_EACH_ROW (jsi_link, link, graph->links) {
+        begin_graph_row(out, graph, "edge");
         fprintf(out, ",%u,%u,,%s,,,,", link->from, link->to, jsi_link_name(link->kind));
         write_seconds(out, link->time_ns);
         fprintf(out, "%" PRIu64 ",%" PRIu64 "\n", link->count, link->bytes);
@@ -74,12 +73,13 @@ static void write_graph(const jsi_slices *slices, FILE *out) {
 
 bool jsi_export_csv(jsi_export *export, jsi_error *error) {
     if (export->out)
-        fputs(export->slice_ns
+        fputs(export->slicing.length_ns
                   ? "slice,start_s,kind,node,source,target,rank,name,function,file,line,time_s,count,bytes\n"
                   : "kind,rank,track,begin_s,end_s,name,function,file,line,peer,tag,communicator,bytes,message\n",
               export->out);
-    if (!export->slice_ns) return jsi_read_timeline(export->job, &export->timeline, write_entry, export->out, error);
-    jsi_slices slices = jsi_slices_new(export->slice_ns, write_graph, export->out);
+    if (!export->slicing.length_ns)
+        return jsi_read_timeline(export->job, &export->timeline, write_entry, export->out, error);
+    jsi_slices slices = jsi_slices_new(export->slicing, write_graph, export->out);
     bool read = jsi_read_timeline(export->job, &export->timeline, jsi_slices_add, &slices, error);
     jsi_slices_finish(&slices);
     export->graphs = slices.written;

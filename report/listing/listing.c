@@ -127,6 +127,12 @@ static void list_sample(const listing *to, const jsi_sample *sample) {
     list_stack(to, sample->path, to->backtrace ? SIZE_MAX : 1);
 }
 
+static void list_lock_wait(const listing *to, const jsi_lock_wait *wait) {
+    fprintf(to->out, "  lock_wait %.6f thread=%u weight_ns=%" PRIu64 "%s\n", seconds(wait->time_ns), wait->thread,
+            wait->weight_ns, wait->is_join ? " join" : "");
+    list_stack(to, wait->path, to->backtrace ? SIZE_MAX : 1);
+}
+
 static void list_events(const listing *to, const jsi_events *batch) {
     static const char *const directions[JSI_DIRECTIONS] = {"sent",   "received",      "joined", "posted",
                                                            "probed", "send_finished", "left"};
@@ -198,6 +204,7 @@ static void list_record(const listing *to, const jsi_record *record) {
     case JSI_RECORD_STATE: list_state(to, &record->state); break;
     case JSI_RECORD_WINDOW: list_window(to, &record->window); break;
     case JSI_RECORD_SAMPLE: list_sample(to, &record->sample); break;
+    case JSI_RECORD_LOCK_WAIT: list_lock_wait(to, &record->lock_wait); break;
     case JSI_RECORD_EVENTS: list_events(to, &record->events); break;
     case JSI_RECORD_EDGE_COUNTERS: list_counters(to, &record->edge_counters); break;
     case JSI_RECORD_FILE_USE: list_file_use(to, &record->file_use); break;

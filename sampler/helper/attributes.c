@@ -85,6 +85,8 @@ void jsi_describe_process(const char *mpi, const jsi_cgroup *cgroup, jsi_buffer 
     jsi_mask_secrets(words, length, text, sizeof text);
     jsi_write_attribute(out, JSI_KEY_COMMAND, text);
     jsi_write_attribute(out, JSI_KEY_PROGRAM, program_name(words, length));
+    if (jsi_read_small_file("/proc/thread-self/syscall", words, sizeof words))
+        jsi_write_attribute(out, JSI_KEY_SEES_SLEEP, "1");
     if (jsi_self.job_id[0]) jsi_write_attribute(out, JSI_KEY_JOB, jsi_self.job_id);
     if (jsi_self.partition[0]) jsi_write_attribute(out, JSI_KEY_PARTITION, jsi_self.partition);
     if (jsi_self.is_in_store) jsi_write_attribute(out, JSI_KEY_IN_STORE, "1");

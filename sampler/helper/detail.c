@@ -105,11 +105,12 @@ static void write_part(jsi_detail *detail, uint64_t now_ns) {
         jsi_write_sample(out, sample, previous_ns);
         previous_ns = sample->time_ns;
     }
+    JSI_EACH (wait, detail->sampling.locks.waits) jsi_write_lock_wait(out, wait);
     jsi_put_bytes(out, detail->events.items, detail->events.count);
     out->failed |= detail->events.failed;
     JSI_EACH (counters, detail->extras.counters) jsi_write_edge_counters(out, counters);
     jsi_buffer_clear(&detail->events);
-    detail->sampling.samples.count = detail->extras.counters.count = 0;
+    detail->sampling.samples.count = detail->sampling.locks.waits.count = detail->extras.counters.count = 0;
     detail->window.begin_ns = part.end_ns;
 }
 
@@ -318,7 +319,8 @@ void jsi_detail_close_epoch(jsi_detail *detail, jsi_epoch *epoch) {
 }
 
 bool jsi_detail_is_full(const jsi_detail *detail) {
-    return detail->payload.count + detail->events.count + SAMPLE_BYTES * detail->sampling.samples.count >=
+    return detail->payload.count + detail->events.count +
+               SAMPLE_BYTES * (detail->sampling.samples.count + detail->sampling.locks.waits.count) >=
            within_size(CHUNK_BYTES, 16);
 }
 

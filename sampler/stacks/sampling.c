@@ -5,9 +5,9 @@
 #include "sampler/calls/regions.h"
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
-#include "sampler/extension.h"
-#include "sampler/python/merge.h"
+#include "sampler/stacks/asleep.h"
 #include "sampler/stacks/cpu_timer.h"
+#include "sampler/stacks/naming.h"
 #include "sampler/system/python_layout.h"
 #include "sampler/system/usage.h"
 
@@ -137,7 +137,7 @@ static void add_if_new(pid_t id, void *context) {
         jsi_take_note(0, "only %d threads were sampled at a time", JSI_MAX_SAMPLED_THREADS);
         return;
     }
-    jsi_sampled_thread thread = {.id = id};
+    jsi_sampled_thread thread = {.id = id, .lock.looked_at_ns = sampling->looked_at_ns};
     if (!JSI_RESERVE(sampling->threads, sampling->threads.count + 1) ||
         !(uses_timers(sampling) ? jsi_cpu_timer_open(&thread.timer, id)
                                 : open_ring(sampling, &thread.ring, id, ring_bytes_for(sampling, id)))) {
@@ -181,7 +181,10 @@ void jsi_sampling_start(jsi_sampling *sampling, uint64_t now_ns) {
     jsi_names_lock();
     jsi_unwind_begin_lot();
     jsi_names_unlock();
-    JSI_EACH (thread, sampling->threads) switch_thread(sampling, thread, true);
+    JSI_EACH (thread, sampling->threads) {
+        thread->lock = (jsi_lock_watch){.looked_at_ns = now_ns};
+        switch_thread(sampling, thread, true);
+    }
     take_census(sampling, now_ns);
 }
 
@@ -190,64 +193,28 @@ void jsi_sampling_stop(jsi_sampling *sampling) {
     JSI_EACH (thread, sampling->threads) switch_thread(sampling, thread, false);
 }
 
-/* A thread that calls MPI has the same number in samples as in events. Others get their id above those. */
-static uint32_t thread_number(pid_t id) {
-    const uint32_t first_without_calls = 1 << 12;
-    JSI_EACH_THREAD(thread)
-    if (JSI_LOAD(thread->in_use) && JSI_LOAD(thread->id) == (uint32_t)id) return thread->number;
-    return id == jsi_self.main_thread ? 0 : first_without_calls + (uint32_t)(id - jsi_self.pid) % (1 << 22);
-}
-
-/* The copy of a stack may end before it reaches the wrapper. */
-static bool is_cut_off_in_mpi(const jsi_frames *frames) {
-    return !frames->whole && frames->depth && frames->frames[frames->depth - 1].module.is_mpi;
-}
-
-static uint32_t name_stack(const jsi_raw_sample *raw, pid_t id, jsi_sample *sample) {
-    static jsi_frames frames;
-    jsi_names_lock();
-    jsi_unwind_copy(&raw->stack, &frames);
-    if (is_cut_off_in_mpi(&frames)) sample->flags |= JSI_SAMPLE_IN_MPI;
-    if (raw->python) jsi_merge_python_frames(raw->python, &frames);
-    jsi_extensions_revise_sample(id, sample, &frames);
-    uint32_t path = jsi_name_path(&frames);
-    jsi_names_unlock();
-    if (jsi_has_wrapper_frame(&frames)) sample->flags |= JSI_SAMPLE_IN_MPI;
-    return path;
-}
-
 static void add_sample(const jsi_raw_sample *raw, void *context) {
     jsi_sampling *sampling = context;
     sampling->taken += !(raw->flags & JSI_SAMPLE_BLOCKED);
     if (!jsi_was_measured(raw->time_ns)) return;
-    jsi_sample sample = {raw->time_ns, raw->weight_ns, thread_number(raw->thread), .flags = raw->flags};
+    jsi_sample sample = {raw->time_ns, raw->weight_ns, jsi_thread_number(raw->thread), .flags = raw->flags};
     if (raw->thread == jsi_self.main_thread) sample.flags |= JSI_SAMPLE_MAIN;
-    sample.path = name_stack(raw, raw->thread, &sample);
+    sample.path = jsi_name_stack(raw, raw->thread, &sample);
     if (raw->thread == jsi_self.main_thread)
         sampling->last_main_ns = sample.time_ns, sampling->last_main_path = sample.path;
     if (!JSI_TRY_PUSH(sampling->samples, sample)) sampling->lost++;
 }
 
-/* The kernel shows a sleeping thread's stack pointer and program counter without waking it. */
 static bool copy_sleeping_stack(jsi_sampling *sampling, jsi_raw_sample *sample) {
-    static _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
-    static jsi_python_moment python;
-    jsi_thread_moment *stack = &sample->stack;
-    char text[256], again[256];
+    jsi_sleep_site site;
     if (!sampling->main_syscall) sampling->main_syscall = jsi_open_thread_file(jsi_self.main_thread, "syscall");
-    char *last = jsi_reread(sampling->main_syscall, text, sizeof text) ? strrchr(text, ' ') : NULL;
-    char *before_last = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
-    if (!before_last) return false;
-    jsi_copy_python_moment(true, JSI_MAX_PYTHON_DEPTH, bytes, &python);
-    sample->python = &python;
-    *stack = (jsi_thread_moment){.ip = strtoull(last, NULL, 16), .sp = strtoull(before_last, NULL, 16), .bytes = bytes};
-    stack->size = jsi_copy_memory(bytes, stack->sp, sizeof bytes);
-    return stack->ip && jsi_reread(sampling->main_syscall, again, sizeof again) && strcmp(text, again) == 0;
+    return jsi_find_sleep(sampling->main_syscall, &site) &&
+           jsi_copy_sleeping_stack(sampling->main_syscall, &site, sample);
 }
 
 uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
-    jsi_raw_sample sample;
-    return copy_sleeping_stack(sampling, &sample) ? name_stack(&sample, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
+    jsi_raw_sample sample = {.thread = jsi_self.main_thread};
+    return copy_sleeping_stack(sampling, &sample) ? jsi_name_stack(&sample, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
 }
 
 static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
@@ -256,6 +223,13 @@ static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
                              .python = NULL};
     sampling->looked_at_ns = now_ns;
     if (copy_sleeping_stack(sampling, &sample)) add_sample(&sample, sampling);
+    /* The threads take turns at being first, since only a few get a close look. */
+    jsi_locks_begin_round(&sampling->locks);
+    size_t first = jsi_hash_pair(now_ns, 1) >> 1;
+    for (size_t i = 0; i < sampling->threads.count && sampling->threads.count > 1; i++) {
+        jsi_sampled_thread *thread = &sampling->threads.items[(first + i) % sampling->threads.count];
+        jsi_look_for_lock_wait(&sampling->locks, thread->id, &thread->lock, now_ns);
+    }
 }
 
 /* Returns how full the fullest ring was, from 0 to 1. */
@@ -305,5 +279,6 @@ void jsi_sampling_free(jsi_sampling *sampling) {
     if (sampling->main_syscall > 0) close(sampling->main_syscall);
     free(sampling->threads.items);
     free(sampling->samples.items);
+    free(sampling->locks.waits.items);
     *sampling = (jsi_sampling){0};
 }

@@ -1,6 +1,7 @@
 /* Stack samples from all of the program's threads, by the best source that the host allows. For the helper. */
 #pragma once
 
+#include "sampler/stacks/locks.h"
 #include "sampler/stacks/perf_ring.h"
 
 #include <time.h>
@@ -10,6 +11,7 @@ typedef struct {
     bool alive;
     jsi_perf_ring ring;
     timer_t timer;
+    jsi_lock_watch lock;
 } jsi_sampled_thread;
 
 /* A zeroed one is ready. */
@@ -27,6 +29,7 @@ typedef struct {
 
     /* What the drains have gathered. The caller empties them. */
     JSI_ARRAY(jsi_sample) samples;
+    jsi_locks locks;
     uint64_t lost, taken; /* `taken` are those that interrupted a thread */
 } jsi_sampling;
 

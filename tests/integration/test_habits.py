@@ -101,4 +101,4 @@ def test_the_preloaded_library_brings_nothing_but_the_c_library(lab):
     assert re.findall(r"NEEDED\s+(\S+)", lab.run(["objdump", "-p", library]).stdout) == ["libc.so.6"]
     exported = [line.split()[-1] for line in lab.run(["nm", "-D", "--defined-only", library]).stdout.splitlines()]
     assert {name for name in exported if not name.lower().startswith(("mpi_", "jsi_"))} == {
-        "__gmon_start__", "_exit", "_Exit", "sigaction", "signal", "unshare", "setns"}
+        "__asan_default_options", "__gmon_start__", "_exit", "_Exit", "sigaction", "signal", "unshare", "setns"}

@@ -102,5 +102,6 @@ def test_every_job_of_two_users_gets_its_row(cluster):
         assert cluster.ask("jsireport", "summary", "--job", finished, "../store", user=user).startswith("2 ranks on 1 host")
     host, = json.loads(cluster.ask("jsireport", "hosts", "--format=json", "../store"))["hosts"]
     assert (host["jobs"], host["suspect"]) == (5, False)
+    eventually(lambda: "Left alone" not in cluster.ask("jsireport", "prune", "--older-than=0", "--dry-run", "../store"))
     assert "Removed the data of 5 runs" in cluster.ask("jsireport", "prune", "--older-than=0", "../store")
     assert len(cluster.listed(user="bin")) == 3
