@@ -7,6 +7,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/transport_mpi.c$")
 jsi_layer(jsi_aggregate SOURCES ${sources}
           USES jsi_abi jsi_selector PkgConfig::LIBDW PkgConfig::SQLITE ${CXX_RUNTIME} Threads::Threads ${CMAKE_DL_LIBS})
+jsi_optimise(jsi_aggregate)
 
 foreach(abi IN LISTS JSI_ABIS)
     jsi_plugin(jsi_report_${abi} SOURCES parallel/transport_mpi.c USES jsi_base jsi_abi_${abi})

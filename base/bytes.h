@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 
+#include <endian.h>
 #include <string.h>
 
 /* A zeroed one is empty; its owner frees `items`. */
@@ -79,12 +80,22 @@ static inline uint64_t jsi_cursor_fail(jsi_cursor *cursor) {
 static inline uint64_t jsi_get_fixed(jsi_cursor *cursor, size_t size) {
     if (JSI_UNLIKELY(jsi_cursor_left(cursor) < size)) return jsi_cursor_fail(cursor);
     uint64_t value = 0;
-    for (size_t i = 0; i < size; i++) value |= (uint64_t)*cursor->at++ << 8 * i;
-    return value;
+    memcpy(&value, cursor->at, size);
+    cursor->at += size;
+    return le64toh(value);
 }
 
 JSI_INLINE uint64_t jsi_get_varint(jsi_cursor *cursor) {
     if (JSI_LIKELY(cursor->at < cursor->end && *cursor->at < 0x80)) return *cursor->at++;
+    /* The lengths of times and counts cannot be predicted, so up to four bytes are read without a branch on theirs. */
+    uint32_t word = UINT32_MAX;
+    if (JSI_LIKELY(jsi_cursor_left(cursor) >= sizeof word)) memcpy(&word, cursor->at, sizeof word);
+    uint32_t ends = ~le32toh(word) & 0x80808080;
+    if (JSI_LIKELY(ends)) {
+        cursor->at += (unsigned)__builtin_ctz(ends) / 8 + 1;
+        word = le32toh(word) & (ends ^ (ends - 1));
+        return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
         uint8_t byte = *cursor->at++;

@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
@@ -17,8 +16,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 RANKS_PER_HOST = 100
-CHUNK_HEADER_BYTES = 56
-STORED_BYTES_AT = 40
 PROGRAM = Path(__file__).resolve().parents[1] / "tests/programs/delays.c"
 
 
@@ -191,21 +188,26 @@ class Bench:
         for words, divisor in ("summary", 1), ("anomalies", 5), ("waits", 20), ("waits", 10):
             self.compare_teams(words, self.measurement(self.ranks // divisor))
 
-    def zstd(self) -> None:
-        """zstd cannot step over the chunks' headers, so it gets their frames without them."""
-        folder = self.measurement(self.ranks // 10)
-        with tempfile.NamedTemporaryFile(suffix=".zst") as frames:
-            for file in folder.glob("*.jsi"):
-                data, at = file.read_bytes(), 0
-                while at < len(data):
-                    start = at + CHUNK_HEADER_BYTES
-                    at = start + struct.unpack_from("<I", data, at + STORED_BYTES_AT)[0]
-                    frames.write(data[start:at])
-            frames.flush()
-            ours, theirs = take_turns([self.report("summary", folder, "--threads=1"),
-                                       ["zstd", "-d", "-q", "-t", frames.name]], self.repeats)
-            print(f"  {frames.tell() / 1e6:.0f} MB: summary on one thread {ours}; zstd -d {theirs}; "
-                  f"{spread(ours, theirs)} times as long")
+    def limit(self) -> None:
+        """Reports beside the time to checksum and unpack the chunks that they need, on two cores like them."""
+        folder = self.measurement(self.ranks)
+        script = 'find "$1" -name "*.jsi" -print0 | xargs -0 -P2 -n20 "$2" "$3"'
+        page = f"--output={self.data / 'page.html'}"
+        for chunks, reports in ("summaries", [["summary"], ["anomalies"]]), ("all", [["waits"], ["html", page]]):
+            unpack = ["sh", "-c", script, "sh", str(folder), str(self.build / "bench/unpack"), chunks]
+            commands = [self.report(words[0], folder, *words[1:]) for words in reports]
+            limit, *timings = take_turns([unpack, *commands], self.repeats)
+            print(f"  unpacking {chunks}: {limit}, {sum(map(int, limit.output.split())) / 1e6:.0f} MB", flush=True)
+            for words, timing in zip(reports, timings):
+                print(f"    {words[0]:10} {timing}, {spread(timing, limit)} times as long", flush=True)
+
+    def processes(self) -> None:
+        """The memory of the largest process, beside what it takes for a small job."""
+        for count in 2, 4, 8, 16:
+            large, small = (run_once([self.launcher, "-np", str(count), *self.report("anomalies", folder, "--mpi")])
+                            for folder in (self.measurement(self.ranks), self.measurement(16)))
+            print(f"  anomalies on {count:2} processes: {large}, of which {small.peak_mib:.0f} are MPI's and fixed",
+                  flush=True)
 
     def small(self) -> None:
         for words in "summary", "hotspots", "anomalies":
@@ -251,8 +253,8 @@ class Bench:
             print(f"  {ranks} ranks {' '.join(options):6} {writes / counted_s:.1f} writes a second", flush=True)
 
 
-PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams", "zstd",
-         "small", "events", "writes"]
+PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams", "limit",
+         "processes", "small", "events", "writes"]
 
 
 def main() -> None:
@@ -267,7 +269,7 @@ def main() -> None:
     if arguments.ranks <= 0 or arguments.ranks % 10_000 or arguments.repeats < 1:
         parser.error("--ranks must be a multiple of 10000, and --repeats at least 1")
     os.environ.setdefault("OMPI_MCA_rmaps_base_oversubscribe", "1")
-    for program in "time", "zstd", "otf2-print", "mpicc", arguments.launcher, arguments.build / "bench/synthesize":
+    for program in "time", "otf2-print", "mpicc", arguments.launcher, arguments.build / "bench/synthesize":
         if not shutil.which(program):
             sys.exit(f"{program} is needed, and was not found")
     with tempfile.TemporaryDirectory() as scratch:

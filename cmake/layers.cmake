@@ -39,3 +39,8 @@ function(jsi_plugin name)
     set_target_properties(${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${name} LIBRARY DESTINATION ${JSI_LIBRARY_DIR})
 endfunction()
+
+# For the layers that read measurements, whose time goes in arithmetic. Results stay the same.
+function(jsi_optimise target)
+    target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math $<$<NOT:$<CONFIG:Debug>>:-O3>)
+endfunction()

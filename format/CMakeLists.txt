@@ -8,3 +8,4 @@ target_include_directories(jsi_format SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})
 target_link_options(jsi_format INTERFACE
                     "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,SHARED_LIBRARY>:LINKER:--exclude-libs,libzstd.a>")
 set_source_files_properties(chunk.c PROPERTIES COMPILE_OPTIONS -ffunction-sections)
+jsi_optimise(jsi_format)

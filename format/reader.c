@@ -95,7 +95,7 @@ static void read_epoch(jsi_reader *reader, jsi_cursor *in) {
         if (metric < JSI_METRICS) epoch->metrics[metric] = value * jsi_metric_unit(metric);
     }
     const size_t least_edge_bytes = 8;
-    size_t count = jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
+    size_t count = reader->wanted & JSI_WITHOUT_EDGES ? 0 : jsi_get_at_most(in, jsi_cursor_left(in) / least_edge_bytes);
     epoch->edges.count = JSI_RESERVE(epoch->edges, count) ? count : jsi_cursor_fail(in);
     /* A copy stays in registers, where stores to an edge could alias the original. */
     jsi_cursor edges = *in;

@@ -55,6 +55,10 @@ typedef struct {
 } jsi_reader;
 
 #define JSI_WANT(type) (1U << JSI_RECORD_##type)
+/* Epochs whose edges may be left out, which are most of the work. No record has the type 0. */
+#define JSI_WITHOUT_EDGES 1U
+#define JSI_WANT_ALL (~JSI_WITHOUT_EDGES)
+#define JSI_WANT_METRICS (JSI_WANT(EPOCH) | JSI_WITHOUT_EDGES)
 
 /* `wanted` has a JSI_WANT bit for each type to decode. Others are skipped, as are types from later versions. */
 void jsi_reader_start(jsi_reader *reader, const jsi_buffer *payload, uint32_t rank, uint32_t wanted);

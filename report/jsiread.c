@@ -63,7 +63,7 @@ static bool write_ranks(jsi_job *job, const char *folder, bool backtrace, jsi_er
     if (mkdir(folder, 0777) == 0 || errno == EEXIST) to.folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (to.folder < 0) return jsi_fail(error, "cannot make the folder '%s': %s", folder, strerror(errno));
     jsi_table failures = JSI_LIST(failure);
-    jsi_run_pass(job, &(jsi_pass){.title = "Writing", .wanted = UINT32_MAX, .map = write_rank, .context = &to},
+    jsi_run_pass(job, &(jsi_pass){.title = "Writing", .wanted = JSI_WANT_ALL, .map = write_rank, .context = &to},
                  &failures, 1);
     close(to.folder);
     const failure *first = failures.items;

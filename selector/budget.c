@@ -13,10 +13,10 @@ static const uint64_t SHORTEST_WINDOW_NS = JSI_MS;
  * machine they get shorter and the real fault still has one. A shorter one than the last would name no function. */
 static const double PROMOTIONS_NS = 30e9, PROMOTION_INCOME = 1e-3, PROMOTION_SHARE = 0.125;
 static const uint64_t SHORTEST_PROMOTION_NS = 50 * JSI_MS;
-/* A partner may log PARTNER_EVENTS * seconds^PARTNER_GROWTH events: 52,000 in a minute, 210,000 in a day. */
-static const double PARTNER_EVENTS = 24000, PARTNER_GROWTH = 0.19;
+/* A partner may log PARTNER_EVENTS * seconds^PARTNER_GROWTH events: 52,000 in a minute, 154,000 in a day. */
+static const double PARTNER_EVENTS = 28000, PARTNER_GROWTH = 0.15;
 /* In the whole run. Later promotions take only stacks, which are what they are for. */
-static const double PROMOTED_EVENTS = 100000;
+static const double PROMOTED_EVENTS = 60000;
 
 static double full_balance_ns(const jsi_budget *budget) { return BALANCE_SHARE * budget->share * SPAN_NS; }
 

@@ -5,9 +5,9 @@
 #include <math.h>
 
 /* A quiet record spans at most 1/64 of the run so far, and at most this. */
-static const uint64_t RUN_FRACTION = 64, LONGEST_RECORD_NS = 120 * JSI_S;
-/* Fine records that any departure may use, and how many are earned back per second: 720 a day. */
-static const double ALLOWANCE = 300, INCOME_PER_S = 1.0 / 120;
+static const uint64_t RUN_FRACTION = 64, LONGEST_RECORD_NS = 300 * JSI_S;
+/* Fine records that any departure may use, and how many are earned back per second: 480 a day. */
+static const double ALLOWANCE = 300, INCOME_PER_S = 1.0 / 180;
 /* Beyond the allowance only severe departures count, and the bar for them doubles with each so many records. It thus
  * settles just above the machine's noise, which cannot crowd out a fault that is worse. */
 static const double SEVERE_DEPARTURE = 0.25, RECORDS_PER_DOUBLING = 60;

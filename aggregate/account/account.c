@@ -7,12 +7,6 @@
 
 enum { RANKS, SITES, TABLES };
 
-typedef struct {
-    jsi_table tables[TABLES];
-    jsi_account account;
-    bool is_made;
-} shared_account;
-
 /* No host has more, so a larger number is damage. */
 enum { MAX_CPUS = 1 << 14 };
 
@@ -73,28 +67,25 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_rank_totals *)a)->rank, ((const jsi_rank_totals *)b)->rank);
 }
 
-static shared_account *requested(const jsi_job *job) {
-    shared_account *shared = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_account_of);
-    if (shared) return shared;
-    shared = JSI_RESULT(job, shared_account);
-    shared->tables[RANKS] = JSI_LIST(jsi_rank_totals);
-    shared->tables[SITES] = jsi_site_table();
-    jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_account_of, shared);
-    jsi_defer_pass(job, &(jsi_pass){"Summing", JSI_WANT(EPOCH), .map = sum_rank}, shared->tables, TABLES);
-    return shared;
+static jsi_shared_pass account_pass(void) {
+    return (jsi_shared_pass){{"Summing", JSI_WANT(EPOCH), .map = sum_rank},
+                             {JSI_LIST(jsi_rank_totals), jsi_site_table()}};
 }
 
-void jsi_request_account(const jsi_job *job) { requested(job); }
+void jsi_request_account(const jsi_job *job) {
+    jsi_shared_pass pass = account_pass();
+    if (!jsi_map_get(&job->work->shared_results, (uintptr_t)jsi_account_of)) jsi_request_pass(job, &pass);
+}
 
 const jsi_account *jsi_account_of(const jsi_job *job) {
-    shared_account *shared = requested(job);
-    jsi_account *account = &shared->account;
-    if (shared->is_made) return account;
-    shared->is_made = true;
-    jsi_run_deferred_passes(job);
-    jsi_table_sort(&shared->tables[RANKS], by_rank);
-    JSI_TAKE_ROWS(job, account->ranks, shared->tables[RANKS]);
-    JSI_TAKE_ROWS(job, account->sites, shared->tables[SITES]);
+    jsi_account *account;
+    if (!JSI_IS_NEW_RESULT(job, account, jsi_account_of)) return account;
+    jsi_table tables[TABLES];
+    jsi_shared_pass pass = account_pass();
+    jsi_finish_pass(job, &pass, tables);
+    jsi_table_sort(&tables[RANKS], by_rank);
+    JSI_TAKE_ROWS(job, account->ranks, tables[RANKS]);
+    JSI_TAKE_ROWS(job, account->sites, tables[SITES]);
     account->waiting_for_cpu_ns = NAN;
     JSI_EACH (rank, account->ranks) {
         account->wall_ns += (double)rank->wall_ns;

@@ -35,6 +35,7 @@ static void add_traffic(const jsi_stream *stream, const jsi_traffic *traffic, js
 
 static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
+    if (stream->job->scope->region) return; /* who sends to whom is not known by region */
     jsi_table peers = JSI_KEYED(jsi_pair, merge_pairs);
     for (const jsi_record *record; (record = jsi_stream_next(stream));)
         add_traffic(stream, &record->traffic, &peers, &out[SIZES]);
@@ -96,12 +97,16 @@ static void list_sizes(const jsi_job *job, const jsi_table *sizes, jsi_comm *com
     JSI_SORT_WORST_FIRST(comm->sizes, share);
 }
 
+#define TRAFFIC_PASS                                                                                                   \
+    (&(jsi_shared_pass){{"Summing", JSI_WANT(TRAFFIC), .map = sum_rank},                                               \
+                        {JSI_LIST(jsi_pair), JSI_KEYED(size_row, merge_sizes)}})
+
+void jsi_request_traffic(const jsi_job *job) { jsi_request_pass(job, TRAFFIC_PASS); }
+
 const jsi_comm *jsi_find_comm(const jsi_job *job, jsi_extent extent) {
-    jsi_table tables[TABLES] = {JSI_LIST(jsi_pair), JSI_KEYED(size_row, merge_sizes)};
+    jsi_table tables[TABLES];
     jsi_request_account(job);
-    /* Who sends to whom is not known by region. */
-    if (!job->scope->region)
-        jsi_run_pass(job, &(jsi_pass){"Summing", JSI_WANT(TRAFFIC), .map = sum_rank}, tables, TABLES);
+    jsi_finish_pass(job, TRAFFIC_PASS, tables);
     jsi_comm *comm = JSI_RESULT(job, jsi_comm);
     comm->rank_count = job->rank_count;
     comm->calls = jsi_judge_sites(job, jsi_account_of(job));

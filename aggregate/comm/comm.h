@@ -33,3 +33,6 @@ typedef struct {
 } jsi_comm;
 
 const jsi_comm *jsi_find_comm(const jsi_job *job, jsi_extent extent);
+
+/* Lets it be found in the same reading as the next pass. */
+void jsi_request_traffic(const jsi_job *job);

@@ -18,7 +18,6 @@ typedef struct {
     const jsi_placement *placement;
     const jsi_device_baselines *devices; /* null without --gpu */
     bool has_threads;
-    jsi_attributed *work;
     double min_loss_ns;
 } pass_context;
 
@@ -34,16 +33,15 @@ static bool may_have_episodes(const jsi_rank *rank, const void *argument) {
 
 static void detect_in_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
-    jsi_attributed *rank = &context->work[stream->thread];
     jsi_detection how = {context->peers, context->min_loss_ns,
                          jsi_rank_set_has(&context->placement->with_own_cpus, stream->rank->rank)};
     jsi_episodes episodes = {0};
-    jsi_read_and_attribute(stream, JSI_WHOLE_RANK, context->peers, rank);
+    jsi_attributed *rank = jsi_read_and_attribute(stream, JSI_WHOLE_RANK, context->peers);
     jsi_detect_persistent(rank, &how, &episodes);
     jsi_detect_backlog(rank, &how, &episodes);
     jsi_detect(rank, &how, &episodes);
     if (context->devices) jsi_detect_in_devices(stream, context->devices, context->min_loss_ns, &episodes);
-    if (context->has_threads) jsi_detect_in_threads(stream, rank, context->min_loss_ns, &episodes);
+    if (context->has_threads) jsi_detect_in_threads(stream, context->min_loss_ns, &episodes);
     jsi_table_add(out, episodes.items, episodes.count);
     free(episodes.items);
 }
@@ -175,34 +173,31 @@ static double counted(const jsi_job *job, const char *event) {
 }
 
 const jsi_anomalies *jsi_find_anomalies(const jsi_job *job) {
-    jsi_anomalies *result = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_find_anomalies);
-    if (result) return result;
-    jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_find_anomalies, result = JSI_RESULT(job, jsi_anomalies));
+    jsi_anomalies *result;
+    if (!JSI_IS_NEW_RESULT(job, result, jsi_find_anomalies)) return result;
     result->job = job;
     result->wall_ns = (double)(job->until_ns - job->from_ns);
     result->least_lost_ns = jsi_clamp(JSI_MIN_LOST_SHARE * result->wall_ns, JSI_SLIGHT_NS, JSI_NOTABLE_NS);
 
-    jsi_attributed *work = jsi_attributed_new(job);
     jsi_request_account(job);
-    jsi_peers peers = jsi_compare_peers(job, work, &result->coverage);
+    const jsi_compared *compared = jsi_compare_peers(job);
+    const jsi_peers *peers = &compared->peers;
+    result->coverage = compared->coverage;
     jsi_placement placement = jsi_find_placement(job);
     result->ranks_sharing_cpus = jsi_rank_set_size(&placement.sharing);
     result->lacked_cpus =
         jsi_account_of(job)->waiting_for_cpu_ns >= fmax(JSI_MAJOR_SHARE * result->wall_ns, JSI_MIN_UNNAMED_DELAY_NS);
     result->instructions_per_cycle = counted(job, "PAPI_TOT_INS") / counted(job, "PAPI_TOT_CYC");
-    jsi_episodes episodes =
-        detect(job, (pass_context){&peers, &placement, .work = work, .min_loss_ns = result->least_lost_ns});
-    find_faults(job, &peers, &episodes, result);
+    jsi_episodes episodes = detect(job, (pass_context){peers, &placement, .min_loss_ns = result->least_lost_ns});
+    find_faults(job, peers, &episodes, result);
     free(episodes.items);
     add_standstill(job, &result->anomalies);
-    result->bottlenecks = jsi_find_bottlenecks(job, &peers, &placement, &result->anomalies);
+    result->bottlenecks = jsi_find_bottlenecks(job, peers, &placement, &result->anomalies);
     name_sources(job, &result->anomalies);
     name_regions(job, result);
-    result->picture = jsi_draw_picture(job, &peers, work, &result->anomalies);
+    result->picture = jsi_draw_picture(job, peers, &result->anomalies);
     JSI_EACH (finding, result->anomalies) result->lost_ns += finding->lost_ns;
     JSI_EACH (bottleneck, result->bottlenecks) result->lost_ns += bottleneck->lost_ns;
     result->lost_ns = fmin(result->lost_ns, result->wall_ns);
-    jsi_peers_free(&peers);
-    jsi_attributed_free(job, work);
     return result;
 }

@@ -1,5 +1,7 @@
 #include "aggregate/diagnosis/attribute.h"
 
+#include "aggregate/run/result.h"
+
 typedef struct {
     const jsi_history *history;
     const jsi_baseline *baseline;
@@ -243,19 +245,31 @@ void jsi_excess_add(jsi_excess *sum, const jsi_excess *more) {
     for (size_t at = 0; at < sizeof *sum; at += sizeof(double)) *amount_at(sum, at) += *amount_at(more, at);
 }
 
-void jsi_read_and_attribute(jsi_stream *stream, int32_t thread, const jsi_peers *peers, jsi_attributed *rank) {
+typedef JSI_ARRAY(jsi_attributed) by_thread;
+
+jsi_attributed *jsi_read_and_attribute(jsi_stream *stream, int32_t thread, const jsi_peers *peers) {
+    const by_thread *work = jsi_map_find(&stream->job->work->shared_results, (uintptr_t)jsi_prepare_attribution);
+    jsi_attributed *rank = &work->items[stream->thread];
+    uint64_t visit = thread == JSI_WHOLE_RANK && !peers ? stream->visits : 0;
+    if (visit && rank->visit == visit) return rank;
+    rank->visit = visit;
     jsi_read_history(stream, thread, &rank->history);
     jsi_find_baseline(&rank->history, peers, &rank->baseline);
     jsi_attribute_excess(&rank->history, &rank->baseline, peers, &rank->excess);
+    return rank;
 }
 
-jsi_attributed *jsi_attributed_new(const jsi_job *job) { return JSI_NEW(jsi_attributed, job->workers->threads); }
-
-void jsi_attributed_free(const jsi_job *job, jsi_attributed *work) {
-    for (jsi_attributed *rank = work; rank < work + job->workers->threads; rank++) {
+static void free_work(void *work) {
+    JSI_EACH (rank, *(by_thread *)work) {
         jsi_history_free(&rank->history);
         jsi_baseline_free(&rank->baseline);
         free(rank->excess.items);
     }
-    free(work);
+}
+
+void jsi_prepare_attribution(const jsi_job *job) {
+    by_thread *work;
+    if (!JSI_IS_NEW_RESULT(job, work, jsi_prepare_attribution)) return;
+    while (work->count < job->workers->threads) JSI_APPEND(job, *work, (jsi_attributed){0});
+    jsi_release_at_close(job, free_work, work);
 }

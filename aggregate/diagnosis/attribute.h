@@ -43,18 +43,19 @@ void jsi_attribute_excess(const jsi_history *history, const jsi_baseline *baseli
 
 void jsi_excess_add(jsi_excess *sum, const jsi_excess *more);
 
-/* One rank after these stages. It is working memory, of which a pass has one for each thread. */
+/* One rank after these stages. It is working memory, of which a job has one for each thread. */
 typedef struct {
     jsi_history history;
     jsi_baseline baseline;
     jsi_attribution excess;
+    uint64_t visit; /* the stream's, while this holds the whole rank as it is without peers */
 } jsi_attributed;
 
-jsi_attributed *jsi_attributed_new(const jsi_job *job);
-void jsi_attributed_free(const jsi_job *job, jsi_attributed *work);
+/* Makes the working memory, before any pass that uses it. */
+void jsi_prepare_attribution(const jsi_job *job);
 
-/* Reads the rank, or one of its threads, and takes it through both. */
-void jsi_read_and_attribute(jsi_stream *stream, int32_t thread, const jsi_peers *peers, jsi_attributed *rank);
+/* Reads the rank, or one of its threads, and takes it through both. The result lasts until the thread's next call. */
+jsi_attributed *jsi_read_and_attribute(jsi_stream *stream, int32_t thread, const jsi_peers *peers);
 
 /* Starting up and winding down are uneven in any program. Only a taken core, a halt and a stall count there too. */
 static inline double jsi_symptom_ns(const jsi_attributed *rank, size_t at, jsi_symptom symptom) {

@@ -32,7 +32,7 @@ static void start_series(series *into, double length_ns) {
     into->filled_ns = into->block_ns = length_ns / BLOCKS;
 }
 
-static void add_to_series(series *into, double length_ns, block part) {
+JSI_INLINE void add_to_series(series *into, double length_ns, block part) {
     if (part.base <= 0) return;
     if (!into->count || (into->filled_ns >= into->block_ns && into->count <= BLOCKS)) {
         into->blocks[into->count++] = part;

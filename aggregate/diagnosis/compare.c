@@ -19,11 +19,6 @@ typedef struct {
     double excess_ns, unmatched;
 } bin_row;
 
-typedef struct {
-    const jsi_peers *peers;
-    jsi_attributed *work;
-} pass_context;
-
 /* One rank's part in one bin. */
 typedef struct {
     size_t bin;
@@ -217,12 +212,10 @@ static jsi_profile profile_of(const jsi_attributed *rank) {
     return profile;
 }
 
-static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
-    const pass_context *context = argument;
-    jsi_attributed *rank = &context->work[stream->thread];
-    jsi_read_and_attribute(stream, JSI_WHOLE_RANK, NULL, rank);
+static void map_rank(jsi_stream *stream, jsi_table *out, const void *peers) {
+    jsi_attributed *rank = jsi_read_and_attribute(stream, JSI_WHOLE_RANK, NULL);
     if (!rank->excess.count) return;
-    add_to_bins(rank, context->peers, &out[BINS]);
+    add_to_bins(rank, peers, &out[BINS]);
     if (rank->baseline.main_end_ns > rank->baseline.main_begin_ns)
         *(jsi_profile *)jsi_table_append(&out[PROFILES]) = profile_of(rank);
     for (size_t i = 0; i < rank->history.edges.count; i++) {
@@ -348,14 +341,18 @@ static jsi_peers empty_peers(const jsi_job *job) {
     return peers;
 }
 
-jsi_peers jsi_compare_peers(const jsi_job *job, jsi_attributed *work, jsi_diagnosis_coverage *coverage) {
+static void free_peers(void *peers) { jsi_peers_free(peers); }
+
+const jsi_compared *jsi_compare_peers(const jsi_job *job) {
+    jsi_compared *result;
+    if (!JSI_IS_NEW_RESULT(job, result, jsi_compare_peers)) return result;
+    jsi_prepare_attribution(job);
+    jsi_diagnosis_coverage *coverage = &result->coverage;
     jsi_peers peers = empty_peers(job);
     jsi_table tables[TABLES] = {JSI_KEYED(bin_row, merge_bins), JSI_LIST(jsi_profile),
                                 JSI_KEYED(jsi_shared_edge, merge_edges),
                                 JSI_KEYED(jsi_diagnosis_coverage, merge_coverage)};
-    jsi_run_pass(job,
-                 &(jsi_pass){"Finding baselines", JSI_WANT(EPOCH), map_rank, .context = &(pass_context){&peers, work}},
-                 tables, TABLES);
+    jsi_run_pass(job, &(jsi_pass){"Finding baselines", JSI_WANT(EPOCH), map_rank, .context = &peers}, tables, TABLES);
     *coverage = *(jsi_diagnosis_coverage *)jsi_table_row(&tables[COVERAGE], 0);
     peers.rank_count = coverage->ranks;
     peers.all_ranks = coverage->ranks == job->rank_count;
@@ -365,5 +362,7 @@ jsi_peers jsi_compare_peers(const jsi_job *job, jsi_attributed *work, jsi_diagno
     settle_roles(&peers);
     jsi_table_free(&tables[BINS]);
     jsi_table_free(&tables[COVERAGE]);
-    return peers;
+    result->peers = peers;
+    jsi_release_at_close(job, free_peers, &result->peers);
+    return result;
 }

@@ -11,5 +11,10 @@ typedef struct {
     double computing_ns, compared_ns; /* all, and on edges that have a baseline */
 } jsi_diagnosis_coverage;
 
-/* The caller frees the peers. */
-jsi_peers jsi_compare_peers(const jsi_job *job, jsi_attributed *work, jsi_diagnosis_coverage *coverage);
+typedef struct {
+    jsi_peers peers;
+    jsi_diagnosis_coverage coverage;
+} jsi_compared;
+
+/* It is made once for a job. */
+const jsi_compared *jsi_compare_peers(const jsi_job *job);

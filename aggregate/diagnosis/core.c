@@ -66,5 +66,6 @@ jsi_core jsi_core_find(const jsi_history *history) {
 
 double jsi_core_slowdown(const jsi_core *core, const jsi_interval *interval) {
     if (core->probe_ns == 0 || interval->steady_probe_ns == 0) return 0;
+    if (core->power == 1) return interval->steady_probe_ns / core->probe_ns - 1;
     return powf((float)(interval->steady_probe_ns / core->probe_ns), (float)core->power) - 1;
 }

@@ -55,9 +55,11 @@ static double end_of(const jsi_episode *lead, unsigned span) {
 /* `amount` is spread evenly from begin to end. */
 static void add_to_spans(const jsi_episode *lead, waiting *sum, double begin_ns, double end_ns, double amount) {
     if (end_ns <= JSI_MAX(begin_ns, lead->begin_ns) || begin_ns >= lead->rejoined_ns) return;
-    for (unsigned span = 0; span < SPANS; span++)
-        sum->in_span_ns[span] +=
-            amount * jsi_overlap(begin_ns, end_ns, begin_of(lead, span), end_of(lead, span)) / (end_ns - begin_ns);
+    double rate = amount / (end_ns - begin_ns), from_ns = lead->begin_ns, length_ns = part_ns(lead);
+    sum->in_span_ns[DURING] += rate * jsi_overlap(begin_ns, end_ns, from_ns, lead->end_ns);
+    sum->in_span_ns[UNTIL_REJOINED] += rate * jsi_overlap(begin_ns, end_ns, from_ns, lead->rejoined_ns);
+    for (unsigned span = FIRST_PART; span < SPANS && from_ns < end_ns; span++, from_ns += length_ns)
+        sum->in_span_ns[span] += rate * jsi_overlap(begin_ns, end_ns, from_ns, from_ns + length_ns);
 }
 
 static void add_to_all(const jsi_findings *findings, waiting *sums, double begin_ns, double end_ns, double amount) {
@@ -274,7 +276,7 @@ void jsi_find_costs_alone(const jsi_job *job, jsi_episodes *episodes, uint32_t r
     if (!findings->count) return;
     jsi_table tables[TABLES] = {JSI_KEYED(wait_row, merge_waits), JSI_LIST(delayed_row)};
     JSI_SORT(*episodes, episodes_by_rank);
-    jsi_pass pass = {"Adding up the cost", JSI_WANT(EPOCH), map_rank, .context = &(pass_context){findings, episodes}};
+    jsi_pass pass = {"Adding up the cost", JSI_WANT_METRICS, map_rank, .context = &(pass_context){findings, episodes}};
     jsi_run_pass(job, &pass, tables, TABLES);
     jsi_table_sort(&tables[DELAYED], delayed_by_rank);
     JSI_EACH_ROW (delayed_row, row, tables[DELAYED]) jsi_add_rank(&findings->items[row->finding].delayed, row->rank);

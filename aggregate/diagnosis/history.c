@@ -7,7 +7,7 @@
 enum { MAX_BOOKING_LAG = 4, PROBES_AROUND = 2, SIGHTING_LAG_NS = 2 * JSI_EPOCH_NS };
 
 static double amount(const jsi_epoch *epoch, jsi_metric metric) {
-    return jsi_observed(epoch, metric) ? (double)epoch->metrics[metric] : 0;
+    return jsi_observed(epoch, metric) ? (double)(int64_t)epoch->metrics[metric] : 0;
 }
 
 static jsi_metric instruction_metric(jsi_stream *stream) {
@@ -53,7 +53,7 @@ static jsi_interval metrics_of(const jsi_epoch *epoch, jsi_metric instructions) 
 
 /* Classes are a factor of two wide, with the usual sizes, which are powers of two, in their middle. */
 static uint64_t size_class(const jsi_edge_sum *edge) {
-    uint64_t size = edge->bytes / edge->count;
+    uint64_t size = edge->bytes ? edge->bytes / edge->count : 0;
     return size ? 64 - (uint64_t)__builtin_clzll(size | (size + size / 2)) : 0;
 }
 
@@ -72,7 +72,7 @@ static uint32_t edge_position(jsi_history *history, jsi_stream *stream, const js
 static void add_passes(jsi_history *history, uint32_t position, const jsi_edge_sum *sum, jsi_interval *interval) {
     jsi_history_edge *edge = &history->edges.items[position];
     uint32_t at = (uint32_t)history->passes.count;
-    double count = (double)sum->count, timed = (double)JSI_MAX(sum->timed, 1);
+    double count = (double)(int64_t)sum->count, timed = (double)(int64_t)JSI_MAX(sum->timed, 1);
     double spread = (sum->timed_squares - sum->timed_ns * sum->timed_ns / timed) * count / timed;
     JSI_PUSH(history->passes, (jsi_passes){.edge = position,
                                            .interval = (uint32_t)history->intervals.count,
@@ -166,7 +166,7 @@ static void book_calls_earlier(jsi_history *history, const jsi_interval *latest)
 
 /* A stopped process stops its recorder too, which leaves one long epoch with a pass still open. That part becomes an
  * interval of its own, and so joins the segment in which the pass ends. */
-static void add_interval(jsi_history *history, jsi_interval interval) {
+static void add_sleeping_interval(jsi_history *history, jsi_interval interval) {
     double open_ns = interval.asleep_ns, call_ns = 0, passes_ns = 0;
     for (uint32_t at = interval.first_passes; at < interval.end_passes; at++) {
         call_ns += history->passes.items[at].call_ns;
@@ -321,7 +321,10 @@ void jsi_read_history(jsi_stream *stream, int32_t thread, jsi_history *history) 
         add_edges(history, stream, epoch, &interval);
         book_delay_earlier(history, &interval);
         book_calls_earlier(history, &interval);
-        add_interval(history, interval);
+        if (interval.asleep_ns < JSI_EPOCH_NS)
+            JSI_PUSH(history->intervals, interval);
+        else
+            add_sleeping_interval(history, interval);
         history->observed |= ~epoch->unobserved;
         reached_ns = epoch->end_ns;
     }

@@ -8,7 +8,6 @@ enum { MIN_COLUMNS = 3 };
 
 typedef struct {
     const jsi_peers *peers;
-    jsi_attributed *work;
     const jsi_findings *findings;
     jsi_rank_set ranks;
     double begin_ns, end_ns;
@@ -54,8 +53,7 @@ static jsi_pace_level cell_of(const pass_context *context, const jsi_attributed 
 
 static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
-    jsi_attributed *rank = &context->work[stream->thread];
-    jsi_read_and_attribute(stream, JSI_WHOLE_RANK, context->peers, rank);
+    jsi_attributed *rank = jsi_read_and_attribute(stream, JSI_WHOLE_RANK, context->peers);
     jsi_picture_row *row = jsi_table_append(out);
     double step_ns = (context->end_ns - context->begin_ns) / COLUMNS;
     row->rank = stream->rank->rank;
@@ -99,9 +97,8 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_picture_row *)a)->rank, ((const jsi_picture_row *)b)->rank);
 }
 
-jsi_picture jsi_draw_picture(const jsi_job *job, const jsi_peers *peers, jsi_attributed *work,
-                             const jsi_findings *findings) {
-    pass_context context = {.peers = peers, .work = work, .findings = findings};
+jsi_picture jsi_draw_picture(const jsi_job *job, const jsi_peers *peers, const jsi_findings *findings) {
+    pass_context context = {.peers = peers, .findings = findings};
     choose_ranks(job, &context);
     choose_span(job, &context);
     jsi_table table = JSI_LIST(jsi_picture_row);

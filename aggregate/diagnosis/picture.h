@@ -24,5 +24,4 @@ typedef struct {
 } jsi_picture;
 
 /* The findings come with the worst first. */
-jsi_picture jsi_draw_picture(const jsi_job *job, const jsi_peers *peers, jsi_attributed *work,
-                             const jsi_findings *findings);
+jsi_picture jsi_draw_picture(const jsi_job *job, const jsi_peers *peers, const jsi_findings *findings);

@@ -94,11 +94,11 @@ static void add_to_ranks(const jsi_episode *thread, size_t count, jsi_episodes *
     if (!is_known) JSI_PUSH(*episodes, *thread); /* NOLINT(clang-analyzer-core.NullDereference): it grows first */
 }
 
-void jsi_detect_in_threads(jsi_stream *stream, jsi_attributed *work, double min_loss_ns, jsi_episodes *episodes) {
+void jsi_detect_in_threads(jsi_stream *stream, double min_loss_ns, jsi_episodes *episodes) {
     jsi_episodes found = {0};
     team all = {0};
     for (int32_t thread = 0, limit = jsi_thread_limit(stream); thread < limit && limit > 1; thread++) {
-        jsi_read_and_attribute(stream, thread, NULL, work);
+        jsi_attributed *work = jsi_read_and_attribute(stream, thread, NULL);
         if (!work->history.edges.count) continue;
         JSI_PUSH(all, member_of(work));
         jsi_detect(work, &(jsi_detection){.min_loss_ns = min_loss_ns}, &found);

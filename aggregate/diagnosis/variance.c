@@ -11,12 +11,11 @@ typedef struct {
     float mean;
     int32_t slowest_thread;
     float thread_mean; /* NAN without OpenMP threads */
-    float speed[];     /* NAN where there is nothing to compare */
+    bool is_by_threads;
+    float speed[]; /* NAN where there is nothing to compare */
 } speed_row;
 
 typedef struct {
-    const jsi_peers *peers;
-    jsi_attributed *work;
     double begin_ns, step_ns;
     size_t steps;
 } pass_context;
@@ -26,9 +25,9 @@ typedef struct {
 } step_sum;
 
 /* A step has a speed when a clear part of its computing has a baseline. */
-static float speed_of(const step_sum *sum, double ratio) {
+static float speed_of(const step_sum *sum) {
     bool compared = sum->observed_ns > JSI_CLEAR_SHARE * (sum->observed_ns + sum->novel_ns) && sum->observed_ns > 0;
-    return compared ? (float)(sum->baseline_ns / sum->observed_ns / ratio) : NAN;
+    return compared ? (float)(sum->baseline_ns / sum->observed_ns) : NAN;
 }
 
 static void add_part(step_sum *sum, const jsi_excess *excess, double part) {
@@ -38,9 +37,8 @@ static void add_part(step_sum *sum, const jsi_excess *excess, double part) {
 }
 
 /* Returns the mean. */
-static float measure(jsi_stream *stream, int32_t thread, const pass_context *context, double ratio, float *speeds) {
-    jsi_attributed *rank = &context->work[stream->thread];
-    jsi_read_and_attribute(stream, thread, NULL, rank);
+static float measure(jsi_stream *stream, int32_t thread, const pass_context *context, float *speeds) {
+    jsi_attributed *rank = jsi_read_and_attribute(stream, thread, NULL);
     step_sum sums[MAX_STEPS] = {0}, all = {0};
     for (size_t i = 0; i < rank->excess.count; i++) {
         const jsi_interval *interval = &rank->history.intervals.items[i];
@@ -51,16 +49,16 @@ static float measure(jsi_stream *stream, int32_t thread, const pass_context *con
             add_part(&sums[step], &rank->excess.items[i],
                      jsi_overlap(begin, end, (double)step, (double)step + 1) / (end - begin));
     }
-    for (size_t step = 0; step < context->steps; step++) speeds[step] = speed_of(&sums[step], ratio);
-    return speed_of(&all, ratio);
+    for (size_t step = 0; step < context->steps; step++) speeds[step] = speed_of(&sums[step]);
+    return speed_of(&all);
 }
 
 /* Where no MPI calls give the rank a speed, it has that of its slowest thread. */
 static void add_threads(jsi_stream *stream, const pass_context *context, speed_row *row) {
     float speeds[MAX_STEPS];
-    bool by_threads = isnan(row->mean);
+    bool by_threads = row->is_by_threads = isnan(row->mean);
     for (int32_t thread = 0, limit = jsi_thread_limit(stream); thread < limit; thread++) {
-        float mean = measure(stream, thread, context, 1, speeds);
+        float mean = measure(stream, thread, context, speeds);
         if (isnan(row->thread_mean) || mean < row->thread_mean) row->slowest_thread = thread, row->thread_mean = mean;
         for (size_t step = 0; by_threads && step < context->steps; step++)
             row->speed[step] = fminf(row->speed[step], speeds[step]);
@@ -72,9 +70,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     const pass_context *context = argument;
     speed_row *row = jsi_table_append(out);
     row->rank = stream->rank->rank;
-    const jsi_profile *own = jsi_profile_of(context->peers, row->rank), *peers = jsi_quicker_peers(context->peers, own);
-    double ratio = peers && peers->baseline_share > 0 ? own->baseline_share / peers->baseline_share : 1;
-    row->mean = measure(stream, JSI_WHOLE_RANK, context, ratio, row->speed);
+    row->mean = measure(stream, JSI_WHOLE_RANK, context, row->speed);
     row->thread_mean = NAN;
     if (jsi_has_openmp(stream->job)) add_threads(stream, context, row);
 }
@@ -123,18 +119,43 @@ static void list_ranks(const jsi_job *job, jsi_table *rows, jsi_variance *varian
     jsi_take_rows(job, rows);
 }
 
+static const pass_context *steps_of(const jsi_job *job) {
+    pass_context *context;
+    if (!JSI_IS_NEW_RESULT(job, context, steps_of)) return context;
+    double length_ns = (double)JSI_MAX(job->until_ns - job->from_ns, 1), ranks = 0;
+    JSI_EACH (rank, job->ranks) ranks += rank->in_scope;
+    double most_steps = floor(jsi_clamp(MAX_CELLS / ranks, MIN_STEPS, MAX_STEPS));
+    *context =
+        (pass_context){(double)job->from_ns, .step_ns = ceil(length_ns / most_steps / JSI_EPOCH_NS) * JSI_EPOCH_NS};
+    context->steps = (size_t)JSI_MIN(ceil(length_ns / context->step_ns), MAX_STEPS);
+    return context;
+}
+
+#define SPEEDS_PASS(job)                                                                                               \
+    (&(jsi_shared_pass){{"Measuring speeds", JSI_WANT(EPOCH), map_rank, .context = steps_of(job)},                     \
+                        {{.row_bytes = sizeof(speed_row) + steps_of(job)->steps * sizeof(float)}}})
+
+void jsi_request_speeds(const jsi_job *job) {
+    jsi_prepare_attribution(job);
+    jsi_request_pass(job, SPEEDS_PASS(job));
+}
+
+/* A rank that is slow from start to end has its peers' baseline. */
+static void hold_against_peers(const jsi_peers *all, size_t steps, speed_row *row) {
+    const jsi_profile *own = jsi_profile_of(all, row->rank), *peers = jsi_quicker_peers(all, own);
+    if (!peers || !(peers->baseline_share > 0) || row->is_by_threads) return;
+    float ratio = (float)(own->baseline_share / peers->baseline_share);
+    row->mean /= ratio;
+    for (size_t step = 0; step < steps; step++) row->speed[step] /= ratio;
+}
+
 const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, size_t most_bands) {
-    jsi_attributed *work = jsi_attributed_new(job);
-    jsi_peers peers = jsi_compare_peers(job, work, &(jsi_diagnosis_coverage){0});
-    double length_ns = (double)JSI_MAX(job->until_ns - job->from_ns, 1);
-    double most_steps = floor(jsi_clamp((double)MAX_CELLS / JSI_MAX(peers.rank_count, 1), MIN_STEPS, MAX_STEPS));
-    pass_context context = {&peers, work, (double)job->from_ns,
-                            .step_ns = ceil(length_ns / most_steps / JSI_EPOCH_NS) * JSI_EPOCH_NS};
-    context.steps = (size_t)JSI_MIN(ceil(length_ns / context.step_ns), MAX_STEPS);
-    jsi_table rows = {.row_bytes = sizeof(speed_row) + context.steps * sizeof(float)};
-    jsi_run_pass(job, &(jsi_pass){"Measuring speeds", JSI_WANT(EPOCH), map_rank, .context = &context}, &rows, 1);
-    jsi_peers_free(&peers);
-    jsi_attributed_free(job, work);
+    const pass_context context = *steps_of(job);
+    jsi_table rows;
+    jsi_request_speeds(job);
+    const jsi_peers *peers = &jsi_compare_peers(job)->peers;
+    jsi_finish_pass(job, SPEEDS_PASS(job), &rows);
+    for (size_t at = 0; at < rows.count; at++) hold_against_peers(peers, context.steps, jsi_table_at(&rows, at));
 
     jsi_variance *variance = JSI_RESULT(job, jsi_variance);
     *variance = (jsi_variance){context.begin_ns, context.step_ns, context.steps, .has_devices = jsi_has_devices(job),

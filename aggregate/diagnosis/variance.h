@@ -28,3 +28,6 @@ typedef struct {
 } jsi_variance;
 
 const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, size_t most_bands);
+
+/* Lets them be found in the same reading as the next pass. */
+void jsi_request_speeds(const jsi_job *job);

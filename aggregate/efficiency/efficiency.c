@@ -61,11 +61,10 @@ static void count_threads(jsi_efficiency *found) {
 }
 
 const jsi_efficiency *jsi_find_efficiency(const jsi_job *job, jsi_error *error) {
-    jsi_coverage coverage = jsi_find_coverage(job, false);
+    const jsi_coverage *coverage = jsi_coverage_of(job, false);
     jsi_efficiency *found = JSI_RESULT(job, jsi_efficiency);
-    *found = from_summaries(job, &coverage);
-    bool sound = job->scope->region || find_path(job, &coverage, found, error);
-    jsi_table_free(&coverage.ranks);
+    *found = from_summaries(job, coverage);
+    bool sound = job->scope->region || find_path(job, coverage, found, error);
     if (!sound) return NULL;
     found->mpi = jsi_factors_of(&found->times);
     if (!job->scope->region) count_threads(found);

@@ -45,9 +45,14 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const user_row *)a)->rank, ((const user_row *)b)->rank);
 }
 
-static jsi_io *read_files(const jsi_job *job, const jsi_pass *pass) {
-    jsi_table tables[TABLES] = {JSI_KEYED(file_row, merge_files), JSI_LIST(user_row)};
-    jsi_run_pass(job, pass, tables, TABLES);
+#define FILE_TABLES                                                                                                    \
+    { JSI_KEYED(file_row, merge_files), JSI_LIST(user_row) }
+#define FILES_PASS (&(jsi_shared_pass){{"Adding up files", JSI_WANT(FILE_USE), .map = map_rank}, FILE_TABLES})
+
+void jsi_request_io(const jsi_job *job) { jsi_request_pass(job, FILES_PASS); }
+
+/* Frees the tables. */
+static jsi_io *list_files(const jsi_job *job, jsi_table *tables) {
     jsi_io *io = JSI_RESULT(job, jsi_io);
     JSI_EACH_ROW (file_row, row, tables[FILES]) {
         jsi_file file = {jsi_job_text(job, row->key), row->mount ? jsi_job_text(job, row->mount) : NULL,
@@ -70,7 +75,9 @@ static jsi_io *read_files(const jsi_job *job, const jsi_pass *pass) {
 
 const jsi_io *jsi_find_io(const jsi_job *job) {
     jsi_request_account(job);
-    jsi_io *io = read_files(job, &(jsi_pass){"Adding up files", JSI_WANT(FILE_USE), .map = map_rank});
+    jsi_table tables[TABLES];
+    jsi_finish_pass(job, FILES_PASS, tables);
+    jsi_io *io = list_files(job, tables);
     const jsi_account *account = jsi_account_of(job);
     JSI_EACH (totals, account->ranks) io->recorded |= !isnan(totals->parts.io_ns);
     if (!io->recorded) io->time_ns = NAN;
@@ -81,7 +88,9 @@ const jsi_io *jsi_find_io(const jsi_job *job) {
 static bool is_that_rank(const jsi_rank *rank, const void *wanted) { return rank->rank == *(const uint32_t *)wanted; }
 
 jsi_file jsi_busiest_file(const jsi_job *job, uint32_t rank, jsi_span span) {
-    const jsi_io *io = read_files(
-        job, &(jsi_pass){"Finding the file", JSI_WANT(FILE_USE), map_rank, &rank, is_that_rank, .span = &span});
+    jsi_table tables[TABLES] = FILE_TABLES;
+    jsi_run_pass(job, &(jsi_pass){"Finding the file", JSI_WANT(FILE_USE), map_rank, &rank, is_that_rank, .span = &span},
+                 tables, TABLES);
+    const jsi_io *io = list_files(job, tables);
     return io->files.count ? io->files.items[0] : (jsi_file){0};
 }

@@ -21,3 +21,6 @@ const jsi_io *jsi_find_io(const jsi_job *job);
 
 /* The one that took most of a rank's time in a span. */
 jsi_file jsi_busiest_file(const jsi_job *job, uint32_t rank, jsi_span span);
+
+/* Lets it be found in the same reading as the next pass. */
+void jsi_request_io(const jsi_job *job);

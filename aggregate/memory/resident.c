@@ -55,6 +55,7 @@ static void map_course(jsi_stream *stream, jsi_table *out, const void *context) 
     uint64_t part_ns = jsi_minus_or_zero(JSI_MIN(job->until_ns, stream->rank->end_ns), from_ns) / PARTS + 1;
     course rank = {.rank = stream->rank->rank};
     double floors[PARTS];
+    uint64_t step_ns = step_ns_of(job);
     (void)context;
     for (int i = 0; i < PARTS; i++) floors[i] = INFINITY;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
@@ -63,12 +64,12 @@ static void map_course(jsi_stream *stream, jsi_table *out, const void *context) 
         if (!jsi_observed(epoch, JSI_RESIDENT_BYTES) || bytes == 0) continue;
         if (bytes > rank.peak_bytes) rank.peak_bytes = bytes, rank.peak_ns = (double)epoch->end_ns;
         rank.last_bytes = bytes;
-        slices steps = slices_of(epoch, job->from_ns, step_ns_of(job), MAX_STEPS);
-        for (uint64_t i = steps.first; i <= steps.last; i++) rank.steps[i] = fmaxf(rank.steps[i], (float)bytes);
+        slices steps = slices_of(epoch, job->from_ns, step_ns, MAX_STEPS);
+        for (uint64_t i = steps.first; i <= steps.last; i++) rank.steps[i] = JSI_MAX(rank.steps[i], (float)bytes);
         slices parts = slices_of(epoch, from_ns, part_ns, PARTS);
         bool winding_down =
             jsi_is_orderly(stream->rank->ending) && epoch->begin_ns + JSI_EPOCH_NS >= stream->rank->end_ns;
-        for (uint64_t i = parts.first; i <= parts.last && !winding_down; i++) floors[i] = fmin(floors[i], bytes);
+        for (uint64_t i = parts.first; i <= parts.last && !winding_down; i++) floors[i] = JSI_MIN(floors[i], bytes);
     }
     rank.growth_bytes_per_s = steady_growth(floors, (double)part_ns);
     if (rank.peak_bytes > 0) jsi_table_add(out, &rank, 1);
@@ -147,9 +148,13 @@ static void find_largest(const jsi_job *job, jsi_table *courses, jsi_resident_si
     sizes->imbalance = count > 1 ? most_bytes * count / all_bytes : NAN;
 }
 
+#define COURSES_PASS (&(jsi_shared_pass){{"Resident sizes", JSI_WANT_METRICS, .map = map_course}, {JSI_LIST(course)}})
+
+void jsi_request_resident_sizes(const jsi_job *job) { jsi_request_pass(job, COURSES_PASS); }
+
 jsi_resident_sizes jsi_find_resident_sizes(const jsi_job *job, jsi_extent extent) {
-    jsi_table courses = JSI_LIST(course);
-    jsi_run_pass(job, &(jsi_pass){"Resident sizes", JSI_WANT(EPOCH), .map = map_course}, &courses, 1);
+    jsi_table courses;
+    jsi_finish_pass(job, COURSES_PASS, &courses);
     jsi_table_sort(&courses, by_rank);
     jsi_resident_sizes sizes = {(double)job->from_ns, .step_ns = (double)step_ns_of(job)};
     find_fullest_host(job, &courses, &sizes);

@@ -30,3 +30,6 @@ typedef struct {
 } jsi_resident_sizes;
 
 jsi_resident_sizes jsi_find_resident_sizes(const jsi_job *job, jsi_extent extent);
+
+/* Lets it be found in the same reading as the next pass. */
+void jsi_request_resident_sizes(const jsi_job *job);

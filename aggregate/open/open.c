@@ -133,6 +133,8 @@ jsi_job *jsi_job_open(const char *measurement, const jsi_scope *scope, const jsi
 
 void jsi_job_close(jsi_job *job) {
     if (!job) return;
+    JSI_EACH (cleanup, job->work->cleanups) cleanup->release(cleanup->thing);
+    free(job->work->cleanups.items);
     for (unsigned i = 0; i < job->workers->threads; i++) jsi_stream_free(&job->streams[i]);
     JSI_EACH (source, job->sources) jsi_source_free(source);
     jsi_symbols_free(job->symbols);

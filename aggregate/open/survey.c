@@ -61,6 +61,8 @@ static void survey_source(size_t task, unsigned thread, jsi_table *out, const vo
         rank->host_key = find_host(&job->streams[thread], source, index);
         find_ending(&job->streams[thread], source, rank);
     }
+    free(source->ranks.items);
+    source->ranks = (__typeof__(source->ranks)){0};
     JSI_EACH (health, source->health)
         if (health->damaged_bytes || health->newer_version || health->open_error || health->cut_short)
             *(ailing_file *)jsi_table_append(&out[AILING_FILES]) =
@@ -108,7 +110,9 @@ static int by_rank_then_fullest(const void *left, const void *right) {
 static void choose_ranks(jsi_job *job, jsi_table *found) {
     job->rank_count = agreed_rank_count(found);
     jsi_table_sort(found, by_rank_then_fullest);
-    jsi_need(JSI_RESERVE(job->ranks, found->count));
+    /* Those that stay move up within the table. */
+    job->ranks.items = found->items;
+    job->ranks.capacity = found->count;
     jsi_rank_set foreign = {0}, repeated = {0};
     JSI_EACH_ROW (jsi_rank, rank, *found) {
         if (rank->index.rank_count != job->rank_count)
@@ -116,8 +120,9 @@ static void choose_ranks(jsi_job *job, jsi_table *found) {
         else if (job->ranks.count && job->ranks.items[job->ranks.count - 1].rank == rank->rank)
             jsi_add_rank(&repeated, rank->rank);
         else
-            JSI_PUSH(job->ranks, *rank);
+            job->ranks.items[job->ranks.count++] = *rank;
     }
+    found->items = NULL;
     jsi_warn_of_ranks(job, JSI_WARN_FOREIGN_RANKS, &foreign);
     jsi_warn_of_ranks(job, JSI_WARN_REPEATED_RANKS, &repeated);
 }

@@ -2,23 +2,22 @@
 
 static uint64_t key_of(const void *row) { return *(const uint64_t *)row; }
 
+/* The room that is left is not zeroed, so it takes no memory until it is used. */
 static void *extend(jsi_table *table, size_t count) {
-    jsi_need(jsi_array_reserve(&table->items, &table->capacity, table->count + count, table->row_bytes));
+    const size_t first_rows = 8;
+    if (table->count + count > table->capacity) {
+        table->capacity = JSI_MAX(table->count + count, JSI_MAX(2 * table->capacity, first_rows));
+        table->items = reallocarray(table->items, table->capacity, table->row_bytes);
+        jsi_need(table->items);
+    }
     table->count += count;
     return jsi_table_at(table, table->count - count);
 }
 
 void *jsi_table_append(jsi_table *list) { return memset(extend(list, 1), 0, list->row_bytes); }
 
-void *jsi_table_find(const jsi_table *keyed, uint64_t key) {
-    uint64_t position = jsi_map_get(&keyed->positions, key);
-    return position ? jsi_table_at(keyed, position - 1) : NULL;
-}
-
-void *jsi_table_row(jsi_table *keyed, uint64_t key) {
-    uint64_t *row = jsi_table_find(keyed, key);
-    if (row) return row;
-    row = jsi_table_append(keyed);
+void *jsi_table_new_row(jsi_table *keyed, uint64_t key) {
+    uint64_t *row = jsi_table_append(keyed);
     *row = key;
     jsi_need(jsi_map_put(&keyed->positions, key, keyed->count));
     return row;
@@ -35,7 +34,7 @@ void jsi_table_add(jsi_table *table, const void *rows, size_t count) {
         if (known)
             table->merge(known, row);
         else
-            memcpy(jsi_table_row(table, key_of(row)), row, table->row_bytes);
+            memcpy(jsi_table_new_row(table, key_of(row)), row, table->row_bytes);
     }
 }
 

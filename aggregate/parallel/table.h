@@ -26,12 +26,20 @@ static inline void *jsi_table_at(const jsi_table *table, size_t position) {
     return (char *)table->items + position * table->row_bytes;
 }
 
-/* These two return a row that stays where it is until the next is added. A new row is zeroed, apart from its key. */
-__attribute__((returns_nonnull)) void *jsi_table_append(jsi_table *list);
-__attribute__((returns_nonnull)) void *jsi_table_row(jsi_table *keyed, uint64_t key);
-
 /* Null where there is no such row. */
-void *jsi_table_find(const jsi_table *keyed, uint64_t key);
+static inline void *jsi_table_find(const jsi_table *keyed, uint64_t key) {
+    uint64_t position = jsi_map_get(&keyed->positions, key);
+    return position ? jsi_table_at(keyed, position - 1) : NULL;
+}
+
+/* These return a row that stays where it is until the next is added. A new row is zeroed, apart from its key. */
+__attribute__((returns_nonnull)) void *jsi_table_append(jsi_table *list);
+__attribute__((returns_nonnull)) void *jsi_table_new_row(jsi_table *keyed, uint64_t key);
+
+static inline void *jsi_table_row(jsi_table *keyed, uint64_t key) {
+    uint64_t position = jsi_map_get(&keyed->positions, key);
+    return position ? jsi_table_at(keyed, position - 1) : jsi_table_new_row(keyed, key);
+}
 
 /* Appends or merges `count` rows, which must be aligned for their type. */
 void jsi_table_add(jsi_table *table, const void *rows, size_t count);

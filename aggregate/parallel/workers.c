@@ -5,7 +5,7 @@
 
 /* A round of work ends when the partial results that wait to be merged have reached this, over all processes. Nothing
  * else ends it, since at its end everyone waits for the slowest. */
-enum { ROUND_BYTES = 16 << 20, MIN_PROCESS_ROUND_BYTES = 1 << 20 };
+enum { ROUND_BYTES = 8 << 20, MIN_PROCESS_ROUND_BYTES = 1 << 20 };
 
 typedef struct {
     const jsi_workers *workers;

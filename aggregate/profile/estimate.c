@@ -222,9 +222,8 @@ static void scale_up(const jsi_job *job, jsi_estimate *estimate, const jsi_table
 }
 
 const jsi_estimate *jsi_estimate_of(const jsi_job *job) {
-    jsi_estimate *estimate = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_estimate_of);
-    if (estimate) return estimate;
-    jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_estimate_of, estimate = JSI_RESULT(job, jsi_estimate));
+    jsi_estimate *estimate;
+    if (!JSI_IS_NEW_RESULT(job, estimate, jsi_estimate_of)) return estimate;
     *estimate = (jsi_estimate){.paths = JSI_KEYED(jsi_path_time, jsi_keep_first),
                                .by_stratum = JSI_LIST(jsi_stratum_time),
                                .functions = JSI_KEYED(jsi_self_time, jsi_keep_first)};

@@ -138,11 +138,16 @@ static int by_rank(const void *a, const void *b) {
     return JSI_ORDER(((const jsi_member *)a)->rank, ((const jsi_member *)b)->rank);
 }
 
+#define MEMBERS_PASS                                                                                                   \
+    (&(jsi_shared_pass){{"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), .map = describe_rank},                  \
+                        {JSI_LIST(jsi_member)}})
+
+void jsi_request_groups(const jsi_job *job) { jsi_request_pass(job, MEMBERS_PASS); }
+
 void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
-    *grouping = (jsi_grouping){.members = JSI_LIST(jsi_member)};
+    *grouping = (jsi_grouping){0};
     jsi_request_account(job);
-    jsi_run_pass(job, &(jsi_pass){"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), .map = describe_rank},
-                 &grouping->members, 1);
+    jsi_finish_pass(job, MEMBERS_PASS, &grouping->members);
     jsi_table_sort(&grouping->members, by_rank);
     JSI_EACH_ROW (jsi_member, member, grouping->members) {
         const jsi_rank_totals *totals = jsi_totals_of(jsi_account_of(job), member->rank);

@@ -39,6 +39,8 @@ typedef struct {
     jsi_window_reason reason;
 } jsi_grouping;
 
+/* Lets them be found in the same reading as the next pass. */
+void jsi_request_groups(const jsi_job *job);
 void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping);
 
 /* Null for a rank that is not in scope. */

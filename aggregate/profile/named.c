@@ -29,10 +29,16 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     free(totals.sites.items);
 }
 
+#define REGIONS_PASS                                                                                                   \
+    (&(jsi_shared_pass){{"Adding up regions", JSI_WANT(REGION_USE), .map = sum_rank},                                  \
+                        {JSI_KEYED(jsi_named_row, merge_regions)}})
+
+void jsi_request_named_regions(const jsi_job *job) { jsi_request_pass(job, REGIONS_PASS); }
+
 static jsi_named_rows add_up_regions(const jsi_job *job) {
-    jsi_table table = JSI_KEYED(jsi_named_row, merge_regions);
+    jsi_table table;
     jsi_named_rows rows;
-    jsi_run_pass(job, &(jsi_pass){"Adding up regions", JSI_WANT(REGION_USE), .map = sum_rank}, &table, 1);
+    jsi_finish_pass(job, REGIONS_PASS, &table);
     JSI_TAKE_ROWS(job, rows, table);
     JSI_EACH (row, rows) {
         row->name = jsi_job_text(job, row->key);
@@ -43,11 +49,8 @@ static jsi_named_rows add_up_regions(const jsi_job *job) {
 }
 
 jsi_named_rows jsi_find_named_regions(const jsi_job *job) {
-    jsi_named_rows *rows = jsi_map_find(&job->work->shared_results, (uintptr_t)jsi_find_named_regions);
-    if (!rows) {
-        *(rows = JSI_RESULT(job, jsi_named_rows)) = add_up_regions(job);
-        jsi_map_keep(&job->work->shared_results, (uintptr_t)jsi_find_named_regions, rows);
-    }
+    jsi_named_rows *rows;
+    if (JSI_IS_NEW_RESULT(job, rows, jsi_find_named_regions)) *rows = add_up_regions(job);
     return *rows;
 }
 

@@ -20,3 +20,6 @@ jsi_named_rows jsi_find_named_regions(const jsi_job *job);
 
 /* The innermost region that holds most of a rank's samples in a function, in a span; or null. */
 const char *jsi_region_of_samples(const jsi_job *job, uint32_t rank, jsi_span span, uint64_t function_key);
+
+/* Lets it be found in the same reading as the next pass. */
+void jsi_request_named_regions(const jsi_job *job);

@@ -120,14 +120,35 @@ void jsi_run_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, 
     run_together(job, &first);
 }
 
-void jsi_defer_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count) {
-    listed_pass *added = JSI_RESULT(job, listed_pass);
-    *added = (listed_pass){*pass, results, result_count, job->work->deferred};
-    job->work->deferred = added;
+typedef struct {
+    listed_pass listed;
+    jsi_table results[JSI_COUNT(((jsi_shared_pass *)0)->results)];
+    bool is_open; /* requested, and not yet finished */
+} request;
+
+static void drop_results(void *unclaimed) {
+    request *asked = unclaimed;
+    for (size_t i = 0; asked->is_open && i < asked->listed.result_count; i++) jsi_table_free(&asked->results[i]);
 }
 
-void jsi_run_deferred_passes(const jsi_job *job) {
-    const listed_pass *passes = job->work->deferred;
-    job->work->deferred = NULL;
-    if (passes) run_together(job, passes);
+static request *open_request(const jsi_job *job, const jsi_shared_pass *shared) {
+    request *asked;
+    if (JSI_IS_NEW_RESULT(job, asked, shared->pass.map)) jsi_release_at_close(job, drop_results, asked);
+    if (asked->is_open) return asked;
+    *asked = (request){{shared->pass, asked->results, 1 + (shared->results[1].row_bytes > 0), job->work->deferred},
+                       .is_open = true};
+    memcpy(asked->results, shared->results, sizeof asked->results);
+    job->work->deferred = &asked->listed;
+    return asked;
+}
+
+void jsi_request_pass(const jsi_job *job, const jsi_shared_pass *shared) { open_request(job, shared); }
+
+void jsi_finish_pass(const jsi_job *job, const jsi_shared_pass *shared, jsi_table *results) {
+    request *asked = open_request(job, shared);
+    const listed_pass *waiting = job->work->deferred;
+    while (waiting && waiting != &asked->listed) waiting = waiting->next;
+    if (waiting) run_together(job, JSI_TAKE(job->work->deferred));
+    memcpy(results, asked->results, asked->listed.result_count * sizeof *results);
+    asked->is_open = false;
 }

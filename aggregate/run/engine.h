@@ -26,10 +26,18 @@ typedef struct {
 /* Adds to `results`. Lists get their rows in an order that is fixed, but not that of the ranks. */
 void jsi_run_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
 
-/* Passes compose: a deferred one runs in the same reading of the data as the next pass over the ranks and times in
- * scope, which must also be what it reads itself. Its results and context must last until then. */
-void jsi_defer_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, size_t result_count);
-void jsi_run_deferred_passes(const jsi_job *job);
+/* Passes compose. One that is requested runs in the same reading of the data as the next pass over the ranks and times
+ * in scope, which must also be what it reads itself. It is known by its map, and its context must last until it has
+ * run. */
+typedef struct {
+    jsi_pass pass;
+    jsi_table results[2]; /* empty; those that it does not need are zeroed */
+} jsi_shared_pass;
+
+void jsi_request_pass(const jsi_job *job, const jsi_shared_pass *shared);
+
+/* Runs it unless that has happened since it was requested, and gives the caller its results to free. */
+void jsi_finish_pass(const jsi_job *job, const jsi_shared_pass *shared, jsi_table *results);
 
 /* The times in scope. */
 jsi_span jsi_scope_span(const jsi_job *job);

@@ -38,10 +38,16 @@ typedef struct {
     uint64_t key, value; /* the hash of its name, and the key of its text */
 } jsi_job_attribute_row;
 
+typedef struct {
+    void (*release)(void *thing);
+    void *thing;
+} jsi_cleanup;
+
 /* What changes while analyses run. */
 typedef struct {
     jsi_map kept;           /* the results' memory */
     jsi_map shared_results; /* those that several analyses use, by the address of the function that makes each */
+    JSI_ARRAY(jsi_cleanup) cleanups;
     struct jsi_deferred_pass *deferred;
     jsi_table remarks;
     jsi_warnings warnings;

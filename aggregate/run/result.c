@@ -104,3 +104,9 @@ void jsi_keep_table(const jsi_job *job, const jsi_table *table) {
     jsi_keep(job, table->items);
     jsi_keep(job, table->positions.entries);
 }
+
+bool jsi_is_new_result(const jsi_job *job, void **result, size_t size, uintptr_t owner) {
+    if ((*result = jsi_map_find(&job->work->shared_results, owner))) return false;
+    jsi_map_keep(&job->work->shared_results, owner, *result = jsi_keep(job, jsi_allocate(1, size)));
+    return true;
+}

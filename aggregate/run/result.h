@@ -39,6 +39,16 @@ jsi_rank_set jsi_join_ranks(const jsi_job *job, const jsi_rank_set *a, const jsi
 
 #define JSI_RESULT(job, type) ((type *)jsi_keep(job, JSI_NEW(type, 1)))
 
+/* Points `result` to the job's one result of `function`, and is true if that is new and has yet to be made. */
+#define JSI_IS_NEW_RESULT(job, result, function)                                                                       \
+    jsi_is_new_result(job, (void **)&(result), sizeof *(result), (uintptr_t)(function))
+bool jsi_is_new_result(const jsi_job *job, void **result, size_t size, uintptr_t owner);
+
+/* For a result that holds memory of its own. */
+static inline void jsi_release_at_close(const jsi_job *job, void (*release)(void *), void *thing) {
+    JSI_PUSH(job->work->cleanups, (jsi_cleanup){release, thing});
+}
+
 /* Appends to a JSI_ARRAY of a result. */
 #define JSI_APPEND(job, array, ...)                                                                                    \
     (jsi_make_room(job, &(array).items, &(array).capacity, (array).count + 1, sizeof(__typeof__(*(array).items))),     \

@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     jsi_texts paths;
     JSI_ARRAY(jsi_file_health) health; /* of each path */
-    JSI_ARRAY(jsi_rank_index) ranks;
+    JSI_ARRAY(jsi_rank_index) ranks;   /* until the job has taken them over */
     JSI_ARRAY(jsi_chunk_place) chunks;
     jsi_buffer tails;     /* copied, because a running job overwrites them */
     jsi_map tail_offsets; /* in `tails`, from 1, by position in `chunks` */

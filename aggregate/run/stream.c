@@ -16,6 +16,7 @@ void jsi_stream_init(jsi_stream *stream, const jsi_job *job, unsigned thread) {
 void jsi_stream_open(jsi_stream *stream, const jsi_job *job, const jsi_rank *rank, jsi_span span, bool is_shared) {
     stream->job = job;
     stream->rank = rank;
+    stream->visits++;
     stream->keeps_epochs = is_shared;
     stream->has_epochs = false;
     stream->from_ns = span.from_ns;
@@ -64,6 +65,7 @@ void jsi_stream_rewind(jsi_stream *stream, uint32_t wanted) {
 }
 
 void jsi_stream_start_at(jsi_stream *stream, uint64_t from_ns) {
+    stream->visits++;
     stream->has_epochs &= from_ns == stream->from_ns;
     stream->from_ns = from_ns;
     jsi_stream_rewind(stream, stream->wanted);
@@ -332,7 +334,7 @@ static bool is_needed(const jsi_stream *stream, const jsi_chunk_place *chunk) {
         passed |= ~(JSI_WANT(TRAFFIC) | JSI_WANT(OMP_COUNTERS) | JSI_WANT(HEAP) | JSI_WANT(DEVICE_SUMS) |
                     JSI_WANT(DEVICE_HEALTH) | JSI_WANT(FILE_USE) | JSI_WANT(REGION_USE));
     return (chunk->kind == JSI_CHUNK_SUMMARY || chunk->kind == JSI_CHUNK_TAIL) &&
-           stream->wanted & ~DETAIL_TYPES & ~passed;
+           stream->wanted & ~DETAIL_TYPES & ~JSI_WITHOUT_EDGES & ~passed;
 }
 
 static bool start_next_chunk(jsi_stream *stream) {

@@ -16,6 +16,7 @@ typedef struct jsi_stream {
     unsigned thread; /* below the workers' `threads`, for working memory that a pass keeps per thread */
 
     /* The rest belongs to the core. */
+    uint64_t visits; /* how often it has been opened, or its span changed */
     uint64_t from_ns, until_ns;
     uint32_t wanted, passed; /* record types, and those of which one has begun after the span */
     bool in_detail, in_chunk, window_in_span, names_read;

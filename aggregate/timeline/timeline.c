@@ -152,9 +152,8 @@ bool jsi_read_timeline(const jsi_job *job, jsi_timeline *timeline, jsi_entry_wri
                        jsi_error *error) {
     const jsi_matcher matcher = {"Writing", sizeof(jsi_item), put_message, put_collective, .all_ranks = false};
     *timeline = (jsi_timeline){.job = job};
-    jsi_coverage coverage = jsi_find_coverage(job, false);
-    bool matched = jsi_match_ends(job, &coverage, &matcher, &timeline->matching, error);
-    jsi_table_free(&coverage.ranks);
+    const jsi_coverage *coverage = jsi_coverage_of(job, false);
+    bool matched = jsi_match_ends(job, coverage, &matcher, &timeline->matching, error);
     if (!matched) return false;
     job = timeline->job = timeline->matching.job;
     jsi_sorter *items = timeline->matching.rows.sorter;

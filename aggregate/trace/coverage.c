@@ -35,17 +35,37 @@ static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context
     free(totals.sites.items);
 }
 
-jsi_coverage jsi_find_coverage(const jsi_job *job, bool all_ranks) {
+static jsi_shared_pass coverage_pass(const jsi_job *job) {
+    uint32_t epochs = job->scope->region ? JSI_WANT(EPOCH) : JSI_WANT_METRICS;
+    return (jsi_shared_pass){{"Reading summaries", epochs | JSI_WANT(WINDOW), .map = measure_rank},
+                             {JSI_KEYED(jsi_rank_coverage, jsi_keep_first)}};
+}
+
+void jsi_request_coverage(const jsi_job *job) {
+    jsi_shared_pass shared = coverage_pass(job);
+    jsi_request_pass(job, &shared);
+}
+
+/* Where ranks are out of scope there are two: one of the ranks in it, and one of all. */
+const jsi_coverage *jsi_coverage_of(const jsi_job *job, bool all_ranks) {
+    bool goes_beyond = all_ranks && job->scope->ranks.count;
+    jsi_coverage *coverage;
+    if (!JSI_IS_NEW_RESULT(job, coverage, (uintptr_t)jsi_coverage_of + goes_beyond)) return coverage;
+    jsi_shared_pass shared = coverage_pass(job);
     jsi_span span = jsi_scope_span(job);
-    jsi_coverage coverage = {.ranks = JSI_KEYED(jsi_rank_coverage, jsi_keep_first)};
-    jsi_pass pass = {"Reading summaries", JSI_WANT(EPOCH) | JSI_WANT(WINDOW), measure_rank, .whole_run = all_ranks,
-                     .span = span.from_ns || span.until_ns != UINT64_MAX ? &span : NULL};
-    jsi_run_pass(job, &pass, &coverage.ranks, 1);
-    coverage.whole = coverage.unbroken = coverage.every_rank = coverage.ranks.count == job->rank_count;
-    JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks) {
-        coverage.whole &= is_wholly_traced(rank);
-        coverage.unbroken &= is_wholly_traced(rank) && rank->unbroken;
-        coverage.every_rank &= rank->all_ns > 0;
+    coverage->ranks = shared.results[0];
+    if (goes_beyond)
+        jsi_run_pass(job,
+                     &(jsi_pass){shared.pass.title, shared.pass.wanted, measure_rank, .whole_run = true, .span = &span},
+                     &coverage->ranks, 1);
+    else
+        jsi_finish_pass(job, &shared, &coverage->ranks);
+    jsi_keep_table(job, &coverage->ranks);
+    coverage->whole = coverage->unbroken = coverage->every_rank = coverage->ranks.count == job->rank_count;
+    JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks) {
+        coverage->whole &= is_wholly_traced(rank);
+        coverage->unbroken &= is_wholly_traced(rank) && rank->unbroken;
+        coverage->every_rank &= rank->all_ns > 0;
     }
     return coverage;
 }

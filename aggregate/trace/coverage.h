@@ -20,5 +20,8 @@ typedef struct {
     bool every_rank; /* every rank was traced in full at some time */
 } jsi_coverage;
 
-/* Looks at all ranks if `all_ranks`, and otherwise at those in scope. The caller frees `ranks`. */
-jsi_coverage jsi_find_coverage(const jsi_job *job, bool all_ranks);
+/* Looks at all ranks if `all_ranks`, and otherwise at those in scope. */
+const jsi_coverage *jsi_coverage_of(const jsi_job *job, bool all_ranks);
+
+/* Lets it be found in the same reading as the next pass. */
+void jsi_request_coverage(const jsi_job *job);

@@ -25,7 +25,11 @@ double jsi_share_in_step(const jsi_steps *steps, size_t step, const jsi_epoch *e
 
 static jsi_stepped_site *site_of(jsi_site_steps *own_sums, jsi_stream *stream, const jsi_table *collective_sites,
                                  uint32_t id) {
+    if (id < own_sums->positions.capacity && own_sums->positions.items[id])
+        return jsi_table_at(&own_sums->sites, own_sums->positions.items[id] - 1);
     jsi_stepped_site *site = jsi_table_row(&own_sums->sites, jsi_stream_site_key(stream, id));
+    jsi_need(JSI_RESERVE(own_sums->positions, id + 1));
+    own_sums->positions.items[id] = (uint32_t)(site - (jsi_stepped_site *)own_sums->sites.items) + 1;
     if (site->function) return site;
     jsi_site named = jsi_stream_site(stream, id);
     const jsi_collective_site *traced = jsi_table_find(collective_sites, site->key);
@@ -38,31 +42,38 @@ static jsi_stepped_site *site_of(jsi_site_steps *own_sums, jsi_stream *stream, c
     return site;
 }
 
-static void add_calls(jsi_stepped_site *site, const jsi_steps *steps, const jsi_epoch *epoch, jsi_step_sum sum) {
+/* The steps that an epoch touches, and its share in each. */
+typedef struct {
+    size_t first, last;
+    double shares[JSI_MAX_STEPS];
+} spread;
+
+static void add_calls(jsi_stepped_site *site, const spread *over, jsi_step_sum sum) {
     site->calls += sum.calls;
     site->time_ns += sum.time_ns;
-    if (!site->by_step) return;
-    for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++) {
-        site->by_step[step].calls += sum.calls * jsi_share_in_step(steps, step, epoch);
-        site->by_step[step].time_ns += sum.time_ns * jsi_share_in_step(steps, step, epoch);
+    for (size_t step = over->first; site->by_step && step <= over->last; step++) {
+        site->by_step[step].calls += sum.calls * over->shares[step];
+        site->by_step[step].time_ns += sum.time_ns * over->shares[step];
     }
 }
 
 void jsi_read_site_steps(jsi_stream *stream, const jsi_steps *steps, const jsi_table *collective_sites,
                          jsi_site_steps *own_sums) {
     *own_sums = (jsi_site_steps){.sites = JSI_KEYED(jsi_stepped_site, jsi_keep_first)};
+    spread over;
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
         double useful_ns = (double)jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
-        for (size_t step = jsi_step_at(steps, epoch->begin_ns); step <= jsi_step_at(steps, epoch->end_ns); step++)
-            own_sums->useful_ns[step] += useful_ns * jsi_share_in_step(steps, step, epoch);
+        over.first = jsi_step_at(steps, epoch->begin_ns);
+        over.last = jsi_step_at(steps, epoch->end_ns);
+        for (size_t step = over.first; step <= over.last; step++)
+            own_sums->useful_ns[step] += useful_ns * (over.shares[step] = jsi_share_in_step(steps, step, epoch));
         JSI_EACH (edge, epoch->edges) {
             double calls = (double)edge->count, polling_ns = edge->flags & JSI_EDGE_WAITING ? edge->compute_ns : 0;
             if (edge->flags & JSI_EDGE_AFTER_FAILED_POLL)
-                add_calls(site_of(own_sums, stream, collective_sites, edge->from), steps, epoch,
-                          (jsi_step_sum){-calls, 0});
+                add_calls(site_of(own_sums, stream, collective_sites, edge->from), &over, (jsi_step_sum){-calls, 0});
             jsi_stepped_site *site = site_of(own_sums, stream, collective_sites, edge->site);
-            add_calls(site, steps, epoch, (jsi_step_sum){calls, edge->call_ns + polling_ns});
+            add_calls(site, &over, (jsi_step_sum){calls, edge->call_ns + polling_ns});
             site->bytes += (double)edge->bytes;
             if (!(edge->flags & JSI_EDGE_WAITING))
                 site->least_ns += JSI_MIN(edge->least_call_ns * calls, edge->call_ns);
@@ -73,6 +84,7 @@ void jsi_read_site_steps(jsi_stream *stream, const jsi_steps *steps, const jsi_t
 void jsi_site_steps_free(jsi_site_steps *own_sums) {
     JSI_EACH_ROW (jsi_stepped_site, site, own_sums->sites) free(site->by_step);
     jsi_table_free(&own_sums->sites);
+    free(own_sums->positions.items);
 }
 
 /* ---- Comparing ranks ---- */

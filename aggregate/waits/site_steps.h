@@ -31,6 +31,7 @@ typedef struct {
 
 typedef struct {
     jsi_table sites;
+    JSI_ARRAY(uint32_t) positions; /* in those from 1, by the rank's id */
     double useful_ns[JSI_MAX_STEPS];
 } jsi_site_steps;
 

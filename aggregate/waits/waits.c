@@ -139,25 +139,24 @@ static void drop_path_across_stops(const jsi_job *job, const jsi_coverage *cover
 }
 
 const jsi_waits *jsi_find_waits(const jsi_job *job, jsi_extent extent, jsi_table *all_waits, jsi_error *error) {
-    jsi_coverage coverage = jsi_find_coverage(job, true);
+    const jsi_coverage *coverage = jsi_coverage_of(job, true);
     jsi_wait_tables found = jsi_wait_tables_new(job->workers);
     jsi_waits *result = NULL;
-    if (jsi_find_traced_waits(job, &coverage, &found, error)) {
+    if (jsi_find_traced_waits(job, coverage, &found, error)) {
         job = found.matching.job;
-        if (coverage.whole)
-            drop_path_across_stops(job, &coverage, &found);
+        if (coverage->whole)
+            drop_path_across_stops(job, coverage, &found);
         else
             jsi_estimate_waits(job, &found);
         jsi_add_open_waits(job, &found);
         double all_ns = 0;
-        JSI_EACH_ROW (jsi_rank_coverage, rank, coverage.ranks)
+        JSI_EACH_ROW (jsi_rank_coverage, rank, coverage->ranks)
             all_ns += jsi_job_rank(job, (uint32_t)rank->key)->in_scope ? (double)rank->wall_ns : 0;
         result = JSI_RESULT(job, jsi_waits);
-        *result = (jsi_waits){job, !coverage.whole, .matching = found.matching.counts};
+        *result = (jsi_waits){job, !coverage->whole, .matching = found.matching.counts};
         list_waits(job, &found, extent, all_ns, all_waits, result);
         list_path(job, &found, result);
-        warn_of_gaps(job, &coverage, &found.matching);
+        warn_of_gaps(job, coverage, &found.matching);
     }
-    jsi_table_free(&coverage.ranks);
     return jsi_wait_tables_close(&found, result ? error : NULL) ? result : NULL;
 }

@@ -19,12 +19,17 @@ typedef struct {
     double bytes, ns;
 } way;
 
-static way straight = {.testany = PMPI_Testany, .test = PMPI_Test, .isend = PMPI_Isend, .irecv = PMPI_Irecv};
-static way through_tool;
+static way straight, through_tool;
 static way *present = &straight;
 static uint64_t last_send_ns;
 
-__attribute__((constructor)) static void find_tool(void) {
+/* A tool may redirect this library's imports of PMPI_, so those are looked up in MPI itself. */
+__attribute__((constructor)) static void find_ways(void) {
+    void *mpi = dlopen("libmpi.so.40", RTLD_NOW);
+    straight = (way){.testany = dlsym(mpi, "PMPI_Testany"),
+                     .test = dlsym(mpi, "PMPI_Test"),
+                     .isend = dlsym(mpi, "PMPI_Isend"),
+                     .irecv = dlsym(mpi, "PMPI_Irecv")};
     through_tool = (way){.testany = dlsym(RTLD_NEXT, "MPI_Testany"),
                          .test = dlsym(RTLD_NEXT, "MPI_Test"),
                          .isend = dlsym(RTLD_NEXT, "MPI_Isend"),

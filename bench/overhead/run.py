@@ -15,6 +15,7 @@ from pathlib import Path
 from intervals import interval, print_table
 from tools import PLAIN, Bench, Failed, Figures, Tool, figures_in, find_peers, perf
 
+SOURCE = Path(__file__).resolve().parents[2]
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 Results = dict[Tool, list[Figures]]
@@ -42,7 +43,8 @@ def added_floors(name: str) -> Callable[[Figures, Figures], float]:
 def run_percall(bench: Bench, ranks: int) -> Results:
     """The program is its own plain run, so the one with no tool only shows that the method finds nothing there."""
     every_call = bench.ours("every call timed", "--sample-ranks=none", "--promote=off", "--budget=off")
-    tools = [Tool("no tool"), every_call, *usual_tools(bench)]
+    counter = Tool("a bare counter", ("env", f"LD_PRELOAD={bench.program('libcounter.so')}"))
+    tools = [Tool("no tool"), counter, every_call, *usual_tools(bench)]
     seconds = 0.4 if bench.quick else 1
     return bench.take_turns(tools, lambda tool: figures_in(bench.run(tool, ranks, bench.program("percall"), seconds)))
 
@@ -57,6 +59,29 @@ def calls(bench: Bench) -> None:
     print_columns(results, columns)
     print("  The round of each in which the machine was slowest")
     print_columns({tool: [max(runs, key=lambda run: run["call_bare_ns"])] for tool, runs in results.items()}, columns)
+
+
+def placements(bench: Bench) -> None:
+    """The same in F under each MPI, as the benchmark's own code is moved: the best, the median and the worst."""
+    def placed(compiler: str, padding: int) -> Path:
+        program = bench.folder.parent / f"percall-{padding}"
+        bench.output_of(compiler, "-O2", "-D_GNU_SOURCE", f"-fpatchable-function-entry={padding},{padding}",
+                        f"-I{SOURCE}", SOURCE / "bench/overhead/percall.c", bench.build / "base/libjsi_base.a",
+                        "-o", program)
+        return program
+
+    def cell(runs: list[Figures], name: str) -> str:
+        floors = sorted(added_floors(name)(run, run) for run in runs)
+        return f"{floors[0]:.2f}  {statistics.median(floors):.2f}  {floors[-1]:.2f}"
+
+    bench.folder.mkdir(exist_ok=True)
+    rows = []
+    for compiler in bench.compilers:
+        programs = [placed(compiler, padding) for padding in (0, 112, 400, 848, 1520)]
+        for tool in bench.ours("unselected", "--sample-ranks=none"), bench.ours("--full", "--full"):
+            runs = [figures_in(bench.output_of(*tool.prefix, program, 0.4)) for program in programs]
+            rows.append([compiler, tool.name, cell(runs, "call"), cell(runs, "poll")])
+    print_table(["", "", "call", "failed poll"], rows)
 
 
 def latency(bench: Bench) -> None:
@@ -258,7 +283,7 @@ def day(bench: Bench) -> None:
 
 
 PARTS = {part.__name__: part
-         for part in (calls, latency, thinning, lammps, share, stacks, hpcc, startup, size, memory, day)}
+         for part in (calls, placements, latency, thinning, lammps, share, stacks, hpcc, startup, size, memory, day)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -271,6 +296,8 @@ def parse_arguments() -> argparse.Namespace:
                         help="only the tools with such a name")
     parser.add_argument("--preload", action="append", type=Path, default=[], metavar="LIBRARY",
                         help="another tool, such as libmpiP.so; may be repeated")
+    parser.add_argument("--mpicc", action="append", default=["mpicc.openmpi", "mpicc.mpich"],
+                        help="the compiler of another MPI, for placements; may be repeated")
     arguments = parser.parse_args()
     if arguments.rounds is not None and arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
@@ -284,7 +311,7 @@ def main() -> int:
     arguments = parse_arguments()
     failures = 0
     with tempfile.TemporaryDirectory(prefix="jsi-overhead-") as folder:
-        bench = Bench(arguments.build.resolve(), Path(folder) / "job", find_peers(arguments.preload),
+        bench = Bench(arguments.build.resolve(), Path(folder) / "job", find_peers(arguments.preload), arguments.mpicc,
                       arguments.rounds or (2 if arguments.quick else 10), arguments.quick, arguments.tools)
         print(f"Means of {bench.rounds} rounds, with 95% intervals.")
         for name in arguments.only or PARTS:

@@ -61,6 +61,7 @@ class Bench:
     build: Path
     folder: Path
     peers: list[Tool]
+    compilers: list[str]
     rounds: int
     quick: bool
     wanted: re.Pattern[str]

@@ -33,7 +33,7 @@ static void thin_names(thinner *self) {
 }
 
 static void thin_summary(thinner *self) {
-    jsi_reader_start(&self->reader, &self->payload, self->header.rank, UINT32_MAX);
+    jsi_reader_start(&self->reader, &self->payload, self->header.rank, JSI_WANT_ALL);
     for (const uint8_t *start = self->payload.items; jsi_reader_next(&self->reader); start = self->reader.in.at) {
         jsi_epoch *epoch = &self->reader.record.epoch;
         if (self->selected || self->reader.record.type != JSI_RECORD_EPOCH) {

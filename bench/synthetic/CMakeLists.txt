@@ -6,4 +6,6 @@ target_compile_options(jsi_synthetic PUBLIC -g)
 
 add_executable(synthesize main.c)
 target_link_libraries(synthesize PRIVATE jsi_synthetic)
-set_target_properties(synthesize PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+add_executable(unpack unpack.c)
+target_link_libraries(unpack PRIVATE jsi_aggregate)
+set_target_properties(synthesize unpack PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

@@ -145,7 +145,7 @@ static ptrdiff_t read_records(jsi_read_cursor *cursor, converter *convert, uint3
 }
 
 ptrdiff_t jsi_read_epochs(jsi_read_cursor *cursor, jsi_read_epoch *records, size_t most) {
-    return read_records(cursor, convert_epoch, JSI_WANT(EPOCH), records, most, sizeof *records);
+    return read_records(cursor, convert_epoch, JSI_WANT_METRICS, records, most, sizeof *records);
 }
 
 ptrdiff_t jsi_read_call_sums(jsi_read_cursor *cursor, jsi_read_call_sum *records, size_t most) {

@@ -245,6 +245,6 @@ void jsi_list_rank(FILE *out, jsi_stream *stream, bool backtrace) {
             seconds(rank->end_ns), jsi_ending_name(rank->ending), rank->index.lost_chunks,
             seconds(stream->job->start_unix_ns));
     list_names(&to);
-    jsi_stream_rewind(stream, UINT32_MAX);
+    jsi_stream_rewind(stream, JSI_WANT_ALL);
     for (const jsi_record *record; !ferror(out) && (record = jsi_stream_next(stream));) list_record(&to, record);
 }

@@ -1,6 +1,11 @@
 #include "report/page/contents.h"
 
+#include "aggregate/comm/comm.h"
+#include "aggregate/io/files.h"
+#include "aggregate/memory/resident.h"
+#include "aggregate/profile/groups.h"
 #include "aggregate/profile/named.h"
+#include "aggregate/trace/coverage.h"
 #include "base/text.h"
 #include "report/page/map_fields.h"
 #include "report/view/warnings.h"
@@ -70,6 +75,11 @@ static void cut_down(json_t *object) {
 }
 
 json_t *jsi_page_contents(jsi_job *job) {
+    static void (*const requests[])(const jsi_job *) = {jsi_request_groups,        jsi_request_io,
+                                                        jsi_request_traffic,       jsi_request_coverage,
+                                                        jsi_request_named_regions, jsi_request_resident_sizes,
+                                                        jsi_request_speeds};
+    for (size_t i = 0; i < JSI_COUNT(requests); i++) requests[i](job);
     json_t *contents = json_object();
     for (size_t i = 0; i < JSI_COUNT(sections); i++) {
         const jsi_command *command = sections[i].command;

@@ -21,7 +21,12 @@ typedef struct {
 } jsi_message_sizes;
 
 JSI_INLINE void jsi_count_size(jsi_message_sizes *sizes, uint64_t bytes) {
-    JSI_ADD(sizes->sizes[63 ^ (unsigned)__builtin_clzll(2 * bytes + 1)], 1);
+    /* A double's exponent is quicker to get than the highest bit, which takes microcode on AMD's cores. */
+    const union {
+        double value;
+        uint64_t bits;
+    } size = {(double)(int64_t)(2 * bytes + 1)};
+    JSI_ADD(sizes->sizes[((size.bits >> 52) + 1) % JSI_COUNT(sizes->sizes)], 1);
 }
 
 /* Takes a lock, and never fails: where memory is short, the answer is the peer JSI_UNKNOWN_PEER. */

@@ -269,6 +269,7 @@ static void finish(helper *self) {
     uint64_t now_ns = jsi_read_time_ns();
     jsi_detail_end(&self->detail, now_ns);
     if (is_too_short(self, now_ns)) return;
+    self->usage.is_ending = true;
     close_epoch(self, now_ns);
     describe_error(self, now_ns);
     if (assignment->serial && is_still_wanted(self)) jsi_note_unmeasured_children();

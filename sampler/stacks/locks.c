@@ -58,3 +58,10 @@ void jsi_look_for_lock_wait(jsi_locks *locks, pid_t thread, jsi_lock_watch *watc
     last->time_ns = now_ns;
     last->weight_ns += length_ns;
 }
+
+void jsi_resume_lock_watch(pid_t thread, jsi_lock_watch *watch, uint64_t now_ns) {
+    uint64_t cpu_ns = jsi_clock_ns(jsi_cpu_clock(thread));
+    watch->is_asleep &= cpu_ns == watch->cpu_ns;
+    watch->cpu_ns = cpu_ns;
+    watch->looked_at_ns = now_ns;
+}

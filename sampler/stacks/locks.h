@@ -23,3 +23,6 @@ typedef struct {
 static inline void jsi_locks_begin_round(jsi_locks *locks) { locks->close_looks = 0; }
 
 void jsi_look_for_lock_wait(jsi_locks *locks, pid_t thread, jsi_lock_watch *watch, uint64_t now_ns);
+
+/* After a time in which nobody looked. */
+void jsi_resume_lock_watch(pid_t thread, jsi_lock_watch *watch, uint64_t now_ns);

@@ -11,6 +11,7 @@
 #include "sampler/system/python_layout.h"
 #include "sampler/system/usage.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -148,10 +149,21 @@ static void add_if_new(pid_t id, void *context) {
     sampling->threads.items[sampling->threads.count++] = thread;
 }
 
+/* Far cheaper than listing them: their folder has a link for each, and one that has ended has no clock. */
+static bool has_same_threads(jsi_sampling *sampling) {
+    struct stat folder;
+    uint64_t links = stat("/proc/self/task", &folder) == 0 ? folder.st_nlink : 0;
+    bool same = links > 2 && links == sampling->thread_links && sampling->threads.count == sampling->thread_count;
+    sampling->thread_links = links;
+    JSI_EACH (thread, sampling->threads) same = same && jsi_clock_ns(jsi_cpu_clock(thread->id));
+    return same;
+}
+
 static void take_census(jsi_sampling *sampling, uint64_t now_ns) {
     const uint64_t pause_ns = 25 * JSI_MS;
     size_t kept = 0;
     sampling->next_census_ns = now_ns + pause_ns;
+    if (has_same_threads(sampling)) return;
     sampling->thread_count = 0;
     JSI_EACH (thread, sampling->threads) thread->alive = false;
     jsi_each_program_thread(mark_alive, sampling);
@@ -182,7 +194,7 @@ void jsi_sampling_start(jsi_sampling *sampling, uint64_t now_ns) {
     jsi_unwind_begin_lot();
     jsi_names_unlock();
     JSI_EACH (thread, sampling->threads) {
-        thread->lock = (jsi_lock_watch){.looked_at_ns = now_ns};
+        jsi_resume_lock_watch(thread->id, &thread->lock, now_ns);
         switch_thread(sampling, thread, true);
     }
     take_census(sampling, now_ns);
@@ -222,13 +234,17 @@ static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
     jsi_raw_sample sample = {jsi_self.main_thread, now_ns, now_ns - sampling->looked_at_ns, JSI_SAMPLE_BLOCKED,
                              .python = NULL};
     sampling->looked_at_ns = now_ns;
-    if (copy_sleeping_stack(sampling, &sample)) add_sample(&sample, sampling);
+    bool main_sleeps = copy_sleeping_stack(sampling, &sample);
+    if (main_sleeps) add_sample(&sample, sampling);
     /* The threads take turns at being first, since only a few get a close look. */
     jsi_locks_begin_round(&sampling->locks);
     size_t first = jsi_hash_pair(now_ns, 1) >> 1;
     for (size_t i = 0; i < sampling->threads.count && sampling->threads.count > 1; i++) {
         jsi_sampled_thread *thread = &sampling->threads.items[(first + i) % sampling->threads.count];
-        jsi_look_for_lock_wait(&sampling->locks, thread->id, &thread->lock, now_ns);
+        if (thread->id == jsi_self.main_thread && !main_sleeps)
+            thread->lock = (jsi_lock_watch){.looked_at_ns = now_ns};
+        else
+            jsi_look_for_lock_wait(&sampling->locks, thread->id, &thread->lock, now_ns);
     }
 }
 

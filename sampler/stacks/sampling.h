@@ -22,7 +22,7 @@ typedef struct {
     double sample_cost_ns;
     JSI_ARRAY(jsi_sampled_thread) threads;
     size_t thread_count;
-    uint64_t next_census_ns, looked_at_ns, pause_ns, drained_at_ns;
+    uint64_t thread_links, next_census_ns, looked_at_ns, pause_ns, drained_at_ns;
     int main_syscall;
     uint64_t last_main_ns; /* of the main thread's newest sample */
     uint32_t last_main_path;

@@ -64,8 +64,53 @@ void jsi_usage_of_writer_changed(void) {
     for (size_t i = 0; i < USAGE_FIELDS; i++) JSI_STORE(writer_usage[i], fields[i]);
 }
 
-/* Returns a bit for each metric that could not be read. */
-static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]) {
+/* The files of /proc are most of what an epoch costs. Where the cheap figures show that one has nothing new, it is read
+ * only in every so many epochs. */
+enum { EPOCHS_PER_READING = 8 };
+static const uint64_t UNSEEN_DELAY_NS = JSI_EPOCH_NS / 200;
+/* MPI's own polling takes some of the kernel's time in every epoch. */
+static const uint64_t QUIET_KERNEL_NS = JSI_EPOCH_NS / 10;
+
+static void read_run_delay(jsi_usage *usage, uint64_t *totals, uint64_t length_ns, bool is_due) {
+    uint64_t ran_ns = jsi_minus_or_zero(totals[JSI_MAIN_CPU_NS], usage->totals[JSI_MAIN_CPU_NS]);
+    uint64_t tool_ns = jsi_minus_or_zero(totals[JSI_TOOL_NS], usage->totals[JSI_TOOL_NS]);
+    uint64_t gap_ns = jsi_minus_or_zero(length_ns, ran_ns);
+    char text[256];
+    /* After a gap the wait for the core may still be under way, and is booked when it ends. */
+    bool had_gap = usage->has_gap;
+    usage->has_gap = gap_ns > tool_ns + UNSEEN_DELAY_NS;
+    totals[JSI_RUN_DELAY_NS] = usage->totals[JSI_RUN_DELAY_NS] + gap_ns;
+    if (!is_due && !usage->has_gap && !had_gap) return;
+    if (!jsi_reread(usage->schedstat, text, sizeof text))
+        usage->unobserved |= 1U << JSI_RUN_DELAY_NS | 1U << JSI_STEAL_NS;
+    totals[JSI_RUN_DELAY_NS] = jsi_number_after(text, " ");
+    usage->totals[JSI_RUN_DELAY_NS] = JSI_MIN(usage->totals[JSI_RUN_DELAY_NS], totals[JSI_RUN_DELAY_NS]);
+}
+
+static void read_files(jsi_usage *usage, uint64_t *totals, uint64_t length_ns) {
+    bool is_due = usage->readings++ % EPOCHS_PER_READING == 0 || usage->unobserved ||
+                  length_ns < JSI_EPOCH_NS * 9 / 10 || usage->is_ending;
+    bool faulted = totals[JSI_MINOR_FAULTS] > usage->totals[JSI_MINOR_FAULTS] ||
+                   totals[JSI_MAJOR_FAULTS] > usage->totals[JSI_MAJOR_FAULTS];
+    bool was_in_kernel = totals[JSI_SYSTEM_NS] > usage->totals[JSI_SYSTEM_NS] + QUIET_KERNEL_NS ||
+                         totals[JSI_SLEEPS] > usage->totals[JSI_SLEEPS];
+    char text[256];
+    usage->unobserved = 0;
+    read_run_delay(usage, totals, length_ns, is_due);
+    if (is_due || was_in_kernel) {
+        if (!jsi_reread(usage->io, text, sizeof text))
+            usage->unobserved |= 1U << JSI_READ_BYTES | 1U << JSI_WRITTEN_BYTES;
+        totals[JSI_READ_BYTES] = jsi_number_after(text, "rchar:");
+        totals[JSI_WRITTEN_BYTES] = jsi_number_after(text, "wchar:");
+    }
+    if (is_due || faulted || was_in_kernel) {
+        if (!jsi_reread(usage->statm, text, sizeof text)) usage->unobserved |= 1U << JSI_RESIDENT_BYTES;
+        usage->resident_bytes = jsi_number_after(text, " ") * (uint64_t)getpagesize();
+    }
+    totals[JSI_RESIDENT_BYTES] = usage->resident_bytes;
+}
+
+static void read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER], uint64_t length_ns) {
     uint64_t program[USAGE_FIELDS], tool[USAGE_FIELDS];
     totals[JSI_MAIN_CPU_NS] = jsi_clock_ns(jsi_cpu_clock(jsi_self.main_thread));
     get_own_usage(tool);
@@ -81,21 +126,11 @@ static uint32_t read_totals(jsi_usage *usage, uint64_t totals[JSI_FIRST_COUNTER]
     totals[JSI_SLEEPS] = program[SLEEPS];
     totals[JSI_MINOR_FAULTS] = program[MINOR_FAULTS];
     totals[JSI_MAJOR_FAULTS] = program[MAJOR_FAULTS];
-
-    char text[256];
-    uint32_t unobserved = 0;
-    if (!jsi_reread(usage->schedstat, text, sizeof text)) unobserved |= 1U << JSI_RUN_DELAY_NS | 1U << JSI_STEAL_NS;
-    totals[JSI_RUN_DELAY_NS] = jsi_number_after(text, " ");
-    if (!jsi_reread(usage->io, text, sizeof text)) unobserved |= 1U << JSI_READ_BYTES | 1U << JSI_WRITTEN_BYTES;
-    totals[JSI_READ_BYTES] = jsi_number_after(text, "rchar:");
-    totals[JSI_WRITTEN_BYTES] = jsi_number_after(text, "wchar:");
-    if (!jsi_reread(usage->statm, text, sizeof text)) unobserved |= 1U << JSI_RESIDENT_BYTES;
-    totals[JSI_RESIDENT_BYTES] = jsi_number_after(text, " ") * (uint64_t)getpagesize();
+    read_files(usage, totals, length_ns);
     /* A peak between two readings shows in the kernel's high-water mark. */
     if (high_water_bytes > usage->high_water_bytes)
         totals[JSI_RESIDENT_BYTES] = JSI_MAX(totals[JSI_RESIDENT_BYTES], high_water_bytes);
     usage->high_water_bytes = high_water_bytes;
-    return unobserved;
 }
 
 void jsi_usage_open(jsi_usage *usage) {
@@ -105,7 +140,9 @@ void jsi_usage_open(jsi_usage *usage) {
                          .statm = jsi_open_thread_file(jsi_self.main_thread, "statm"),
                          .own_schedstat = jsi_open_thread_file(jsi_thread_id(), "schedstat")};
     usage->cgroup.statistics = -1;
-    read_totals(usage, usage->totals);
+    uint64_t totals[JSI_FIRST_COUNTER] = {0};
+    read_totals(usage, totals, 0);
+    memcpy(usage->totals, totals, sizeof totals);
     usage->totals[JSI_TOOL_NS] = 0;
 }
 
@@ -157,7 +194,8 @@ static void find_throttling(jsi_usage *usage, jsi_epoch *epoch) {
 
 void jsi_usage_read(jsi_usage *usage, jsi_epoch *epoch) {
     uint64_t totals[JSI_FIRST_COUNTER] = {0};
-    epoch->unobserved |= read_totals(usage, totals);
+    read_totals(usage, totals, epoch->end_ns - epoch->begin_ns);
+    epoch->unobserved |= usage->unobserved;
     for (size_t i = 0; i < JSI_FIRST_COUNTER; i++) {
         epoch->metrics[i] = jsi_minus_or_zero(totals[i], usage->totals[i]);
         usage->totals[i] += epoch->metrics[i];

@@ -11,7 +11,10 @@ typedef struct {
     int schedstat, io, statm, own_schedstat;
     uint64_t own_delay_ns;
     uint64_t totals[JSI_FIRST_COUNTER]; /* as far as they have been reported */
-    uint64_t high_water_bytes;
+    uint64_t high_water_bytes, resident_bytes, readings;
+    uint32_t unobserved; /* a bit for each metric */
+    bool has_gap;        /* in the last epoch the main thread was off its core for more than the tool */
+    bool is_ending;      /* set it before the last reading */
     int64_t unexplained_ns;
     bool may_be_asleep; /* since an earlier epoch: a sleep is counted when it begins */
     jsi_cgroup cgroup;  /* to be opened once the program no longer waits */

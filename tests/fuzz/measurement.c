@@ -126,7 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (choice % FUZZ_CHOICES < COMMAND_COUNT)
         run_command(commands[choice % FUZZ_CHOICES], variant, job);
     else
-        jsi_run_pass(job, &(jsi_pass){.title = "", .wanted = UINT32_MAX, .map = list_rank}, NULL, 0);
+        jsi_run_pass(job, &(jsi_pass){.title = "", .wanted = JSI_WANT_ALL, .map = list_rank}, NULL, 0);
     jsi_job_close(job);
     return 0;
 }

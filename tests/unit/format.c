@@ -22,7 +22,7 @@ static const jsi_record *first_record(jsi_buffer *payload) {
     assert_true(jsi_chunk_unpack(&codec, &header, chunk.items + JSI_CHUNK_HEADER_BYTES, payload));
     jsi_codec_free(&codec);
     free(chunk.items);
-    jsi_reader_start(&reader, payload, RANK, ~JSI_WANT(WINDOW));
+    jsi_reader_start(&reader, payload, RANK, JSI_WANT_ALL & ~JSI_WANT(WINDOW));
     const jsi_record *record = jsi_reader_next(&reader);
     assert_non_null(record);
     return record;

@@ -145,10 +145,10 @@ static unsigned records_of_a_day(uint64_t unusual_from_ns, uint64_t unusual_unti
 static void quiet_epochs_merge_and_unusual_ones_stay_fine(void **state) {
     (void)state;
     unsigned in_span = 0;
-    /* A day has 720 spans of 120 s. */
-    assert_in_range(records_of_a_day(70000 * JSI_S, 70003 * JSI_S, &in_span), 720, 1400);
+    /* A day has 288 spans of 300 s. */
+    assert_in_range(records_of_a_day(70000 * JSI_S, 70003 * JSI_S, &in_span), 288, 1000);
     assert_int_equal(in_span, 30);
-    assert_in_range(records_of_a_day(0, UINT64_MAX, &in_span), 720, 3000);
+    assert_in_range(records_of_a_day(0, UINT64_MAX, &in_span), 288, 2400);
 }
 
 int main(void) {
