@@ -33,10 +33,9 @@ int jsi_next_option(jsi_command_line *line) {
 
 const char *jsi_nearest_option(const jsi_command_line *line) {
     const char *nearest = NULL;
-    size_t length = strlen(line->name), least = length / 3 + 1;
+    size_t least = SIZE_MAX;
     for (const struct option *option = line->options; option->name; option++) {
-        size_t distance =
-            length > 2 && strstr(option->name, line->name) ? 0 : jsi_edit_distance(line->name, option->name);
+        size_t distance = jsi_typing_errors(line->name, option->name);
         if (option->name[1] && distance < least) least = distance, nearest = option->name;
     }
     return nearest;

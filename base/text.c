@@ -57,6 +57,13 @@ size_t jsi_edit_distance(const char *a, const char *b) {
     return row[length];
 }
 
+size_t jsi_typing_errors(const char *typed, const char *known) {
+    size_t length = strlen(typed), distance = jsi_edit_distance(typed, known);
+    if (length > 2 && distance > 1 && strcasestr(known, typed)) return 1;
+    /* Two letters that change places count twice. */
+    return distance <= (length + 1) / 3 ? distance : SIZE_MAX;
+}
+
 /* The bytes in the printable UTF-8 character at `text`, or 0. */
 static size_t printable_length(const unsigned char *text) {
     static const uint32_t least_for_length[] = {0, 0, 0xa0, 0x800, 0x10000};

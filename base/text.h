@@ -16,6 +16,9 @@ bool jsi_parse_switch(const char *text, bool *on, jsi_error *error);
 /* Edits between two names, ignoring case and the difference between `-` and `_`. For "did you mean". */
 size_t jsi_edit_distance(const char *a, const char *b);
 
+/* That, where `typed` may be a slip for `known` or a part of it, and otherwise SIZE_MAX. */
+size_t jsi_typing_errors(const char *typed, const char *known);
+
 /* Replaces control characters and bytes that are not UTF-8 with `?`, so that the text is safe to print. */
 void jsi_make_printable(char *text);
 

@@ -30,7 +30,7 @@ static const unit size_units[] = {
 static const double LARGEST = 0x1p60;
 
 /* Sums over the ranks of a large job are longer, and are shown in hours. */
-static const double LONGEST_IN_SECONDS = 9999.5;
+static const double LONGEST_IN_SECONDS = 119.5, LONGEST_IN_MINUTES = 99.95 * 60;
 
 static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
@@ -134,7 +134,12 @@ static jsi_label label(double value, const char *suffix) {
 
 jsi_label jsi_time_label(double seconds) {
     double size = fabs(seconds);
-    if (size >= LONGEST_IN_SECONDS) return label(seconds / 3600, " h");
+    if (size >= LONGEST_IN_MINUTES) return label(seconds / 3600, " h");
+    if (size >= LONGEST_IN_SECONDS) {
+        jsi_label minutes;
+        snprintf(minutes.text, sizeof minutes.text, "%.1f min", seconds / 60);
+        return minutes;
+    }
     if (size == 0 || size >= 0.9995) return label(seconds, " s");
     if (size >= 0.9995e-3) return label(seconds * 1e3, " ms");
     return size >= 0.9995e-6 ? label(seconds * 1e6, " us") : label(seconds * 1e9, " ns");

@@ -253,7 +253,8 @@ class Bench:
             print(f"  {ranks} ranks {' '.join(options):6} {writes / counted_s:.1f} writes a second", flush=True)
 
 
-PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams", "limit",
+PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams",
+         "limit",
          "processes", "small", "events", "writes"]
 
 

@@ -183,13 +183,16 @@ void jsi_warn_of_unknown_variables(FILE *out) {
         if (!jsi_starts_with(*entry, VARIABLE_PREFIX) || !(*entry)[length] || !(*entry)[length + 1]) continue;
         jsi_print(name, sizeof name, "%.*s", (int)length, *entry);
         for (size_t i = 0; i < JSI_OPTION_COUNT; i++) {
-            size_t by_flag = jsi_edit_distance(name + strlen(VARIABLE_PREFIX), jsi_options[i].flag + 2);
-            size_t by_variable = jsi_edit_distance(name, jsi_options[i].variable),
+            size_t by_flag = jsi_typing_errors(name + strlen(VARIABLE_PREFIX), jsi_options[i].flag + 2);
+            size_t by_variable = jsi_typing_errors(name + strlen(VARIABLE_PREFIX),
+                                                   jsi_options[i].variable + strlen(VARIABLE_PREFIX)),
                    distance = JSI_MIN(by_flag, by_variable);
             if (distance < least) least = distance, nearest = jsi_options[i].variable;
         }
         jsi_make_printable(name);
-        if (strcmp(name, nearest) != 0)
+        if (!nearest)
+            fprintf(out, "jsirun: warning: %s is not a setting. See jsirun --help.\n", name);
+        else if (strcmp(name, nearest) != 0)
             fprintf(out, "jsirun: warning: %s is not a setting. Did you mean %s?\n", name, nearest);
     }
 }

@@ -97,6 +97,7 @@ typedef struct {
     size_t min_runs, max_runs;
     bool takes_region;        /* its analysis heeds the scope's */
     bool takes_store;         /* and opens no job */
+    bool takes_site_store;    /* in place of a run, unless --job or --user chooses one */
     bool is_for_running_jobs; /* so what they lack is no news */
 } jsi_command;
 

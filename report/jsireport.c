@@ -1,5 +1,6 @@
 /* jsireport: opens the measurements, runs one command on them, and shows its result. */
 #include "aggregate/open/open.h"
+#include "aggregate/store/runs.h"
 #include "base/text.h"
 #include "report/cli/invocation.h"
 #include "report/cli/progress.h"
@@ -45,18 +46,6 @@ static int complain(const jsi_workers *workers, jsi_error *error, int status) {
     if (workers->process == 0)
         fprintf(stderr, "jsireport: %s\n%s", error->text, status == JSI_EXIT_USAGE ? "See jsireport --help.\n" : "");
     return status;
-}
-
-static jsi_lines all_warnings(const jsi_command *command, const jsi_query *query) {
-    jsi_lines all = {0};
-    JSI_EACH (warning, query->memory->work->warnings) JSI_APPEND(query->memory, all, warning->text);
-    for (jsi_job **job = query->jobs; !command->is_for_running_jobs && job < query->jobs + query->job_count; job++) {
-        jsi_lines own = jsi_warning_lines(*job);
-        JSI_EACH (line, own)
-            JSI_APPEND(query->memory, all,
-                       query->job_count > 1 ? jsi_sentence(*job, "%s: %s", (*job)->folder, *line) : *line);
-    }
-    return all;
 }
 
 static bool is_list(const json_t *value) {
@@ -117,7 +106,8 @@ static int make_report(jsi_invocation *invocation, const jsi_workers *workers) {
     if (workers->process != 0) query->extent = JSI_BRIEF;
     const void *result = invocation->command->run(query, &error);
     if (!result) return complain(workers, &error, query->exit_status ? query->exit_status : JSI_EXIT_UNREADABLE);
-    jsi_lines warnings = all_warnings(invocation->command, query);
+    jsi_lines warnings =
+        jsi_query_warnings(query->memory, query->jobs, invocation->command->is_for_running_jobs ? 0 : query->job_count);
     jsi_progress_bar_stop();
     if (workers->process == 0 && !print(invocation, result, warnings, &error))
         return complain(workers, &error, JSI_EXIT_USAGE);
@@ -157,8 +147,11 @@ static bool settle_operand(jsi_invocation *invocation, jsi_error *error) {
     const jsi_command *command = invocation->command;
     const char **operand = &invocation->measurements.items[0];
     query->store = *operand;
-    if (command->takes_store) return true;
-    if (query->job_id || query->user) *operand = jsi_find_chosen_run(query, !command->formats, error);
+    bool chooses_run = query->job_id || query->user;
+    if (command->takes_store || (command->takes_site_store && !chooses_run && invocation->measurements.count == 1 &&
+                                 jsi_is_site_store(*operand)))
+        return true;
+    if (chooses_run) *operand = jsi_find_chosen_run(query, !command->formats, error);
     query->store = NULL;
     return *operand;
 }

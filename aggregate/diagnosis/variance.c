@@ -162,6 +162,6 @@ const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, siz
                                .devices = jsi_find_device_speeds(job, context.step_ns, context.steps, extent)};
     list_ranks(job, &rows, variance);
     list_bands(job, most_bands, variance);
-    if (extent == JSI_BRIEF) variance->per_rank.count = 0;
+    variance->extent = extent;
     return variance;
 }

@@ -25,6 +25,7 @@ typedef struct {
     JSI_ARRAY(jsi_band_speed) bands;
     jsi_device_speeds devices;
     bool has_devices;
+    jsi_extent extent; /* of a report; `per_rank` is always there */
 } jsi_variance;
 
 const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, size_t most_bands);

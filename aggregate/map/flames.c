@@ -1,5 +1,6 @@
 #include "aggregate/map/flames.h"
 
+#include "aggregate/map/weights.h"
 #include "aggregate/run/engine.h"
 #include "base/hash.h"
 
@@ -41,13 +42,14 @@ static const known_stack *stack_of(jsi_stream *stream, jsi_table *known, const j
     return row;
 }
 
-static void count_sample(jsi_table *out, size_t number, const known_stack *stack, const jsi_record *record) {
+static void count_sample(jsi_table *out, size_t number, const known_stack *stack, const jsi_sample *sample,
+                         double chance) {
     stack_row row = {jsi_hash_pair(stack->stack, number),
                      stack->path,
-                     1,
+                     sample->path != JSI_PATH_WHOLE,
                      (uint32_t)number,
-                     record->sample.flags,
-                     .weight_ns = (double)record->sample.weight_ns / record->window.chance};
+                     sample->flags,
+                     .weight_ns = (double)sample->weight_ns / chance};
     jsi_table_add(out, &row, 1);
 }
 
@@ -65,18 +67,21 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     part parts[JSI_MAX_OUTLINES];
     for (size_t i = 0; i < context->finding_count; i++) parts[i] = part_in(&context->findings[i], stream->rank->rank);
     jsi_table known = JSI_KEYED(known_stack, jsi_keep_first);
-    for (const jsi_record *record; (record = jsi_stream_next(stream));) {
-        const known_stack *stack = stack_of(stream, &known, &record->sample);
-        double time_ns = (double)record->sample.time_ns;
-        bool in_baseline = record->window.reason == JSI_WINDOW_PLANNED;
-        for (size_t i = 0; i < context->finding_count; i++) {
-            const jsi_outline *finding = &context->findings[i];
-            if (parts[i] == NO_PART || time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
-            if (parts[i] == CULPRIT) count_sample(out, FIRST_FINDING + i, stack, record);
-            in_baseline = false;
+    jsi_weighed_windows windows = jsi_start_weighing(stream);
+    while (jsi_weigh_next_window(&windows)) {
+        JSI_EACH (sample, windows.samples) {
+            const known_stack *stack = stack_of(stream, &known, sample);
+            double time_ns = (double)sample->time_ns, chance = windows.window.chance;
+            bool in_baseline = windows.window.reason == JSI_WINDOW_PLANNED;
+            for (size_t i = 0; i < context->finding_count; i++) {
+                const jsi_outline *finding = &context->findings[i];
+                if (parts[i] == NO_PART || time_ns < finding->begin_ns || time_ns > finding->end_ns) continue;
+                if (parts[i] == CULPRIT) count_sample(out, FIRST_FINDING + i, stack, sample, chance);
+                in_baseline = false;
+            }
+            if (in_baseline) count_sample(out, BASELINE, stack, sample, chance);
+            count_sample(out, first_cell + jsi_step_of(grid, time_ns), stack, sample, chance);
         }
-        if (in_baseline) count_sample(out, BASELINE, stack, record);
-        count_sample(out, first_cell + jsi_step_of(grid, time_ns), stack, record);
     }
     jsi_table_free(&known);
 }
@@ -114,7 +119,7 @@ jsi_flames jsi_find_flames(const jsi_job *job, const jsi_grid *grid, const jsi_o
                            size_t finding_count) {
     pass_context context = {grid, findings, finding_count, (grid->first_ranks.count + MAX_ROWS - 1) / MAX_ROWS};
     jsi_table rows = JSI_KEYED(stack_row, merge_stacks);
-    jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(SAMPLE), map_rank, &context, .takes = jsi_has_detail},
+    jsi_run_pass(job, &(jsi_pass){"Gathering stacks", JSI_WANT(EPOCH), map_rank, &context, .takes = jsi_has_detail},
                  &rows, 1);
     size_t count = FIRST_CELL + MAX_ROWS * grid->steps;
     jsi_flame_graph *graphs = JSI_NEW(jsi_flame_graph, count);
@@ -124,7 +129,7 @@ jsi_flames jsi_find_flames(const jsi_job *job, const jsi_grid *grid, const jsi_o
         if (graphs[i].rare_ns > 0)
             JSI_APPEND(job, graphs[i].stacks, (jsi_flame){JSI_RARE_STACKS_FRAME, graphs[i].rare_ns});
         if (i >= FIRST_FINDING && i < FIRST_FINDING + finding_count) JSI_APPEND(job, flames.findings, graphs[i]);
-        if (i < FIRST_CELL || !graphs[i].samples) continue;
+        if (i < FIRST_CELL || !(graphs[i].weight_ns > 0)) continue;
         graphs[i].row = (i - FIRST_CELL) / grid->steps;
         graphs[i].step = (i - FIRST_CELL) % grid->steps;
         JSI_APPEND(job, flames.cells, graphs[i]);

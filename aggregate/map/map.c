@@ -3,9 +3,10 @@
 /* Each is then three pixels high on a screen, so the band of one slow host can be seen. */
 enum { MAX_BANDS = 128 };
 
-/* Waiting for a finding that lasts for most of the map is the ordinary thing. */
+/* Waiting for a finding that lasts for most of the map is the ordinary thing, unless the job hangs. */
 static jsi_outline outline_of(const jsi_finding *anomaly, const jsi_grid *grid) {
-    bool passes = 2 * jsi_episode_ns(&anomaly->lead) < grid->step_ns * (double)grid->steps;
+    bool passes =
+        anomaly->cause == JSI_CAUSE_HANG || 2 * jsi_episode_ns(&anomaly->lead) < grid->step_ns * (double)grid->steps;
     return (jsi_outline){anomaly->ranks, passes ? anomaly->delayed : (jsi_rank_set){0}, anomaly->lead.begin_ns,
                          anomaly->lead.end_ns};
 }

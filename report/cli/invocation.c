@@ -3,8 +3,6 @@
 #include "base/text.h"
 
 enum { MAX_THREADS = 1024 };
-/* A word further than this from every command is not a slip of the hand. */
-enum { MAX_TYPING_ERRORS = 3 };
 
 #define COMMAND_ADDRESS(name) &jsi_##name##_command,
 static const jsi_command *const commands[] = {JSI_COMMANDS(COMMAND_ADDRESS) NULL};
@@ -26,22 +24,22 @@ static const jsi_report_option common_options[COMMON_OPTIONS] = {
     [MPI] = {"--mpi", JSI_TAKES_NOTHING, .help = "Under a launcher, share the work between its processes."},
 };
 
-static const jsi_command *nearest_command(const char *name, size_t most_errors) {
+static const jsi_command *nearest_command(const char *name, bool allows_errors) {
     const jsi_command *nearest = NULL;
-    size_t least = most_errors + 1;
+    size_t least = allows_errors ? SIZE_MAX : 1;
     for (const jsi_command *const *command = commands; *command; command++) {
-        size_t distance = jsi_edit_distance(name, (*command)->name);
+        size_t distance = jsi_typing_errors(name, (*command)->name);
         if (distance < least) nearest = *command;
         least = JSI_MIN(least, distance);
     }
     return nearest;
 }
 
-const jsi_command *jsi_find_command(const char *name) { return name ? nearest_command(name, 0) : NULL; }
+const jsi_command *jsi_find_command(const char *name) { return name ? nearest_command(name, false) : NULL; }
 
 static bool refuse_command(const char *name, jsi_error *error) {
     if (!name || name[0] == '-') return jsi_fail(error, "name a command first. Example: jsireport summary measurement");
-    const jsi_command *nearest = nearest_command(name, MAX_TYPING_ERRORS);
+    const jsi_command *nearest = nearest_command(name, true);
     if (nearest) return jsi_fail(error, "there is no command '%.100s'. Did you mean %s?", name, nearest->name);
     return jsi_fail(error, "there is no command '%.100s'. Example: jsireport summary measurement", name);
 }
@@ -95,7 +93,7 @@ static bool read_common(jsi_invocation *invocation, const jsi_value *values, jsi
     invocation->scope.shows_runtime = values[RUNTIME].on;
     invocation->query.job_id = values[JOB].text;
     invocation->query.user = values[USER].text;
-    if (values[JOB].text && (values[MPI].on || invocation->command->min_runs > 1))
+    if (values[JOB].text && (values[MPI].on || invocation->measurements.count > 1))
         return jsi_fail(error, "--job chooses one run, for one process. `jsireport jobs --job` gives its folder");
     invocation->mpi = values[MPI].on;
     invocation->csv_list = values[LIST].text ? values[LIST].text : invocation->command->csv_list;

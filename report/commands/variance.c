@@ -41,7 +41,8 @@ static void describe(json_t *out, const void *result) {
     JSI_FIELDS(out, all, start_ns, step_ns);
     JSI_PUT(out, "slowest_ranks", JSI_ROWS(rank, all->slowest_ranks, rank_fields(rank)));
     JSI_PUT(out, "bands", JSI_ROWS(band, all->bands, with_speeds(band_fields(band), band->speed, all)));
-    JSI_PUT(out, "per_rank", JSI_ROWS(rank, all->per_rank, with_speeds(rank_fields(rank), rank->speed, all)));
+    if (all->extent == JSI_WHOLE)
+        JSI_PUT(out, "per_rank", JSI_ROWS(rank, all->per_rank, with_speeds(rank_fields(rank), rank->speed, all)));
     if (all->has_devices)
         JSI_PUT(out, "devices", JSI_ROWS(device, all->devices, with_speeds(device_fields(device), device->speed, all)));
 }

@@ -1,8 +1,9 @@
 // The drawings of the reports: bars with intervals, the communication matrix, resident sizes and the efficiency tree.
-import { addBox, addFigure, addNote, addTips } from "./elements.js";
-import { asSize, counted, rankRange } from "./text.js";
+import { addBox, addFigure, addNote, addTips, roomIn } from "./elements.js";
+import { numberColumn } from "./table.js";
+import { asFactor, asSize, asTime, counted, rankRange } from "./text.js";
 
-const BAR_WIDTH = 180;
+const BAR_WIDTH = 150;
 const BAR_HEIGHT = 14;
 
 /** A table's column of bars under an axis. `interval` names the keys of its ends.
@@ -14,17 +15,16 @@ export function barColumn(rows, key, format, { interval, style } = {}) {
     const x = d3.scaleLinear().domain([0, most]).nice(4).range([0, BAR_WIDTH]);
     const [, end] = x.domain();
     const canvas = (/** @type {Place} */ cell, /** @type {number} */ height) =>
-        cell.style("width", `${BAR_WIDTH}px`).append("svg").attr("width", BAR_WIDTH).attr("height", height)
-            .style("margin", "0 12px 0 8px");
+        cell.classed("bars", true).append("svg").attr("width", BAR_WIDTH).attr("height", height);
     return {
         title: "",
         weight: (row) => row[key] / most,
         drawTitle: (cell) => canvas(cell, 20).append("g").attr("class", "axis").attr("transform", "translate(0,19)")
-            .call(d3.axisTop(x).tickValues([0, end / 2, end]).tickSize(4)
+            .call(d3.axisTop(x).tickValues([0, end]).tickSize(4)
                 .tickFormat((value) => format(Number(value)) ?? "")),
         draw(cell, row) {
-            if (typeof row[key] !== "number") return;
             const svg = canvas(cell, BAR_HEIGHT);
+            if (typeof row[key] !== "number") return;
             addBox(svg, 0, 0, x(row[key]) ?? 0, BAR_HEIGHT).attr("class", `bar ${style?.(row) ?? ""}`);
             if (!interval || !(row[interval[1]] > row[interval[0]])) return;
             const [low, high] = interval.map((bound) => x(row[bound]));
@@ -33,13 +33,21 @@ export function barColumn(rows, key, format, { interval, style } = {}) {
     };
 }
 
-/** A strip of colours with an axis. @param {Place} place @param {(position: number) => string} colour from 0 to 1
- * @param {d3.Axis<any>} axis whose scale spans `width` @param {number} width */
-export function addRamp(place, colour, axis, width) {
-    const steps = 40;
+/** A time with its bar. @param {Row[]} rows */
+export const timeColumns = (rows, key = "time_s", title = "time") =>
+    [numberColumn(title, key, asTime), barColumn(rows, key, asTime)];
+
+/** @param {number} part from 0 to 1 */
+const opacityOf = (part) => 0.2 + 0.8 * part;
+
+/** The matrix' shades with an axis. @param {Place} place @param {d3.Axis<any>} axis whose scale spans `width`
+ * @param {number} width */
+function addRamp(place, axis, width) {
+    const steps = 20;
     const svg = place.append("svg").attr("width", width).attr("height", 30).attr("class", "ramp");
     for (const step of d3.range(steps))
-        addBox(svg, step * width / steps, 0, width / steps + 0.5, 10).attr("fill", colour((step + 0.5) / steps));
+        addBox(svg, step * width / steps, 0, width / steps, 10).attr("class", "traffic")
+            .attr("fill-opacity", opacityOf((step + 0.5) / steps));
     svg.append("g").attr("class", "axis").attr("transform", "translate(0,10)").call(axis.tickSize(3));
 }
 
@@ -68,14 +76,14 @@ export function rankAxis(side, borders, length, room = 26) {
 export function addMatrix(place, comm) {
     const /** @type {Row[]} */ cells = comm.matrix;
     if (!cells.length) return;
-    const [side, left, top, rampWidth] = [Math.min(104 + 18 * comm.rank_count, 384), 66, 40, 140];
+    const [left, top, rampWidth] = [66, 40, 140];
+    const side = Math.min(104 + 18 * comm.rank_count, 384, roomIn(place) - left - 20);
     const band = comm.matrix_band;
     const starts = d3.range(0, comm.rank_count, band);
     const position = d3.scaleBand().domain(starts.map(String)).range([0, side]);
     const most = Math.max(d3.max(cells, (cell) => Number(cell.bytes)) ?? 0, 10);
     const least = Math.min(Math.max(d3.min(cells, (cell) => Number(cell.bytes)) ?? 0, 1), most / 10);
     const shade = d3.scaleLog().domain([least, most]).clamp(true);
-    const colour = (/** @type {number} */ part) => d3.interpolateBlues(0.25 + 0.75 * part);
     const ranks = (/** @type {number} */ first) => rankRange(first, Math.min(first + band, comm.rank_count) - 1);
 
     const block = place.append("div").attr("id", "matrix");
@@ -86,7 +94,7 @@ export function addMatrix(place, comm) {
     const boxes = plot.append("g").selectAll("rect").data(cells).join("rect")
         .attr("x", (cell) => position(cell.dst) ?? 0).attr("y", (cell) => position(cell.src) ?? 0)
         .attr("width", position.bandwidth()).attr("height", position.bandwidth())
-        .attr("fill", (cell) => colour(shade(Math.max(cell.bytes, 1)) ?? 0));
+        .attr("class", "traffic").attr("fill-opacity", (cell) => opacityOf(shade(Math.max(cell.bytes, 1)) ?? 0));
     addTips(boxes, (cell) =>
         `${ranks(cell.src)} to ${ranks(cell.dst)}\n${asSize(cell.bytes)} in ${counted(cell.messages, "message")}`);
     for (const along of [d3.axisTop, d3.axisLeft])
@@ -94,9 +102,9 @@ export function addMatrix(place, comm) {
     addAxisTitle(svg, "receiving rank", left + side / 2, 12);
     addAxisTitle(svg, "sending rank", 12, top + side / 2, -90);
     const axis = d3.axisBottom(shade.copy().range([0, rampWidth])).tickValues([least, Math.sqrt(least * most), most]);
-    addRamp(block.append("div").style("margin-left", `${left - 16}px`), colour,
+    addRamp(block.append("div").style("margin-left", `${left - 16}px`),
         axis.tickFormat((bytes) => asSize(bytes) ?? ""), rampWidth);
-    addNote(block, `${band > 1 ? `A cell holds ${band} ranks a side. ` : ""}White: no message was recorded.`);
+    addNote(block, `${band > 1 ? `A cell holds ${band} ranks a side. ` : ""}Blank: no message was recorded.`);
 }
 
 /** A line for each of the largest ranks, with a gap where its size was not observed.
@@ -104,7 +112,8 @@ export function addMatrix(place, comm) {
 export function addResidentSizes(place, memory) {
     const /** @type {Row[]} */ ranks = memory.largest_ranks;
     if (!ranks.length) return;
-    const [left, top, width, height] = [76, 10, 410, 150];
+    const [left, top, height] = [62, 10, 150];
+    const width = Math.min(roomIn(place), 540) - left - 20;
     const x = d3.scaleLinear().domain([0, ranks[0].rss_bytes.length * memory.step_s].map((s) => memory.start_s + s))
         .range([0, width]);
     const y = d3.scaleLinear().domain([0, 1.1 * memory.peak_rss_bytes]).nice(4).range([height, 0]);
@@ -112,7 +121,7 @@ export function addResidentSizes(place, memory) {
         .x((_, step) => x(memory.start_s + (step + 0.5) * memory.step_s) ?? 0).y((bytes) => y(bytes) ?? 0);
     const block = place.append("div");
     block.append("h3").text("Resident size of the largest ranks");
-    const plot = addFigure(block, left + width + 54, top + height + 40, "Resident size over time").append("g")
+    const plot = addFigure(block, left + width + 20, top + height + 40, "Resident size over time").append("g")
         .attr("transform", `translate(${left},${top})`);
     addTips(plot.selectAll("path").data(ranks.slice().reverse()).join("path").attr("d", (rank) => line(rank.rss_bytes))
         .attr("class", (rank) => (rank === ranks[0] ? "course largest" : "course")),
@@ -146,7 +155,8 @@ export function addEfficiencyTree(place, title, values) {
     const [width, height, boxWidth, boxHeight] = [540, 196, 176, 50];
     const block = place.append("div");
     block.append("h3").text(title);
-    const svg = addFigure(block, width, height, title);
+    const svg = addFigure(block.append("div").attr("class", "scrolls"), width, height, title)
+        .style("min-width", `${0.9 * width}px`);
     const tree = /** @type {d3.TreeLayout<Factor>} */ (d3.tree()).nodeSize([boxWidth + 8, 72])(d3.hierarchy(FACTORS));
     const plot = svg.append("g").attr("transform", `translate(${boxWidth + 5},1)`);
     plot.selectAll("path").data(tree.links()).join("path").attr("class", "branch")
@@ -159,7 +169,7 @@ export function addEfficiencyTree(place, title, values) {
         if (known) addBox(box, 0, boxHeight - 7, boxWidth * value, 7).attr("class", "bar");
         box.append("text").attr("x", 7).attr("y", 17).text(factor.name);
         box.append("text").attr("x", boxWidth - 7).attr("y", 17).attr("text-anchor", "end").attr("font-weight", "bold")
-            .text(known ? value.toFixed(2) : "");
+            .text(asFactor(value) ?? "");
         box.append("text").attr("class", "title").attr("x", 7).attr("y", 34)
             .text(known ? factor.meaning : "not observed");
     }

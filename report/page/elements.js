@@ -1,18 +1,24 @@
 // The page's building blocks. Everything from a measurement enters as text, never as markup.
-import { asCount, asText } from "./text.js";
+import { addLink, choose, follow, stateOf } from "./state.js";
+import { counted } from "./text.js";
 
-/** Further rows are behind a button, as are those whose bars would be too short to see. */
-const [MIN_SHOWN_ROWS, MAX_SHOWN_ROWS, MIN_WEIGHT] = [4, 10, 0.005];
-/** Fewer rows are as quickly read as the button that would hide them. */
-const MIN_HIDDEN_ROWS = 4;
+/** The commands whose sections have other names. */
+const SECTIONS_OF_COMMANDS = new Map([["anomalies", "verdict"], ["summary", "time"], ["variance", "map"]]);
 
-/** A section with a link in the header. @param {string} id @param {string} title @param {string[]} lead */
-export function addSection(id, title, lead = []) {
-    const section = d3.select("main").append("section").attr("id", id);
-    section.append("h2").text(title);
-    if (lead.length) section.append("p").text(lead.join(" "));
-    d3.select("nav").append("a").attr("href", `#${id}`).text(title);
-    return section;
+/** Replaces the page's sections. All exist before any is filled, so that one can link to the next.
+ * @param {(Section | false | undefined)[]} wanted */
+export function addSections(wanted) {
+    const sections = /** @type {Section[]} */ (wanted.filter(Boolean));
+    const nav = d3.select("nav").text("");
+    const places = d3.select("main").text("").selectAll("section").data(sections).join("section")
+        .attr("id", ({ id }) => id).attr("tabindex", -1).attr("data-title", ({ title }) => title ?? "Findings");
+    places.each(({ id, title, heading, lead, fill }, at, nodes) => {
+        const section = d3.select(nodes[at]).datum(null);
+        if (title) section.append("h2").text(heading ?? title);
+        if (title) addLink(nav, title, { at: id });
+        if (lead?.length) addWords(section.append("p"), lead.join(" "));
+        fill(section);
+    });
 }
 
 /** @param {Place} place @param {string} text */
@@ -20,15 +26,65 @@ export function addNote(place, text) {
     place.append("p").attr("class", "note").text(text);
 }
 
-/** Shows our commands between backticks as code. @param {Place} place @param {string} text */
+/** A command between backticks becomes a link where its report is on the page, and code otherwise.
+ * @param {Place} place @param {string} text */
 export function addWords(place, text) {
-    text.split(/`(jsi[^`]*)`/).forEach((part, i) => place.append(i % 2 ? "code" : "span").text(part));
+    text.split(/`(jsi[^`]*)`/).forEach((part, i) => {
+        const command = (i % 2 && part.match(/^jsireport ([a-z]+)$/)?.[1]) || "none";
+        const section = d3.select(`section#${SECTIONS_OF_COMMANDS.get(command) ?? command}`);
+        if (section.empty()) place.append(i % 2 ? "code" : "span").text(part);
+        else addLink(place, section.attr("data-title"), { at: section.attr("id") });
+    });
 }
 
 /** @param {Place} place @param {string[]} texts */
 export function addBullets(place, texts) {
     const list = place.append("ul");
     for (const text of texts) addWords(list.append("li"), text);
+}
+
+/** @param {Place} place @param {string[]} warnings @param {boolean} open */
+export function addWarnings(place, warnings, open) {
+    if (!warnings.length) return;
+    const details = place.append("details").attr("id", "warnings").property("open", open);
+    details.append("summary").text(counted(warnings.length, "warning"));
+    addBullets(details, warnings);
+}
+
+/** Names with their values, of which those that were not observed are left out.
+ * @param {Place} place @param {(string | null)[][]} facts */
+export function addFacts(place, facts) {
+    const pairs = place.append("dl").selectAll("div").data(facts.filter(([, text]) => text)).join("div");
+    pairs.append("dt").text(([name]) => name);
+    pairs.append("dd").text(([, text]) => text);
+}
+
+/** A box for the chosen one of a table's rows, to which a link can lead. @param {Place} place @param {string} id */
+export const addPanel = (place, id) => place.append("div").attr("id", id).attr("class", "panel").attr("tabindex", -1);
+
+/** A field for the state's `key`. Returns the place beside it that says what was found.
+ * @param {Place} section @param {string} key @param {string} label @param {import("./state.js").Changes} resets */
+export function addSearch(section, key, label, resets) {
+    const line = section.append("p").attr("class", "search");
+    const field = line.append("input").attr("type", "search").attr("name", key).attr("placeholder", label)
+        .attr("aria-label", label).attr("autocomplete", "off").attr("spellcheck", false);
+    let typing = false;
+    field.on("blur", () => (typing = false)).on("input", () => {
+        choose({ ...resets, [key]: field.property("value"), at: section.attr("id") }, typing);
+        typing = true;
+    });
+    follow(`field ${key}`, [key], () => {
+        if (field.property("value") !== (stateOf(key) ?? "")) field.property("value", stateOf(key) ?? "");
+    });
+    return line.append("span").attr("class", "note").attr("role", "status");
+}
+
+/** The width that a drawing has there. @param {Place} place */
+export function roomIn(place) {
+    const probe = place.append("div");
+    const width = /** @type {HTMLElement} */ (probe.node()).clientWidth;
+    probe.remove();
+    return Math.max(width, 240);
 }
 
 /** A drawing that shrinks with the window. @param {Place} place @param {number} width @param {number} height
@@ -53,68 +109,11 @@ export function addKey(legend, style, text, height = 12) {
 /** @param {Place} targets @param {(datum: any) => string} describe */
 export function addTips(targets, describe) {
     const tip = d3.select("#tip");
-    targets.on("mouseleave.tip", () => tip.attr("hidden", "")).on("mousemove.tip", (datum) => {
+    targets.on("pointerleave.tip pointerup.tip", () => tip.attr("hidden", "")).on("pointermove.tip", (datum) => {
         const { clientX, clientY } = d3.event;
         const onLeft = clientX < window.innerWidth / 2;
         tip.attr("hidden", null).text(describe(datum)).style("top", `${clientY + 16}px`)
             .style("left", onLeft ? `${clientX + 12}px` : "auto")
             .style("right", onLeft ? "auto" : `${window.innerWidth - clientX}px`);
-    });
-}
-
-/** @param {string} title @param {string} key @returns {Column} */
-export const textColumn = (title, key, format = asText) => ({ title, text: (row) => format(row[key]) });
-
-/** @param {string} title @param {string} key @returns {Column} */
-export const numberColumn = (title, key, format = asCount) => ({ ...textColumn(title, key, format), number: true });
-
-/** @param {string} title @param {(row: Row) => string | null} text @returns {Column} */
-export const nameColumn = (title, text) => ({ title, text, wide: true });
-
-/** @param {Row[]} rows @param {Column[]} columns */
-function shownCount(rows, columns) {
-    const weight = columns.find((column) => column.weight)?.weight ?? (() => 1);
-    const visible = rows.map((row) => weight(row) >= MIN_WEIGHT).lastIndexOf(true) + 1;
-    const count = Math.min(Math.max(visible, MIN_SHOWN_ROWS), MAX_SHOWN_ROWS);
-    return rows.length < count + MIN_HIDDEN_ROWS ? rows.length : count;
-}
-
-/** @param {Place} table @param {Row[]} rows @param {Column[]} columns */
-function addRows(table, rows, columns) {
-    for (const row of rows) {
-        const line = table.append("tr");
-        for (const column of columns) {
-            const cell = line.append("td").classed("number", Boolean(column.number));
-            if (column.draw) column.draw(cell, row);
-            else cell.text(column.text?.(row) ?? "–");
-            if (column.wide) cell.classed("name", true).attr("title", cell.text());
-        }
-    }
-}
-
-/** The list `result[key]`, without the columns in which nothing was observed. An empty list adds nothing.
- * @param {Place} place @param {string} title @param {Row} result @param {string} key @param {Column[]} allColumns */
-export function addTable(place, title, result, key, allColumns) {
-    const /** @type {Row[]} */ rows = result[key] ?? [];
-    if (!rows.length) return;
-    const columns = allColumns.filter((column) => column.draw || rows.some((row) => column.text?.(row) !== null));
-    const block = place.append("div");
-    block.append("h3").text(title);
-    const table = block.append("table");
-    const head = table.append("tr");
-    for (const column of columns) {
-        const cell = head.append("th").classed("number", Boolean(column.number)).text(column.title);
-        if (column.wide) cell.style("width", `${100 / columns.filter((other) => other.wide).length}%`);
-        column.drawTitle?.(cell);
-    }
-    const shown = shownCount(rows, columns);
-    addRows(table, rows.slice(0, shown), columns);
-    if (rows.length <= shown) return;
-    const more = block.append("button").attr("class", "more").text(`Show ${rows.length - shown} more`);
-    more.on("click", () => {
-        more.remove();
-        addRows(table, rows.slice(shown), columns);
-        const all = result[`${key}_count`];
-        if (all) addNote(block, `These are the first ${rows.length} of ${asCount(all)}. The JSON report has them all.`);
     });
 }

@@ -3,7 +3,8 @@
 #include "report/page/template.h"
 #include "report/view/output.h"
 
-enum { OUTPUT };
+/* The first two are in the places where `scaling` has them. */
+enum { STRONG, WEAK, OUTPUT };
 /* More than the page shows of any number. */
 enum { DIGITS = 10 };
 
@@ -26,16 +27,26 @@ static bool write_page(const char *path, const json_t *contents, jsi_error *erro
     return jsi_close_output(out, path, error);
 }
 
+static json_t *contents_for(jsi_query *query, jsi_error *error) {
+    if (query->job_count > 1)
+        return jsi_page_of_commands((const jsi_command *[]){&jsi_scaling_command, NULL}, query, error);
+    if (query->job_count) return jsi_page_of_run(query->jobs[0]);
+    return jsi_page_of_commands((const jsi_command *[]){&jsi_hosts_command, &jsi_jobs_command, NULL},
+                                &(jsi_query){.extent = JSI_WHOLE, .store = query->store, .memory = query->memory},
+                                error);
+}
+
 static const void *run(jsi_query *query, jsi_error *error) {
     if (!jsi_page_head[0]) {
         jsi_fail(error, "this build has no page, because D3 was missing. Install it (node-d3 on Debian), or name its "
                         "d3.min.js with -DJSI_D3=FILE, and build again");
         return NULL;
     }
-    jsi_job *job = query->jobs[0];
     const char *path = query->values[OUTPUT].text;
-    json_t *contents = jsi_page_contents(job);
-    bool written = job->workers->process != 0 || write_page(path, contents, error);
+    json_t *contents = contents_for(query, error);
+    if (!contents) return NULL;
+    JSI_PUT(contents, "version", JSI_VERSION);
+    bool written = query->memory->workers->process != 0 || write_page(path, contents, error);
     json_decref(contents);
     return written ? path : NULL;
 }
@@ -46,9 +57,14 @@ static void print_lead(FILE *out, const void *path) {
 
 const jsi_command jsi_html_command = {
     .name = "html",
-    .help = "One self-contained page with the findings, a map of ranks by time, and the other reports.",
+    .help = "One self-contained page: of a run, of the scaling over several, or of a site's hosts and jobs.",
     .run = run,
     .print_lead = print_lead,
     .formats = formats,
-    .options = {[OUTPUT] = {"--output", JSI_TAKES_TEXT, "FILE", "report.html", "The page to write.", "-o", true}},
+    .options = {[STRONG] = {"--strong", JSI_TAKES_NOTHING, .help = "Several runs solve the same problem."},
+                [WEAK] = {"--weak", JSI_TAKES_NOTHING, .help = "Their problem grows with the ranks."},
+                [OUTPUT] = {"--output", JSI_TAKES_TEXT, "FILE", "report.html", "The page to write.", "-o", true}},
+    .operands = "MEASUREMENT... or STORE",
+    .max_runs = SIZE_MAX,
+    .takes_site_store = true,
 };

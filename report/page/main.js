@@ -1,100 +1,81 @@
-// Lays out the page: the verdict, the map with its evidence, and then the reports.
-import { showFinding, showSpan } from "./detail.js";
-import { addBullets, addNote, addSection } from "./elements.js";
+// Lays out the page, and draws it again when the window changes.
+import { addDetail } from "./detail.js";
+import { addSections } from "./elements.js";
+import { addHotspots } from "./functions.js";
 import { addMap } from "./map.js";
-import { addReports } from "./sections.js";
-import { asCount, asShare, asTerm, asTime, capitalised, counted } from "./text.js";
+import { addRanks } from "./ranks.js";
+import { addScalingPage } from "./scaling.js";
+import {
+    addCommunication, addEfficiency, addFiles, addKernels, addLocks, addMemory, addRegions, addRun, addStatus, addTime,
+} from "./sections.js";
+import { followHistory, showPlace } from "./state.js";
+import { addStorePage } from "./store.js";
+import { addCallTree } from "./tree.js";
+import { addVerdict } from "./verdict.js";
+import { addWaits } from "./waits.js";
 
-/** Further findings are folded away, which keeps the map on the first screen. */
-const SHOWN_FINDINGS = 4;
-
-/** @param {Place} place @param {Anomaly} anomaly @param {number} finding
- * @param {(finding: number) => void} onFinding */
-function addFinding(place, anomaly, finding, onFinding) {
-    const button = place.append("button").datum(finding).attr("class", "finding").on("click", onFinding);
-    button.append("b").text(finding + 1);
-    button.append("span").text(capitalised(anomaly.headline));
-    button.append("small").text(asTerm(anomaly.cause));
-}
-
-/** A bottleneck has no place on the map, so its evidence stands with it.
- * @param {Place} place @param {Bottleneck} bottleneck */
-function addBottleneck(place, bottleneck) {
-    const details = place.append("details").attr("class", "bottleneck").property("open", true);
-    details.append("summary").text(capitalised(bottleneck.headline));
-    addBullets(details, bottleneck.evidence);
-    details.append("p").text(`What to try: ${bottleneck.advice}`);
-}
-
-/** @param {Contents["anomalies"]} result */
-function verdictOf(result) {
-    const count = (result.anomalies_count ?? result.anomalies.length) + result.bottlenecks.length;
-    if (!count) return result.lead[0];
-    if (result.anomalies[0]?.cause === "hang") return "The job hung";
-    const findings = counted(count, "finding");
-    return `${findings} cost the job ${asTime(result.lost_s)} of ${asTime(result.wall_s)} (${
-        asShare(result.lost_s / result.wall_s)})`;
-}
-
-/** @param {Contents} contents @param {(finding: number) => void} onFinding */
-function addVerdict(contents, onFinding) {
-    const { anomalies, bottlenecks, anomalies_count: all } = contents.anomalies;
-    const troubled = anomalies.length + bottlenecks.length > 0;
-    const section = d3.select("main").append("section").attr("id", "verdict").classed("troubled", troubled);
-    section.append("h1").text(verdictOf(contents.anomalies));
-    section.append("p").text(contents.summary.lead.join(" "));
-    if (!troubled) addBullets(section, contents.anomalies.observations);
-    bottlenecks.forEach((bottleneck) => addBottleneck(section, bottleneck));
-    let /** @type {Place} */ list = section;
-    anomalies.forEach((anomaly, finding) => {
-        if (finding === SHOWN_FINDINGS) {
-            list = section.append("details");
-            list.append("summary").text(counted(anomalies.length - finding, "lesser finding"));
-        }
-        addFinding(list, anomaly, finding, onFinding);
-    });
-    if (all) addNote(list, `These are the first ${anomalies.length} of ${asCount(all)}. The JSON report has them all.`);
-    if (!contents.warnings.length) return;
-    const warnings = section.append("details").attr("id", "warnings").property("open", !contents.summary.complete);
-    warnings.append("summary").text(counted(contents.warnings.length, "warning"));
-    addBullets(warnings, contents.warnings);
-}
+const REDRAW_AFTER_MS = 200;
 
 /** @param {Contents} contents */
-function addFindingsAndMap(contents) {
-    const { map, anomalies: { anomalies } } = contents;
-    /** @param {number} chosen */
-    function mark(chosen) {
-        d3.selectAll(".finding").attr("aria-pressed", (finding) => finding === chosen);
-        markOnMap?.(chosen);
-    }
-    /** @param {number} finding */
-    function onFinding(finding) {
-        mark(finding);
-        showFinding(panel, contents, finding);
-        if (d3.event) panel.node()?.scrollIntoView({ block: "nearest" });
-    }
-    addVerdict(contents, onFinding);
-    const section = addSection("map", "Ranks over time");
-    const banded = map?.bands.some((band) => band.last_rank > band.first_rank);
-    const hint = `Drag over the map${anomalies.length ? ", or click a finding," : ""} for the evidence and the stacks.`;
-    if (map) addNote(section, banded ? `Each row shows the slowest of its ranks. ${hint}` : hint);
-    else addNote(section, "Not observed: no rank has a summary.");
-    const markOnMap = map && addMap(section, map, contents, onFinding, (span) => {
-        mark(-1);
-        showSpan(panel, map, anomalies, span);
-    });
-    const panel = section.append("div").attr("id", "detail").attr("aria-live", "polite");
-    if (anomalies.length) onFinding(0);
+function addRunPage(contents) {
+    const { summary, status, hotspots, calltree, io, comm, waits, regions, memory, kernels, locks } = contents;
+    /** A report's section has its command's name, and opens with the words of its text.
+     * @param {string} id @param {string} title @param {Row | false | undefined} result
+     * @param {(section: Place, result: Row) => void} add @returns {Section | false | undefined} */
+    const report = (id, title, result, add) =>
+        result && { id, title, lead: result.lead, fill: (section) => add(section, result) };
+    addSections([
+        { id: "verdict", fill: (section) => addVerdict(section, contents) },
+        {
+            id: "map", title: "Map", heading: "Ranks over time",
+            fill(section) {
+                addMap(section, contents);
+                addDetail(section, contents);
+            },
+        },
+        report("status", "Status", status, addStatus),
+        { id: "time", title: "Time", heading: "Where the time went", fill: (section) => addTime(section, summary) },
+        { id: "ranks", title: "Ranks", heading: "Ranks and hosts", fill: (section) => addRanks(section, contents) },
+        report("hotspots", "Hotspots", hotspots, (section) => addHotspots(section, contents)),
+        report("calltree", "Call tree", calltree.nodes.length > 0 && calltree, (section) =>
+            addCallTree(section, contents)),
+        report("io", "Files", io?.files.length > 0 && io, addFiles),
+        report("comm", "Communication", comm?.sites.length > 0 && comm, (section, result) =>
+            addCommunication(section, result, summary)),
+        report("waits", "Waits", summary.rank_count > 1 && waits, addWaits),
+        report("efficiency", "Efficiency", contents.efficiency, addEfficiency),
+        report("regions", "Regions", regions, addRegions),
+        report("locks", "Locks", locks?.sites.length > 0 && locks, addLocks),
+        report("memory", "Memory", memory?.largest_ranks.length + memory?.sites.length > 0 && memory, addMemory),
+        report("kernels", "Devices", kernels, addKernels),
+        { id: "run", title: "The run", fill: (section) => addRun(section, contents) },
+    ]);
 }
 
-/** @param {Contents} contents */
+/** @param {Contents & Row} contents */
 function addPage(contents) {
-    document.title = `JSI: ${contents.summary.command ?? contents.summary.run}`;
-    d3.select("#command").text(contents.summary.command);
+    const subject = contents.summary?.command ?? contents.summary?.run
+        ?? (contents.scaling ? "scaling" : "hosts and jobs");
+    const draw = () => (contents.scaling ? addScalingPage : contents.jobs ? addStorePage : addRunPage)(contents);
+    document.title = `JSI: ${subject}`;
+    d3.select("#command").text(subject);
     d3.select("#version").text(contents.version);
-    addFindingsAndMap(contents);
-    addReports(contents);
+    draw();
+    showPlace();
+    followHistory();
+    // Drawings are made for the room that they have, so that their letters keep their size.
+    let [width, timer] = [window.innerWidth, 0];
+    window.addEventListener("resize", () => {
+        window.clearTimeout(timer);
+        timer = window.setTimeout(() => {
+            if (width === window.innerWidth) return;
+            const top = window.scrollY;
+            width = window.innerWidth;
+            draw();
+            window.scrollTo(0, top);
+        }, REDRAW_AFTER_MS);
+    });
+    window.addEventListener("beforeprint", () => d3.selectAll("main details").property("open", true));
 }
 
 addPage(JSON.parse(d3.select("#data").text()));

@@ -7,7 +7,8 @@ if(JSI_D3)
 endif()
 if(JSI_D3 AND JSI_D3_LICENCE)
     # Each after those that it imports.
-    set(page_parts text.js elements.js charts.js flames.js map.js detail.js sections.js main.js)
+    set(page_parts text.js state.js elements.js table.js charts.js flames.js speeds.js selection.js map.js detail.js
+                   verdict.js ranks.js sections.js tree.js functions.js waits.js store.js scaling.js main.js)
     list(TRANSFORM page_parts PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
     list(PREPEND page_parts ${JSI_D3} ${JSI_D3_LICENCE})
 else()

@@ -24,11 +24,15 @@ export const asPlace = observed((location) => `${location.file.split("/").pop()}
 
 export const asTime = observed((seconds) => {
     const size = Math.abs(seconds);
-    if (size >= 9999.5) return `${digits(seconds / 3600)} h`;
+    if (size >= 99.95 * 60) return `${digits(seconds / 3600)} h`;
+    if (size >= 119.5) return `${(seconds / 60).toFixed(1)} min`;
     if (size === 0 || size >= 0.9995) return `${digits(seconds)} s`;
     if (size >= 0.9995e-3) return `${digits(seconds * 1e3)} ms`;
-    return size >= 0.9995e-6 ? `${digits(seconds * 1e6)} µs` : `${digits(seconds * 1e9)} ns`;
+    return size >= 0.9995e-6 ? `${digits(seconds * 1e6)} us` : `${digits(seconds * 1e9)} ns`;
 });
+
+export const asFactor = observed((factor) => factor.toFixed(2));
+export const asDate = observed((unixSeconds) => new Date(unixSeconds * 1000).toJSON()?.slice(0, 19).replace("T", " "));
 
 export const asMoment = observed((seconds) => {
     const whole = Math.round(seconds);
@@ -68,6 +72,13 @@ export const asFunction = observed((name) => {
     const bare = name.replace(/(?<=[\w>\]])\((?:[^()]|\([^()]*\))*\)( const)?$/, "");
     return bare.length > LONGEST_FUNCTION ? withoutArguments(bare).split("::").slice(-2).join("::") : bare;
 });
+
+/** `MPI_Recv in solve (halo.c:42)` or `loop in solve`, as far as the row has these parts. @param {Row} row */
+export function siteOf(row) {
+    const names = [row.call ?? row.kind, asFunction(row.function)].filter(Boolean).join(" in ");
+    const place = asPlace(row.location);
+    return names && place ? `${names} (${place})` : names || place;
+}
 
 /** `rank 3` or `ranks 0-7,9`, from the ranges as text. */
 export const asRanks = observed((ranks) => (/^\d+$/.test(ranks) ? `rank ${ranks}` : ranks.replace(/^\d/, "ranks $&")));

@@ -1,4 +1,4 @@
-// The shapes of the page's data, which contents.c and map_fields.c write.
+// The shapes of the page's data, which contents.c and the files named *_fields.c write.
 
 /** A row or a result of a report, with the keys that its JSON has. */
 type Row = Record<string, any>;
@@ -31,7 +31,6 @@ interface RankMap {
     end_s: number;
     step_s: number;
     bands: Band[];
-    slowest_ranks: Row[];
     finding_bands: number[][];
     windows: { slot_s: number; bands: { band: number; promoted: boolean; slots: number[] }[] };
     flames: Flames;
@@ -54,10 +53,36 @@ interface Bottleneck {
     advice: string;
 }
 
+/** Each text has a value for every rank. */
+interface RankColumns {
+    rank_step: string;
+    host: string;
+    ended: string;
+    findings: string;
+    compute_s: string;
+    mpi_s: string;
+    waiting_for_cpu_s: string;
+    peak_rss_mb: string;
+    mean_speed: string;
+    speeds: string;
+    host_names: string[];
+    ending_names: Record<number, string>;
+}
+
+interface CallTree {
+    time_s: number;
+    /** Nodes with less time were left out. */
+    least_s: number;
+    names: string[];
+    nodes: [parent: number, name: number, self_s: number, total_s: number][];
+}
+
 interface Contents {
     version: string;
     warnings: string[];
     map: RankMap | null;
+    ranks: RankColumns | null;
+    calltree: CallTree;
     summary: Row;
     anomalies: Row & { anomalies: Anomaly[]; bottlenecks: Bottleneck[] };
     hotspots?: Row;
@@ -68,6 +93,8 @@ interface Contents {
     regions?: Row;
     memory?: Row;
     kernels?: Row;
+    locks?: Row;
+    status?: Row;
 }
 
 /** A part of the map. The ends are not included. */
@@ -80,11 +107,25 @@ interface Span {
 
 type Place = import("d3").Selection<any, any, any, any>;
 
+interface Section {
+    id: string;
+    /** In the header, and above the section unless that has a heading of its own. */
+    title?: string;
+    heading?: string;
+    lead?: string[];
+    fill: (section: Place) => void;
+}
+
 interface Column {
     title: string;
     text?: (row: Row) => string | null;
     number?: boolean;
-    /** For names, which share the room that is left and are cut to one line. */
+    /** What it sorts by, where that is not its text. */
+    value?: (row: Row) => number | null;
+    /** Numbers first sort with the largest on top, unless this is set. */
+    rises?: boolean;
+    link?: (row: Row) => import("./state.js").Changes;
+    /** For names, which take the room that is left and may wrap. */
     wide?: boolean;
     /** A row's part of the largest value. */
     weight?: (row: Row) => number;

@@ -74,3 +74,14 @@ jsi_lines jsi_warning_lines(const jsi_job *job) {
     JSI_EACH (warning, *warnings) JSI_APPEND(job, lines, line_of(job, warning));
     return lines;
 }
+
+jsi_lines jsi_query_warnings(const jsi_job *memory, jsi_job *const *jobs, size_t job_count) {
+    jsi_lines all = {0};
+    JSI_EACH (warning, memory->work->warnings) JSI_APPEND(memory, all, warning->text);
+    for (size_t i = 0; i < job_count; i++) {
+        jsi_lines own = jsi_warning_lines(jobs[i]);
+        JSI_EACH (line, own)
+            JSI_APPEND(memory, all, job_count > 1 ? jsi_sentence(jobs[i], "%s: %s", jobs[i]->folder, *line) : *line);
+    }
+    return all;
+}

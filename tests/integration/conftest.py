@@ -3,6 +3,8 @@ import pytest
 
 from lab import BUILD, MPIS, Lab
 
+pytest_plugins = ["browser"]
+
 
 @pytest.fixture
 def lab(tmp_path):

@@ -20,7 +20,8 @@ def record(lab, scenes="ring", ranks=3, options="--full"):
 
 
 def script(lab, text, status=0):
-    return lab.run(["/usr/bin/python3", "-c", f"import jsi, json\nrun = jsi.open('measurement')\n{text}"], status=status,
+    return lab.run(["/usr/bin/python3", "-c", f"import jsi, json\nrun = jsi.open('measurement')\n{text}"],
+                   status=status,
                    **PYTHON_PATH)
 
 
@@ -69,7 +70,8 @@ def test_the_examples_find_the_pause(lab):
         target_link_libraries(by_cmake jsi::read)""")
     lab.run(["cmake", "-B", "mine", f"-DCMAKE_PREFIX_PATH={lab.folder}/moved here"])
     lab.run(["cmake", "--build", "mine"])
-    lab.run(["sh", "-c", f'eval cc {ROOT}/examples/quiet_links.c -o by_pkg_config "$(pkg-config --cflags --libs jsi-read)"'],
+    lab.run(["sh", "-c",
+             f'eval cc {ROOT}/examples/quiet_links.c -o by_pkg_config "$(pkg-config --cflags --libs jsi-read)"'],
             PKG_CONFIG_PATH=f"{lab.folder}/moved here/lib/pkgconfig")
     for program in "mine/by_cmake", "./by_pkg_config":
         assert float(re.search(r"rank 1 sent nothing to rank 2 for (\S+) s", lab.run([program]).stdout)[1]) >= 0.4
@@ -131,10 +133,12 @@ def read_cube(path):
         return [above, *(path for child in node for path in paths(child, (*above, regions[child.get("calleeId")])))]
     call_paths, values, titles = paths(anchor.find("program/cnode"), ()), {}, {}
     for metric in anchor.iter("metric"):
-        index, data, name = files[f"{metric.get('id')}.index"], files[f"{metric.get('id')}.data"], metric.findtext("uniq_name")
+        index, data = files[f"{metric.get('id')}.index"], files[f"{metric.get('id')}.data"]
+        name = metric.findtext("uniq_name")
         assert (index[:18], data[:10]) == (b"CUBEX.INDEX\1\0\0\0\0\0\1", b"CUBEX.DATA")
         rows = struct.iter_unpack(f"<{len(ranks)}{'d' if metric.findtext('dtype') == 'DOUBLE' else 'Q'}", data[10:])
-        values[name] = {(call_paths[node], rank): value for (node,), row in zip(struct.iter_unpack("<i", index[22:]), rows)
+        values[name] = {(call_paths[node], rank): value
+                        for (node,), row in zip(struct.iter_unpack("<i", index[22:]), rows)
                         for rank, value in zip(ranks, row)}
         titles[name] = metric.findtext("disp_name")
     return values, titles
@@ -154,7 +158,8 @@ def test_a_cube_has_the_totals_of_the_call_tree_and_the_waits(lab, options):
     for pattern, name in names.items():
         for rank in range(3):
             assert sum(value for (_, owner), value in values[name].items() if owner == rank) == pytest.approx(
-                sum(each["time_s"] for each in waits["waits"] if (each["pattern"], each["rank"]) == (pattern, rank)), abs=1e-6)
+                sum(each["time_s"] for each in waits["waits"]
+                    if (each["pattern"], each["rank"]) == (pattern, rank)), abs=1e-6)
     send = ("main", "funnel", "MPI_Send")
     assert [(values["visits"][send, rank], values["bytes"][send, rank]) for rank in range(3)] == [
         (0, 0), (STEPS, 10 * STEPS), (STEPS, 20 * STEPS)]
@@ -178,7 +183,8 @@ def test_a_call_counts_in_every_slice_in_which_it_ends(lab, length_ms, step_ms):
     found = Counter()
     for row in rows(f"--slice={length_ms}ms", f"--slice-step={step_ms}ms"):
         found[round(float(row["start_s"]) * 1e3)] += int(row["count"])
-    assert +found == Counter(start for end in ends_ms for start in range(0, int(end) + 1, step_ms) if end < start + length_ms)
+    assert +found == Counter(start for end in ends_ms for start in range(0, int(end) + 1, step_ms)
+                             if end < start + length_ms)
     assert "1/100" in lab.run(["jsireport", "export", "--format=csv", "--slice=1s", "--slice-step=1ms", "-o", "x",
                                "measurement"], status=2).stderr
 

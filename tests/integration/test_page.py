@@ -1,95 +1,12 @@
-"""`jsireport html`, opened in headless Chromium and used with the mouse."""
-import json
+"""What the page of `jsireport html` shows. test_page_use.py has what a reader can do with it."""
 import os
 import re
 import shutil
 
 import pytest
 
+from browser import FAULTS
 from lab import BUILD, MPIS, by, tool
-
-webdriver = pytest.importorskip("selenium.webdriver")
-pytestmark = pytest.mark.skipif(not shutil.which("chromedriver"), reason="chromium-driver is not installed")
-
-FAULTS = ["--ranks=16", "--length=12s", "--sample-ranks=6",
-          "--fault=work:5-5:3-7:1", "--fault=contention:12-15:9-11:0.5"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1240,1600",
-                 "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(flag)
-    if os.geteuid() == 0:  # Chromium has no sandbox for root.
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    driver = webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options)
-    yield driver
-    driver.quit()
-
-
-class Page:
-    def __init__(self, browser, lab):
-        self.browser, self.lab, self.file = browser, lab, lab.folder / "report.html"
-
-    def open(self, *options):
-        done = self.lab.run(["jsireport", "html", "-o", self.file, *options, "measurement"], status=None)
-        if "D3 was missing" in done.stderr:
-            pytest.skip("this build has no page")
-        assert done.returncode == 0, done.stderr
-        self.browser.get(self.file.as_uri())
-
-    def open_synthetic(self, *options):
-        self.lab.synthesize(*options)
-        self.open()
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def texts(self, selector):
-        return self.browser.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].map((found) => found.textContent)", selector)
-
-    def text(self, selector):
-        return " ".join(self.texts(selector))
-
-    def drag(self, start, end):
-        """Between points given as shares of the map's width and height."""
-        area = self.all("#brush .overlay")[0]
-        size = area.size
-        start, end = ((int((x - 0.5) * size["width"]), int((y - 0.5) * size["height"])) for x, y in (start, end))
-        mouse = webdriver.ActionChains(self.browser, duration=0)
-        mouse.move_to_element_with_offset(area, *start).click_and_hold()
-        mouse.move_to_element_with_offset(area, *end).release().perform()
-
-    def cells(self):
-        """The map's rows, with `#` for a warm colour, `.` for a cool one and a space for none."""
-        return self.browser.execute_async_script("""
-            const image = new Image();
-            image.src = document.querySelector("#map image").getAttribute("href");
-            image.decode().then(() => {
-                const pen = new OffscreenCanvas(image.width, image.height).getContext("2d");
-                pen.drawImage(image, 0, 0);
-                const pixels = pen.getImageData(0, 0, image.width, image.height).data;
-                const cell = (at) => (!pixels[at + 3] ? " " : pixels[at] > pixels[at + 2] ? "#" : ".");
-                arguments[0](d3.range(image.height).map((y) =>
-                    d3.range(image.width).map((x) => cell(4 * (y * image.width + x))).join("")));
-            });""")
-
-
-@pytest.fixture
-def page(browser, lab):
-    """Whatever a test does with it, the page logs nothing and asks for nothing but itself."""
-    browser.get("about:blank")
-    for log in "browser", "performance":
-        browser.get_log(log)
-    made = Page(browser, lab)
-    yield made
-    assert browser.get_log("browser") == []
-    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
-    asked = {event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"}
-    assert {url for url in asked if not url.startswith("data:")} <= {made.file.as_uri()}
 
 
 def test_the_verdict_comes_first_and_has_the_figures_of_the_other_formats(page, lab):
@@ -100,7 +17,7 @@ def test_the_verdict_comes_first_and_has_the_figures_of_the_other_formats(page, 
     assert page.texts(".finding small") == ["slower code", "core taken"]
     line = next(line for line in lab.run(["jsireport", "hotspots", "measurement"]).stdout.splitlines()
                 if " to " in line and "synthetic_stencil" in line)
-    _, _, share, self_time, _, interval, total = page.texts("#hotspots tr:nth-child(2) td")
+    _, _, share, self_time, _, interval, total = page.texts("#hotspots tbody tr:first-child td")
     assert f"{share} {self_time} {interval} {total} synthetic_stencil" in " ".join(line.split())
     assert len(page.all("#hotspots .interval")) == 2
     assert len(page.all("#matrix g > g > rect")) == len(lab.report("comm")["pairs"])
@@ -109,9 +26,9 @@ def test_the_verdict_comes_first_and_has_the_figures_of_the_other_formats(page, 
 
 def test_the_map_shows_and_outlines_the_planted_faults(page):
     page.open_synthetic(*FAULTS)
-    cells = page.cells()
+    cells = page.cells(16)
     assert [rank for rank, row in enumerate(cells) if "#" in row] == [5, 12, 13, 14, 15]
-    area, outline = page.all("#brush .overlay")[0].rect, page.all("#map .outline.chosen")[0].rect
+    area, outline = page.all("#area")[0].rect, page.all("#map .outline.chosen")[0].rect
     assert (outline["x"] - area["x"]) / area["width"] == pytest.approx(3 / 12, abs=0.03)
     assert (outline["y"] - area["y"]) / area["height"] == pytest.approx(5 / 16, abs=0.02)
     assert all(page.all(f"path.{kind}")[0].get_attribute("d") for kind in ("planned", "promoted"))
@@ -123,7 +40,7 @@ def test_a_click_on_a_finding_shows_its_evidence_and_stacks(page):
     assert "updatedb (pid" in page.text("#detail") and "synthetic_extra_work" not in page.text("#detail")
     page.all(".badge")[-1].click()
     assert page.texts("#chosen-stacks .grown") == ["synthetic_extra_work"]
-    assert "synthetic_stencil" in page.text("#baseline-stacks") and "extra_work" not in page.text("#usual-stacks")
+    assert "synthetic_stencil" in page.text("#baseline-stacks") and "extra_work" not in page.text("#baseline-stacks")
     page.all("#chosen-stacks .grown")[0].click()
     assert page.texts("#chosen-stacks .frame") == ["synthetic_main", "all", "synthetic_extra_work"]
 
@@ -143,10 +60,12 @@ def test_the_reports_explain_themselves_in_words(page):
     assert "synthetic_extra_work" not in page.texts("#hotspots td")
     assert "Finding 1 lies in synthetic_extra_work, which is not listed" in page.text("#hotspots .note")
     assert "MPI_PROC_NULL" in page.text("#comm .note") and "waiting" not in page.texts("#comm th")
-    assert all(int(button.split()[1]) > 3 for button in page.texts(".more"))
-    for button in page.all(".more"):
+    assert all(int(button.split()[1]) > 3 for button in page.texts(".more:not([hidden])"))
+    for button in page.all(".more:not([hidden])"):
         page.browser.execute_script("arguments[0].click()", button)
     assert "wait at a collective" in page.texts("#waits td") and "nxn" not in page.text("main")
+    assert any("wait for the last to arrive" in text for text in page.column("waits.patterns", "meaning"))
+    assert "Waits" in page.texts("#comm li a") and "jsireport waits" not in page.text("main")
     advice = page.texts("#comm h3 + ul li, #efficiency h3 + ul li")
     assert len(advice) > 1 and all(text[0].isupper() and text.endswith(".") for text in advice)
 
@@ -167,7 +86,7 @@ def test_a_host_without_data_is_not_drawn_as_healthy(page, lab):
     for file in (lab.folder / "measurement").glob("node1.*"):
         file.unlink()
     page.open()
-    assert ["".join(set(row[1:-1])) for row in page.cells()] == [*"....", " ", *"...."]
+    assert ["".join(set(row[1:-1])) for row in page.cells(9)] == [*"....", " ", *"...."]
     assert "4-7" in page.all("#warnings")[0].text
 
 
@@ -180,13 +99,17 @@ def test_a_part_of_a_run_has_its_own_page(page, lab):
 def test_a_hung_job_says_so_first(page):
     page.open_synthetic("--ranks=8", "--length=40s", "--fault=hang:2-2:5-40:1")
     assert page.text("h1") == "The job hung"
+    assert {row[:7] + "".join(set(row[8:])) for row in page.cells(8)} == {".......h"}
+    assert page.column("status.groups", "ranks") == ["2", "0-1,3-7"]
 
 
 def test_one_slow_host_of_hundreds_is_seen_in_a_small_page(page):
     page.open_synthetic("--ranks=2048", "--ranks-per-host=8", "--length=3s", "--fault=slow-core:1000-1007:1-2:0.6")
-    assert [row for row, cells in enumerate(page.cells()) if "#" in cells] == [1000 // 16]
+    assert [row for row, cells in enumerate(page.cells(128)) if "#" in cells] == [1000 // 16]
     assert "node125" in page.text(".finding") and page.file.stat().st_size < 1.5e6
-    assert page.file.read_text().count('"rank":') < 500
+    assert page.column("waits.culprit_hosts", "host")[0] == "node125"
+    assert 1000 <= int(page.column("waits.culprits", "rank")[0]) <= 1007
+    assert "–" not in page.column("waits.waits", "waits for")
 
 
 def test_a_programs_name_stays_text(page, lab):
@@ -232,17 +155,62 @@ def test_waits_name_the_late_code_and_an_estimated_path_is_called_one(page, lab)
     lab.profile(2, "--full", lab.build("delays.c"), "wait", 50)
     page.open()
     assert "The critical path" in page.texts("#waits h3")
-    site, late = page.texts("#waits tr:nth-child(2) td.name")[:2]
+    site, late = (page.column("waits.waits", title)[0] for title in ("site", "the late rank is in"))
     assert site.startswith("MPI_Wait in ") and late == lab.report("waits")["waits"][0]["late_code"]["function"]
+
+
+def test_a_healthy_run_has_no_selection_and_an_account_that_adds_up(page, lab):
+    page.open_synthetic("--ranks=8", "--length=5s")
+    assert page.text("h1").startswith("No anomaly") and not page.text("#detail")
+    assert sum(float(share[:-1]) for share in page.column("time.parts", "share")) == pytest.approx(100, abs=1)
+
+
+def test_a_flame_graph_has_the_time_that_ranks_spend_off_their_cores_in_mpi(page, lab):
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    lab.profile(2, "--full", *one_cpu, lab.build("delays.c"), "wait", 100, OMPI_MCA_mpi_yield_when_idle="1")
+    page.open()
+    page.drag((0.001, 0.01), (0.999, 0.99))
+    drawn = page.script("""
+        const widths = (selector) => d3.sum(document.querySelectorAll(selector), (box) => box.width.baseVal.value);
+        return widths("#chosen-stacks .mpi rect") / widths("#chosen-stacks .frame:first-child rect");""")
+    mean = lab.report("summary")["mean_rank"]
+    assert mean["mpi_s"] > 0.25 * mean["wall_s"] and drawn == pytest.approx(mean["mpi_s"] / mean["wall_s"], abs=0.1)
+
+
+def test_a_finding_counts_its_samples_once(page):
+    page.open_synthetic(*FAULTS)
+    assert len(re.findall(r"\d samples", page.text("#detail"))) == 1
+
+
+def test_several_runs_give_a_plot_of_their_scaling(page, lab):
+    runs = [f"on-{ranks}" for ranks in (2, 8, 4)]
+    for run in runs:
+        lab.run([BUILD / "bench/synthesize", f"--ranks={run[3:]}", "--length=2s", run])
+    page.open("--strong", of=runs)
+    assert "efficiency of strong scaling is 25%" in page.text("h1")
+    assert page.column("scaling.runs", "computation scaling") == ["1.00", "0.50", "0.25"]
+    heights = [dot.rect["y"] for dot in page.all(".series0 circle")]
+    assert (heights[1] - heights[0]) / (heights[2] - heights[1]) == pytest.approx(2, abs=0.2)
+
+
+def test_a_sites_store_gives_its_hosts_and_jobs(page, lab):
+    lab.run([BUILD / "bench/month", "store", 2000, 200, 1], XDG_CACHE_HOME=str(lab.folder / "cache"))
+    page.open(of=["store"])
+    worst = lab.report("hosts", of="store")["hosts"][0]
+    assert page.column("hosts", "host")[0] == worst["host"] == "node0010"
+    page.click("#hosts td a", worst["host"])
+    assert set(page.column("evidence", "host")) == {worst["host"]}
+    page.search("jobs", "PROGRAM17 ")
+    assert {name[:9] for name in page.column("jobs", "program")} == {"program17"}
 
 
 def test_several_processes_write_the_page_that_one_does(page, lab, mpi):
     page.open_synthetic(*FAULTS)
-    alone = page.text("main"), page.cells()
+    alone = page.text("main"), page.cells(16)
     page.file.unlink()
     lab.run([tool("mpirun", mpi), "-np", 3, "jsireport", "html", "--mpi", "-o", page.file, "measurement"])
     page.browser.refresh()
-    assert (page.text("main"), page.cells()) == alone
+    assert (page.text("main"), page.cells(16)) == alone
 
 
 def test_a_file_that_cannot_be_written_is_an_error(lab):

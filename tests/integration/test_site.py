@@ -41,7 +41,8 @@ def test_a_job_is_measured_with_nothing_typed_and_nothing_printed(lab, mpi):
 
 
 @pytest.mark.parametrize("line, variable", [("exclude = a.out, round*", {}), ("exclude = /*/rounds", {}),
-                                            ("min-length = 1min", {}), ("disable = yes", {}), ("", {"JSI_DISABLE": "1"})])
+                                            ("min-length = 1min", {}), ("disable = yes", {}), ("",
+                                                                                               {"JSI_DISABLE": "1"})])
 def test_what_is_left_alone_leaves_nothing(lab, line, variable):
     assert lab.run(mpirun(2, lab.build("rounds.c"), 100), **site(lab, line), **variable).stdout == "2 ranks\n"
     assert not list((lab.folder / "store").iterdir())
@@ -69,8 +70,8 @@ def test_a_missing_store_is_not_made(lab):
 def test_other_processes_have_no_thread_and_behave_as_before(lab):
     variables = site(lab)
     (lab.folder / "asan.c").write_text("int main(void) { return 7; }")
-    script = (f"cc -fsanitize=address asan.c -o asan; ASAN_OPTIONS=detect_leaks=0 ./asan; echo $?; ls /proc/self/task | wc -l; "
-              f"{PYTHON} -c 'import os; print(len(os.listdir(\"/proc/self/task\")))'")
+    script = ("cc -fsanitize=address asan.c -o asan; ASAN_OPTIONS=detect_leaks=0 ./asan; echo $?; "
+              f"ls /proc/self/task | wc -l; {PYTHON} -c 'import os; print(len(os.listdir(\"/proc/self/task\")))'")
     done = lab.run(["sh", "-c", script], **variables)
     assert (done.stdout, done.stderr) == ("7\n1\n1\n", "") and not list((lab.folder / "store").iterdir())
 
@@ -116,7 +117,8 @@ def test_no_user_can_block_or_forge_anothers_runs(lab):
         os.chown(store / "user-0" / name, OTHER, OTHER)
     (store / "user-0/run-elsewhere").symlink_to(log.parent)
     report = lab.report("jobs", of="store")
-    assert [job["run"] for job in report["jobs"]] == [own["run"]] and "3 runs could not be read" in report["warnings"][0]
+    assert [job["run"] for job in report["jobs"]] == [own["run"]]
+    assert "3 runs could not be read" in report["warnings"][0]
 
 
 def test_pruning_keeps_rows_and_running_jobs(lab):
@@ -141,7 +143,8 @@ def test_a_running_job_traces_on_demand_and_can_be_watched(lab):
     eventually(lambda: (report := lab.report_so_far("summary", of="store")) and report["ranks_read"] == 2)
     watcher = lab.start(["jsireport", "status", "--watch", "store"])
     lab.run(["jsireport", "trace", "--ranks=1", "--for=1s", "store"])
-    events = eventually(lambda: (rows := [row["events"] for row in lab.report("summary", of="store")["per_rank"]])[1] and rows)
+    events = eventually(lambda: (rows := [row["events"]
+                                          for row in lab.report("summary", of="store")["per_rank"]])[1] and rows)
     assert events[0] == 0
     kill_job(job)
     assert watcher.wait(60) == 0

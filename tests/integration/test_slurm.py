@@ -12,7 +12,8 @@ import pytest
 from lab import BUILD, ENVIRONMENT, Lab, eventually
 
 USERS = {"daemon": 1, "bin": 2}  # every Debian has them
-pytestmark = pytest.mark.skipif(os.getuid() != 0 or not all(map(shutil.which, ["slurmd", "slurmctld", "munged", "mpicc.openmpi"])),
+pytestmark = pytest.mark.skipif(os.getuid() != 0 or not all(map(shutil.which,
+                                                                ["slurmd", "slurmctld", "munged", "mpicc.openmpi"])),
                                 reason="it needs root, Slurm and Open MPI")
 
 
@@ -35,11 +36,12 @@ class Cluster(Lab):
         (top / "key").write_bytes(os.urandom(64))
         (top / "key").chmod(0o600)
         (top / "slurm.conf").write_text("\n".join([
-            "ClusterName=test", f"SlurmctldHost={host}(127.0.0.1)", f"SlurmctldPort={free_port()}", f"SlurmdPort={free_port()}",
-            f"AuthInfo=socket={top}/munge,cred_expire=5", f"StateSaveLocation={top}/state", f"SlurmdSpoolDir={top}/spool",
+            "ClusterName=test", f"SlurmctldHost={host}(127.0.0.1)", f"SlurmctldPort={free_port()}",
+            f"SlurmdPort={free_port()}", f"AuthInfo=socket={top}/munge,cred_expire=5", "KillWait=3",
+            f"StateSaveLocation={top}/state", f"SlurmdSpoolDir={top}/spool",
             f"SlurmctldPidFile={top}/ctld.pid", f"SlurmdPidFile={top}/d.pid", "ProctrackType=proctrack/linuxproc",
             "TaskPlugin=task/none", "SelectType=select/cons_tres", "SelectTypeParameters=CR_CPU",
-            "SlurmdParameters=config_overrides", "SchedulerParameters=batch_sched_delay=0,sched_interval=1", "KillWait=3",
+            "SlurmdParameters=config_overrides", "SchedulerParameters=batch_sched_delay=0,sched_interval=1",
             f"TaskProlog={top}/jsi/share/jsi/task-prolog", f"NodeName={host} NodeAddr=127.0.0.1 CPUs=16",
             f"PartitionName=batch Nodes={host} Default=YES State=UP", ""]))
         self.start(["munged", "--foreground", "--force", f"--key-file={top}/key", f"--socket={top}/munge",
@@ -53,7 +55,8 @@ class Cluster(Lab):
         variables = {"PATH": f"{self.folder}/jsi/bin:/usr/bin", "SLURM_CONF": f"{self.folder}/slurm.conf",
                      "OMPI_MCA_btl": ENVIRONMENT["OMPI_MCA_btl"], "HOME": "/nonexistent"}
         identity = {"user": USERS[user], "group": USERS[user], "extra_groups": []} if user else {}
-        return subprocess.run(command, cwd=self.folder / "work", env=variables, capture_output=True, text=True, check=check,
+        return subprocess.run(command, cwd=self.folder / "work", env=variables, capture_output=True, text=True,
+                              check=check,
                               timeout=120, **identity).stdout
 
     def submit(self, user, rounds):
@@ -99,7 +102,8 @@ def test_every_job_of_two_users_gets_its_row(cluster):
     assert {job["job_id"] for job in cluster.listed(user="bin")} == {timed_out, requeued}
     assert not cluster.ask("jsireport", "summary", "--job", finished, "../store", user="bin", check=False)
     for user in "daemon", None:
-        assert cluster.ask("jsireport", "summary", "--job", finished, "../store", user=user).startswith("2 ranks on 1 host")
+        assert cluster.ask("jsireport", "summary", "--job", finished, "../store",
+                           user=user).startswith("2 ranks on 1 host")
     host, = json.loads(cluster.ask("jsireport", "hosts", "--format=json", "../store"))["hosts"]
     assert (host["jobs"], host["suspect"]) == (5, False)
     eventually(lambda: "Left alone" not in cluster.ask("jsireport", "prune", "--older-than=0", "--dry-run", "../store"))

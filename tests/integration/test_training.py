@@ -26,7 +26,8 @@ def training(lab):
 
 @pytest.mark.parametrize("around", ["launcher", "worker"])
 def test_workers_are_one_run_and_their_children_no_ranks(lab, around):
-    worker = [PYTHON, "-c", "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(1)'])"]
+    worker = [PYTHON, "-c",
+              "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(1)'])"]
     lab.run(["jsirun", *workers(*worker)] if around == "launcher" else workers("jsirun", *worker))
     summary = lab.report("summary")
     assert (len(lab.runs()), summary["rank_count"], summary["complete"]) == (1, 2, True)
@@ -99,7 +100,8 @@ def test_an_mpi_ranks_waiting_for_its_device_is_not_computing(lab, training):
               "threading.Timer(1, setattr, (pending, 'value', 0)).start()\nlibrary.pretend_wait(None)")
     lab.profile(1, "", *training[:3], "-c", script, training[-1])
     time = lab.report("summary")["time"]
-    assert time["waiting_for_device_s"] + time["waiting_for_cpu_s"] > 0.8 and time["waiting_for_device_s"] > time["running_s"]
+    assert time["waiting_for_device_s"] + time["waiting_for_cpu_s"] > 0.8
+    assert time["waiting_for_device_s"] > time["running_s"]
 
 
 @pytest.mark.skipif(not TORCH, reason="JSI_TEST_TORCH names no Python with PyTorch")

@@ -6,7 +6,8 @@ import torch
 import torch.distributed as distributed
 
 if __name__ == "__main__":
-    distributed.init_process_group("gloo", init_method=f"file://{os.getcwd()}/store{os.environ['TORCHELASTIC_RESTART_COUNT']}",
+    store = f"file://{os.getcwd()}/store{os.environ['TORCHELASTIC_RESTART_COUNT']}"
+    distributed.init_process_group("gloo", init_method=store,
                                    rank=int(os.environ["RANK"]), world_size=2)
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 1))
     for batch in torch.utils.data.DataLoader(torch.ones(20, 8), num_workers=1, multiprocessing_context="spawn"):

@@ -106,6 +106,8 @@ static void expect_refusal(char **words, const char *message) {
 static void wrong_usage_is_refused_by_name(void **state) {
     (void)state;
     expect_refusal(WORDS("sumary", "m"), "Did you mean summary?");
+    expect_refusal(WORDS("hot", "m"), "Did you mean hotspots?");
+    expect_refusal(WORDS("top", "m"), "there is no command 'top'. Example");
     expect_refusal(WORDS("summary", "--rank=1", "m"), "Did you mean --ranks?");
     expect_refusal(WORDS("summary", "--json", "m"), "Did you mean --format=json?");
     expect_refusal(WORDS("summary", "--ranks", "0,1", "3", "m"), "2 folders: '3', 'm'");
