@@ -191,7 +191,7 @@ class Bench:
     def limit(self) -> None:
         """Reports beside the time to checksum and unpack the chunks that they need, on two cores like them."""
         folder = self.measurement(self.ranks)
-        script = 'find "$1" -name "*.jsi" -print0 | xargs -0 -P2 -n20 "$2" "$3"'
+        script = 'find "$1/" -name "*.jsi" -print0 | xargs -0 -P2 -n20 "$2" "$3"'
         page = f"--output={self.data / 'page.html'}"
         for chunks, reports in ("summaries", [["summary"], ["anomalies"]]), ("all", [["waits"], ["html", page]]):
             unpack = ["sh", "-c", script, "sh", str(folder), str(self.build / "bench/unpack"), chunks]

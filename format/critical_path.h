@@ -1,4 +1,4 @@
-/* The record of --critical-path. docs/critical-path.md gives its bytes. */
+/* The record of --critical-path. docs/format.md gives its bytes. */
 #pragma once
 
 #include "base/bytes.h"

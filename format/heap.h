@@ -1,4 +1,4 @@
-/* The record of allocations, which --memory adds to the summaries. docs/memory.md gives its bytes. */
+/* The record of allocations, which --memory adds to the summaries. docs/format.md gives its bytes. */
 #pragma once
 
 #include "base/bytes.h"

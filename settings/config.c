@@ -20,17 +20,21 @@ static char *trimmed(char *text) {
     return text + is_quoted;
 }
 
+static bool is_named(const char *name, const char *known) { return jsi_edit_distance(name, known) == 0; }
+
 static bool take_option(jsi_config *config, jsi_option_id id, const char *value, jsi_error *error) {
     jsi_given alone[JSI_OPTION_COUNT] = {0};
     jsi_settings settings;
     alone[id] = (jsi_given){value, jsi_options[id].flag + 2};
-    if (!jsi_settings_parse(alone, &settings, error)) return false;
+    if (!jsi_settings_parse(alone, &settings, error)) {
+        /* Whoever mistyped this one wanted to store less. */
+        if (is_named(alone[id].name, "keep-arguments")) config->options[id] = (jsi_given){"off", alone[id].name};
+        return false;
+    }
     jsi_settings_free(&settings);
     config->options[id] = alone[id];
     return true;
 }
-
-static bool is_named(const char *name, const char *known) { return jsi_edit_distance(name, known) == 0; }
 
 static bool take_setting(jsi_config *config, const char *name, const char *value, jsi_error *error) {
     jsi_error why = {"it must begin with /"};

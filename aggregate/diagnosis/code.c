@@ -272,8 +272,10 @@ static jsi_code_question question_of(jsi_finding *finding) {
     double own_ns = excess->by_symptom[lead->symptom],
            sampled_ns = excess->baseline_ns + excess->extra_ns + excess->novel_ns;
     double asleep_ns = jsi_clamp(lead->metrics.asleep_ns, 0, sampled_ns);
-    bool sleeps =
-        lead->symptom == JSI_SYMPTOM_SLEEP || (lead->symptom == JSI_SYMPTOM_COMMON && asleep_ns > sampled_ns / 2);
+    bool sleeps = lead->symptom == JSI_SYMPTOM_SLEEP ||
+                  ((lead->symptom == JSI_SYMPTOM_COMMON ||
+                    (lead->symptom == JSI_SYMPTOM_WORK && jsi_shows(lead, JSI_PERSISTENT))) &&
+                   asleep_ns > sampled_ns / 2);
     double ordinary_ns = fmax((sleeps ? asleep_ns : sampled_ns - asleep_ns) - own_ns, 0);
     jsi_sample_filter filter = sleeps                               ? JSI_WHEN_ASLEEP
                                : lead->symptom == JSI_SYMPTOM_PAGES ? JSI_WHEN_FAULTING

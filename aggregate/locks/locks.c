@@ -37,8 +37,9 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     double span_ns = jsi_overlap((double)rank->start_ns, (double)rank->end_ns, (double)stream->job->from_ns,
                                  (double)stream->job->until_ns);
     JSI_EACH_ROW (wait_row, row, own) {
-        row->share = fmin(row->time_ns / seen_ns, 1);
-        row->time_ns = row->share * span_ns;
+        /* A short run's end may have no window, and what came before it is not stretched over it. */
+        row->time_ns = fmin(row->time_ns / seen_ns, 1) * fmin(span_ns, seen_ns);
+        row->share = row->time_ns / span_ns;
     }
     jsi_table_add(&out[WAITS], own.items, own.count);
     jsi_table_add(&out[RANKS], &(uint64_t){rank->rank}, seen_ns > 0);

@@ -155,9 +155,11 @@ static void add_variances(jsi_self_time *self, const tally *part, const tally *w
     /* One sample more on either side, so that a share of all or nothing keeps some doubt. */
     double doubt = (share * (double)whole->samples + 1) / ((double)whole->samples + 2), mixing = doubt * (1 - doubt);
     add_variance(self, scale * mixing * whole->squares / whole_squared, (double)whole->samples);
-    add_variance(self, scale * UNSEEN_VARIANCE * mixing * pow(1 - group->coverage, 2), INFINITY);
 
     residuals windows = residuals_of(part->by_window, whole->by_window, share);
+    /* After so few windows, the program may have gone on to something else altogether. */
+    double unseen = windows.count < MIN_WINDOWS ? fmax(mixing, share * share) : mixing;
+    add_variance(self, scale * UNSEEN_VARIANCE * unseen * pow(1 - group->coverage, 2), INFINITY);
     if (windows.count >= MIN_WINDOWS)
         add_variance(self, scale * windows.squares / whole_squared * windows.count / (windows.count - 1),
                      windows.count - 1);

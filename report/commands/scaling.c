@@ -6,6 +6,7 @@
 
 enum { STRONG, WEAK };
 enum { SHOWN_LOSSES = 10 };
+static const double GOOD_EFFICIENCY = 0.98;
 
 static const char *kind_of(const jsi_scaling *scaling) { return scaling->weak ? "weak" : "strong"; }
 
@@ -41,7 +42,9 @@ static void print_lead(FILE *out, const void *result) {
     fprintf(out, "From %s to %s ranks, the efficiency of %s scaling is %s. ", COUNT(first->rank_count),
             COUNT(last->rank_count), kind_of(scaling), SHARE(last->efficiency));
     if (worst)
-        fprintf(out, "Most is lost in %s.\n", jsi_as_cost(worst).text);
+        fprintf(out,
+                last->efficiency < GOOD_EFFICIENCY ? "Most is lost in %s.\n" : "What %s loses is gained elsewhere.\n",
+                jsi_as_cost(worst).text);
     else
         fputs("No loss can be told from the noise.\n", out);
     JSI_EACH (each, scaling->runs)
@@ -133,6 +136,14 @@ static const void *run(jsi_query *query, jsi_error *error) {
     else
         result = jsi_find_scaling(query->jobs, query->job_count, kind, error);
     if (!result) query->exit_status = JSI_EXIT_USAGE;
+    const char *first = jsi_job_attribute(query->jobs[0], JSI_KEY_PROGRAM);
+    for (size_t i = 1; first && i < query->job_count; i++) {
+        const char *own = jsi_job_attribute(query->jobs[i], JSI_KEY_PROGRAM);
+        if (own && strcmp(own, first) != 0)
+            JSI_WARN(
+                query->jobs[i], TEXT,
+                .text = jsi_sentence(query->jobs[i], "its program is %s, and that of the smallest run %s", own, first));
+    }
     return result;
 }
 

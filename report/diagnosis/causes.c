@@ -48,6 +48,10 @@ static bool shows_more_work(const jsi_finding *finding) {
     return finding->lead.baseline_instructions > 0 || finding->code.is_new;
 }
 
+static bool mostly_slept(const jsi_episode *lead) {
+    return 2 * lead->metrics.asleep_ns > lead->excess.baseline_ns + lead->excess.extra_ns;
+}
+
 static jsi_cell taker_of(const jsi_episode *lead) {
     if (was_interrupted(lead)) return jsi_as_text("interrupts");
     /* Only a run that counted interrupts can tell the two apart. */
@@ -86,7 +90,9 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
                           lead->backlog > 0 ? "messages that were not yet received"
                                             : "receives that were never matched",
                           finding->source.call ? jsi_phrase(", from %s", SITE(finding->source)).text : "");
-    case JSI_CAUSE_IMBALANCE: return jsi_phrase("%s had more to do than %s peers%s", it, its, place.text);
+    case JSI_CAUSE_IMBALANCE:
+        return jsi_phrase("%s %s than %s peers%s", it, mostly_slept(lead) ? "slept longer" : "had more to do", its,
+                          place.text);
     case JSI_CAUSE_DEVICE:
         if (!lead->device.kernel) return jsi_phrase("%s waited longer for %s device%s", it, its, s);
         return jsi_phrase(
@@ -224,10 +230,12 @@ static void add_hints(const jsi_job *job, const jsi_finding *finding, jsi_lines 
     bool same_code =
         (finding->cause == JSI_CAUSE_SLOW_CODE || finding->cause == JSI_CAUSE_IMBALANCE) && !shows_more_work(finding);
     bool far_slower = lead->excess.baseline_ns > 0 && lead->excess.extra_ns > lead->excess.baseline_ns;
+    bool was_compared = finding->code.samples >= JSI_MIN_SAMPLES && !isnan(finding->code.baseline_share);
     if (same_code && finding->cause == JSI_CAUSE_SLOW_CODE)
-        ADD("no new code was seen, so this is more work in the same code, or a neighbour that took memory bandwidth%s",
+        ADD("%s more work in the same code, or a neighbour that took memory bandwidth%s",
+            was_compared ? "no new code was seen, so this is" : "with no stacks to compare, this may be new code,",
             jsi_job_counter(job, 0) ? "" : "; --events=PAPI_TOT_INS tells them apart");
-    if (same_code && far_slower)
+    if (same_code && far_slower && !mostly_slept(lead))
         ADD("the same code at under half its speed can also mean subnormal numbers, which flushing to zero "
             "(-ffast-math, -ftz) would cure");
     if (finding->cause == JSI_CAUSE_SLOW_CPU && lead->baseline_instructions > 0 &&

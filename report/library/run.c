@@ -81,8 +81,10 @@ const jsi_read_frame *jsi_read_frame_at(const jsi_read_run *run, int32_t frame) 
 
 static const char *join_warnings(const jsi_job *job) {
     jsi_lines lines = jsi_warning_lines(job);
-    const char *all = "";
-    JSI_EACH (line, lines) all = jsi_sentence(job, "%s%s\n", all, *line);
+    size_t size = 1;
+    JSI_EACH (line, lines) size += strlen(*line) + 1;
+    char *all = jsi_keep(job, JSI_NEW(char, size)), *end = all;
+    JSI_EACH (line, lines) end = stpcpy(stpcpy(end, *line), "\n");
     return all;
 }
 

@@ -15,7 +15,7 @@ export function addSections(wanted) {
     places.each(({ id, title, heading, lead, fill }, at, nodes) => {
         const section = d3.select(nodes[at]).datum(null);
         if (title) section.append("h2").text(heading ?? title);
-        if (title) addLink(nav, title, { at: id });
+        addLink(nav, section.attr("data-title"), { at: id });
         if (lead?.length) addWords(section.append("p"), lead.join(" "));
         fill(section);
     });

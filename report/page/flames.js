@@ -132,7 +132,7 @@ export function addFlames(place, flames, graphs, counts) {
     if (chosen.total[0]) addFlameGraph(left, flames, chosen, baseline.total[0] ? baseline : null);
     else addNote(left, "Not observed: none of these ranks was sampled then. The marks on the map show which were.");
     if (baseline.total[0]) addFlameGraph(right, flames, baseline, null);
-    else addNote(right, "Not observed: no samples lie outside the findings. Trace more ranks with --sample-ranks.");
+    else addNote(right, "Not observed: no planned samples of this page's ranks lie outside the findings.");
     if (!chosen.total[0] && !baseline.total[0]) return;
     const legend = place.append("div").attr("class", "legend");
     addKey(legend, "grown", `grew by ${GROWN_SHARE * 100} points or more`);

@@ -69,9 +69,11 @@ function addPage(contents) {
         window.clearTimeout(timer);
         timer = window.setTimeout(() => {
             if (width === window.innerWidth) return;
-            const top = window.scrollY;
+            const controls = () => [...document.querySelectorAll("a, button, input, summary, [tabindex]")];
+            const [top, focused] = [window.scrollY, controls().findIndex((each) => each === document.activeElement)];
             width = window.innerWidth;
             draw();
+            /** @type {HTMLElement | undefined} */ (controls()[focused])?.focus({ preventScroll: true });
             window.scrollTo(0, top);
         }, REDRAW_AFTER_MS);
     });

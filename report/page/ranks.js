@@ -44,11 +44,22 @@ function hostRows(ranks) {
     }));
 }
 
+/** Slurm's `node[01-03,7]`, as the names that it stands for. @param {string[]} hosts @param {string} text */
+function spellOutLists(hosts, text) {
+    return text.replace(/([^\s,[]+)\[([\d\s,-]+)\]/g, (list, prefix, numbers) => {
+        const ranges = String(numbers).split(",").map((range) => range.split("-").map(Number));
+        const isListed = (/** @type {number} */ number) =>
+            ranges.some(([first, last = first]) => number >= first && number <= last);
+        return hosts.filter((host) => host.toLowerCase().startsWith(prefix)
+            && isListed(parseInt(host.slice(prefix.length), 10))).join(" ") || list;
+    });
+}
+
 /** Each word is a rank, a range of ranks, or a host's name or a part of one.
  * @param {Row[]} ranks @param {string[]} hosts @param {string} text */
 function matchingRanks(ranks, hosts, text) {
-    const words = text.toLowerCase().replace(/\s*[-–]\s*(?=\d)/g, "-").split(/[\s,]+/)
-        .filter((word) => word && !/^(rank|host)s?$/.test(word));
+    const words = spellOutLists(hosts, text.toLowerCase()).toLowerCase().replace(/\s*[-–]\s*(?=\d)/g, "-")
+        .split(/[\s,]+/).filter((word) => word && !/^(rank|host)s?$/.test(word));
     const tests = words.map((word) => {
         const named = hosts.filter((host) => host.toLowerCase() === word);
         const range = word.match(/^(\d+)(?:-(\d+))?$/);

@@ -75,7 +75,8 @@ export function addStorePage({ hosts, jobs, warnings }) {
             },
         },
         { id: "hosts", title: "Hosts", fill: (section) => addHostRanking(section, hosts) },
-        { id: "evidence", title: "Evidence", fill: (section) => addHostEvidence(section, hosts.hosts) },
+        hosts.hosts.some((/** @type {Row} */ host) => host.evidence.length)
+            && { id: "evidence", title: "Evidence", fill: (section) => addHostEvidence(section, hosts.hosts) },
         { id: "jobs", title: "Jobs", fill: (section) => addJobs(section, jobs) },
     ]);
 }

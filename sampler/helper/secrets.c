@@ -65,7 +65,12 @@ static bool put_argument(output *out, const char *word) {
         const char *value = is_assigned ? sign + 1 + strspn(sign + 1, " ") : end + strspn(end, " ");
         put(out, end, (size_t)(value - end));
         put(out, MASK, strlen(MASK));
-        at = name == word && is_assigned ? value + strlen(value) : end_of_value(value);
+        /* A header's value has several words, as in `Authorization: Bearer x`. */
+        if (name == word && is_assigned)
+            at = value + strlen(value);
+        else
+            at = sign == end && *sign == ':' && !strchr("\"'", *value) ? value + strcspn(value, "\"'")
+                                                                       : end_of_value(value);
     }
     return false;
 }

@@ -74,7 +74,6 @@ class Page:
         return self.browser.execute_cdp_cmd(command, parameters)
 
     def resize(self, width, height):
-        """It holds for the next page that is opened."""
         self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
                       mobile=False)
 

@@ -4,7 +4,7 @@ import signal
 import time
 from pathlib import Path
 
-from lab import BUILD, ROOT, descendants, eventually, job
+from lab import BUILD, PYTHON, ROOT, by, descendants, eventually, job, needs
 
 
 def text(lab, command):
@@ -51,6 +51,19 @@ def test_a_rank_that_was_not_selected_names_the_code_it_sleeps_in(lab):
     lab.profile(2, "--sample-ranks=0", lab.build("one_stall.c"))
     blamed = [(each["ranks"], each["cause"], each["function"]) for each in lab.report("anomalies")["anomalies"]]
     assert ([1], "blocked", "stall") in blamed
+
+
+def test_a_rank_that_always_sleeps_longer_is_not_said_to_work_more(lab):
+    (lab.folder / "nap.py").write_text("""import time
+from mpi4py import MPI
+for step in range(40):
+    time.sleep(0.02 + 0.04 * MPI.COMM_WORLD.rank)
+    MPI.COMM_WORLD.Barrier()
+""")
+    needs(PYTHON, "-c", "import mpi4py")
+    lab.profile(2, "--full", PYTHON, "nap.py")
+    found = by("cause", lab.report("anomalies")["anomalies"])["imbalance"]
+    assert "slept longer" in found["headline"] and found["location"]["line"] == 4
 
 
 def test_a_job_that_is_suspended_is_said_to_have_been_stopped(lab):

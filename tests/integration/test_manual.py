@@ -1,4 +1,5 @@
-"""`jsirun --check`, the man pages, the completion, and the tutorial's commands."""
+"""`jsirun --check`, the man pages, the completion, and the manual's commands and links."""
+import os
 import re
 import shutil
 
@@ -81,3 +82,29 @@ def test_the_tutorial_leads_from_the_slow_run_to_its_cause(lab):
     slow, fixed = (int(re.search(r"Nlocal: .* ave +(\d+) max", (lab.folder / f"{run}.log").read_text())[1])
                    for run in ("slow", "fixed"))
     assert slow > 7000 and fixed < 5500
+
+
+def test_the_readmes_commands_work(lab):
+    """What they find depends on the machine's load. tests/package checks that, and runs those that install."""
+    if 0 not in os.sched_getaffinity(0) or "openmpi" not in MPIS:
+        pytest.skip("the example needs Open MPI and CPU 0")
+    shutil.copy(lab.build(ROOT / "examples/heat.c", "-lm"), lab.folder / "heat")
+    commands = re.findall(r"^    \$ ((?:mpirun|jsireport) .*)", (ROOT / "README.md").read_text(), re.M)
+    done = lab.run(["bash", "-e", "-c", "\n".join(commands)], status=None)
+    assert len(commands) == 5 and (done.returncode == 0 or "D3 was missing" in done.stderr), done.stderr
+    assert [rank["cpus"] for rank in lab.report("summary", of="pinned")["per_rank"]] == [[0], [0]]
+    assert "diffuse" in by("name", lab.report("hotspots")["functions"])
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                for title in re.findall(r"^#+ (.*)", page.read_text(), re.M)}
+
+    pages, linked = [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")], set()
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {path}#{anchor}"
+            linked |= {target} if page.name == "README.md" else set()
+    assert set(pages[1:]) <= linked

@@ -1,5 +1,6 @@
 """What scripts and other tools get: the reader library, Cube files, loop trees with their messages, and slices."""
 import csv
+import os
 import re
 import struct
 import tarfile
@@ -21,8 +22,7 @@ def record(lab, scenes="ring", ranks=3, options="--full"):
 
 def script(lab, text, status=0):
     return lab.run(["/usr/bin/python3", "-c", f"import jsi, json\nrun = jsi.open('measurement')\n{text}"],
-                   status=status,
-                   **PYTHON_PATH)
+                   status=status, **PYTHON_PATH)
 
 
 def test_python_reads_what_the_program_did(lab):
@@ -48,6 +48,13 @@ print(json.dumps({
     assert got["stack"][0][1] == line_of("regular.c", "100 + 8 * step")
     assert got["summary"] == lab.report("summary", "--ranks=0", of=lab.folder / "measurement")
     assert got["mpi_s"] == pytest.approx(got["summary"]["per_rank"][0]["mpi_s"], abs=1e-3)
+
+
+def test_warnings_come_one_by_one(lab):
+    lab.synthesize("--ranks=8", "--length=2s")
+    os.truncate(lab.folder / "measurement/node0.jsi", (lab.folder / "measurement/node0.jsi").stat().st_size - 10)
+    got, = json_lines(script(lab, "print(json.dumps({'all': run.warnings}))").stdout)
+    assert len(got["all"]) > 1 and set(got["all"]) <= set(lab.report("summary")["warnings"])
 
 
 @pytest.mark.parametrize("mistake, words", [

@@ -32,7 +32,8 @@ def test_a_healthy_rank_in_a_slow_row_has_its_own_figures(page, lab):
 
 def test_ranks_are_found_by_range_and_by_host(page):
     page.open_synthetic(*SLOW_HOST)
-    for typed, ranks in ("NODE12", range(96, 104)), ("7 - 9, 2047", [7, 8, 9, 2047]), ("de255", range(2040, 2048)):
+    for typed, ranks in (("NODE12", range(96, 104)), ("7 - 9, 2047", [7, 8, 9, 2047]), ("de255", range(2040, 2048)),
+                         ("node[1, 3-3]", [*range(8, 16), 24, 25])):
         page.search("find", typed)
         assert page.column("ranks", "rank") == [str(rank) for rank in ranks]
     page.search("find", "2048")
@@ -119,6 +120,10 @@ def test_the_keys_alone_work_the_map_and_the_flame_graph(page):
     assert len(page.all("#calltree tbody tr")) == 1
     page.press(ENTER)
     assert len(page.all("#calltree tbody tr")) > 1
+    page.script("document.activeElement.id = 'before'")
+    page.resize(900, 700)
+    eventually(lambda: not page.all("#before"))
+    assert page.script("return document.activeElement.matches('#calltree td button')")
 
 
 def test_on_a_phone_labels_can_be_read_a_tap_selects_and_a_swipe_scrolls(page):

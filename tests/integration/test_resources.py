@@ -106,6 +106,8 @@ def test_a_program_that_is_replaced_before_it_starts_mpi_keeps_its_path(lab):
 @pytest.mark.parametrize("typed, stored", [
     (["--password=sword fish", "-n", "3"], "--password=*** -n 3"),
     (["--API-Key", "swordfish", "--keyframes", "7", "--max-tokens=9"], "--API-Key *** --keyframes 7 --max-tokens=9"),
+    (["--header=Authorization: Bearer swordfish", "x"], "--header=Authorization: *** x"),
+    (["get -H 'X-Api-Key: sword fish' x"], "get -H 'X-Api-Key: ***' x"),
     (["HF_TOKEN=swordfish", "key"], "HF_TOKEN=*** key"),
     (["--db", "postgres://me:sword@fish@db/x"], "--db postgres://***@db/x"),
     (["https://host/get?a=1&token=swordfish"], "https://host/get?a=1&token=***"),

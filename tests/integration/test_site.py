@@ -41,8 +41,8 @@ def test_a_job_is_measured_with_nothing_typed_and_nothing_printed(lab, mpi):
 
 
 @pytest.mark.parametrize("line, variable", [("exclude = a.out, round*", {}), ("exclude = /*/rounds", {}),
-                                            ("min-length = 1min", {}), ("disable = yes", {}), ("",
-                                                                                               {"JSI_DISABLE": "1"})])
+                                            ("min-length = 1min", {}), ("disable = yes", {}),
+                                            ("", {"JSI_DISABLE": "1"})])
 def test_what_is_left_alone_leaves_nothing(lab, line, variable):
     assert lab.run(mpirun(2, lab.build("rounds.c"), 100), **site(lab, line), **variable).stdout == "2 ranks\n"
     assert not list((lab.folder / "store").iterdir())
@@ -60,6 +60,11 @@ def test_wrong_settings_are_named_by_the_check_and_stop_no_job(lab):
     assert not done.stderr and len(jobs(lab)) == 1
     assert re.findall(r"jsi.conf, line (\d)", lab.run(["jsirun", "--check"], **variables).stdout) == ["2", "3", "4"]
     assert lab.run(["jsirun", "true"], **variables).stderr.count("warning") == 1
+
+
+def test_a_mistyped_wish_for_privacy_stores_no_arguments(lab):
+    lab.run(mpirun(1, lab.build("rounds.c"), 5, "private"), **site(lab, "keep-arguments = nope"))
+    assert "private" not in lab.report("summary", of="store")["command"]
 
 
 def test_a_missing_store_is_not_made(lab):
