@@ -26,8 +26,8 @@ def training(ranks, mode):
 
 
 def compare(lab, command, key):
-    for prefix in [], ["jsirun", "--sample-ranks=none"], ["jsirun", "--gpu", "--sample-ranks=none"], ["jsirun",
-                                                                                                      "--gpu"]:
+    for prefix in ([], ["jsirun", "--sample-ranks=none"], ["jsirun", "--gpu", "--sample-ranks=none"],
+                   ["jsirun", "--gpu"]):
         print(f"\n{key} {json_lines(lab.run([*prefix, *command]).stdout)[0][key]:.4g}: {' '.join(prefix) or 'plain'}")
     assert lab.report("kernels")["kernels"]
 
@@ -59,8 +59,7 @@ def test_a_planted_slow_kernel(lab, program):
 
 def test_a_killed_job_keeps_its_kernels(lab, program):
     job = lab.start(["jsirun", "--gpu", program, "hang"])
-    eventually(lambda: (report := lab.report_so_far("kernels")) and sum(row["count"]
-                                                                        for row in report["kernels"]) >= 10)
+    eventually(lambda: sum(row["count"] for row in (lab.report_so_far("kernels") or {}).get("kernels", [])) >= 10)
     kill_job(job)
     assert lab.report("kernels")["kernels"][0]["count"] >= 10
 

@@ -12,8 +12,8 @@ import pytest
 from lab import BUILD, ENVIRONMENT, Lab, eventually
 
 USERS = {"daemon": 1, "bin": 2}  # every Debian has them
-pytestmark = pytest.mark.skipif(os.getuid() != 0 or not all(map(shutil.which,
-                                                                ["slurmd", "slurmctld", "munged", "mpicc.openmpi"])),
+NEEDED = ["slurmd", "slurmctld", "munged", "mpicc.openmpi"]
+pytestmark = pytest.mark.skipif(os.getuid() != 0 or not all(map(shutil.which, NEEDED)),
                                 reason="it needs root, Slurm and Open MPI")
 
 

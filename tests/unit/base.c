@@ -31,10 +31,12 @@ static void sizes_and_shares_need_their_units(void **unused) {
     assert_false(jsi_parse_share("101%", &share, NULL));
 }
 
-static void a_duration_has_at_most_four_digits_of_seconds(void **unused) {
+static void a_duration_has_the_unit_that_suits_it(void **unused) {
     (void)unused;
     assert_string_equal(jsi_time_label(0.00234).text, "2.3 ms");
-    assert_string_equal(jsi_time_label(9999).text, "9999 s");
+    assert_string_equal(jsi_time_label(119).text, "119 s");
+    assert_string_equal(jsi_time_label(1545).text, "25.8 min");
+    assert_string_equal(jsi_time_label(9999).text, "2.8 h");
     assert_string_equal(jsi_time_label(100000 * 36.0).text, "1000 h");
 }
 
@@ -93,7 +95,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_millisecond_has_many_spellings),
         cmocka_unit_test(sizes_and_shares_need_their_units),
-        cmocka_unit_test(a_duration_has_at_most_four_digits_of_seconds),
+        cmocka_unit_test(a_duration_has_the_unit_that_suits_it),
         cmocka_unit_test(a_list_of_ranks_may_come_in_any_order),
         cmocka_unit_test(a_rank_set_agrees_with_an_array),
         cmocka_unit_test(the_map_agrees_with_an_array_through_removals),
