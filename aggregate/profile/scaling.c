@@ -80,6 +80,7 @@ const jsi_scaling *jsi_find_scaling(jsi_job **jobs, size_t count, jsi_scaling_ki
         return NULL;
     }
     JSI_ARRAY(const jsi_efficiency *) factors = {0};
+    jsi_need(count > 1);
     for (size_t i = 0; i < count; i++) {
         const jsi_efficiency *found = jsi_find_efficiency(jobs[i], error);
         if (!found) return NULL;

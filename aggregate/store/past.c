@@ -50,7 +50,7 @@ static const jsi_past *find_past(const jsi_job *job, jsi_verdict_writer *add_ver
     const jsi_store *store = jsi_open_store(job, folder, &filter, add_verdict, NULL);
     const jsi_job_row *earlier[JSI_MAX_EARLIER_RUNS];
     size_t count = 0;
-    for (size_t i = 0; store && i < store->jobs.count && count < JSI_COUNT(earlier); i++)
+    for (size_t i = 0; store && i < store->jobs.count && count < JSI_MAX_EARLIER_RUNS; i++)
         if (store->jobs.items[i].work == work) earlier[count++] = &store->jobs.items[i];
     return count >= JSI_MIN_EARLIER_RUNS ? compare(job, earlier, count) : NULL;
 }

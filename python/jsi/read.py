@@ -168,6 +168,14 @@ class Run:
                     self._cursors.remove(cursor)
                     _library.jsi_read_end(cursor)
 
+    def _rows(self, kind: type, fields: tuple[str, ...], rank: int | None) -> Iterator[tuple[Any, ...]]:
+        """Each with its frame's name added, where it has a frame."""
+        at = fields.index("frame") if "frame" in fields else None
+        for batch in self._batches(kind, rank):
+            frames = self.frames
+            for row in struct.iter_unpack(LAYOUTS[kind][1], batch):
+                yield row if at is None else (*row, frames[row[at]].name if row[at] >= 0 else "")
+
 
 class Records(Generic[_Record]):
     """An iterator of named tuples. `array()` and `data_frame()` give all the records at once, and far faster."""
@@ -177,15 +185,7 @@ class Records(Generic[_Record]):
             raise Error(f"rank {rank} has no data")
         self._run, self._rank = run, rank
         self._kind: type[_Record] = kind
-        self._items: Iterator[_Record] = self._tuples(run, kind, rank)
-
-    @staticmethod
-    def _tuples(run: Run, kind: type[_Record], rank: int | None) -> Iterator[_Record]:
-        at = kind._fields.index("frame") if "frame" in kind._fields else None
-        for batch in run._batches(kind, rank):
-            frames = run.frames
-            for row in struct.iter_unpack(LAYOUTS[kind][1], batch):
-                yield kind._make(row if at is None else (*row, frames[row[at]].name if row[at] >= 0 else ""))
+        self._items: Iterator[_Record] = map(kind._make, run._rows(kind, kind._fields, rank))
 
     def __iter__(self) -> Records[_Record]:
         return self

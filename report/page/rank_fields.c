@@ -41,7 +41,7 @@ static const jsi_rank_speed *speeds_of(const jsi_rank_map *map, uint32_t rank) {
 
 static void add_letters(jsi_buffer *letters, const jsi_rank_speed *speeds, size_t steps) {
     for (size_t step = 0; step < steps; step++) {
-        double speed = speeds ? round(1000 * speeds->speed[step]) / 1000 : NAN;
+        double speed = speeds ? round(1000.0 * speeds->speed[step]) / 1000 : NAN;
         char letter =
             (char)(isnan(speed) ? ' ' : jsi_clamp(FIRST_LETTER + speed * LETTERS_PER_UNIT, FIRST_LETTER, LAST_LETTER));
         jsi_put_bytes(letters, &letter, 1);

@@ -50,11 +50,14 @@ void jsi_look_for_lock_wait(jsi_locks *locks, pid_t thread, jsi_lock_watch *watc
     watch->looked_at_ns = now_ns;
     watch->cpu_ns = cpu_ns;
     if (!watch->wait.path || !jsi_was_measured(now_ns)) return;
-    jsi_lock_wait *last = watch->position < locks->waits.count ? &locks->waits.items[watch->position] : NULL;
-    if (!last || last->thread != watch->wait.thread || last->path != watch->wait.path) {
+    bool goes_on = watch->position < locks->waits.count &&
+                   locks->waits.items[watch->position].thread == watch->wait.thread &&
+                   locks->waits.items[watch->position].path == watch->wait.path;
+    if (!goes_on) {
         if (!JSI_TRY_PUSH(locks->waits, watch->wait)) return;
-        last = &locks->waits.items[watch->position = locks->waits.count - 1];
+        watch->position = locks->waits.count - 1;
     }
+    jsi_lock_wait *last = &locks->waits.items[watch->position];
     last->time_ns = now_ns;
     last->weight_ns += length_ns;
 }

@@ -198,7 +198,7 @@ static void launch_graph(char **names) {
 static double cpu_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * 1e9 + now.tv_nsec;
+    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 /* For docs/devices.md: the recorder's share of a launch, in the callbacks and in reading the record. */
@@ -231,7 +231,7 @@ static int start_own_profiler(void *cupti) {
     step(1, 100);
     if (subscribe(&handle, (CUpti_CallbackFunc)abort, NULL) != CUPTI_SUCCESS) return 2;
     step(3, 100);
-    return sleep(1);
+    return (int)sleep(1);
 }
 
 int main(int count, char **arguments) {

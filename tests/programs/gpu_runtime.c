@@ -12,6 +12,7 @@ int cudaStreamSynchronize(void *stream) {
     return stream ? 400 : 0;
 }
 
+/* NOLINTBEGIN(misc-unused-parameters): the signatures are the vendor's */
 int cuDeviceGetCount(int *count) { return *count = 4, 0; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, 0; }
 int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Fast 9000"), 0; }
@@ -37,3 +38,4 @@ int nvmlDeviceGetTotalEnergyConsumption(void *device, unsigned long long *mj) { 
 int nvmlDeviceGetCurrentClocksThrottleReasons(void *device, unsigned long long *reasons) {
     return *reasons = pretend_too_hot ? 0x48 : 0x1, 0;
 }
+/* NOLINTEND(misc-unused-parameters) */

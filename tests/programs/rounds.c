@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 int main(int count, char **arguments) {
-    int rank, one = 1, sum = 0, pause_ms = getenv("PAUSE_MS") ? atoi(getenv("PAUSE_MS")) : 10;
+    const char *pause_text = getenv("PAUSE_MS");
+    int rank, one = 1, sum = 0, pause_ms = pause_text ? atoi(pause_text) : 10;
     MPI_Init(&count, &arguments);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int left = atoi(arguments[1]); left > 0; left--) {
