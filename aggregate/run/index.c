@@ -151,7 +151,9 @@ bool jsi_index_recall(jsi_index *index, jsi_job *job) {
     for (uint64_t hosts = jsi_get_varint(&in); !in.failed && hosts; hosts--) get_host(&in, job);
     while (job->rank_count && job->hosts.count && jsi_cursor_left(&in)) get_rank(&in, job);
     if (!in.failed && job->ranks.count) return true;
-    job->ranks.count = job->hosts.count = index->head.count = 0;
+    free(job->ranks.items);
+    memset(&job->ranks, 0, sizeof job->ranks);
+    job->hosts.count = index->head.count = 0;
     JSI_EACH (source, job->sources) source->stored.chunk_count = 0;
     return false;
 }
