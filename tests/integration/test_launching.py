@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from lab import BUILD, MPIS, PROGRAMS, ROOT, STACK, by, job, needs, tool
+from lab import BUILD, MPIS, PROGRAMS, ROOT, STACK, by, eventually, job, needs, tool
 
 needs_open_mpi = pytest.mark.skipif("openmpi" not in MPIS, reason="it needs Open MPI")
 
@@ -82,10 +82,17 @@ def test_the_users_name_for_a_job_beats_the_launchers(lab):
 def test_a_rank_in_a_pid_namespace_stays_in_its_hydra_job(lab):
     container = ["unshare", "--pid", "--fork", "--mount-proc"]
     needs(*container, "true")
-    rank = ["jsirun", "--", lab.build("steps.c", mpi="mpich")]
-    lab.run([tool("mpirun", "mpich"), "-np", 1, *rank, ":", "-np", 1, *container, *rank], UCX_TLS="tcp,self",
-            MPIR_CVAR_NOLOCAL="1")
-    assert shape(lab) == (1, 2, True)
+    # Only TCP crosses the namespace, and over it MPICH 4.0 now and then hangs in MPI_Finalize. So the job never ends.
+    rank = ["jsirun", "--", lab.build("steps.c", mpi="mpich"), 0, 10]
+    lab.start([tool("mpirun", "mpich"), "-np", 1, *rank, ":", "-np", 1, *container, *rank], UCX_TLS="tcp,self",
+              MPIR_CVAR_NOLOCAL="1")
+
+    def both_ranks_ran():
+        summary = lab.report_so_far("summary")
+        return summary and [bool(rank["wall_s"]) for rank in summary["per_rank"]] == [True, True]
+
+    eventually(both_ranks_ran)
+    assert len(lab.runs()) == 1
 
 
 def test_ranks_without_the_tool_are_missing_and_the_job_runs(lab, mpi):
