@@ -48,7 +48,7 @@ static const char *caller_of(const jsi_job *job, const jsi_site_row *row) {
 static jsi_comm_site judge_site(const jsi_job *job, const jsi_account *account, const jsi_site_row *row,
                                 double all_bytes) {
     const jsi_known_site *known = jsi_catalog_site(job->catalog, row->key);
-    double wall_ns = account->wall_ns, own_s = jsi_seconds(wall_ns) / (double)account->ranks.count * (double)row->ranks;
+    double wall_ns = account->wall_ns, own_s = jsi_seconds(wall_ns) / (double)account->rank_count * (double)row->ranks;
     double bytes = (double)row->sum.bytes, count = (double)row->sum.count, time_ns = jsi_site_time_ns(&row->sum);
     double bare_ns = count > 0 && quickest_is_typical(row, known->kind) ? row->quickest_ns * count : row->sum.least_ns;
     /* The last rank to arrive does not wait, so its calls show what a collective itself takes. */
@@ -171,7 +171,7 @@ jsi_comm_sites jsi_judge_sites(const jsi_job *job, const jsi_account *account) {
     JSI_EACH (site, all.sites)
         for (jsi_comm_problem problem = 0; problem <= JSI_COMM_VOLUME && all.advice.count < MAX_ADVICE; problem++)
             if (has_problem(site, problem))
-                JSI_APPEND(job, all.advice, (jsi_comm_advice){problem, site, account->ranks.count >= job->rank_count});
+                JSI_APPEND(job, all.advice, (jsi_comm_advice){problem, site, account->rank_count >= job->rank_count});
     free(rows.items);
     return all;
 }

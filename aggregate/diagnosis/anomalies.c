@@ -19,16 +19,19 @@ typedef struct {
     const jsi_device_baselines *devices; /* null without --gpu */
     bool has_threads;
     double min_loss_ns;
+    jsi_rank_set sound; /* ranks that need no second reading */
 } pass_context;
 
 /* The first reading gives bounds, which spare reading most ranks of a large job again. */
-static bool may_have_episodes(const jsi_rank *rank, const void *argument) {
-    const pass_context *context = argument;
-    const jsi_profile *own = jsi_profile_of(context->peers, rank->rank);
-    return !own || context->devices || context->has_threads || context->peers->has_backlog ||
+static bool may_have_episodes(const jsi_profile *own, const pass_context *context) {
+    return context->devices || context->has_threads || context->peers->has_backlog ||
            own->most_burst_ns >= JSI_SLIGHT_NS ||
            own->most_loss_ns + context->peers->most_transfer_ns >= context->min_loss_ns ||
            own->baseline_delay_share > JSI_NOISE_SHARE || jsi_quicker_peers(context->peers, own);
+}
+
+static bool is_in_doubt(const jsi_rank *rank, const void *context) {
+    return !jsi_rank_set_has(&((const pass_context *)context)->sound, rank->rank);
 }
 
 static void detect_in_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
@@ -50,9 +53,13 @@ static jsi_episodes detect(const jsi_job *job, pass_context context) {
     jsi_device_baselines devices = jsi_has_devices(job) ? jsi_device_baselines_find(job) : (jsi_device_baselines){0};
     context.devices = jsi_has_devices(job) ? &devices : NULL;
     context.has_threads = jsi_has_openmp(job);
+    JSI_EACH_ROW (jsi_profile, own, context.peers->profiles)
+        if (!may_have_episodes(own, &context)) jsi_add_rank(&context.sound, own->rank);
+    jsi_gather_ranks(job->workers, &context.sound);
     jsi_table table = JSI_LIST(jsi_episode);
-    jsi_run_pass(job, &(jsi_pass){"Looking for slow ranks", 0, detect_in_rank, &context, .takes = may_have_episodes},
-                 &table, 1);
+    jsi_run_pass(job, &(jsi_pass){"Looking for slow ranks", 0, detect_in_rank, &context, .takes = is_in_doubt}, &table,
+                 1);
+    jsi_rank_set_free(&context.sound);
     jsi_table_free(&devices.kernels);
     return (jsi_episodes){table.items, table.count, table.capacity};
 }
@@ -164,11 +171,21 @@ static void add_standstill(const jsi_job *job, jsi_findings *findings) {
     findings->items[0] = hang;
 }
 
+typedef struct {
+    uint32_t rank;
+    double events;
+} rank_events;
+
 static double counted(const jsi_job *job, const char *event) {
-    double sum = 0;
+    JSI_ARRAY(rank_events) counts = {0};
     for (unsigned i = 0; jsi_job_counter(job, i); i++)
         if (strcmp(jsi_job_counter(job, i), event) == 0)
-            JSI_EACH (rank, jsi_account_of(job)->ranks) sum += jsi_total(rank, JSI_FIRST_COUNTER + i);
+            JSI_EACH (rank, jsi_account_of(job)->own)
+                JSI_PUSH(counts, (rank_events){rank->rank, jsi_total(rank, JSI_FIRST_COUNTER + i)});
+    JSI_GATHER(job->workers, counts);
+    double sum = 0;
+    JSI_EACH (count, counts) sum += count->events;
+    free(counts.items);
     return sum > 0 ? sum : NAN;
 }
 

@@ -72,23 +72,37 @@ static double alone_ns(const search *in, const jsi_rank_totals *rank) {
 
 /* ---- What that costs the job ---- */
 
+typedef struct {
+    uint32_t rank;
+    double amount_ns, busy_ns, waiting_ns;
+} rank_load;
+
 /* A job takes as long as its busiest rank, and would then take as long as the rank that is busiest without it. What
  * even that rank waits for the others comes from their differences from step to step, and shrinks with the work. */
 static jsi_bottleneck measure(const search *in, jsi_bottleneck_kind kind, rank_amount *amount_of) {
     jsi_bottleneck found = {kind, .spin_share = in->spin_share};
-    double with_ns = 0, without_ns = 0, waiting_ns = 0;
-    JSI_EACH (rank, in->account->ranks) {
+    JSI_ARRAY(rank_load) loads = {0};
+    JSI_EACH (rank, in->account->own) {
         double amount_ns = amount_of(in, rank), busy_ns = outside_ns(rank) + file_ns(in, rank) - total(rank, JSI_IO_NS);
         if (kind == JSI_SMALL_MESSAGES) busy_ns += amount_ns;
-        if (busy_ns > with_ns) with_ns = busy_ns, waiting_ns = fmin(rank->waiting_ns, (double)rank->wall_ns - busy_ns);
-        without_ns = fmax(without_ns, busy_ns - amount_ns);
-        if (amount_ns > found.worst_ns) found.worst_ns = amount_ns, found.worst = rank;
+        JSI_PUSH(loads,
+                 (rank_load){rank->rank, amount_ns, busy_ns, fmin(rank->waiting_ns, (double)rank->wall_ns - busy_ns)});
     }
+    JSI_GATHER(in->job->workers, loads);
+    double with_ns = 0, without_ns = 0, waiting_ns = 0;
+    const rank_load *worst = NULL;
+    JSI_EACH (load, loads) {
+        if (load->busy_ns > with_ns) with_ns = load->busy_ns, waiting_ns = load->waiting_ns;
+        without_ns = fmax(without_ns, load->busy_ns - load->amount_ns);
+        if (load->amount_ns > found.worst_ns) found.worst_ns = load->amount_ns, worst = load;
+    }
+    if (worst) found.worst = jsi_totals_of(in->job, worst->rank);
     /* A quota holds a rank up wherever it is. */
     found.lost_ns =
         kind == JSI_CPU_QUOTA ? found.worst_ns : (with_ns - without_ns) * (1 + waiting_ns / fmax(with_ns, 1));
-    JSI_EACH (rank, in->account->ranks)
-        if (found.worst && amount_of(in, rank) > found.worst_ns / 2) jsi_add_rank(&found.ranks, rank->rank);
+    JSI_EACH (load, loads)
+        if (worst && load->amount_ns > found.worst_ns / 2) jsi_add_rank(&found.ranks, load->rank);
+    free(loads.items);
     jsi_keep_ranks(in->job, found.ranks);
     return found;
 }
@@ -136,7 +150,7 @@ static double spin_share_of(const jsi_job *job) {
 static double unshared_ns(const search *in) {
     const jsi_job *job = in->job;
     double longest_ns = 0, *hosts_ns = JSI_NEW(double, job->hosts.count);
-    JSI_EACH (rank, in->account->ranks) {
+    JSI_EACH (rank, in->account->own) {
         double own_ns =
             fmax(work_ns(in, rank) / jsi_working_threads(rank), main_work_ns(rank) * (1 - known(in->spin_share)));
         longest_ns = fmax(longest_ns, own_ns + known(rank->parts.asleep_ns) + known(rank->parts.waiting_for_device_ns) +
@@ -148,7 +162,7 @@ static double unshared_ns(const search *in) {
         longest_ns = fmax(longest_ns, *host_ns);
     }
     free(hosts_ns);
-    return longest_ns;
+    return jsi_gather_most(job->workers, longest_ns);
 }
 
 /* Where ranks take turns, their times say little of their work. */
@@ -185,7 +199,7 @@ static void find_serial_work(search *in) {
         jsi_bottleneck found = {JSI_SERIAL_WORK,
                                 finding->ranks,
                                 finding->lost_ns,
-                                jsi_totals_of(in->account, finding->lead.rank),
+                                jsi_totals_of(in->job, finding->lead.rank),
                                 finding->lead.excess_ns,
                                 finding->code,
                                 .site = jsi_site_named(in->job, finding->lead.site)};
@@ -220,7 +234,8 @@ static bool is_the_growth(const search *in, const jsi_finding *finding, const js
 static void find_slowing_down(search *in) {
     jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_GROWTH_SHARE);
     if (!found) return;
-    found->growth = jsi_profile_of(in->peers, found->worst->rank)->growth;
+    const jsi_profile *held = jsi_profile_of(in->peers, found->worst->rank);
+    found->growth = jsi_gather_most(in->job->workers, held ? held->growth : NAN);
     JSI_KEEP_IF(finding, *in->anomalies, !is_the_growth(in, finding, found));
 }
 
@@ -230,7 +245,7 @@ static void find_idle_device(search *in) {
     JSI_EACH (device, kernels->devices) {
         if (device->idle_share < kernels->idle_share / 2) continue;
         jsi_add_rank(&found.ranks, device->rank);
-        if (!found.worst) found.worst = jsi_totals_of(in->account, device->rank), found.worst_ns = device->idle_ns;
+        if (!found.worst) found.worst = jsi_totals_of(in->job, device->rank), found.worst_ns = device->idle_ns;
     }
     jsi_keep_ranks(in->job, found.ranks);
     /* A device also idles through all that was found before. */
@@ -281,9 +296,9 @@ jsi_bottlenecks jsi_find_bottlenecks(const jsi_job *job, const jsi_peers *peers,
                  anomalies,
                  (double)(job->until_ns - job->from_ns),
                  .spin_share = NAN};
-    bool has_threads = false;
-    JSI_EACH (rank, in.account->ranks) has_threads |= jsi_working_threads(rank) > 1;
-    if (has_threads) in.spin_share = spin_share_of(job);
+    double threads = 0;
+    JSI_EACH (rank, in.account->own) threads = fmax(threads, jsi_working_threads(rank));
+    if (jsi_gather_most(job->workers, threads) > 1) in.spin_share = spin_share_of(job);
     const char *runtimes = jsi_job_attribute(job, JSI_KEY_RUNTIMES);
 
     find_shared_cpus(&in);

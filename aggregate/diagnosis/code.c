@@ -1,5 +1,6 @@
 #include "aggregate/diagnosis/code.h"
 
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 /* Enough ranks to show the stacks, and few enough to read at once in any job. */
@@ -151,23 +152,28 @@ static bool takes(const jsi_rank *rank, const void *context) {
 
 typedef struct {
     uint32_t rank;
+    bool has_role;
+    uint64_t role;
     double stored_bytes;
 } witness;
 
 /* Ranks with samples have the most data. Those that run the culprit's code are the better witnesses. */
 static void choose_ranks(const jsi_job *job, const jsi_peers *peers, pass_context *context) {
     JSI_ARRAY(witness) traced = {0};
-    JSI_EACH (rank, job->ranks)
-        if (rank->in_scope && rank->index.has_detail)
-            JSI_PUSH(traced, (witness){rank->rank, (double)rank->index.stored_bytes});
+    JSI_EACH (rank, job->ranks) {
+        if (!rank->in_scope || !rank->index.has_detail || !jsi_is_own_rank(job, rank)) continue;
+        const jsi_profile *profile = jsi_profile_of(peers, rank->rank);
+        JSI_PUSH(traced,
+                 (witness){rank->rank, profile != NULL, profile ? profile->role : 0, (double)rank->index.stored_bytes});
+    }
+    JSI_GATHER(job->workers, traced);
     JSI_SORT_WORST_FIRST(traced, stored_bytes);
     JSI_EACH (question, *context->questions) {
         size_t culprits = 0, alike = 0, others = 0;
         JSI_EACH (each, traced) {
-            const jsi_profile *profile = jsi_profile_of(peers, each->rank);
-            bool wanted = jsi_rank_set_has(&question->ranks, each->rank) ? culprits++ < MAX_WITNESSES
-                          : profile && profile->role == question->role   ? alike++ < MAX_WITNESSES
-                                                                         : !alike && !others++;
+            bool wanted = jsi_rank_set_has(&question->ranks, each->rank)   ? culprits++ < MAX_WITNESSES
+                          : each->has_role && each->role == question->role ? alike++ < MAX_WITNESSES
+                                                                           : !alike && !others++;
             if (wanted) jsi_add_rank(&context->ranks, each->rank);
         }
     }

@@ -1,6 +1,7 @@
 #include "aggregate/diagnosis/compare.h"
 
 #include "aggregate/math/statistics.h"
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 /* More bins would make the partial results large. What they miss in a long run shows later, as the same episode on
@@ -282,9 +283,16 @@ static void settle_bins(jsi_peers *peers, const jsi_table *rows) {
     }
 }
 
-static double quantile_of(const jsi_profile *members, size_t count, const double *first_value, double share) {
+/* One of the numbers in a rank's profile. */
+typedef struct {
+    uint32_t rank;
+    uint64_t role;
+    double value;
+} member;
+
+static double quantile_of(const member *members, size_t count, double share) {
     double *values = JSI_NEW(double, count);
-    for (size_t i = 0; i < count; i++) values[i] = first_value[i * sizeof *members / sizeof *values];
+    for (size_t i = 0; i < count; i++) values[i] = members[i].value;
     double found = jsi_quantile(values, count, share);
     free(values);
     return found;
@@ -292,41 +300,52 @@ static double quantile_of(const jsi_profile *members, size_t count, const double
 
 /* The lower median, so that half of the ranks may be slow. Where even that rank has clearly more to do than the
  * quickest eighth, and even work would gain something, most ranks are slow, and those few are the reference. */
-static void find_reference(jsi_role *role, const jsi_profile *members, size_t count) {
+static double reference_quantile(const jsi_role *role, const member *baselines, size_t count) {
+    double low = quantile_of(baselines, count, JSI_BASELINE_QUANTILE), middle = quantile_of(baselines, count, 0.5),
+           mean = 0;
+    for (size_t i = 0; i < count; i++) mean += baselines[i].value / (double)count;
+    bool most_are_slow = role->key && middle > (1 + JSI_CLEAR_SHARE) * low && middle - mean > JSI_NOISE_SHARE;
+    return most_are_slow ? JSI_BASELINE_QUANTILE : 0.5;
+}
+
+static double *number_in(jsi_profile *profile, size_t offset) { return (double *)((char *)profile + offset); }
+
+static void find_reference(jsi_role *role, const member *members, size_t count, size_t offset) {
     role->has_reference = count > 1;
     if (!role->has_reference) return;
-    jsi_profile *reference = &role->reference;
-    double low = quantile_of(members, count, &members->baseline_share, JSI_BASELINE_QUANTILE);
-    double middle = quantile_of(members, count, &members->baseline_share, 0.5), mean = 0;
-    for (size_t i = 0; i < count; i++) mean += members[i].baseline_share / (double)count;
-    bool most_are_slow = role->key && middle > (1 + JSI_CLEAR_SHARE) * low && middle - mean > JSI_NOISE_SHARE;
-    double share = most_are_slow ? JSI_BASELINE_QUANTILE : 0.5;
-    reference->baseline_share = quantile_of(members, count, &members->baseline_share, share);
-    reference->steady_share = quantile_of(members, count, &members->steady_share, share);
-    reference->asleep_share = quantile_of(members, count, &members->asleep_share, share);
-    reference->paging_share = quantile_of(members, count, &members->paging_share, share);
-    reference->probe_ns = quantile_of(members, count, &members->probe_ns, share);
-    for (size_t i = 0; i < JSI_QUARTERS; i++)
-        reference->quarter_shares[i] = quantile_of(members, count, &members->quarter_shares[i], share);
+    if (offset == offsetof(jsi_profile, baseline_share)) role->quantile = reference_quantile(role, members, count);
+    *number_in(&role->reference, offset) = quantile_of(members, count, role->quantile);
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_profile *)a)->rank, ((const jsi_profile *)b)->rank);
-}
-static int by_role(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_profile *)a)->role, ((const jsi_profile *)b)->role);
+static int by_role(const void *left, const void *right) {
+    const member *a = left, *b = right;
+    return a->role != b->role ? JSI_ORDER(a->role, b->role) : JSI_ORDER(a->rank, b->rank);
 }
 
-static void settle_roles(jsi_peers *peers) {
-    jsi_table_sort(&peers->profiles, by_role);
-    const jsi_profile *all = peers->profiles.items;
-    for (size_t first = 0, end = 0; first < peers->profiles.count; first = end) {
-        while (end < peers->profiles.count && all[end].role == all[first].role) end++;
-        jsi_role *role = jsi_table_find(&peers->roles, all[first].role);
-        if (role) find_reference(role, all + first, end - first);
+static void settle_number(const jsi_job *job, jsi_peers *peers, size_t offset) {
+    JSI_ARRAY(member) all = {0};
+    JSI_EACH_ROW (jsi_profile, own, peers->profiles)
+        JSI_PUSH(all, (member){own->rank, own->role, *number_in(own, offset)});
+    JSI_GATHER(job->workers, all);
+    jsi_table_sort(&(jsi_table){all.items, all.count, .row_bytes = sizeof(member)}, by_role);
+    for (size_t first = 0, end = 0; first < all.count; first = end) {
+        while (end < all.count && all.items[end].role == all.items[first].role) end++;
+        jsi_role *role = jsi_table_find(&peers->roles, all.items[first].role);
+        if (role) find_reference(role, all.items + first, end - first, offset);
     }
-    find_reference(&peers->everyone, all, peers->profiles.count);
-    jsi_table_sort(&peers->profiles, by_rank);
+    find_reference(&peers->everyone, all.items, all.count, offset);
+    free(all.items);
+}
+
+/* A number at a time, so that no process holds all profiles. The first decides the quantile of the rest. */
+static void settle_roles(const jsi_job *job, jsi_peers *peers) {
+    static const size_t offsets[] = {offsetof(jsi_profile, baseline_share), offsetof(jsi_profile, steady_share),
+                                     offsetof(jsi_profile, asleep_share), offsetof(jsi_profile, paging_share),
+                                     offsetof(jsi_profile, probe_ns)};
+    jsi_table_sort(&peers->profiles, jsi_by_rank);
+    for (size_t i = 0; i < JSI_COUNT(offsets); i++) settle_number(job, peers, offsets[i]);
+    for (size_t i = 0; i < JSI_QUARTERS; i++)
+        settle_number(job, peers, offsetof(jsi_profile, quarter_shares) + i * sizeof(double));
 }
 
 /* Bins are whole epochs, and begin where epochs do. */
@@ -349,7 +368,7 @@ const jsi_compared *jsi_compare_peers(const jsi_job *job) {
     jsi_prepare_attribution(job);
     jsi_diagnosis_coverage *coverage = &result->coverage;
     jsi_peers peers = empty_peers(job);
-    jsi_table tables[TABLES] = {JSI_KEYED(bin_row, merge_bins), JSI_LIST(jsi_profile),
+    jsi_table tables[TABLES] = {JSI_KEYED(bin_row, merge_bins), JSI_OWN_LIST(jsi_profile),
                                 JSI_KEYED(jsi_shared_edge, merge_edges),
                                 JSI_KEYED(jsi_diagnosis_coverage, merge_coverage)};
     jsi_run_pass(job, &(jsi_pass){"Finding baselines", JSI_WANT(EPOCH), map_rank, .context = &peers}, tables, TABLES);
@@ -359,7 +378,7 @@ const jsi_compared *jsi_compare_peers(const jsi_job *job) {
     peers.profiles = tables[PROFILES];
     peers.edges = tables[EDGES];
     settle_bins(&peers, &tables[BINS]);
-    settle_roles(&peers);
+    settle_roles(job, &peers);
     jsi_table_free(&tables[BINS]);
     jsi_table_free(&tables[COVERAGE]);
     result->peers = peers;

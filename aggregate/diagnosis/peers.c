@@ -1,5 +1,7 @@
 #include "aggregate/diagnosis/peers.h"
 
+#include "aggregate/parallel/gather.h"
+
 /* An interval that merely touches a bin, as when two hosts' epochs differ by a little, does not count in it. */
 jsi_bins jsi_bins_of(const jsi_peers *peers, double begin_ns, double end_ns) {
     double margin_ns = JSI_MINOR_SHARE / 2 * JSI_MIN(end_ns - begin_ns, peers->bin_ns), last = (double)peers->bins - 1;
@@ -26,13 +28,8 @@ double jsi_common_during(const jsi_peers *peers, uint64_t role, double begin_ns,
     return sum / (double)(bins.last - bins.first + 1);
 }
 
-static int by_rank(const void *rank, const void *profile) {
-    return JSI_ORDER(*(const uint32_t *)rank, ((const jsi_profile *)profile)->rank);
-}
-
 const jsi_profile *jsi_profile_of(const jsi_peers *peers, uint32_t rank) {
-    const jsi_table *all = &peers->profiles;
-    return all->count ? bsearch(&rank, all->items, all->count, sizeof(jsi_profile), by_rank) : NULL;
+    return JSI_FIND_RANK(const jsi_profile, peers->profiles, rank);
 }
 
 /* Waiting for a core does not count, and each quarter of the run must bear it out. */

@@ -43,6 +43,7 @@ typedef struct {
     double *common;        /* by bin: the share of their computing that was above the baseline on most of them */
     bool has_reference;    /* there are several */
     jsi_profile reference; /* what each is held against */
+    double quantile;       /* of their profiles, that gives it */
 } jsi_role;
 
 /* Sums over the ranks that passed an edge. */
@@ -59,7 +60,7 @@ typedef struct {
     jsi_table roles;     /* of jsi_role */
     jsi_role everyone;   /* stands in for a role with one rank */
     jsi_table edges;     /* of jsi_shared_edge */
-    jsi_table profiles;  /* of the ranks that have a main loop, in order */
+    jsi_table profiles;  /* of this process' ranks that have a main loop, in order */
     uint32_t rank_count; /* with data and in scope */
     bool has_backlog;
     bool all_ranks; /* none is missing or out of scope */
@@ -78,7 +79,7 @@ jsi_bins jsi_bins_of(const jsi_peers *peers, double begin_ns, double end_ns);
 jsi_moment jsi_peers_during(const jsi_peers *peers, double begin_ns, double end_ns);
 double jsi_common_during(const jsi_peers *peers, uint64_t role, double begin_ns, double end_ns);
 
-/* Null for a rank that has no main loop. */
+/* Null for a rank that has no main loop, or is another process'. */
 const jsi_profile *jsi_profile_of(const jsi_peers *peers, uint32_t rank);
 
 /* Its peers' reference, or null unless the rank is clearly slower than they are from start to end. */

@@ -1,6 +1,7 @@
 #include "aggregate/diagnosis/variance.h"
 
 #include "aggregate/diagnosis/compare.h"
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 /* Steps are whole epochs. A large job gets fewer of them, which bounds the size of the result. */
@@ -140,13 +141,28 @@ void jsi_request_speeds(const jsi_job *job) {
     jsi_request_pass(job, SPEEDS_PASS(job));
 }
 
+typedef struct {
+    uint32_t rank;
+    float ratio;
+} slow_rank;
+
 /* A rank that is slow from start to end has its peers' baseline. */
-static void hold_against_peers(const jsi_peers *all, size_t steps, speed_row *row) {
-    const jsi_profile *own = jsi_profile_of(all, row->rank), *peers = jsi_quicker_peers(all, own);
-    if (!peers || !(peers->baseline_share > 0) || row->is_by_threads) return;
-    float ratio = (float)(own->baseline_share / peers->baseline_share);
-    row->mean /= ratio;
-    for (size_t step = 0; step < steps; step++) row->speed[step] /= ratio;
+static void hold_against_peers(const jsi_job *job, const jsi_peers *all, size_t steps, jsi_table *rows) {
+    JSI_ARRAY(slow_rank) slow = {0};
+    JSI_EACH_ROW (jsi_profile, own, all->profiles) {
+        const jsi_profile *peers = jsi_quicker_peers(all, own);
+        if (peers && peers->baseline_share > 0)
+            JSI_PUSH(slow, (slow_rank){own->rank, (float)(own->baseline_share / peers->baseline_share)});
+    }
+    JSI_GATHER(job->workers, slow);
+    for (size_t at = 0; at < rows->count; at++) {
+        speed_row *row = jsi_table_at(rows, at);
+        const slow_rank *found = JSI_FIND_RANK(const slow_rank, slow, row->rank);
+        if (!found || row->is_by_threads) continue;
+        row->mean /= found->ratio;
+        for (size_t step = 0; step < steps; step++) row->speed[step] /= found->ratio;
+    }
+    free(slow.items);
 }
 
 const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, size_t most_bands) {
@@ -155,7 +171,7 @@ const jsi_variance *jsi_find_variance(const jsi_job *job, jsi_extent extent, siz
     jsi_request_speeds(job);
     const jsi_peers *peers = &jsi_compare_peers(job)->peers;
     jsi_finish_pass(job, SPEEDS_PASS(job), &rows);
-    for (size_t at = 0; at < rows.count; at++) hold_against_peers(peers, context.steps, jsi_table_at(&rows, at));
+    hold_against_peers(job, peers, context.steps, &rows);
 
     jsi_variance *variance = JSI_RESULT(job, jsi_variance);
     *variance = (jsi_variance){context.begin_ns, context.step_ns, context.steps, .has_devices = jsi_has_devices(job),

@@ -79,7 +79,7 @@ const jsi_io *jsi_find_io(const jsi_job *job) {
     jsi_finish_pass(job, FILES_PASS, tables);
     jsi_io *io = list_files(job, tables);
     const jsi_account *account = jsi_account_of(job);
-    JSI_EACH (totals, account->ranks) io->recorded |= !isnan(totals->parts.io_ns);
+    io->recorded = !isnan(account->mean_parts.io_ns);
     if (!io->recorded) io->time_ns = NAN;
     io->share = io->time_ns / account->wall_ns;
     return io;

@@ -75,7 +75,7 @@ void jsi_table_clear(jsi_table *table) {
 void jsi_table_free(jsi_table *table) {
     free(table->items);
     jsi_map_free(&table->positions);
-    *table = (jsi_table){.row_bytes = table->row_bytes, .merge = table->merge};
+    *table = (jsi_table){.row_bytes = table->row_bytes, .merge = table->merge, .stays = table->stays};
 }
 
 void jsi_keep_first(void *into, const void *from) {

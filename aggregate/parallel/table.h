@@ -10,10 +10,13 @@ typedef struct {
     size_t row_bytes;
     void (*merge)(void *into, const void *from);
     jsi_map positions; /* of keys, from 1 */
+    bool stays;        /* in the process that made each row */
 } jsi_table;
 
 /* A table whose rows are appended. */
 #define JSI_LIST(type) ((jsi_table){.row_bytes = sizeof(type)})
+/* A list of which each process gets only the rows of its own tasks, in any order. See gather.h. */
+#define JSI_OWN_LIST(type) ((jsi_table){.row_bytes = sizeof(type), .stays = true})
 /* A table with one row per key. The struct begins with `uint64_t key`, and `combine` adds one row to another. */
 #define JSI_KEYED(type, combine) ((jsi_table){.row_bytes = sizeof(type), .merge = (combine)})
 

@@ -5,7 +5,7 @@
 
 /* A round of work ends when the partial results that wait to be merged have reached this, over all processes. Nothing
  * else ends it, since at its end everyone waits for the slowest. */
-enum { ROUND_BYTES = 8 << 20, MIN_PROCESS_ROUND_BYTES = 1 << 20 };
+enum { ROUND_BYTES = 8 << 20, MIN_PROCESS_ROUND_BYTES = 256 << 10 };
 
 typedef struct {
     const jsi_workers *workers;
@@ -15,6 +15,7 @@ typedef struct {
     size_t next, merged;  /* the first task that this process has not begun or passed over, and the first not merged */
     size_t waiting_bytes; /* of this process' partial results */
     jsi_buffer *partials; /* for each task, its packed tables from when it is done until they are merged */
+    pthread_mutex_t own_lists_lock;
 } task_run;
 
 typedef struct {
@@ -82,6 +83,13 @@ static bool has_room(const task_run *run) {
     return JSI_LOAD(run->waiting_bytes) < JSI_MAX(ROUND_BYTES / run->workers->processes, MIN_PROCESS_ROUND_BYTES);
 }
 
+static void keep_own_rows(task_run *run, jsi_table *out) {
+    pthread_mutex_lock(&run->own_lists_lock);
+    for (size_t i = 0; i < run->result_count; i++)
+        if (run->results[i].stays) jsi_table_add(&run->results[i], out[i].items, JSI_TAKE(out[i].count));
+    pthread_mutex_unlock(&run->own_lists_lock);
+}
+
 static void *work(void *argument) {
     const worker *self = argument;
     task_run *run = self->run;
@@ -94,6 +102,7 @@ static void *work(void *argument) {
         if (self->thread == 0 && run->workers->progress)
             run->workers->progress(tasks->title, (double)task / (double)tasks->count);
         tasks->work(task, self->thread, out, tasks->context);
+        keep_own_rows(run, out);
         pack(&run->partials[task], out, run->result_count);
         JSI_SHARED_ADD(run->waiting_bytes, run->partials[task].count);
         for (size_t i = 0; i < run->result_count; i++) jsi_table_clear(&out[i]);
@@ -145,7 +154,12 @@ static void merge_what_is_next(task_run *run) {
 }
 
 void jsi_workers_run(const jsi_workers *workers, const jsi_tasks *tasks, jsi_table *results, size_t result_count) {
-    task_run run = {workers, tasks, results, result_count, .partials = JSI_NEW(jsi_buffer, tasks->count)};
+    task_run run = {workers,
+                    tasks,
+                    results,
+                    result_count,
+                    .partials = JSI_NEW(jsi_buffer, tasks->count),
+                    PTHREAD_MUTEX_INITIALIZER};
     while (run.merged < tasks->count) {
         size_t first = run.next;
         work_on_threads(&run);

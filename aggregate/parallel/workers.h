@@ -1,5 +1,5 @@
 /* Who does the work: the threads of this process and, under a launcher, other processes. Every process runs the same
- * analysis from start to end and holds the same results; only the tasks in between are shared out. */
+ * analysis from start to end. The tasks are shared out, and so are the rows of a JSI_OWN_LIST. */
 #pragma once
 
 #include "aggregate/parallel/table.h"

@@ -134,13 +134,9 @@ static void describe_group(jsi_group *group, uint32_t number, const jsi_grouping
             (double)(all.end_ns - all.begin_ns);
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_member *)a)->rank, ((const jsi_member *)b)->rank);
-}
-
 #define MEMBERS_PASS                                                                                                   \
     (&(jsi_shared_pass){{"Grouping ranks", JSI_WANT(EPOCH) | JSI_WANT(SAMPLE), .map = describe_rank},                  \
-                        {JSI_LIST(jsi_member)}})
+                        {JSI_OWN_LIST(jsi_member)}})
 
 void jsi_request_groups(const jsi_job *job) { jsi_request_pass(job, MEMBERS_PASS); }
 
@@ -148,14 +144,17 @@ void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
     *grouping = (jsi_grouping){0};
     jsi_request_account(job);
     jsi_finish_pass(job, MEMBERS_PASS, &grouping->members);
-    jsi_table_sort(&grouping->members, by_rank);
-    JSI_EACH_ROW (jsi_member, member, grouping->members) {
-        const jsi_rank_totals *totals = jsi_totals_of(jsi_account_of(job), member->rank);
+    JSI_ARRAY(jsi_member) members = {grouping->members.items, grouping->members.count, 0};
+    const jsi_account *account = jsi_account_of(job);
+    JSI_EACH (member, members) {
+        const jsi_rank_totals *totals = JSI_FIND_RANK(const jsi_rank_totals, account->own, member->rank);
         member->wall_ns = (double)totals->wall_ns;
         member->busy_ns[JSI_MAIN_THREAD] =
             totals->is_off_main ? 0 : member->wall_ns - fmax(jsi_total_mpi_ns(totals), 0);
         member->busy_ns[JSI_OTHER_THREADS] = fmax(jsi_total(totals, JSI_OTHER_CPU_NS), 0);
     }
+    JSI_GATHER(job->workers, members);
+    grouping->members = (jsi_table){members.items, members.count, members.capacity, .row_bytes = sizeof(jsi_member)};
     bool has_planned = !job->scope->ranks.count;
     JSI_EACH_ROW (jsi_member, member, grouping->members) has_planned |= member->sampled;
     JSI_EACH_ROW (jsi_member, member, grouping->members)
@@ -170,6 +169,5 @@ void jsi_group_ranks(const jsi_job *job, jsi_grouping *grouping) {
 }
 
 const jsi_member *jsi_member_of(const jsi_grouping *grouping, uint32_t rank) {
-    const jsi_table *members = &grouping->members;
-    return bsearch(&(jsi_member){.rank = rank}, members->items, members->count, members->row_bytes, by_rank);
+    return JSI_FIND_RANK(const jsi_member, grouping->members, rank);
 }

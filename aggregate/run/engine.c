@@ -135,8 +135,9 @@ static request *open_request(const jsi_job *job, const jsi_shared_pass *shared) 
     request *asked;
     if (JSI_IS_NEW_RESULT(job, asked, shared->pass.map)) jsi_release_at_close(job, drop_results, asked);
     if (asked->is_open) return asked;
-    *asked = (request){{shared->pass, asked->results, 1 + (shared->results[1].row_bytes > 0), job->work->deferred},
-                       .is_open = true};
+    size_t count = JSI_COUNT(shared->results);
+    while (!shared->results[count - 1].row_bytes) count--;
+    *asked = (request){{shared->pass, asked->results, count, job->work->deferred}, .is_open = true};
     memcpy(asked->results, shared->results, sizeof asked->results);
     job->work->deferred = &asked->listed;
     return asked;

@@ -2,8 +2,8 @@
  *
  * A pass calls a map on each rank's stream. The map adds rows to tables, and the engine merges these into the pass'
  * results, which every process then holds. The code between passes is ordinary serial code that all processes run
- * alike, and it hands what it found to the next pass as that pass' context. aggregate/parallel/shuffle.h is for rows
- * that are too many for a table. */
+ * alike, and it hands what it found to the next pass as that pass' context. In aggregate/parallel/, gather.h is for
+ * tables with a large row for each rank, and shuffle.h for rows that are too many for any table. */
 #pragma once
 
 #include "aggregate/run/result.h"
@@ -31,7 +31,7 @@ void jsi_run_pass(const jsi_job *job, const jsi_pass *pass, jsi_table *results, 
  * run. */
 typedef struct {
     jsi_pass pass;
-    jsi_table results[2]; /* empty; those that it does not need are zeroed */
+    jsi_table results[3]; /* empty; those that it does not need are zeroed */
 } jsi_shared_pass;
 
 void jsi_request_pass(const jsi_job *job, const jsi_shared_pass *shared);

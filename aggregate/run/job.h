@@ -85,6 +85,11 @@ static inline size_t jsi_rank_position(const jsi_job *job, const jsi_rank *rank)
     return (size_t)(rank - job->ranks.items);
 }
 
+/* Whether this is the process that reads the rank. */
+static inline bool jsi_is_own_rank(const jsi_job *job, const jsi_rank *rank) {
+    return rank->source % job->workers->processes == job->workers->process;
+}
+
 static inline const char *jsi_host_name(const jsi_job *job, const jsi_rank *rank) {
     return job->hosts.items[rank->host].name;
 }

@@ -45,7 +45,7 @@ uint64_t jsi_work_of(const jsi_job *job) {
 /* The probe says nothing of a core that has just woken up. */
 static void find_core_speeds(const jsi_job *job, jsi_row_host *hosts) {
     double *probe_ns = JSI_NEW(double, job->hosts.count), *probes = JSI_NEW(double, job->hosts.count);
-    JSI_EACH (rank, jsi_account_of(job)->ranks) {
+    JSI_EACH (rank, jsi_account_of(job)->own) {
         uint32_t host = jsi_job_rank(job, rank->rank)->host;
         if (!(2 * jsi_total(rank, JSI_MAIN_CPU_NS) > (double)rank->wall_ns)) continue;
         probe_ns[host] += (double)rank->metrics[JSI_PROBE_NS];
@@ -126,9 +126,9 @@ void jsi_describe_job(const jsi_job *job, jsi_verdict_writer *add_verdict, jsi_b
                        .wall_ns = found->wall_ns,
                        .lost_ns = found->lost_ns,
                        .work = jsi_work_of(job),
-                       .time = jsi_mean_parts(jsi_account_of(job))};
+                       .time = jsi_account_of(job)->mean_parts};
     /* Threads that only wake now and then hold no core. */
-    JSI_EACH (rank, jsi_account_of(job)->ranks)
+    JSI_EACH (rank, jsi_account_of(job)->own)
         row.core_count +=
             (uint32_t)jsi_clamp(1 + round(fmax(jsi_total(rank, JSI_OTHER_CPU_NS), 0) / fmax((double)rank->wall_ns, 1)),
                                 1, jsi_working_threads(rank));

@@ -28,7 +28,7 @@ static const jsi_past *compare(const jsi_job *job, const jsi_job_row *const *ear
         past->slower_share >= JSI_MIN_SLOWER_SHARE &&
         wall_ns - past->usual_wall_ns >=
             fmax(JSI_MOMENT_NS / 2, JSI_SLOWER_DEVIATIONS * DEVIATIONS_PER_MEDIAN * jsi_median(values, count));
-    listed_parts extra = {jsi_mean_parts(jsi_account_of(job))};
+    listed_parts extra = {jsi_account_of(job)->mean_parts};
     for (size_t part = 0; part < PARTS; part++) {
         for (size_t i = 0; i < count; i++) values[i] = (listed_parts){earlier[i]->time}.each_ns[part];
         extra.each_ns[part] -= jsi_median(values, count);

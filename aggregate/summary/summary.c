@@ -14,8 +14,8 @@ static jsi_rank_times times_of(const jsi_rank_totals *totals) {
                             jsi_total(totals, JSI_TOOL_NS)};
 }
 
-static jsi_rank_summary rank_summary(const jsi_job *job, const jsi_account *account, uint32_t rank) {
-    const jsi_rank_totals nothing = {0}, *found = jsi_totals_of(account, rank), *totals = found ? found : &nothing;
+static jsi_rank_summary rank_summary(const jsi_job *job, uint32_t rank, const jsi_rank_totals *found) {
+    const jsi_rank_totals nothing = {0}, *totals = found ? found : &nothing;
     jsi_rank_summary row = {rank,
                             found ? jsi_job_rank(job, rank)->ending : JSI_ENDED_MISSING,
                             jsi_host_of(job, rank),
@@ -33,24 +33,27 @@ static jsi_rank_summary rank_summary(const jsi_job *job, const jsi_account *acco
 
 typedef struct {
     uint32_t rank;
-    double compute_ns;
-} computing;
+    jsi_rank_times times;
+} rank_times;
 
-static void list_extreme_ranks(const jsi_job *job, const jsi_account *account, jsi_summary *summary) {
-    JSI_ARRAY(computing) order = {0};
-    JSI_EACH (totals, account->ranks) JSI_PUSH(order, (computing){totals->rank, fmax(jsi_total_compute_ns(totals), 0)});
-    JSI_SORT_WORST_FIRST(order, compute_ns);
-    for (size_t i = 0; i < order.count; i++)
-        if (i < EXTREME_RANKS || i + EXTREME_RANKS >= order.count)
-            JSI_APPEND(job, summary->extreme_ranks, rank_summary(job, account, order.items[i].rank));
-    free(order.items);
+typedef JSI_ARRAY(rank_times) all_times;
+
+/* This leaves `all` out of order. */
+static void list_extreme_ranks(const jsi_job *job, all_times *all, jsi_summary *summary) {
+    JSI_EACH (each, *all) each->times.compute_ns = fmax(each->times.compute_ns, 0);
+    JSI_SORT_WORST_FIRST(*all, times.compute_ns);
+    for (size_t i = 0; i < all->count; i++) {
+        if (i >= EXTREME_RANKS && i + EXTREME_RANKS < all->count) continue;
+        uint32_t rank = all->items[i].rank;
+        JSI_APPEND(job, summary->extreme_ranks, rank_summary(job, rank, jsi_totals_of(job, rank)));
+    }
 }
 
-static jsi_rank_times mean_times(const jsi_account *account, const jsi_rank_set *ranks) {
+static jsi_rank_times mean_times(const all_times *all, const jsi_rank_set *ranks) {
     jsi_rank_times sum = {0};
     double count = 0;
     JSI_EACH_RANK (rank, *ranks) {
-        jsi_rank_times own = times_of(jsi_totals_of(account, rank));
+        jsi_rank_times own = JSI_FIND_RANK(const rank_times, *all, rank)->times;
         if (isnan(own.wall_ns)) continue;
         sum = (jsi_rank_times){sum.wall_ns + own.wall_ns, sum.mpi_ns + own.mpi_ns, sum.compute_ns + own.compute_ns,
                                sum.cpu_ns + own.cpu_ns, sum.tool_ns + own.tool_ns};
@@ -68,25 +71,16 @@ static double real_period_ns(const jsi_job *job) {
     return known ? (double)ns : NAN;
 }
 
-static void list_hosts(const jsi_job *job, const jsi_account *account, jsi_summary *summary) {
+static void list_hosts(const jsi_job *job, const all_times *all, jsi_summary *summary) {
     jsi_rank_set *members = JSI_NEW(jsi_rank_set, job->hosts.count);
-    JSI_EACH (totals, account->ranks) jsi_add_rank(&members[jsi_job_rank(job, totals->rank)->host], totals->rank);
+    JSI_EACH (each, *all) jsi_add_rank(&members[jsi_job_rank(job, each->rank)->host], each->rank);
     JSI_EACH (host, job->hosts) {
         jsi_rank_set ranks = jsi_keep_ranks(job, members[host - job->hosts.items]);
-        jsi_host_summary row = {host->name, ranks, mean_times(account, &ranks), host->clock_offset_ns,
-                                host->clock_drift};
+        jsi_host_summary row = {host->name, ranks, mean_times(all, &ranks), host->clock_offset_ns, host->clock_drift};
         if (ranks.count) JSI_APPEND(job, summary->hosts, row);
     }
     JSI_SORT_WORST_FIRST(summary->hosts, times.compute_ns);
     free(members);
-}
-
-/* Those with any of the flags, or with none given all. */
-static jsi_rank_set ranks_with(const jsi_job *job, const jsi_account *account, uint32_t flags) {
-    jsi_rank_set ranks = {0};
-    JSI_EACH (totals, account->ranks)
-        if (!flags || totals->flags & flags) jsi_add_rank(&ranks, totals->rank);
-    return jsi_keep_ranks(job, ranks);
 }
 
 static void list_calls(const jsi_job *job, const jsi_account *account, jsi_summary *summary) {
@@ -110,25 +104,35 @@ static void list_calls(const jsi_job *job, const jsi_account *account, jsi_summa
     jsi_map_free(&positions);
 }
 
+static void list_every_rank(const jsi_job *job, jsi_summary *summary) {
+    jsi_totals_list totals = jsi_totals_to_write(job);
+    jsi_rank_set listed = job->workers->process == 0 ? jsi_listed_ranks(job) : (jsi_rank_set){0};
+    JSI_EACH_RANK (rank, listed)
+        JSI_APPEND(job, summary->per_rank, rank_summary(job, rank, JSI_FIND_RANK(const jsi_rank_totals, totals, rank)));
+}
+
 const jsi_summary *jsi_find_summary(const jsi_job *job, jsi_extent extent) {
     const jsi_anomalies *findings = jsi_find_anomalies(job);
     const jsi_account *account = jsi_account_of(job);
-    jsi_rank_set all = ranks_with(job, account, 0),
-                 listed = extent == JSI_WHOLE ? jsi_listed_ranks(job) : (jsi_rank_set){0};
+    all_times all = {0};
+    JSI_EACH (totals, account->own) JSI_PUSH(all, (rank_times){totals->rank, times_of(totals)});
+    JSI_GATHER(job->workers, all);
     jsi_summary *summary = JSI_RESULT(job, jsi_summary);
     *summary = (jsi_summary){job,
-                             account->ranks.count,
+                             account->rank_count,
                              jsi_job_is_complete(job),
-                             ranks_with(job, account, JSI_EPOCH_SELECTED),
-                             ranks_with(job, account, JSI_EPOCH_PROMOTED),
-                             ranks_with(job, account, JSI_EPOCH_TIMING_THINNED | JSI_EPOCH_DETAIL_THINNED),
+                             account->selected,
+                             account->promoted,
+                             account->thinned,
                              findings,
-                             jsi_mean_parts(account),
+                             account->mean_parts,
                              real_period_ns(job),
-                             .mean_rank = mean_times(account, &all)};
+                             .mean_rank = mean_times(&all, &account->ranks)};
     list_calls(job, account, summary);
-    list_hosts(job, account, summary);
-    list_extreme_ranks(job, account, summary);
-    JSI_EACH_RANK (rank, listed) JSI_APPEND(job, summary->per_rank, rank_summary(job, account, rank));
+    list_hosts(job, &all, summary);
+    list_extreme_ranks(job, &all, summary);
+    free(all.items);
+    /* Only the process that writes asks for them. */
+    if (jsi_gather_most(job->workers, extent == JSI_WHOLE) > 0) list_every_rank(job, summary);
     return summary;
 }

@@ -38,9 +38,8 @@ void jsi_add_code_words(const jsi_job *job, const jsi_blamed_code *code, uint32_
         JSI_ADD_LINE(job, statement->evidence,
                      code->samples > 0 ? "its samples single out no function" : "no samples were taken of it");
     if (code->samples > 0) return;
-    const jsi_rank_totals *totals = jsi_totals_of(jsi_account_of(job), rank);
     const char *window = jsi_job_attribute(job, "--window");
-    if (!totals || !(totals->flags & JSI_EPOCH_SELECTED))
+    if (!jsi_rank_set_has(&jsi_account_of(job)->selected, rank))
         statement->advice =
             jsi_sentence(job, "%s To see the code, run again with --sample-ranks=%u.", statement->advice, rank);
     else if (window && strcmp(window, "all") != 0)

@@ -1,3 +1,4 @@
+#include "aggregate/parallel/gather.h"
 #include "report/command.h"
 #include "report/export/formats.h"
 #include "report/view/output.h"
@@ -15,13 +16,7 @@ static const struct {
     {jsi_export_graphml, false, true},   {jsi_export_csv, false, true},  {jsi_export_cube, false, false},
 };
 
-bool jsi_all_succeeded(const jsi_workers *workers, bool succeeded) {
-    jsi_buffer failures = {0};
-    if (!succeeded) jsi_put_varint(&failures, 1);
-    jsi_workers_gather(workers, &failures);
-    free(failures.items);
-    return failures.count == 0;
-}
+bool jsi_all_succeeded(const jsi_workers *workers, bool succeeded) { return jsi_gather_most(workers, !succeeded) == 0; }
 
 static bool write_file(jsi_export *export, jsi_export_format *write, jsi_error *error) {
     const jsi_workers *workers = export->job->workers;

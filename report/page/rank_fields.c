@@ -63,21 +63,21 @@ static json_t *take_text(jsi_buffer *text) {
 }
 
 json_t *jsi_rank_fields(const jsi_job *job, const jsi_rank_map *map) {
-    const jsi_account *account = jsi_account_of(job);
     const jsi_anomalies *found = jsi_find_anomalies(job);
-    if (account->ranks.count > MAX_RANKS) return NULL;
+    if (jsi_account_of(job)->rank_count > MAX_RANKS) return NULL;
+    jsi_totals_list ranks = jsi_totals_to_write(job);
     jsi_buffer texts[COLUMNS] = {0}, letters = {0};
     double before[COLUMNS] = {0};
     json_t *out = json_object(), *hosts = json_array(), *endings = json_object();
     jsi_map host_numbers = {0};
-    JSI_EACH (totals, account->ranks) {
+    JSI_EACH (totals, ranks) {
         const jsi_rank *rank = jsi_job_rank(job, totals->rank);
         const jsi_rank_speed *speeds = speeds_of(map, rank->rank);
         if (!jsi_map_get(&host_numbers, rank->host + 1)) {
             jsi_append(hosts, jsi_json_text(jsi_host_of(job, rank->rank)));
             jsi_need(jsi_map_put(&host_numbers, rank->host + 1, json_array_size(hosts)));
         }
-        double values[COLUMNS] = {[RANK] = rank->rank - (totals == account->ranks.items ? 0 : totals[-1].rank),
+        double values[COLUMNS] = {[RANK] = rank->rank - (totals == ranks.items ? 0 : totals[-1].rank),
                                   [HOST] = (double)jsi_map_get(&host_numbers, rank->host + 1) - 1,
                                   [ENDED] = rank->ending,
                                   [FINDINGS] = findings_of(found, rank->rank),
