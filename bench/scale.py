@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,15 +34,16 @@ class Timing:
                 f"{self.peak_mib:4.0f} MiB")
 
 
-def run_once(command: list[str]) -> Timing:
-    """GNU time measures the memory, since a child of this process would start with this process' own."""
+def run_once(command: list[str], launcher: Sequence[str] = ()) -> Timing:
+    """GNU time measures each process' memory, since a child of this process would start with this process' own."""
     with tempfile.NamedTemporaryFile("r") as usage, tempfile.TemporaryFile() as output:
         start = time.perf_counter()
-        subprocess.run(["time", "-f", "%M %U %S", "-o", usage.name, *command], stdout=output, check=True)
+        subprocess.run([*launcher, "time", "-f", "%M %U %S", "-a", "-o", usage.name, *command], stdout=output,
+                       check=True)
         seconds = time.perf_counter() - start
         output.seek(0)
-        peak_kib, user_s, system_s = map(float, usage.read().split())
-        return Timing([seconds], user_s + system_s, peak_kib / 1024, output.read())
+        peaks_kib, user_s, system_s = zip(*(map(float, line.split()) for line in usage))
+        return Timing([seconds], sum(user_s + system_s), max(peaks_kib) / 1024, output.read())
 
 
 def take_turns(commands: list[list[str]], repeats: int) -> list[Timing]:
@@ -204,10 +206,9 @@ class Bench:
     def processes(self) -> None:
         """The memory of the largest process, beside what it takes for a small job."""
         for count in 2, 4, 8, 16:
-            large, small = (run_once([self.launcher, "-np", str(count), *self.report("anomalies", folder, "--mpi")])
+            large, small = (run_once(self.report("anomalies", folder, "--mpi"), [self.launcher, "-np", str(count)])
                             for folder in (self.measurement(self.ranks), self.measurement(16)))
-            print(f"  anomalies on {count:2} processes: {large}, of which {small.peak_mib:.0f} are MPI's and fixed",
-                  flush=True)
+            print(f"  anomalies on {count:2} processes: {large}, and {small.peak_mib:.0f} MiB for 16 ranks", flush=True)
 
     def small(self) -> None:
         for words in "summary", "hotspots", "anomalies":
@@ -254,8 +255,7 @@ class Bench:
 
 
 PARTS = ["summary", "anomalies", "waits", "page", "others", "long_lists", "narrow", "growth", "memory", "teams",
-         "limit",
-         "processes", "small", "events", "writes"]
+         "limit", "processes", "small", "events", "writes"]
 
 
 def main() -> None:

@@ -5,7 +5,7 @@
 /* A task is a block of one source's ranks. Blocks depend on the data alone, which keeps the order of merging the same
  * for any number of workers. They are large enough to make merging cheap, and small enough to keep one host's threads
  * busy, also where few bytes stand for much work, as those of events do. */
-enum { CHEAP_BLOCK_BYTES = 1 << 18, MAX_BLOCKS_PER_SOURCE = 32, ENOUGH_BLOCKS = 64 };
+enum { CHEAP_BLOCK_BYTES = 1 << 18, MAX_BLOCKS_PER_SOURCE = 32, ENOUGH_BLOCKS = 64, PLENTY_OF_BLOCKS = 1024 };
 
 typedef struct jsi_deferred_pass {
     jsi_pass pass;
@@ -42,7 +42,7 @@ static void make_blocks(plan *work) {
         all_bytes += rank->index.stored_bytes;
     }
     JSI_SORT(work->ranks, by_source);
-    uint64_t least_bytes = JSI_MIN(CHEAP_BLOCK_BYTES, all_bytes / ENOUGH_BLOCKS);
+    uint64_t least_bytes = JSI_MAX(JSI_MIN(CHEAP_BLOCK_BYTES, all_bytes / ENOUGH_BLOCKS), all_bytes / PLENTY_OF_BLOCKS);
     for (size_t i = 0; i < work->ranks.count; i++) {
         const jsi_rank *rank = work->ranks.items[i];
         if (i == 0 || rank->source != work->ranks.items[i - 1]->source ||

@@ -45,6 +45,13 @@ static const char *end_of_value(const char *value) {
     return closing ? closing + 1 : value + strcspn(value, " ");
 }
 
+/* As in curl's `-u name:password`. Returns where the password begins, or null. */
+static const char *password_of_user(const char *option, const char *word) {
+    bool is_user = strcmp(option, "-u") == 0 || jsi_ends_with(option, "-user") || jsi_starts_with(word, "--user=");
+    const char *colon = is_user ? strchr(word, ':') : NULL;
+    return colon && !jsi_starts_with(colon, "://") ? colon + 1 : NULL;
+}
+
 /* Returns whether the next argument is a secret option's value. */
 static bool put_argument(output *out, const char *word) {
     for (const char *at = word; *at;) {
@@ -78,9 +85,11 @@ static bool put_argument(output *out, const char *word) {
 void jsi_mask_secrets(const char *words, size_t length, char *into, size_t size) {
     output out = {into, into + size - 1};
     bool is_secret = false;
-    for (const char *word = words; word < words + length; word += strlen(word) + 1) {
+    for (const char *word = words, *before = ""; word < words + length; before = word, word += strlen(word) + 1) {
         if (word != words) put(&out, " ", 1);
-        bool is_masked = is_secret && !jsi_starts_with(word, "--");
+        const char *password = is_secret ? NULL : password_of_user(before, word);
+        if (password) put(&out, word, (size_t)(password - word));
+        bool is_masked = password || (is_secret && !jsi_starts_with(word, "--"));
         if (is_masked) put(&out, MASK, strlen(MASK));
         is_secret = !is_masked && put_argument(&out, word);
     }

@@ -84,7 +84,8 @@ def test_a_long_computation_is_no_hang(lab):
 
 
 def test_processes_under_a_launcher_print_one_copy_of_the_same_report(lab, mpi):
-    lab.synthesize("--ranks=24", "--length=6s", "--skew=1s", "--fault=work:5-5:2-4:0.5")
+    lab.synthesize("--ranks=24", "--length=6s", "--skew=1s", "--fault=work:5-5:2-4:0.5", "--fault=work:9-9:0-6:0.3",
+                   "--fault=pages:20-23:0-6:0.4", "--sample-ranks=50%")
     for command in REPORTS:
         words = ["jsireport", command, "--format=json", "measurement"]
         assert lab.run([tool("mpirun", mpi), "-np", 3, *words, "--mpi"]).stdout == lab.run(words).stdout, command

@@ -110,6 +110,7 @@ def test_a_program_that_is_replaced_before_it_starts_mpi_keeps_its_path(lab):
     (["get -H 'X-Api-Key: sword fish' x"], "get -H 'X-Api-Key: ***' x"),
     (["HF_TOKEN=swordfish", "key"], "HF_TOKEN=*** key"),
     (["--db", "postgres://me:sword@fish@db/x"], "--db postgres://***@db/x"),
+    (["-u", "me:swordfish", "--user=me:fish", "-u", "run.py"], "-u me:*** --user=me:*** -u run.py"),
     (["https://host/get?a=1&token=swordfish"], "https://host/get?a=1&token=***"),
     (["run --secret 'sword fish' AWS_SECRET_ACCESS_KEY=fish x"], "run --secret *** AWS_SECRET_ACCESS_KEY=*** x"),
     (['{"password": "sword fish", "n": 1}'], '{"password": ***, "n": 1}')])
