@@ -56,8 +56,7 @@ class Cluster(Lab):
                      "OMPI_MCA_btl": ENVIRONMENT["OMPI_MCA_btl"], "HOME": "/nonexistent"}
         identity = {"user": USERS[user], "group": USERS[user], "extra_groups": []} if user else {}
         return subprocess.run(command, cwd=self.folder / "work", env=variables, capture_output=True, text=True,
-                              check=check,
-                              timeout=120, **identity).stdout
+                              check=check, timeout=120, **identity).stdout
 
     def submit(self, user, rounds):
         return self.ask("sbatch", "--parsable", "-n2", "--time=10", "--requeue", "--wrap",
@@ -87,9 +86,7 @@ def test_every_job_of_two_users_gets_its_row(cluster):
     eventually(lambda: [job["rank_count"] for job in cluster.listed()] == [2] * 4)
     cluster.ask("scancel", cancelled)
     cluster.ask("scontrol", "update", f"JobId={timed_out}", "EndTime=now+2")
-    cluster.ask("scontrol", "requeue", requeued)
-    eventually(lambda: "PENDING" in cluster.ask("squeue", "-j", requeued, "-o%T"))
-    cluster.ask("scontrol", "update", f"JobId={requeued}", "StartTime=now")
+    cluster.ask("scontrol", "requeue", requeued)  # It starts again when its credential has expired.
     eventually(lambda: len(cluster.listed("--job", requeued)) == 2)
     cluster.ask("scancel", requeued)
     eventually(lambda: "TIMEOUT" in cluster.ask("scontrol", "show", "job", timed_out), limit_s=120)
