@@ -77,8 +77,9 @@ void jsi_record_mpi_error(const char *function, const char *text) {
 void jsi_record_exit_means(jsi_ending ending) { JSI_STORE(exit_meaning, ending); }
 
 /* _exit may be called from a signal handler, so nothing is joined here. */
-static void end_at_exit(void) {
-    if (is_own_helper()) end_and_wait(JSI_LOAD(exit_meaning), 0, EXIT_WAIT_NS);
+static void end_at_exit(int status) {
+    jsi_ending ending = JSI_LOAD(exit_meaning);
+    if (is_own_helper()) end_and_wait(ending, ending == JSI_ENDED_EXITED ? (uint8_t)status : 0, EXIT_WAIT_NS);
     jsi_say_waiting_lines();
 }
 
@@ -219,6 +220,7 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
         if (rank == 0) jsi_say("warning: a job of %u ranks is too large. The program goes on unmeasured", rank_count);
     } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
+        jsi_self.is_worker = !wrappers;
         char *out = jsi_self.settings.out;
         if (jsi_self.is_in_store)
             jsi_print(out + strlen(out), PATH_MAX - strlen(out), "/" JSI_USER_PREFIX "%u", geteuid());

@@ -30,7 +30,7 @@ typedef struct {
     /* Records it as the rank that torchrun, or a launcher like it, says that it is. */
     void (*record_worker)(void);
     void (*withdraw_serial)(void);
-    void (*exit)(void);
+    void (*exit)(int status);
     /* Ends the recording and its threads, for a reason that the report will give. False if there was none. */
     bool (*give_way)(const char *reason);
     int (*sigaction)(__typeof__(sigaction) *next, int number, const struct sigaction *action,

@@ -4,6 +4,8 @@
 enum { ENOUGH_EVIDENCE = 8, WAITING_WEIGHT = 2 };
 /* Equal ranks wait for each other's jitter for more than this share of the time, or this multiple of the calls' own. */
 static const double MAX_WAITING_SHARE = 0.01, MAX_WAITING_MULTIPLE = 3;
+/* Gloo's calls take this share of the time even on the rank that comes last. */
+static const double MAX_SLOW_CALLS_SHARE = 0.15;
 /* Each promotion waits until the run is this many times as old as at the one before, so a day has six at most. */
 enum { AGE_FACTOR = 10 };
 
@@ -21,8 +23,11 @@ bool jsi_straggler_epoch(jsi_straggler *straggler, const jsi_epoch *epoch, jsi_c
         met |= is_meeting(kind_of(edge->site));
     }
     /* A lone call is its own quickest, however long it waited. */
-    double most_ns = MAX_WAITING_SHARE * (double)(epoch->end_ns - epoch->begin_ns);
-    if (waited_ns > JSI_MIN(most_ns, MAX_WAITING_MULTIPLE * least_ns) || least_ns > MAX_WAITING_MULTIPLE * most_ns)
+    double length_ns = (double)(epoch->end_ns - epoch->begin_ns), most_ns = MAX_WAITING_SHARE * length_ns;
+    bool has_waited = straggler->has_slow_calls ? least_ns + waited_ns > MAX_SLOW_CALLS_SHARE * length_ns
+                                                : waited_ns > JSI_MIN(most_ns, MAX_WAITING_MULTIPLE * least_ns) ||
+                                                      least_ns > MAX_WAITING_MULTIPLE * most_ns;
+    if (has_waited)
         straggler->evidence -= JSI_MIN(straggler->evidence, WAITING_WEIGHT);
     else if (met && straggler->evidence < ENOUGH_EVIDENCE)
         straggler->evidence++;

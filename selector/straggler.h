@@ -5,7 +5,8 @@
 #include "format/records.h"
 
 typedef struct {
-    uint32_t evidence; /* in epochs */
+    bool has_slow_calls; /* the caller says so: they take long and vary, even where no rank is late */
+    uint32_t evidence;   /* in epochs */
     uint64_t promotable_at_ns;
 } jsi_straggler;
 

@@ -19,6 +19,8 @@ void jsi_totals_add(jsi_totals *totals, const jsi_epoch *epoch) {
     rank->wall_ns += epoch->end_ns - epoch->begin_ns;
     for (int i = 0; i < JSI_METRICS; i++) rank->metrics[i] += epoch->metrics[i];
     rank->metrics[JSI_RESIDENT_BYTES] = resident_bytes;
+    rank->faulting_ns +=
+        JSI_MIN((double)epoch->metrics[JSI_SYSTEM_NS], (double)epoch->metrics[JSI_MINOR_FAULTS] * JSI_HUGE_FAULT_NS);
     totals->open_ns = (epoch->edges.count ? 0 : JSI_MAX(totals->open_ns, 0)) + (double)epoch->metrics[JSI_MPI_NS];
     JSI_EACH (edge, epoch->edges) {
         jsi_site_totals *site = site_at(totals, edge->site);

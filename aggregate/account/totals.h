@@ -4,6 +4,9 @@
 #include "aggregate/account/parts.h"
 #include "aggregate/run/stream.h"
 
+/* A page fault takes at most this long, even one of a huge page in a virtual machine. */
+#define JSI_HUGE_FAULT_NS 200e3
+
 typedef struct {
     uint32_t rank;
     uint32_t flags;    /* of any epoch */
@@ -11,8 +14,9 @@ typedef struct {
     uint64_t wall_ns;  /* the time that epochs cover */
     uint64_t metrics[JSI_METRICS];
     jsi_time_parts parts;
-    bool is_off_main;  /* only other threads enter the region of --region */
-    double waiting_ns; /* in calls, beyond the quickest of each edge and epoch */
+    double faulting_ns; /* at most: the time in the kernel, as far as each epoch's page faults can account for it */
+    bool is_off_main;   /* only other threads enter the region of --region */
+    double waiting_ns;  /* in calls, beyond the quickest of each edge and epoch */
     /* Where it ran, in the account. What was not recorded is 0. */
     uint64_t cpus; /* the key of a text */
     uint32_t threads, host_cpus, quota_millicpus;

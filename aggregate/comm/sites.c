@@ -109,14 +109,18 @@ static const char *volume_kind(jsi_call_kind kind) {
 }
 
 static void add_volume(const jsi_job *job, const jsi_site_row *site, jsi_comm_sites *all) {
-    const char *kind = volume_kind(jsi_catalog_site(job->catalog, site->key)->kind);
+    const jsi_known_site *known = jsi_catalog_site(job->catalog, site->key);
+    const char *kind = volume_kind(known->kind);
     if (!kind) return;
     size_t at = 0;
     while (at < all->volumes.count && strcmp(all->volumes.items[at].kind, kind) != 0) at++;
     if (at == all->volumes.count) JSI_APPEND(job, all->volumes, (jsi_volume){.kind = kind});
-    all->volumes.items[at].count += site->sum.count;
-    all->volumes.items[at].bytes += site->sum.bytes;
-    all->volumes.items[at].time_ns += site->sum.call_ns;
+    jsi_volume *volume = &all->volumes.items[at];
+    volume->count += site->sum.count;
+    volume->bytes = known->flags & JSI_SITE_UNSIZED || volume->bytes == JSI_UNKNOWN
+                        ? JSI_UNKNOWN
+                        : (int64_t)JSI_MIN((uint64_t)volume->bytes + site->sum.bytes, INT64_MAX);
+    volume->time_ns += site->sum.call_ns;
 }
 
 static int longest_first(const void *left, const void *right) {

@@ -22,7 +22,8 @@ typedef struct {
 
 typedef struct {
     const char *kind; /* such as `collective` */
-    uint64_t count, bytes;
+    uint64_t count;
+    int64_t bytes;
     double time_ns;
 } jsi_volume;
 

@@ -81,6 +81,12 @@ static void set_routines_aside(const jsi_job *job, jsi_anomalies *result) {
     }
 }
 
+/* Gloo's calls run on threads that compete with the program's, so they vary far more than MPI's. */
+static bool is_jitter_of_calls(const jsi_job *job, const jsi_finding *finding, double wall_ns) {
+    return finding->lead.symptom == JSI_SYMPTOM_TRANSFER && jsi_talks_without_mpi(job) &&
+           finding->lost_ns < JSI_NOISE_SHARE * wall_ns;
+}
+
 static void find_faults(const jsi_job *job, const jsi_peers *peers, jsi_episodes *episodes, jsi_anomalies *result) {
     jsi_findings *findings = &result->anomalies;
     *findings = jsi_merge_episodes(job, episodes, peers->rank_count, &result->left_out);
@@ -89,7 +95,8 @@ static void find_faults(const jsi_job *job, const jsi_peers *peers, jsi_episodes
     JSI_KEEP_IF(finding, *findings, finding->cause != JSI_CAUSE_NONE);
     jsi_find_costs_alone(job, episodes, peers->rank_count, findings);
     set_routines_aside(job, result);
-    JSI_KEEP_IF(finding, *findings, finding->lost_ns >= result->least_lost_ns);
+    JSI_KEEP_IF(finding, *findings,
+                finding->lost_ns >= result->least_lost_ns && !is_jitter_of_calls(job, finding, result->wall_ns));
     jsi_share_costs(findings);
     /* A fault that shares its cost with another is still worth knowing of, unless it is only a slow core. */
     JSI_KEEP_IF(finding, *findings,

@@ -30,8 +30,8 @@ static double file_ns(const search *in, const jsi_rank_totals *rank) { return (v
 /* MPI may spend time in the kernel too, and only faults of huge pages can account for much of the rest. */
 static double paging_ns(const search *in, const jsi_rank_totals *rank) {
     double faults = total(rank, JSI_MINOR_FAULTS), kernel_ns = total(rank, JSI_SYSTEM_NS) - total(rank, JSI_IO_NS);
-    double all_ns = fmax(fmin(kernel_ns, faults * JSI_FAULT_NS),
-                         fmin(kernel_ns - total(rank, JSI_MPI_NS), faults * JSI_HUGE_FAULT_NS));
+    double all_ns =
+        fmin(fmax(fmin(kernel_ns, faults * JSI_FAULT_NS), kernel_ns - total(rank, JSI_MPI_NS)), rank->faulting_ns);
     /* Each page must be touched once. Waiting for a disk to bring it back is swapping. */
     double repeated =
         1 -
@@ -310,7 +310,9 @@ jsi_bottlenecks jsi_find_bottlenecks(const jsi_job *job, const jsi_peers *peers,
     if (found) found->file = jsi_busiest_file(job, found->worst->rank, jsi_scope_span(job));
     found = add_measured(&in, JSI_SMALL_MESSAGES, small_call_ns, JSI_MAJOR_SHARE);
     if (found) name_small_calls(&in, found);
-    if (runtimes && strstr(runtimes, "openmp")) add_measured(&in, JSI_IDLE_THREADS, alone_ns, JSI_DOMINANT_SHARE);
+    /* Beside Gloo, NCCL or CUDA, the other threads need not be OpenMP's. */
+    if (runtimes && strstr(runtimes, "openmp") && !jsi_talks_without_mpi(job))
+        add_measured(&in, JSI_IDLE_THREADS, alone_ns, JSI_DOMINANT_SHARE);
     if (jsi_has_devices(job)) find_idle_device(&in);
     name_code(&in);
     JSI_SORT_WORST_FIRST(in.found, lost_ns);

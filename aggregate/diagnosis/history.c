@@ -305,6 +305,7 @@ void jsi_read_history(jsi_stream *stream, int32_t thread, jsi_history *history) 
     jsi_map_clear(&history->edge_positions);
     jsi_metric instructions = instruction_metric(stream);
     uint64_t reached_ns = 0, resident_bytes = 0;
+    bool waits_asleep = jsi_talks_without_mpi(stream->job);
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         const jsi_epoch *epoch = &record->epoch;
         if (record->type == JSI_RECORD_COMPETITOR) add_competitor(history, &record->competitor);
@@ -316,6 +317,9 @@ void jsi_read_history(jsi_stream *stream, int32_t thread, jsi_history *history) 
         jsi_interval interval = metrics_of(epoch, instructions);
         interval.begin_ns = JSI_MAX(interval.begin_ns, (double)reached_ns);
         interval.mpi_ns = JSI_MIN(interval.mpi_ns, jsi_interval_ns(&interval));
+        /* Gloo sleeps where MPI spins, and that sleep explains nothing between the calls. */
+        if (waits_asleep && !interval.halted)
+            interval.asleep_ns -= jsi_clamp(interval.asleep_ns, 0, amount(epoch, JSI_MPI_ASLEEP_NS));
         if (resident_bytes) interval.grown_bytes = amount(epoch, JSI_RESIDENT_BYTES) - (double)resident_bytes;
         resident_bytes = (uint64_t)JSI_MIN(amount(epoch, JSI_RESIDENT_BYTES), 0x1p62);
         add_edges(history, stream, epoch, &interval);

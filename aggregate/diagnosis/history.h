@@ -1,6 +1,7 @@
 /* The diagnosis' input: the summaries of one rank, or of one of its OpenMP threads, held in memory. */
 #pragma once
 
+#include "aggregate/account/totals.h"
 #include "aggregate/diagnosis/thresholds.h"
 #include "aggregate/run/stream.h"
 

@@ -53,9 +53,8 @@
 #define JSI_MAX_POWER 1.6
 /* The kernel's time is known only by ticks. Epochs with this many page faults pool theirs. */
 #define JSI_POOLED_FAULTS 1000
-/* A page fault takes at most the first time, and one of a huge page in a virtual machine the second. */
+/* A page fault takes at most this long, unless the page is huge. */
 #define JSI_FAULT_NS 5e3
-#define JSI_HUGE_FAULT_NS 200e3
 /* An edge of one phase is slow from the first multiple of the other ranks' time. From the second the rank has another
  * job there, such as writing for all. */
 #define JSI_MIN_PHASE_RATIO 1.4

@@ -44,8 +44,7 @@ static jsi_rank_status status_of(const jsi_job *job, const jsi_snapshot *snapsho
                            jsi_host_of(job, number),
                            position_of(job, rank),
                            rank->known ? (double)state->time_ns : NAN,
-                           .has_code = (state->ending == JSI_ENDED_ABORTED && !rank->error) ||
-                                       state->ending == JSI_ENDED_SIGNALLED,
+                           .has_code = jsi_has_failed(state->ending, state->ending_code) && !rank->error,
                            .code = (int32_t)state->ending_code,
                            .error = rank->error ? jsi_job_text(job, rank->error) : NULL};
     if (rank->failed_call && !is_in_call(rank)) row.position.in_call = jsi_job_text(job, rank->failed_call);
@@ -84,7 +83,7 @@ static void list_groups(const jsi_job *job, const jsi_snapshot *snapshot, jsi_st
 static const jsi_rank_status *first_failure(const jsi_job *job, const jsi_snapshot *snapshot) {
     const jsi_rank_snapshot *first = NULL;
     JSI_EACH (rank, snapshot->ranks)
-        if ((rank->state.ending == JSI_ENDED_ABORTED || rank->state.ending == JSI_ENDED_SIGNALLED) &&
+        if (jsi_has_failed(rank->state.ending, rank->state.ending_code) &&
             (!first || rank->state.time_ns < first->state.time_ns))
             first = rank;
     if (!first) return NULL;

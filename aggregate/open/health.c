@@ -23,23 +23,23 @@ void jsi_read_only_notes(const jsi_job *job) { read_summaries(job, JSI_WANT(NOTE
 static bool has_gaps(const jsi_rank *rank) { return rank->index.lost_chunks > 0; }
 static bool was_aborted(const jsi_rank *rank) { return rank->ending == JSI_ENDED_ABORTED; }
 static bool was_signalled(const jsi_rank *rank) { return rank->ending == JSI_ENDED_SIGNALLED; }
+static bool exited_badly(const jsi_rank *rank) { return rank->ending == JSI_ENDED_EXITED && rank->ending_code; }
 static bool has_no_ending(const jsi_rank *rank) { return rank->ending == JSI_ENDED_UNKNOWN; }
 static bool lacks_last_chunk(const jsi_rank *rank) { return jsi_is_orderly(rank->ending) && !rank->index.closed; }
 
 static const struct {
     bool (*applies)(const jsi_rank *rank);
     jsi_warning_kind kind;
-} flaws[] = {{has_gaps, JSI_WARN_LOST_CHUNKS},
-             {was_aborted, JSI_WARN_ABORTED},
-             {was_signalled, JSI_WARN_SIGNALLED},
-             {has_no_ending, JSI_WARN_NO_ENDING},
-             {lacks_last_chunk, JSI_WARN_NO_LAST_CHUNK}};
+    bool leaves_data_whole;
+} flaws[] = {{has_gaps, JSI_WARN_LOST_CHUNKS, false},    {was_aborted, JSI_WARN_ABORTED, false},
+             {was_signalled, JSI_WARN_SIGNALLED, false}, {exited_badly, JSI_WARN_EXIT_STATUS, true},
+             {has_no_ending, JSI_WARN_NO_ENDING, false}, {lacks_last_chunk, JSI_WARN_NO_LAST_CHUNK, false}};
 
 bool jsi_job_is_complete(const jsi_job *job) {
     read_summaries(job, JSI_WANT(EPOCH));
     bool complete = !job->damaged && job->ranks.count == job->rank_count;
     JSI_EACH (rank, job->ranks)
-        for (size_t i = 0; i < JSI_COUNT(flaws); i++) complete &= !flaws[i].applies(rank);
+        for (size_t i = 0; i < JSI_COUNT(flaws); i++) complete &= flaws[i].leaves_data_whole || !flaws[i].applies(rank);
     JSI_EACH_ROW (jsi_remark, remark, job->work->remarks) complete &= !remark->data_lost;
     return complete;
 }

@@ -117,6 +117,7 @@ const char *jsi_job_counter(const jsi_job *job, size_t counter);
 bool jsi_job_switch_is_off(const jsi_job *job, const char *flag);
 
 static inline bool jsi_uses_mpi(const jsi_job *job) { return jsi_job_attribute(job, JSI_KEY_MPI); }
+static inline bool jsi_talks_without_mpi(const jsi_job *job) { return job->rank_count > 1 && !jsi_uses_mpi(job); }
 static inline bool jsi_has_openmp(const jsi_job *job) { return jsi_job_ran_with(job, "--openmp"); }
 static inline bool jsi_has_devices(const jsi_job *job) { return jsi_job_ran_with(job, "--gpu"); }
 
@@ -125,6 +126,11 @@ const char *jsi_job_text(const jsi_job *job, uint64_t key);
 
 static inline bool jsi_is_orderly(jsi_ending ending) {
     return ending == JSI_ENDED_FINALIZED || ending == JSI_ENDED_EXITED;
+}
+
+/* A rank that exits with a status other than 0 has failed, but its data are whole. */
+static inline bool jsi_has_failed(jsi_ending ending, uint32_t code) {
+    return ending == JSI_ENDED_ABORTED || ending == JSI_ENDED_SIGNALLED || (ending == JSI_ENDED_EXITED && code);
 }
 
 /* Of all ranks with data, in scope or not. Such a job cannot be hung. */

@@ -18,6 +18,7 @@ static jsi_call_site *site_of(jsi_calls *calls, uint32_t id) {
     site->key = jsi_stream_site_key(calls->stream, id);
     site->kind = named.kind;
     site->nonblocking = named.flags & JSI_SITE_NONBLOCKING;
+    site->has_messages = !(named.flags & JSI_SITE_UNSIZED);
     site->single = named.kind == JSI_CALL_SEND || named.kind == JSI_CALL_RECEIVE || named.kind == JSI_CALL_PROBE ||
                    strcmp(named.function, "MPI_Wait") == 0;
     site->takes_message = strcasestr(named.function, "mprobe") != NULL;
@@ -72,8 +73,8 @@ bool jsi_calls_next(jsi_calls *calls) {
         .number = thread->number,
         .kind = (uint8_t)site->kind,
         .nonblocking = site->nonblocking,
-        .whole = calls->batch->window.reason != JSI_WINDOW_PARTNER || site->single ||
-                 (calls->stream->job->rank_count == 2 && site->kind != JSI_CALL_POLL),
+        .whole = site->has_messages && (calls->batch->window.reason != JSI_WINDOW_PARTNER || site->single ||
+                                        (calls->stream->job->rank_count == 2 && site->kind != JSI_CALL_POLL)),
         .failed_poll = event->failed_poll,
     };
     thread->number += 1 + event->message_count;

@@ -20,6 +20,7 @@ typedef struct {
     uint64_t key;
     jsi_call_kind kind;
     bool nonblocking;
+    bool has_messages;  /* unlike Gloo's calls */
     bool single;        /* it waits for one message at most */
     bool takes_message; /* a probe after which no other call can get the message */
     double polling_ns;  /* before it, in loops that only poll, less that in loops that also work */

@@ -9,6 +9,13 @@ static bool is_wholly_traced(const jsi_rank_coverage *rank) {
     return rank->all_ns && (double)rank->all_ns >= WHOLE_SHARE * (double)rank->wall_ns;
 }
 
+/* Gloo's calls and the waits for a device are logged without their messages, so they cannot be matched. */
+static bool knows_all_messages(jsi_stream *stream) {
+    for (uint32_t id = 0; id < jsi_stream_names(stream)->sites.count; id++)
+        if (jsi_stream_site(stream, id).flags & JSI_SITE_UNSIZED) return false;
+    return true;
+}
+
 static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     (void)context;
     jsi_rank_coverage row = {.key = stream->rank->rank, .unbroken = true};
@@ -26,6 +33,7 @@ static void measure_rank(jsi_stream *stream, jsi_table *out, const void *context
         row.all_ns += window->events_end_ns - window->begin_ns;
         traced_until_ns = window->events_end_ns;
     }
+    if (row.all_ns && !knows_all_messages(stream)) row.all_ns = 0;
     jsi_narrow_to_region(stream, &totals);
     row.wall_ns = totals.rank.wall_ns;
     row.useful_ns = jsi_total_compute_ns(&totals.rank);

@@ -6,7 +6,7 @@
 typedef struct {
     uint64_t key;              /* the rank */
     uint64_t wall_ns;          /* that its summaries cover */
-    uint64_t all_ns;           /* in which all its calls were traced */
+    uint64_t all_ns;           /* in which all its calls were traced, with their messages */
     double useful_ns;          /* outside MPI */
     double waiting_for_cpu_ns; /* as in the account */
     uint32_t has_calls;        /* traced ones, of any kind */

@@ -44,8 +44,8 @@ const jsi_recorder_entries *jsi_open_recorder(void) {
 const jsi_recorder_entries *jsi_loaded_recorder(void) { return JSI_ACQUIRE(recorder); }
 
 static void end_recording(int status, void *unused) {
-    (void)status, (void)unused;
-    if (JSI_ACQUIRE(recorder)) recorder->exit();
+    (void)unused;
+    if (JSI_ACQUIRE(recorder)) recorder->exit(status);
 }
 
 static bool is_what_jsirun_became(void) {

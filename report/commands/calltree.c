@@ -91,9 +91,9 @@ static void print_lead(FILE *out, const void *result) {
     else if (tree->shape.filter)
         fprintf(out, "No function that took time has '%s' in its name.\n", jsi_as_text(tree->shape.filter).text);
     if (tree->samples)
-        fprintf(out, "MPI calls are timed, and the rest is estimated from %s.\n", COUNTED(tree->samples, "sample"));
+        fprintf(out, "Communication is timed, and the rest is estimated from %s.\n", COUNTED(tree->samples, "sample"));
     else
-        fputs("No stack samples show these ranks outside MPI at these times.\n", out);
+        fputs("No stack samples show these ranks outside calls at these times.\n", out);
     jsi_print_gaps(out, tree->only_while_slow, tree->unobserved_ns / tree->time_ns);
 }
 

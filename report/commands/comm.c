@@ -1,5 +1,6 @@
 #include "aggregate/comm/comm.h"
 
+#include "base/text.h"
 #include "report/command.h"
 
 enum { SHOWN_SITES = 10, SHOWN_SIZES = 6, SHOWN_PAIRS = 6 };
@@ -93,9 +94,9 @@ static void print_sites(FILE *out, const jsi_comm_sites *all) {
                 {"waiting", jsi_as_time(site->wait_ns)}, {"calls", jsi_as_count(site->count)},
                 {"bytes", jsi_as_size(site->bytes)}, {"site", site_cell(site)});
     jsi_print_table(out, &sites);
-    fputs("Waiting is roughly taken as all time beyond the quickest call's; `jsireport waits` measures it.\n"
-          "Bytes are those that the calls were given, also for MPI_PROC_NULL, to which no message goes.\n",
-          out);
+    fputs("Waiting is roughly taken as all time beyond the quickest call's; `jsireport waits` measures it.\n", out);
+    if (all->sites.count && jsi_starts_with(all->sites.items[0].site.call, "MPI_"))
+        fputs("Bytes are those that the calls were given, also for MPI_PROC_NULL, to which no message goes.\n", out);
     JSI_EACH (volume, all->volumes)
         JSI_ROW(volumes, {"kind", jsi_as_text(volume->kind)}, {"calls", jsi_as_count(volume->count)},
                 {"bytes", jsi_as_size(volume->bytes)}, {"time", jsi_as_time(volume->time_ns)});
@@ -146,8 +147,8 @@ static void print_messages(FILE *out, const jsi_comm *comm) {
 static void print_lead(FILE *out, const void *result) {
     const jsi_comm_sites *all = &((const jsi_comm *)result)->calls;
     const jsi_comm_site *top = all->sites.items;
-    if (!top) fputs("No MPI call was recorded for these ranks at these times.", out);
-    if (top) fprintf(out, "MPI takes %s of the time.", SHARE(all->mpi_share));
+    if (!top) fputs("No call was recorded for these ranks at these times.", out);
+    if (top) fprintf(out, "Communication takes %s of the time.", SHARE(all->mpi_share));
     if (top && top->time_ns > 0)
         fprintf(out, " The costliest site, with %s, is %s.", SHARE(top->share), SITE(top->site));
     fputc('\n', out);

@@ -24,16 +24,16 @@ typedef JSI_ARRAY(factor) factors;
 static void explain_ranks(const jsi_job *job, const jsi_efficiency *found, factors *all) {
     const jsi_pop_times *times = &found->times;
     const jsi_factors *of = &found->all;
-    ADD_FACTOR("parallel", 0, of->parallel, "The average rank is outside MPI for %s of the %s.",
+    ADD_FACTOR("parallel", 0, of->parallel, "The average rank is outside calls for %s of the %s.",
                TIME(times->mean_useful_ns), TIME(times->runtime_ns));
     if (of->load_balance >= GOOD_FACTOR)
         ADD_FACTOR("load_balance", 1, of->load_balance, "The ranks have nearly the same amount of work.");
     else
         ADD_FACTOR("load_balance", 1, of->load_balance,
-                   "Rank %u is outside MPI for %s and the average rank for %s, so even work would save up to %s.",
+                   "Rank %u is outside calls for %s and the average rank for %s, so even work would save up to %s.",
                    found->busiest_rank, TIME(times->most_useful_ns), TIME(times->mean_useful_ns),
                    TIME(times->most_useful_ns - times->mean_useful_ns));
-    ADD_FACTOR("communication", 1, of->communication, "The busiest rank spends %s in MPI.",
+    ADD_FACTOR("communication", 1, of->communication, "The busiest rank spends %s in calls.",
                TIME(times->runtime_ns - times->most_useful_ns));
     if (of->serialisation >= GOOD_FACTOR)
         ADD_FACTOR("serialisation", 2, of->serialisation, "The ranks seldom have to take turns.");
@@ -41,7 +41,7 @@ static void explain_ranks(const jsi_job *job, const jsi_efficiency *found, facto
         ADD_FACTOR("serialisation", 2, of->serialisation,
                    "The ranks take turns, which would cost %s even if messages took no time.",
                    TIME(times->critical_path_ns - times->most_useful_ns));
-    ADD_FACTOR("transfer", 2, of->transfer, "If MPI itself took no time, the run would be %s shorter.",
+    ADD_FACTOR("transfer", 2, of->transfer, "If the calls themselves took no time, the run would be %s shorter.",
                TIME(times->runtime_ns - times->critical_path_ns));
 }
 
@@ -106,7 +106,7 @@ static jsi_lines advice_of(const jsi_efficiency *found) {
     if (job->scope->ranks.count)
         JSI_ADD_LINE(job, lines, "serialisation and transfer need all ranks: leave out --ranks%s",
                      has_path || is_full ? "" : ", and use a run made with jsirun --critical-path or --full");
-    else if (!has_path)
+    else if (!has_path && (jsi_uses_mpi(job) || found->threads))
         JSI_ADD_LINE(job, lines, "for serialisation and transfer, run with jsirun --critical-path%s",
                      found->threads || is_full ? ""
                                                : ", or with --full if no event is lost and measuring is never stopped");

@@ -59,12 +59,13 @@ static void print_lead(FILE *out, const void *result) {
     const jsi_hot_function *top = all->functions.items;
     if (all->samples && top)
         fprintf(out,
-                "%s takes the most time: %s of %s, summed over ranks. MPI takes %s in all.\nThe rest is estimated from "
+                "%s takes the most time: %s of %s, summed over ranks. Communication takes %s in all.\nThe rest is "
+                "estimated from "
                 "%s.\n",
                 FUNCTION(top->name), SHARE(top->share), TIME(all->time_ns), SHARE(all->mpi_ns / all->time_ns),
                 COUNTED(all->samples, "sample"));
     else
-        fputs("No stack samples show these ranks outside MPI at these times.\n", out);
+        fputs("No stack samples show these ranks outside calls at these times.\n", out);
     jsi_print_gaps(out, all->only_while_slow, all->unobserved_ns / all->time_ns);
 }
 
@@ -80,7 +81,7 @@ static void print_details(FILE *out, const void *result) {
     jsi_print_table(out, &functions);
     JSI_EACH (group, all->groups)
         if (all->groups.count > 1)
-            JSI_ROW(groups, {"outside MPI", jsi_as_time(group->compute_ns)}, {"ranks", jsi_as_ranges(&group->ranks)},
+            JSI_ROW(groups, {"outside calls", jsi_as_time(group->compute_ns)}, {"ranks", jsi_as_ranges(&group->ranks)},
                     {"sampled", jsi_as_ranges(&group->sampled_ranks)});
     jsi_print_table(out, &groups);
     jsi_print_how_to_get_names(out, all->nameless);

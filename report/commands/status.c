@@ -110,25 +110,37 @@ static void print_standstill(FILE *out, const jsi_status *status) {
                 RANKS(status->origins));
 }
 
-static void print_cut(FILE *out, const jsi_status *status) {
-    const jsi_rank_status *failure = status->first_failure;
-    fprintf(out, "The job was cut short at %s: ", MOMENT(status->time_ns));
-    if (!failure)
-        fputs("it was killed, or its data stopped arriving.\n", out);
-    else if (failure->error)
+static void print_failure(FILE *out, const jsi_rank_status *failure) {
+    jsi_ending ended = failure->position.ended;
+    if (failure->error)
         fprintf(out, "%s got a fatal error from %s: %s\n", name_of(failure).text,
                 failure->position.in_call ? failure->position.in_call : "MPI", failure->error);
     else
-        fprintf(out, "%s was the first to end, by %s %d.\n", name_of(failure).text,
-                failure->position.ended == JSI_ENDED_ABORTED ? "MPI_Abort with code" : "signal", failure->code);
+        fprintf(out, "%s was the first to %s %d.\n", name_of(failure).text,
+                ended == JSI_ENDED_ABORTED  ? "end, by MPI_Abort with code"
+                : ended == JSI_ENDED_EXITED ? "fail, with exit status"
+                                            : "end, by signal",
+                failure->code);
+}
+
+static void print_end(FILE *out, const jsi_status *status) {
+    if (status->state == JSI_CUT_SHORT)
+        fprintf(out, "The job was cut short at %s: ", MOMENT(status->time_ns));
+    else
+        fprintf(out, status->first_failure ? "The job failed after %s: " : "The job finished after %s.\n",
+                TIME(status->time_ns));
+    if (status->first_failure)
+        print_failure(out, status->first_failure);
+    else if (status->state == JSI_CUT_SHORT)
+        fputs("it was killed, or its data stopped arriving.\n", out);
 }
 
 static void print_lead(FILE *out, const void *result) {
     const jsi_status *status = result;
     switch (status->state) {
-    case JSI_FINISHED: fprintf(out, "The job finished after %s.\n", TIME(status->time_ns)); break;
     case JSI_RUNNING: fprintf(out, "The job is running, %s after its start.\n", TIME(status->time_ns)); break;
-    case JSI_CUT_SHORT: print_cut(out, status); break;
+    case JSI_FINISHED:
+    case JSI_CUT_SHORT: print_end(out, status); break;
     default: print_standstill(out, status);
     }
 }

@@ -114,7 +114,7 @@ static void print_run(FILE *out, const jsi_summary *summary) {
     fprintf(out, "\n  command   %s\n  run       %s\n  traced    %s",
             jsi_as_text(jsi_job_attribute(summary->job, JSI_KEY_COMMAND)).text, jsi_as_text(summary->job->folder).text,
             RANKS(summary->selected_ranks));
-    if (summary->promoted_ranks.count) fprintf(out, "; for being slow, %s", RANKS(summary->promoted_ranks));
+    if (summary->promoted_ranks.count) fprintf(out, "; for seeming slow, %s", RANKS(summary->promoted_ranks));
     double tool_share = summary->mean_rank.tool_ns / summary->mean_rank.wall_ns;
     if (isfinite(tool_share))
         fprintf(out, "\n  overhead  %s of the time%s", SHARE(tool_share),

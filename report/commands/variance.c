@@ -82,7 +82,7 @@ static void print_lead(FILE *out, const void *result) {
         fprintf(out, "The slowest rank, %u on %s, ran at %s of its baseline speed over the run.\n", slowest->rank,
                 slowest->host, SHARE(slowest->mean_speed));
     else
-        fputs("No speeds: no computing recurs between MPI calls often enough to have a baseline.\n", out);
+        fputs("No speeds: no computing recurs between calls often enough to have a baseline.\n", out);
 }
 
 static void print_details(FILE *out, const void *result) {

@@ -91,7 +91,7 @@ static void print_worst_wait(FILE *out, const jsi_named_wait *wait) {
     if (!wait->late_call.call) return;
     fprintf(out, "Rank %d comes late to %s.", wait->caused_by, SITE(wait->late_call));
     if (wait->late_code.in_mpi_share > wait->late_code.share)
-        fprintf(out, " Meanwhile it is itself in MPI for %s of the time.", SHARE(wait->late_code.in_mpi_share));
+        fprintf(out, " Meanwhile it is itself in calls for %s of the time.", SHARE(wait->late_code.in_mpi_share));
     else if (wait->late_code.frame)
         fprintf(out, " Meanwhile it spends %s of the time%s.", SHARE(wait->late_code.share),
                 PLACE(wait->late_code.frame));

@@ -17,7 +17,7 @@ static jsi_cell shared_cpus(const jsi_job *job, const jsi_bottleneck *found, jsi
     if (found->spin_share >= JSI_NOISE_SHARE)
         ADD("threads spent %s of their CPU time waiting for each other", SHARE(found->spin_share));
     if (jsi_total_mpi_ns(rank) >= JSI_MAJOR_SHARE * (double)rank->wall_ns)
-        ADD("it spent %s in MPI, where it waits for ranks that have no CPU", TIME(jsi_total_mpi_ns(rank)));
+        ADD("it spent %s in calls, where it waits for ranks that have no CPU", TIME(jsi_total_mpi_ns(rank)));
     out->advice = jsi_placement_advice(job, &found->place);
     return jsi_phrase("%.0f of the job's own threads take turns on %s", found->place.threads,
                       COUNTED(found->place.cpu_count, "CPU"));
@@ -38,6 +38,9 @@ static jsi_cell cpu_quota(const jsi_job *job, const jsi_bottleneck *found, jsi_s
 static jsi_cell serial_work(const jsi_job *job, const jsi_bottleneck *found, jsi_statement *out) {
     ADD("rank %u spent %s on work that the other ranks do not have, before %s", found->worst->rank,
         TIME(found->worst_ns), SITE(found->site));
+    if (found->worst->parts.asleep_ns > found->worst_ns / 2)
+        ADD("it was asleep for %s, so it may itself wait, as for input or a data loader",
+            TIME(found->worst->parts.asleep_ns));
     out->advice = "Share that work among the ranks, do it less often, or let the others go on meanwhile. More ranks "
                   "will not shorten it.";
     return jsi_as_text("the other ranks wait, step after step, for serial work");

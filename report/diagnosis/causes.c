@@ -81,8 +81,7 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
     case JSI_CAUSE_BLOCKED:
         if (jsi_is_halt(lead)) return jsi_phrase("%s %s stopped, as by SIGSTOP or a debugger", it, was);
         return jsi_phrase("%s %s blocked%s%s%s%s", it, was, turns, finding->file ? " on " : "",
-                          finding->file ? finding->file : "",
-                          jsi_lies_in_code(lead) ? place.text : " inside an MPI call");
+                          finding->file ? finding->file : "", jsi_lies_in_code(lead) ? place.text : " inside a call");
     case JSI_CAUSE_MEMORY: return jsi_phrase("%s waited for the kernel to supply memory%s", it, place.text);
     case JSI_CAUSE_NETWORK: return jsi_phrase("%s messages took longer, with no rank late", its);
     case JSI_CAUSE_BACKLOG:
@@ -126,7 +125,10 @@ static void add_excess(const jsi_job *job, const jsi_episode *lead, jsi_lines *l
     if (excess->baseline_ns > 0 && excess->extra_ns > lead->excess_ns / 2)
         ADD("%s%s spent %s between %s on steps that %s %s", thread_of(lead).text,
             jsi_shows(lead, JSI_IN_TURNS) ? "they" : jsi_phrase("rank %u", lead->rank).text,
-            TIME(excess->baseline_ns + excess->extra_ns), is_of_thread(lead) ? "barriers" : "MPI calls",
+            TIME(excess->baseline_ns + excess->extra_ns),
+            is_of_thread(lead)  ? "barriers"
+            : jsi_uses_mpi(job) ? "MPI calls"
+                                : "collectives",
             jsi_shows(lead, JSI_PERSISTENT | JSI_PEERS_BASELINE) ? "take its peers" : "otherwise take",
             TIME(excess->baseline_ns));
     if (is_of_thread(lead) && lead->site)

@@ -32,7 +32,7 @@ const char *jsi_all_clear(const jsi_anomalies *found) {
                             SHARE(jsi_account_of(found->job)->waiting_for_cpu_ns / found->wall_ns));
     if (compared_share < MIN_COMPARED_SHARE)
         return jsi_sentence(found->job,
-                            "No anomaly or bottleneck was found in %s on %s, but only %s of the time outside MPI "
+                            "No anomaly or bottleneck was found in %s on %s, but only %s of the time outside calls "
                             "recurs, and more work in the rest would not show.",
                             TIME(found->wall_ns), COUNTED(found->coverage.ranks, "rank"), SHARE(compared_share));
     return jsi_sentence(found->job,
@@ -58,7 +58,7 @@ typedef struct {
 
 static slower_part slowest_part(const jsi_time_parts *extra) {
     slower_part all[] = {{extra->running_ns, "running", "computing"},
-                         {extra->mpi_ns, "mpi", "in MPI, which can mean a slow network"},
+                         {extra->mpi_ns, "mpi", "communicating, which can mean a slow network"},
                          {extra->io_ns, "io", "in files, which can mean a slow file system"},
                          {extra->asleep_ns, "asleep", "asleep"},
                          {extra->waiting_for_cpu_ns, "waiting_for_cpu", "waiting for a CPU"},
@@ -110,10 +110,10 @@ jsi_lines jsi_observations(const jsi_anomalies *found) {
     const jsi_diagnosis_coverage *seen = &found->coverage;
     jsi_lines lines = {0};
     if (seen->compared_ns > 0)
-        ADD("%s of the time outside MPI recurs between calls, and was compared with its baseline",
+        ADD("%s of the time between calls recurs, and was compared with its baseline",
             SHARE(seen->compared_ns / seen->computing_ns));
     else
-        ADD("no computing recurs between MPI calls, so of a whole rank only a taken core, a long stall or a bottleneck "
+        ADD("no computing recurs between calls, so of a whole rank only a taken core, a long stall or a bottleneck "
             "could be found");
     for (size_t i = 0; i < JSI_COUNT(metrics); i++)
         if (!(seen->observed & JSI_METRIC_BIT(metrics[i].metric))) ADD("not observed: %s", metrics[i].blind_spot);

@@ -105,8 +105,8 @@ function addOwnFindings(panel, rank, { anomalies: { anomalies, bottlenecks } }) 
 }
 
 const OWN_FIGURES = [
-    numberColumn("speed", "mean_speed", asShare), numberColumn("outside MPI", "compute_s", asTime),
-    numberColumn("in MPI", "mpi_s", asTime), numberColumn("waiting for a CPU", "waiting_for_cpu_s", asTime),
+    numberColumn("speed", "mean_speed", asShare), numberColumn("outside calls", "compute_s", asTime),
+    numberColumn("in calls", "mpi_s", asTime), numberColumn("waiting for a CPU", "waiting_for_cpu_s", asTime),
     numberColumn("peak memory", "peak_rss_bytes", asSize),
 ];
 

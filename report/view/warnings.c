@@ -15,6 +15,7 @@ static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_LOST_CHUNKS] = "some chunks are lost, so counts and times are too low",
     [JSI_WARN_ABORTED] = "ended in MPI_Abort or a fatal MPI error",
     [JSI_WARN_SIGNALLED] = "ended by a signal",
+    [JSI_WARN_EXIT_STATUS] = "exited with a status other than 0",
     [JSI_WARN_NO_ENDING] = "no end was recorded: still running, killed, or the last data are lost",
     [JSI_WARN_NO_LAST_CHUNK] = "the last chunk is missing",
     [JSI_WARN_DAMAGED_CHUNK] = "a chunk is damaged, and was skipped",

@@ -19,6 +19,7 @@ typedef struct {
     pid_t own_threads[2];               /* the helper and the file thread */
     char job_mark[PATH_MAX];            /* what the environment of each of the job's ranks holds */
     const char *launcher;               /* as for JSI_KEY_LAUNCHER, or null */
+    bool is_worker;                     /* a rank without MPI */
     bool is_in_store;                   /* `settings.out` is the site's */
     uint64_t min_length_ns;             /* a shorter job is to leave nothing */
     char job_id[64], partition[64];     /* the scheduler's, or empty */

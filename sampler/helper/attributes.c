@@ -115,10 +115,11 @@ void jsi_note_unmeasured_children(void) {
     for (size_t i = 0; i < JSI_COUNT(launchers); i++)
         has_children |= jsi_starts_with(program_invocation_short_name, launchers[i]);
     if (has_children)
-        jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
-                      "only %.40s itself was measured: the processes that it started were neither MPI ranks nor Python "
-                      "workers of torchrun. Put jsirun in front of each",
-                      program_invocation_short_name);
+        jsi_take_note(
+            jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0,
+            "only %.40s itself was measured: the processes that it started were neither MPI ranks nor Python "
+            "workers of torchrun. Start PyTorch's workers with torchrun, and put jsirun in front of any others",
+            program_invocation_short_name);
 }
 
 static void warn_of_absent_ranks(void) {

@@ -287,6 +287,8 @@ static void begin(helper *self, jsi_assignment *assignment) {
     *self = (helper){.assignment = assignment, .budget = jsi_budget_start(jsi_self.settings.budget)};
     self->queue.header = assignment->files->to.rank;
     self->queue.is_held = true;
+    self->straggler.has_slow_calls = jsi_self.is_worker;
+    self->progress.asleep_in_calls = jsi_self.is_worker; /* until a look shows otherwise */
     self->journal = (jsi_journal){.queue = &self->queue, .max_size_bytes = jsi_self.settings.max_size_bytes};
     self->sender = (jsi_sender){.queue = &self->queue, .files = assignment->files};
     self->next_epoch_ns = next_multiple(JSI_EPOCH_NS / 10, JSI_EPOCH_NS);

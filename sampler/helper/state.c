@@ -60,17 +60,17 @@ static void estimate_sleep_in_calls(jsi_progress *progress, const jsi_tally *tal
     const uint64_t *metrics = epoch->metrics, length_ns = epoch->end_ns - epoch->begin_ns;
     uint64_t asleep_ns = jsi_minus_or_zero(length_ns, metrics[JSI_MAIN_CPU_NS] + metrics[JSI_RUN_DELAY_NS]);
     const jsi_thread *thread = leading_thread(tally);
-    if (!thread || !is_main(thread) ||
-        (double)JSI_MIN(asleep_ns, metrics[JSI_MPI_NS]) < WORKING_SHARE * (double)length_ns)
-        return;
+    if (!thread || !is_main(thread)) return;
     const jsi_place *place = JSI_ACQUIRE(thread->place);
-    if (is_in_mpi(tally, thread)) {
+    bool is_notable = (double)JSI_MIN(asleep_ns, metrics[JSI_MPI_NS]) >= WORKING_SHARE * (double)length_ns;
+    if (is_notable && is_in_mpi(tally, thread)) {
         bool sleeps = jsi_sleep_of(jsi_self.main_thread) != JSI_AWAKE;
         if (JSI_ACQUIRE(thread->place) == place)
             progress->asleep_in_calls += weight * (sleeps - progress->asleep_in_calls);
     }
-    epoch->metrics[JSI_MPI_ASLEEP_NS] =
-        JSI_MIN(asleep_ns, (uint64_t)(progress->asleep_in_calls * (double)metrics[JSI_MPI_NS]));
+    if (jsi_self.is_worker || is_notable)
+        epoch->metrics[JSI_MPI_ASLEEP_NS] =
+            JSI_MIN(asleep_ns, (uint64_t)(progress->asleep_in_calls * (double)metrics[JSI_MPI_NS]));
 }
 
 /* Whether calls ended on other threads alone, which mostly did neither that nor anything else. */

@@ -8,6 +8,8 @@
 #include "sampler/core/process.h"
 #include "sampler/unwind/unwind.h"
 
+#include <unwind.h>
+
 /* All of these functions take at most four words in registers, and return one or nothing. */
 typedef struct {
     uintptr_t words[4];
@@ -48,13 +50,31 @@ JSI_INLINE uintptr_t call_real(real_function *real, arguments given) {
     return real(given.words[0], given.words[1], given.words[2], given.words[3]);
 }
 
+static __thread jsi_call *open_call __attribute__((tls_model("initial-exec")));
+
+static void close_call(void) {
+    jsi_call *call = JSI_TAKE(open_call);
+    if (!call) return;
+    jsi_returned(call);
+    jsi_leave(call);
+}
+
+/* The unwinder calls this personality routine as an exception passes count_call. A cleanup attribute would do the same,
+ * but would have to resume through an unwinder of ours, which need not be the program's. */
+__attribute__((used)) _Unwind_Reason_Code jsi_exception_passes(int version, _Unwind_Action actions);
+_Unwind_Reason_Code jsi_exception_passes(int version, _Unwind_Action actions) {
+    if (version == 1 && actions & _UA_CLEANUP_PHASE) close_call();
+    return _URC_CONTINUE_UNWIND;
+}
+
 static JSI_WRAPS_CALLS uintptr_t count_call(unsigned function, real_function *real, arguments given, uintptr_t caller) {
+    __asm__(".cfi_personality 0x1b, jsi_exception_passes"); /* 0x1b: by its distance, in four bytes */
     jsi_call call;
     if (!jsi_enter(&call, function, false, jsi_python_stand_in(caller), (uintptr_t)__builtin_dwarf_cfa()))
         return call_real(real, given);
+    open_call = &call;
     uintptr_t result = call_real(real, given);
-    jsi_returned(&call);
-    jsi_leave(&call);
+    close_call();
     return result;
 }
 

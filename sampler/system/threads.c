@@ -7,8 +7,8 @@
 
 #include <inttypes.h>
 
-/* A thread works if it runs, or wants to, for this share of the time. */
-static const double WORKING_SHARE = 0.02;
+/* A thread works if it runs, or wants to, for this share of the time. Gloo's own threads reach the first. */
+static const double WORKING_SHARE = 0.02, WORKING_SHARE_WITHOUT_MPI = 0.4;
 /* A look is paid off by this multiple of its cost. */
 static const uint64_t LOOK_EVERY_NS = JSI_S, PAYMENT_PER_COST = 5000;
 enum { MAX_GENERATIONS = 4, MAX_REMEMBERED_THREADS = 4096 };
@@ -40,7 +40,8 @@ static void look_at_thread(pid_t thread, void *argument) {
     uint64_t cpu_ns = growth(&now->threads->cpu_ns, thread, strtoull(text, NULL, 10));
     uint64_t delay_ns = growth(&now->threads->delay_ns, thread, jsi_number_after(text, " "));
     bool is_main = thread == jsi_self.main_thread;
-    if (!is_main && (!now->length_ns || (double)(cpu_ns + delay_ns) < WORKING_SHARE * (double)now->length_ns)) return;
+    double share = jsi_self.is_worker ? WORKING_SHARE_WITHOUT_MPI : WORKING_SHARE;
+    if (!is_main && (!now->length_ns || (double)(cpu_ns + delay_ns) < share * (double)now->length_ns)) return;
     if (!is_main) now->other_delay_ns += JSI_MIN(delay_ns, now->length_ns);
     now->working++;
     if (sched_getaffinity(thread, sizeof cpus, &cpus) == 0) CPU_OR(&now->cpus, &now->cpus, &cpus);

@@ -42,7 +42,7 @@ def test_ranks_are_found_by_range_and_by_host(page):
 
 def test_a_table_sorts_all_its_rows_by_value(page):
     page.open_synthetic(*SLOW_HOST)
-    page.click("[data-table=ranks] th button", "outside MPI")
+    page.click("[data-table=ranks] th button", "outside calls")
     assert sorted(map(int, page.column("ranks", "rank")[:8])) == list(range(1000, 1008))
     page.click("[data-table=hosts] th button", "host")
     page.click("[data-table=hosts] th button", "host")

@@ -40,6 +40,15 @@ def test_a_second_job_at_the_same_port_is_a_second_run(lab):
     assert [lab.report("summary", of=run)["ranks_read"] for run in lab.runs()] == [2, 2]
 
 
+def test_a_worker_that_fails_is_named_with_its_status(lab):
+    lab.run(["jsirun", *workers(PYTHON, "-c", "import os, sys; sys.exit(3 * int(os.environ['RANK']))")])
+    assert [rank["code"] for rank in lab.report("status")["per_rank"]] == [None, 3]
+    lead = lab.run(["jsireport", "status", "measurement"]).stdout.splitlines()[0]
+    assert "The job failed" in lead and "rank 1" in lead and "exit status 3" in lead
+    summary = lab.report("summary")
+    assert summary["complete"] and any("status other than 0" in warning for warning in summary["warnings"])
+
+
 def test_a_worker_may_start_mpi_too(lab):
     lab.run(["jsirun", *workers(PYTHON, "-c", "from mpi4py import MPI; MPI.COMM_WORLD.Barrier()")])
     assert len(lab.runs()) == 1 and counted(lab.report("summary"))["MPI_Barrier"] == (2, 0)
@@ -113,3 +122,15 @@ def test_gloo_under_torchrun_with_a_restart(lab):
     assert calls["DistributedDataParallel.backward"] == calls["torch.distributed.all_reduce"] == (40, None)
     site = by("call", lab.report("comm")["sites"])["DistributedDataParallel.backward"]
     assert site["location"]["line"] == line_of("gloo_training.py", "backward")
+
+
+@pytest.mark.skipif(not TORCH, reason="JSI_TEST_TORCH names no Python with PyTorch")
+def test_gloo_with_a_straggler_a_timeout_and_a_failure(lab):
+    lab.run(["jsirun", "--full", TORCH, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1",
+             PROGRAMS / "gloo_straggler.py"], status=1, GLOO_SOCKET_IFNAME="lo")
+    waits = [wait for wait in lab.report("waits")["waits"] if wait["call"].endswith("all_reduce")]
+    assert (waits[0]["rank"], waits[0]["caused_by"], waits[0]["basis"]) == (0, 1, "estimated")
+    assert waits[0]["time_s"] > 1.5
+    assert by("name", lab.report("summary")["calls"])["torch.distributed.broadcast"]["time_s"] < 3 + 6 - 1
+    assert "idle_threads" not in by("kind", lab.report("anomalies")["bottlenecks"])
+    assert "rank 0" in lab.run(["jsireport", "status", "measurement"]).stdout.splitlines()[0]

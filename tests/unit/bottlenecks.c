@@ -19,6 +19,7 @@ static const json_t *expect_bottleneck(lab *in, const char *kind, double lost_s)
 SCRIPT(is_throttled, (hand_pass){0.099, 0.001, .delay_s = 0.05, .site = LOOP, .throttled_s = 0.05})
 SCRIPT(writes, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.06, .faults = 1, .io_s = 0.06})
 SCRIPT(faults, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04})
+SCRIPT(faults_at_first, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04, .faults = number < 3 ? 30000 : 1})
 SCRIPT(grows, (hand_pass){0.05 + 0.0005 * (double)number, 0.001, .site = LOOP})
 SCRIPT(shares_a_cpu, (hand_pass){0.099, 0.001, .delay_s = 0.05, .site = LOOP, .cpus = "3", .launcher = "slurm"})
 SCRIPT(works_alone, number % 2 ? in_step(rank, 0.06, 0.0001, OTHER_LOOP) : in_step(rank, 0.04, 0.04, LOOP))
@@ -40,6 +41,13 @@ static void files_cost_the_time_in_their_calls(void **state) {
 static void page_faults_cost_the_time_in_the_kernel(void **state) {
     write_script(*state, 2, 10, faults, 0);
     expect_bottleneck(*state, "page_faults", 4);
+}
+
+static void early_page_faults_do_not_explain_later_time_in_the_kernel(void **state) {
+    lab *in = *state;
+    write_script(in, 2, 10, faults_at_first, 0);
+    diagnose(in, 0);
+    assert_int_equal(json_array_size(json_object_get(in->result, "bottlenecks")), 0);
 }
 
 /* 122 steps would take 6.2 s at the pace of the first. */
@@ -85,6 +93,7 @@ int main(void) {
         TEST(a_quota_costs_the_time_throttled),
         TEST(files_cost_the_time_in_their_calls),
         TEST(page_faults_cost_the_time_in_the_kernel),
+        TEST(early_page_faults_do_not_explain_later_time_in_the_kernel),
         TEST(growth_costs_the_time_above_the_first_steps),
         TEST(shared_cpus_get_advice_in_the_launchers_words),
         TEST(work_that_one_rank_has_alone_is_serial),

@@ -103,7 +103,22 @@ static void only_the_rank_that_never_waits_in_collectives_traces_itself(void **s
     assert_int_equal(promotions_of_a_rank_whose_calls_take(3e3, 2e3, JSI_CALL_RECEIVE), 0);
 }
 
-static void promotions_grow_rarer_while_a_episode_lasts(void **state) {
+static void slow_calls_may_take_some_of_a_stragglers_time(void **state) {
+    (void)state;
+    for (unsigned percent = 5; percent <= 45; percent += 40) {
+        jsi_straggler straggler = {.has_slow_calls = true};
+        bool promoted = false;
+        for (uint64_t now_ns = 0; now_ns < JSI_S; now_ns += JSI_EPOCH_NS) {
+            jsi_edge_sum edge =
+                jsi_hand_edge(JSI_CALL_ALL_TO_ALL, JSI_CALL_ALL_TO_ALL, PASSES, (100 - percent) * 1e4, percent * 1e4);
+            promoted |= jsi_straggler_epoch(
+                &straggler, &(jsi_epoch){now_ns, now_ns + JSI_EPOCH_NS, .edges = {&edge, 1, 1}}, kind_of);
+        }
+        assert_int_equal(promoted, percent == 5);
+    }
+}
+
+static void promotions_grow_rarer_while_an_episode_lasts(void **state) {
     (void)state;
     assert_in_range(promotions_after_a_calm_start(3000, SLOW), 2, 8);
 }
@@ -158,7 +173,8 @@ int main(void) {
         cmocka_unit_test(a_sleep_promotes_even_on_a_slow_core),
         cmocka_unit_test(mild_work_promotes_on_a_core_that_is_known_to_flicker),
         cmocka_unit_test(only_the_rank_that_never_waits_in_collectives_traces_itself),
-        cmocka_unit_test(promotions_grow_rarer_while_a_episode_lasts),
+        cmocka_unit_test(slow_calls_may_take_some_of_a_stragglers_time),
+        cmocka_unit_test(promotions_grow_rarer_while_an_episode_lasts),
         cmocka_unit_test(a_cold_start_and_noise_do_not_hide_a_doubled_step),
         cmocka_unit_test(a_stall_is_promoted_before_it_ends),
         cmocka_unit_test(quiet_epochs_merge_and_unusual_ones_stay_fine),
