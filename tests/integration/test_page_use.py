@@ -25,7 +25,7 @@ def test_a_healthy_rank_in_a_slow_row_has_its_own_figures(page, lab):
     for rank, is_slow in (999, False), (1000, True):
         page.search("find", f" Rank {rank}")
         assert page.text("#rank h3") == f"Rank {rank} on {truth[rank]['host']}"
-        assert seconds(facts(page, "#rank")["in MPI"]) == pytest.approx(truth[rank]["mpi_s"], rel=0.01)
+        assert seconds(facts(page, "#rank")["in calls"]) == pytest.approx(truth[rank]["mpi_s"], rel=0.01)
         assert any(path.get_attribute("d") for path in page.all("#rank .cells :not(.speed0)")) == is_slow
         assert ("Finding 1" in page.text("#rank")) == is_slow
 

@@ -78,7 +78,7 @@ def test_nccls_operations_are_counted_on_every_rank(lab, training, options):
 
 
 @pytest.mark.parametrize("options", ["", "--gpu"])
-def test_the_rank_that_computes_while_the_others_wait_is_named(lab, training, options):
+def test_the_rank_that_the_others_wait_for_is_named(lab, training, options):
     lab.run(["jsirun", "--sample-ranks=all", "--window=all", *options.split(), *workers(*training, "slow", 400)])
     found = [(each["ranks"], each["function"]) for each in lab.report("anomalies")["anomalies"]]
     assert ([1], "augment") in found

@@ -14,9 +14,7 @@ def load_batch():
 
 
 def augment():
-    until = time.thread_time() + 0.02
-    while time.thread_time() < until:
-        sum(range(1000))
+    time.sleep(0.03)  # Work on the CPU would be mixed up with whatever else runs on the machine.
 
 
 def lose_the_way():
