@@ -19,6 +19,7 @@
 #include "sampler/system/counters.h"
 #include "sampler/system/python_layout.h"
 #include "sampler/system/signals.h"
+#include "sampler/unwind/rules.h"
 #include "sampler/unwind/unwind.h"
 #include "settings/launcher.h"
 #include "settings/run_folder.h"
@@ -174,6 +175,7 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
 
 static bool start_threads(jsi_file_thread *files) {
     prepare_once();
+    jsi_rules_allocate();
     jsi_clock_choose();
     jsi_wrap_file_calls();
     jsi_wrap_library_calls();

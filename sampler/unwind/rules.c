@@ -106,15 +106,16 @@ static int no_generated_code(unw_addr_space_t where, unw_word_t *list, void *arg
     return -UNW_ENOINFO;
 }
 
-bool jsi_rules_prepare(void) {
+void jsi_rules_allocate(void) {
     static unw_accessors_t accessors = {.find_proc_info = find_procedure,
                                         .put_unwind_info = release_procedure,
                                         .get_dyn_info_list_addr = no_generated_code,
                                         .access_mem = read_memory,
                                         .access_reg = read_register};
     if (!space) space = unw_create_addr_space(&accessors, 0);
-    return space && unw_set_caching_policy(space, UNW_CACHE_NONE) == 0;
 }
+
+bool jsi_rules_prepare(void) { return space && unw_set_caching_policy(space, UNW_CACHE_NONE) == 0; }
 
 static jsi_recipe recipe_of(unw_cursor_t *cursor, unw_regnum_t number, jsi_recipe caller_sp) {
     unw_word_t token = 0;

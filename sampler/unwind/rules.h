@@ -21,7 +21,9 @@ typedef struct {
     uint32_t into_function_bytes;
 } jsi_rule;
 
-/* libunwind opens a pipe when first used, so the helper, which has its own descriptors, must call this first. */
+/* The program's thread calls this first, since libunwind's use of the C library's malloc would give ours an arena. */
+void jsi_rules_allocate(void);
+/* libunwind opens a pipe when first used, so the helper, which has its own descriptors, must call this next. */
 bool jsi_rules_prepare(void);
 
 /* Call it from dl_iterate_phdr, which keeps `module` loaded, and from one thread at a time. */

@@ -25,7 +25,8 @@ PYTHON = f"{STACK or '/usr'}/bin/python3"  # the one that has mpi4py
 FORTRAN = (STACK and shutil.which(STACK / "bin/gfortran")) or "gfortran"
 LIMIT_S = 180
 ENVIRONMENT = {
-    **{name: value for name, value in os.environ.items() if not name.startswith("JSI_")},
+    # A site that measures every job would also measure those that are meant to be plain.
+    **{name: value for name, value in os.environ.items() if not name.startswith("JSI_") and "libjsi-" not in value},
     "PATH": f"{BUILD}/bin:{os.environ['PATH']}",
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -67,6 +67,12 @@ def test_a_mistyped_wish_for_privacy_stores_no_arguments(lab):
     assert "private" not in lab.report("summary", of="store")["command"]
 
 
+def test_no_thread_of_ours_reserves_an_arena_of_64_mib(lab):
+    command = mpirun(2, lab.build("resources.c"), "prints_address_space")
+    plain, measured = (max(map(int, lab.run(command, **variables).stdout.split())) for variables in ({}, site(lab)))
+    assert 0 < measured - plain < 48 << 10
+
+
 def test_a_missing_store_is_not_made(lab):
     done = lab.run(mpirun(2, lab.build("rounds.c"), 5), **site(lab, store="unmounted"))
     assert (done.stdout, done.stderr) == ("2 ranks\n", "") and not (lab.folder / "unmounted").exists()
