@@ -249,7 +249,8 @@ static jsi_blamed_code answer(const jsi_job *job, const jsi_table *paths, uint32
         worst = worst_place(job, paths, question, &of, NULL);
     }
     jsi_blamed_code code = {NULL, of.samples[IN_FAULT], share_in(&worst, &of, IN_FAULT),
-                            .baseline_share = of.baseline == IN_FAULT || !worst.frame ? NAN : share_in(&worst, &of, of.baseline)};
+                            .baseline_share =
+                                of.baseline == IN_FAULT || !worst.frame ? NAN : share_in(&worst, &of, of.baseline)};
     double variance = code.share * (1 - code.share) / code.samples;
     if (of.baseline != IN_FAULT) variance += code.baseline_share * (1 - code.baseline_share) / of.samples[of.baseline];
     if (!worst.frame ||
