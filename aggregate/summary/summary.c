@@ -53,8 +53,9 @@ static jsi_rank_times mean_times(const all_times *all, const jsi_rank_set *ranks
     jsi_rank_times sum = {0};
     double count = 0;
     JSI_EACH_RANK (rank, *ranks) {
-        jsi_rank_times own = JSI_FIND_RANK(const rank_times, *all, rank)->times;
-        if (isnan(own.wall_ns)) continue;
+        const rank_times *found = JSI_FIND_RANK(const rank_times, *all, rank);
+        if (!found || isnan(found->times.wall_ns)) continue;
+        jsi_rank_times own = found->times;
         sum = (jsi_rank_times){sum.wall_ns + own.wall_ns, sum.mpi_ns + own.mpi_ns, sum.compute_ns + own.compute_ns,
                                sum.cpu_ns + own.cpu_ns, sum.tool_ns + own.tool_ns};
         count++;
