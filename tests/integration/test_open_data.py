@@ -75,7 +75,7 @@ def test_the_examples_find_the_pause(lab):
         find_package(jsi REQUIRED)
         add_executable(by_cmake {ROOT}/examples/quiet_links.c)
         target_link_libraries(by_cmake jsi::read)""")
-    lab.run(["cmake", "-B", "mine", f"-DCMAKE_PREFIX_PATH={lab.folder}/moved here"])
+    lab.run(["cmake", "-G", "Ninja", "-B", "mine", f"-DCMAKE_PREFIX_PATH={lab.folder}/moved here"])
     lab.run(["cmake", "--build", "mine"])
     lab.run(["sh", "-c",
              f'eval cc {ROOT}/examples/quiet_links.c -o by_pkg_config "$(pkg-config --cflags --libs jsi-read)"'],
