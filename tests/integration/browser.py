@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from lab import eventually
+
 FAULTS = ["--ranks=16", "--length=12s", "--sample-ranks=6",
           "--fault=work:5-5:3-7:1", "--fault=contention:12-15:9-11:0.5"]
 
@@ -35,7 +37,16 @@ class Page:
         if "D3 was missing" in done.stderr:
             pytest.skip("this build has no page")
         assert done.returncode == 0, done.stderr
-        self.browser.get(self.file.as_uri())
+        self.load(self.file.as_uri())
+
+    def load(self, address=None):
+        """Without an address it reloads. The driver may return before the new page is there."""
+        self.script("window.isOld = true")
+        if address:
+            self.browser.get(address)
+        else:
+            self.browser.refresh()
+        eventually(lambda: self.script("return !window.isOld && document.readyState === 'complete'"))
 
     def open_synthetic(self, *options):
         self.lab.synthesize(*options)
@@ -76,6 +87,7 @@ class Page:
     def resize(self, width, height):
         self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1,
                       mobile=False)
+        eventually(lambda: self.script("return innerWidth") == width)
 
     def point(self, x, y):
         """Of shares of the map's width and height."""
@@ -102,10 +114,10 @@ class Page:
 @pytest.fixture
 def page(browser, lab):
     """Whatever a test does with it, the page logs nothing and asks for nothing but itself."""
-    browser.get("about:blank")
+    made = Page(browser, lab)
+    made.load("about:blank")
     for log in "browser", "performance":
         browser.get_log(log)
-    made = Page(browser, lab)
     made.resize(1240, 1600)
     made.devtools("Emulation.setEmulatedMedia", media="", features=[])
     yield made

@@ -209,7 +209,7 @@ def test_several_processes_write_the_page_that_one_does(page, lab, mpi):
     alone = page.text("main"), page.cells(16)
     page.file.unlink()
     lab.run([tool("mpirun", mpi), "-np", 3, "jsireport", "html", "--mpi", "-o", page.file, "measurement"])
-    page.browser.refresh()
+    page.load()
     assert (page.text("main"), page.cells(16)) == alone
 
 

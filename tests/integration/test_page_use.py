@@ -73,16 +73,18 @@ def test_a_reload_and_back_show_the_same(page):
         step()
         assert shown() not in states
         states.append(shown())
-    page.browser.refresh()
+    page.load()
     assert shown() == states.pop()
     while states:
         page.browser.back()
-        assert shown() == states.pop()
+        eventually(lambda: shown() == states[-1])
+        states.pop()
 
 
 def test_an_address_that_makes_no_sense_does_no_harm(page):
     page.open_synthetic(*FAULTS)
-    page.browser.get(page.file.as_uri() + "#span=99,999,0,0&finding=x&rank=<h6>&function=<h6>&sort.ranks=no&at=%27")
+    page.load("about:blank")
+    page.load(page.file.as_uri() + "#span=99,999,0,0&finding=x&rank=<h6>&function=<h6>&sort.ranks=no&at=%27")
     assert page.texts("#detail h3")[0].startswith("Ranks 0–15 from 0.0 s") and not page.all("h6")
 
 
