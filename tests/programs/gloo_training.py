@@ -14,5 +14,5 @@ if __name__ == "__main__":
         model(batch).sum().backward()
         distributed.all_reduce(batch)
     distributed.barrier()
-    distributed.destroy_process_group()
-    sys.exit(sys.argv[1] == "fails once" and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0")
+    # Gloo's threads may still want the interpreter's lock, and can then hang its shutdown.
+    os._exit(sys.argv[1] == "fails once" and os.environ["TORCHELASTIC_RESTART_COUNT"] == "0")
