@@ -39,11 +39,14 @@ def main(named: list[str]) -> int:
     if CUDA_FILE not in built:
         print("CUPTI's headers were not found, so the files that need them are not checked")
         files = [file for file in files if "cuda" not in file and "cupti" not in file]
+    if not (nvml := os.environ.get("JSI_TEST_NVML")):
+        print("JSI_TEST_NVML names no folder with nvml.h, so its stand-in is not checked")
+        files = [file for file in files if file != "tests/programs/nvml.c"]
     # Programs that tests and benchmarks compile for themselves get the headers of MPI, JSI, Kokkos and CUDA.
     programs = [flag for flag in built["pmpi/life.c"] if not flag.startswith("-std")]
     mpi_folders = subprocess.check_output(["mpicc.openmpi", "--showme:incdirs"], text=True).split()
     programs += ["-fopenmp", "-DOMPI_SKIP_MPICXX", *(f"-isystem{folder}" for folder in mpi_folders)]
-    programs += [f"-I{ROOT}/include", "-isystem/usr/include/trilinos"]
+    programs += [f"-I{ROOT}/include", "-isystem/usr/include/trilinos", f"-isystem{nvml}"]
     programs += [flag for flag in built.get(CUDA_FILE, []) if flag.startswith("-isystem")]
     beside = {os.path.dirname(file): flags for file, flags in built.items() if not file.startswith(("tests", "bench"))}
 

@@ -18,15 +18,15 @@ function(jsi_layer target)
     target_link_libraries(${target} PUBLIC ${LAYER_USES})
 endfunction()
 
-# jsi_program(name SOURCES files... USES targets...): a command in bin/.
+# jsi_program(name [FOLDER folder] SOURCES files... USES targets...): a command, by default in bin/.
 function(jsi_program name)
-    cmake_parse_arguments(PROGRAM "" "" "SOURCES;USES" ${ARGN})
+    cmake_parse_arguments(PROGRAM "" FOLDER "SOURCES;USES" FOLDER bin ${ARGN})
     add_executable(${name} ${PROGRAM_SOURCES})
     target_link_libraries(${name} PRIVATE ${PROGRAM_USES})
     target_link_options(${name} PRIVATE LINKER:--as-needed) # the compiler may be MPI's wrapper
-    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PROGRAM_FOLDER}
                                              INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS ${name} RUNTIME DESTINATION bin)
+    install(TARGETS ${name} RUNTIME DESTINATION ${PROGRAM_FOLDER})
 endfunction()
 
 # jsi_plugin(name SOURCES files... USES targets...): lib/jsi/lib<name>.so, opened at run time by its path. It exports

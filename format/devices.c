@@ -99,7 +99,8 @@ void jsi_write_device_health(jsi_buffer *out, const jsi_device_health *health) {
                                health->highest_clock_mhz,
                                health->temperature_c,
                                health->power_mw,
-                               health->energy_mj};
+                               health->energy_mj,
+                               health->busy_percent};
     size_t start = jsi_record_begin(out, JSI_RECORD_DEVICE_HEALTH);
     for (size_t i = 0; i < JSI_COUNT(fields); i++) jsi_put_varint(out, fields[i]);
     jsi_put_text(out, health->device_name);
@@ -114,4 +115,5 @@ void jsi_read_device_health(jsi_cursor *in, jsi_device_health *health) {
     health->temperature_c = jsi_get_u32(in);
     health->power_mw = jsi_get_u32(in);
     health->energy_mj = jsi_get_at_most(in, LARGEST_COUNT);
+    health->busy_percent = (uint32_t)jsi_get_at_most(in, JSI_BUSY_UNREAD);
 }

@@ -1,10 +1,13 @@
-/* The records that --gpu adds. docs/format.md gives their bytes. */
+/* The records of devices, which but for their health are those of --gpu. docs/format.md gives their bytes. */
 #pragma once
 
 #include "base/bytes.h"
 #include "format/records.h"
 
-enum { JSI_MAX_DEVICES = 64, JSI_MAX_OPERATIONS = 2048, JSI_DIMENSIONS = 3 };
+enum { JSI_MAX_DEVICES = 64, JSI_MAX_OPERATIONS = 2048, JSI_DIMENSIONS = 3, JSI_DEVICE_NAME_BYTES = 160 };
+
+/* Of NVIDIA's devices: the model, the bus id and the UUID. */
+#define JSI_DEVICE_NAME_FORMAT "%s (%s, %s)"
 
 typedef enum {
     JSI_KERNEL,
@@ -55,6 +58,8 @@ typedef struct {
 /* What kept a device's clock down. */
 enum { JSI_POWER_CAP = 1, JSI_TOO_HOT = 2, JSI_POWER_BRAKE = 4, JSI_HARDWARE_SLOWDOWN = 8, JSI_CLOCK_SETTING = 16 };
 
+enum { JSI_BUSY_UNREAD = 101 };
+
 /* A device's state over a span, in which it was read about once a second. What could not be read is 0. */
 typedef struct {
     uint64_t begin_ns, end_ns;
@@ -62,6 +67,7 @@ typedef struct {
     uint32_t clock_mhz, highest_clock_mhz; /* the mean, and the most that the device can do */
     uint32_t temperature_c, power_mw;      /* the highest, and the mean */
     uint64_t energy_mj;
+    uint32_t busy_percent; /* with any process' kernels, or JSI_BUSY_UNREAD */
     const char *device_name;
 } jsi_device_health;
 

@@ -2,7 +2,7 @@
 
 #include "sampler/core/process.h"
 
-enum { MAX_EXTENSIONS = 8 };
+enum { MAX_EXTENSIONS = 12 };
 
 static const jsi_extension *extensions[MAX_EXTENSIONS];
 static size_t added, begun;

@@ -10,6 +10,8 @@
 #include "sampler/extension.h"
 #include "sampler/files/collector.h"
 #include "sampler/files/wrappers.h"
+#include "sampler/health/collector.h"
+#include "sampler/health/connection.h"
 #include "sampler/helper/helper.h"
 #include "sampler/helper/site.h"
 #include "sampler/libraries/wrappers.h"
@@ -129,6 +131,7 @@ static void prepare_once(void) {
         pthread_key_create(&first_thread_end, first_thread_ends);
         jsi_add_extension(&jsi_files_extension);
         jsi_add_extension(&jsi_device_waits_extension);
+        jsi_add_extension(&jsi_health_extension);
         jsi_add_extension(&jsi_named_regions_extension);
         prepared = true;
     }
@@ -179,6 +182,7 @@ static bool start_threads(jsi_file_thread *files) {
     jsi_clock_choose();
     jsi_wrap_file_calls();
     jsi_wrap_library_calls();
+    jsi_look_for_gpu_driver(0);
     jsi_start_clock();
     assignment.files = files;
     copy_variable(JSI_SERIAL_VARIABLE, files->to.provisional, sizeof files->to.provisional);
@@ -251,6 +255,7 @@ static void wrap_new_modules(size_t first_new) {
     if (jsi_thread_id() == jsi_self.main_thread) jsi_note_main_python_thread();
     jsi_wrap_file_calls_from(first_new);
     jsi_wrap_library_calls_from(first_new);
+    jsi_look_for_gpu_driver(first_new);
 }
 
 JSI_EXPORT const jsi_recorder_entries jsi_recorder = {

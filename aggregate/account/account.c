@@ -18,6 +18,7 @@ typedef struct {
     uint64_t key;
     double wall_ns, observed_ranks, most_waiting_for_cpu_ns;
     parts time;
+    bool has_cuda;
 } sums;
 
 /* No host has more, so a larger number is damage. */
@@ -68,13 +69,20 @@ static void merge_sums(void *into, const void *from) {
     const sums *more = from;
     sum->wall_ns += more->wall_ns;
     sum->observed_ranks += more->observed_ranks;
+    sum->has_cuda |= more->has_cuda;
     sum->most_waiting_for_cpu_ns = fmax(sum->most_waiting_for_cpu_ns, more->most_waiting_for_cpu_ns);
     for (size_t i = 0; i < PARTS; i++)
         if (!isnan(more->time.each_ns[i])) sum->time.each_ns[i] = fmax(sum->time.each_ns[i], 0) + more->time.each_ns[i];
 }
 
-static sums sums_of(const jsi_rank_totals *rank) {
-    sums own = {0, (double)rank->wall_ns, rank->observed != 0, rank->parts.waiting_for_cpu_ns, {rank->parts}};
+static sums sums_of(jsi_stream *stream, const jsi_rank_totals *rank) {
+    const char *runtimes = jsi_stream_attribute(stream, JSI_KEY_RUNTIMES);
+    sums own = {0,
+                (double)rank->wall_ns,
+                rank->observed != 0,
+                rank->parts.waiting_for_cpu_ns,
+                {rank->parts},
+                runtimes && strstr(runtimes, "cuda")};
     for (size_t i = 0; i < PARTS; i++)
         own.time.each_ns[i] = rank->observed && !isnan(own.time.each_ns[i]) ? fmax(own.time.each_ns[i], 0) : NAN;
     return own;
@@ -89,7 +97,7 @@ static void sum_rank(jsi_stream *stream, jsi_table *out, const void *context) {
                      time_in(stream, &totals, is_device_wait), device_waiting_ns(stream, &totals.rank));
     note_placement(stream, &totals.rank);
     jsi_table_add(&out[RANKS], &totals.rank, 1);
-    sums own = sums_of(&totals.rank);
+    sums own = sums_of(stream, &totals.rank);
     jsi_table_add(&out[SUMS], &own, 1);
     jsi_add_sites(&out[SITES], stream, &totals);
     free(totals.sites.items);
@@ -134,6 +142,7 @@ const jsi_account *jsi_account_of(const jsi_job *job) {
     for (size_t i = 0; i < PARTS; i++) all.time.each_ns[i] /= all.observed_ranks;
     account->wall_ns = all.wall_ns;
     account->waiting_for_cpu_ns = all.most_waiting_for_cpu_ns;
+    account->has_cuda = all.has_cuda;
     account->mean_parts = all.time.named;
     return account;
 }

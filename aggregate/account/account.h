@@ -14,6 +14,7 @@ typedef struct {
     double wall_ns;            /* summed over the ranks */
     double waiting_for_cpu_ns; /* of the rank that waited longest */
     jsi_time_parts mean_parts;
+    bool has_cuda; /* some rank loaded its driver, so devices may have been read */
 } jsi_account;
 
 /* Lets the account be made in the same reading as the next pass. */

@@ -157,18 +157,23 @@ static void list_all_work(const jsi_job *job, const jsi_table *work, jsi_kernels
 
 static int idlest_first(const void *left, const void *right) {
     const device_row *a = left, *b = right;
-    double a_ns = a->wall_ns - a->busy_ns, b_ns = b->wall_ns - b->busy_ns;
+    double a_ns = fmax(a->wall_ns - a->busy_ns, 0), b_ns = fmax(b->wall_ns - b->busy_ns, 0);
     if (a_ns != b_ns) return JSI_ORDER(b_ns, a_ns);
     return a->rank != b->rank ? JSI_ORDER(a->rank, b->rank) : JSI_ORDER(a->device, b->device);
 }
 
 static void list_devices(const jsi_job *job, jsi_table *devices, jsi_extent extent, jsi_kernels *result) {
     double busy_ns = 0, wall_ns = 0;
-    jsi_table health = devices->count ? jsi_find_health(job, jsi_scope_span(job)) : (jsi_table){0};
+    jsi_table health = jsi_find_health(job, jsi_scope_span(job));
+    if (!devices->count) {
+        JSI_EACH_ROW (jsi_health, each, health)
+            jsi_table_add(devices, &(device_row){each->rank, each->device, each->name, each->busy_ns, each->read_ns},
+                          1);
+        result->estimated = result->idle_from_readings = devices->count;
+    }
     jsi_table_sort(devices, idlest_first);
     JSI_EACH_ROW (device_row, row, *devices) {
-        busy_ns += row->busy_ns;
-        wall_ns += row->wall_ns;
+        if (!isnan(row->busy_ns)) busy_ns += row->busy_ns, wall_ns += row->wall_ns;
         jsi_device_use use = {row->rank,
                               row->device,
                               jsi_host_of(job, row->rank),
@@ -176,7 +181,7 @@ static void list_devices(const jsi_job *job, jsi_table *devices, jsi_extent exte
                               row->busy_ns,
                               row->wall_ns - row->busy_ns,
                               1 - row->busy_ns / row->wall_ns,
-                              jsi_health_of(&health, row->name)};
+                              jsi_health_of(job, &health, row->rank, row->name)};
         if (extent == JSI_WHOLE || result->devices.count < IDLEST_DEVICES) JSI_APPEND(job, result->devices, use);
     }
     jsi_table_free(&health);

@@ -24,8 +24,9 @@ typedef struct {
 
 typedef struct {
     const jsi_job *job;
-    bool recorded;
-    double seen_share; /* of the time, in which the devices were watched */
+    bool recorded, estimated;
+    bool idle_from_readings; /* where no work was recorded. They know of any process' kernels, and of no transfers */
+    double seen_share;       /* of the time, in which the devices were watched */
     double kernel_ns, transfer_ns, wait_ns, wait_share, idle_share;
     jsi_device_works kernels, transfers, waits;
     JSI_ARRAY(jsi_device_use) devices;

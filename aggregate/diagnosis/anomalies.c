@@ -4,6 +4,7 @@
 
 #include "aggregate/diagnosis/backlog.h"
 #include "aggregate/diagnosis/classify.h"
+#include "aggregate/diagnosis/clocks.h"
 #include "aggregate/diagnosis/code.h"
 #include "aggregate/diagnosis/cost.h"
 #include "aggregate/diagnosis/devices.h"
@@ -84,7 +85,7 @@ static void set_routines_aside(const jsi_job *job, jsi_anomalies *result) {
 /* Gloo's calls run on threads that compete with the program's, so they vary far more than MPI's. */
 static bool is_jitter_of_calls(const jsi_job *job, const jsi_finding *finding, double wall_ns) {
     return finding->lead.symptom == JSI_SYMPTOM_TRANSFER && jsi_talks_without_mpi(job) &&
-           finding->lost_ns < JSI_NOISE_SHARE * wall_ns;
+           !finding->lead.device.device_name && finding->lost_ns < JSI_NOISE_SHARE * wall_ns;
 }
 
 static void find_faults(const jsi_job *job, const jsi_peers *peers, jsi_episodes *episodes, jsi_anomalies *result) {
@@ -94,6 +95,7 @@ static void find_faults(const jsi_job *job, const jsi_peers *peers, jsi_episodes
     JSI_EACH (finding, *findings) jsi_classify(finding, job->hosts.count);
     JSI_KEEP_IF(finding, *findings, finding->cause != JSI_CAUSE_NONE);
     jsi_find_costs_alone(job, episodes, peers->rank_count, findings);
+    if (jsi_account_of(job)->has_cuda) result->left_out += jsi_blame_slow_clocks(job, findings);
     set_routines_aside(job, result);
     JSI_KEEP_IF(finding, *findings,
                 finding->lost_ns >= result->least_lost_ns && !is_jitter_of_calls(job, finding, result->wall_ns));
@@ -125,7 +127,7 @@ static void name_sources(const jsi_job *job, jsi_findings *findings) {
         if (finding->cause == JSI_CAUSE_BACKLOG) finding->source = source_of_backlog(job, lead->backlog);
         if (lead->device.device_name) {
             jsi_table health = jsi_find_health(job, (jsi_span){(uint64_t)lead->begin_ns, (uint64_t)lead->end_ns});
-            finding->health = jsi_health_of(&health, lead->device.device_name);
+            finding->health = jsi_health_of(job, &health, lead->rank, lead->device.device_name);
             jsi_table_free(&health);
         }
         if (!jsi_shows(lead, JSI_IN_FILES)) continue;

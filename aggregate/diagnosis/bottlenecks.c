@@ -243,7 +243,7 @@ static void find_idle_device(search *in) {
     const jsi_kernels *kernels = jsi_find_kernels(in->job, JSI_WHOLE);
     jsi_bottleneck found = {.kind = JSI_IDLE_DEVICE};
     JSI_EACH (device, kernels->devices) {
-        if (device->idle_share < kernels->idle_share / 2) continue;
+        if (!(device->idle_share >= kernels->idle_share / 2)) continue;
         jsi_add_rank(&found.ranks, device->rank);
         if (!found.worst) found.worst = jsi_totals_of(in->job, device->rank), found.worst_ns = device->idle_ns;
     }
@@ -253,6 +253,9 @@ static void find_idle_device(search *in) {
     JSI_EACH (finding, *in->anomalies) counted_ns += finding->lost_ns;
     JSI_EACH (other, in->found) counted_ns += other->lost_ns;
     found.lost_ns = known(kernels->idle_share * kernels->seen_share) * in->wall_ns;
+    /* Readings take transfers for idle time, so the hosts' waiting for them must not count. */
+    if (kernels->idle_from_readings)
+        found.lost_ns = fmin(found.lost_ns, in->wall_ns - known(in->account->mean_parts.waiting_for_device_ns));
     add(in, found, counted_ns, JSI_DOMINANT_SHARE);
 }
 
@@ -313,7 +316,7 @@ jsi_bottlenecks jsi_find_bottlenecks(const jsi_job *job, const jsi_peers *peers,
     /* Beside Gloo, NCCL or CUDA, the other threads need not be OpenMP's. */
     if (runtimes && strstr(runtimes, "openmp") && !jsi_talks_without_mpi(job))
         add_measured(&in, JSI_IDLE_THREADS, alone_ns, JSI_DOMINANT_SHARE);
-    if (jsi_has_devices(job)) find_idle_device(&in);
+    if (jsi_has_devices(job) || in.account->has_cuda) find_idle_device(&in);
     name_code(&in);
     JSI_SORT_WORST_FIRST(in.found, lost_ns);
     return in.found;

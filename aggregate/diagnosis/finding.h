@@ -35,13 +35,16 @@ enum {
     JSI_OVER_NETWORK = 1 << 21, /* its messages leave the host, or go through sockets */
     JSI_THROUGH_SOCKETS = 1 << 22,
     JSI_LIKE_A_ROUTINE = 1 << 23, /* it looks like a checkpoint or a phase */
+    /* From a device's clock alone. */
+    JSI_BOUND = 1 << 24, /* its cost may be less */
 };
 
-/* What --gpu shows of an episode. */
+/* What the device shows of an episode. */
 typedef struct {
-    uint64_t kernel, device_name, path; /* keys; 0 where no kernel ran slower */
+    uint64_t kernel, device_name, path; /* keys; 0 where they are not known to have been slow */
     double launches, launch_ns, baseline_ns;
-    double waited_ns; /* longer than at other times */
+    double baseline_mhz; /* where it is known by its clock, and not by a kernel */
+    double waited_ns;    /* longer than at other times */
 } jsi_device_evidence;
 
 enum { JSI_MAX_KEPT_BURSTS = 16 };

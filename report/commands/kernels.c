@@ -42,7 +42,7 @@ static json_t *device_fields(const jsi_job *job, const jsi_device_use *use) {
 
 static void describe(json_t *out, const void *result) {
     const jsi_kernels *all = result;
-    JSI_FIELDS(out, all, recorded, kernel_ns, transfer_ns, wait_ns, wait_share, idle_share);
+    JSI_FIELDS(out, all, recorded, estimated, kernel_ns, transfer_ns, wait_ns, wait_share, idle_share);
     JSI_PUT(out, "kernels", JSI_ROWS(kernel, all->kernels, kernel_fields(kernel)));
     JSI_PUT(out, "transfers", JSI_ROWS(transfer, all->transfers, transfer_fields(transfer)));
     JSI_PUT(out, "waits", JSI_ROWS(wait, all->waits, wait_fields(wait)));
@@ -55,7 +55,11 @@ static void print_lead(FILE *out, const void *result) {
     if (top)
         fprintf(out, "%s takes the most device time: %s of the %s in kernels, summed over ranks.\n",
                 jsi_as_kernel(&all->kernels, top).text, SHARE(top->share), TIME(all->kernel_ns));
-    if (all->devices.count)
+    if (all->idle_from_readings)
+        fprintf(out, "The devices ran no kernel for %s of the time, by their own readings. %s\n",
+                SHARE(all->idle_share),
+                all->recorded ? "No work of these ranks was recorded." : "`jsirun --gpu` records their work.");
+    else if (all->devices.count)
         fprintf(out, "The devices were idle for %s of the time, and the hosts waited for them for %s of it (%s).\n",
                 SHARE(all->idle_share), SHARE(all->wait_share), TIME(all->wait_ns));
     else
@@ -66,10 +70,12 @@ static void print_lead(FILE *out, const void *result) {
 
 static void print_details(FILE *out, const void *result) {
     const jsi_kernels *all = result;
-    jsi_text_table tables[] = {{"Kernels", .max_rows = SHOWN_KERNELS},
-                               {"Transfers", .max_rows = SIZE_MAX},
-                               {"Where the hosts waited", .max_rows = SHOWN_WAITS},
-                               {"The idlest devices, by each rank's own work", .max_rows = SIZE_MAX}};
+    jsi_text_table tables[] = {
+        {"Kernels", .max_rows = SHOWN_KERNELS},
+        {"Transfers", .max_rows = SIZE_MAX},
+        {"Where the hosts waited", .max_rows = SHOWN_WAITS},
+        {all->idle_from_readings ? "The idlest devices" : "The idlest devices, by each rank's own work",
+         .max_rows = SIZE_MAX}};
     JSI_EACH (kernel, all->kernels)
         JSI_ROW(tables[0], {"share", jsi_as_share(kernel->share)}, {"time", jsi_as_time(kernel->time_ns)},
                 {"launches", jsi_as_count(kernel->count)}, {"each", jsi_as_time(kernel->mean_ns)},
@@ -104,7 +110,7 @@ static const void *run(jsi_query *query, jsi_error *error) {
 
 const jsi_command jsi_kernels_command = {
     "kernels",
-    "Device work under jsirun --gpu: kernels, transfers, idle time, and the hosts' waiting.",
+    "The devices' idle time, clocks and heat, and under jsirun --gpu their kernels and transfers.",
     run,
     describe,
     print_lead,

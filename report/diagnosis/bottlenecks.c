@@ -121,8 +121,8 @@ static jsi_cell idle_threads(const jsi_job *job, const jsi_bottleneck *found, js
 }
 
 static jsi_cell idle_device(const jsi_job *job, const jsi_bottleneck *found, jsi_statement *out) {
-    ADD("the device of rank %u had no work for %s of %s", found->worst->rank, TIME(found->worst_ns),
-        TIME(found->worst->wall_ns));
+    ADD("the device of rank %u %s for %s of %s", found->worst->rank,
+        jsi_has_devices(job) ? "had no work" : "ran no kernel", TIME(found->worst_ns), TIME(found->worst->wall_ns));
     out->advice =
         "Move that work to the device, or overlap it with the kernels. `jsireport kernels` shows what the devices do.";
     return jsi_as_text("the devices are idle while the hosts work");

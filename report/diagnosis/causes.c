@@ -93,6 +93,10 @@ static jsi_cell reason_of(const jsi_job *job, const jsi_finding *finding) {
         return jsi_phrase("%s %s than %s peers%s", it, mostly_slept(lead) ? "slept longer" : "had more to do", its,
                           place.text);
     case JSI_CAUSE_DEVICE:
+        if (lead->device.baseline_mhz > 0)
+            return jsi_phrase("%s %s held down by %s",
+                              one ? jsi_job_text(job, lead->device.device_name) : "their devices", was,
+                              jsi_as_throttling(finding->health.throttle_reasons).text);
         if (!lead->device.kernel) return jsi_phrase("%s waited longer for %s device%s", it, its, s);
         return jsi_phrase(
             "kernel %s took %.1f times as long on %s%s", FUNCTION(jsi_job_text(job, lead->device.kernel)),
@@ -113,9 +117,10 @@ static const char *headline_of(const jsi_job *job, const jsi_finding *finding, c
         return jsi_sentence(job, "the job has hung since %s, and no rank stands out", MOMENT(lead->begin_ns));
     bool in_bursts = lead->bursts > 1 && lead->active_ns < JSI_COINCIDING_SHARE * jsi_episode_ns(lead);
     return jsi_sentence(
-        job, "%s%s cost the job %s%s from %s to %s: %s%s%s", thread_of(lead).text, jsi_who(job, statement),
-        jsi_as_loss(job, finding->lost_ns).text, in_bursts ? jsi_phrase(" in %u bursts", lead->bursts).text : "",
-        MOMENT(lead->begin_ns), MOMENT(lead->end_ns), reason_of(job, finding).text, jsi_in_region(&finding->code).text,
+        job, "%s%s cost the job %s%s%s from %s to %s: %s%s%s", thread_of(lead).text, jsi_who(job, statement),
+        jsi_shows(lead, JSI_BOUND) ? "up to " : "", jsi_as_loss(job, finding->lost_ns).text,
+        in_bursts ? jsi_phrase(" in %u bursts", lead->bursts).text : "", MOMENT(lead->begin_ns), MOMENT(lead->end_ns),
+        reason_of(job, finding).text, jsi_in_region(&finding->code).text,
         jsi_shows(lead, JSI_LIKE_A_ROUTINE) && !finding->code.is_new ? "; this may be a new phase of the program" : "");
 }
 
@@ -204,13 +209,13 @@ static void add_device(const jsi_job *job, const jsi_finding *finding, jsi_lines
     const jsi_episode *lead = &finding->lead;
     const jsi_device_evidence *device = &lead->device;
     const jsi_health *health = &finding->health;
-    if (!jsi_has_devices(job))
+    if (!device->device_name && !jsi_has_devices(job))
         ADD("its kernels were not recorded; jsirun --gpu tells a slow device from more work and from slow collectives");
     else if (device->kernel)
         ADD("%.0f launches of %s in one shape took %s each on %s, against %s %s", device->launches,
             jsi_job_text(job, device->kernel), TIME(device->launch_ns), jsi_job_text(job, device->device_name),
             TIME(device->baseline_ns), jsi_shows(lead, JSI_PERSISTENT) ? "on other devices" : "otherwise");
-    else
+    else if (!device->device_name)
         ADD("no recurring kernel ran slower, so it was more launches, larger ones, transfers, or another user of the "
             "device");
     if (health->read_ns > 0)
@@ -221,6 +226,11 @@ static void add_device(const jsi_job *job, const jsi_finding *finding, jsi_lines
                              jsi_as_throttling(health->throttle_reasons).text)
                       .text
                 : "nothing held it down");
+    if (device->baseline_mhz > 0)
+        ADD("%s %s MHz", jsi_shows(lead, JSI_PERSISTENT) ? "it should run at about" : "at other times it ran at",
+            COUNT(round(device->baseline_mhz)));
+    if (jsi_shows(lead, JSI_BOUND))
+        ADD("the cost comes from the clock alone; it is less where kernels wait for memory, or the job not for them");
     if (device->waited_ns > 0)
         ADD("rank %u waited %s longer for its device than those steps otherwise do", lead->rank,
             TIME(device->waited_ns));
@@ -266,6 +276,8 @@ static void add_standstill(const jsi_job *job, const jsi_finding *finding, jsi_l
 static const char *advice_on(const jsi_job *job, const jsi_finding *finding) {
     const jsi_episode *lead = &finding->lead;
     if (finding->is_standstill) return causes[JSI_CAUSE_HANG].advice;
+    if (finding->cause == JSI_CAUSE_DEVICE && was_throttled(&finding->health))
+        return "Give the administrator the device's UUID, so that its cooling, power supply and limits are checked.";
     if (jsi_is_halt(lead))
         return "Find what stopped the process: a signal, a debugger, a batch system that suspends jobs, or a paused "
                "virtual machine.";
@@ -295,7 +307,7 @@ jsi_statement jsi_word_anomaly(const jsi_job *job, const jsi_finding *finding) {
     made.headline = headline_of(job, finding, &made);
     made.advice = advice_on(job, finding);
     if (finding->is_standstill) return add_standstill(job, finding, &made.evidence), made;
-    add_excess(job, &finding->lead, &made.evidence);
+    if (!(finding->lead.device.baseline_mhz > 0)) add_excess(job, &finding->lead, &made.evidence);
     if (finding->cause == JSI_CAUSE_DEVICE)
         add_device(job, finding, &made.evidence);
     else
@@ -324,7 +336,7 @@ json_t *jsi_anomaly_fields(const jsi_job *job, const jsi_finding *finding) {
     if (finding->cause == JSI_CAUSE_DEVICE) {
         const char *kernel = lead->device.kernel ? jsi_job_text(job, lead->device.kernel) : NULL;
         JSI_PUT(out, "kernel", kernel);
-        JSI_PUT(out, "device", kernel ? jsi_job_text(job, lead->device.device_name) : NULL);
+        JSI_PUT(out, "device", lead->device.device_name ? jsi_job_text(job, lead->device.device_name) : NULL);
         JSI_PUT(out, "throttle_reasons", jsi_throttle_names(job, finding->health.throttle_reasons));
         JSI_PUT(out, "function", kernel);
         JSI_PUT(out, "location", jsi_json_location(kernel ? jsi_program_frame(job, lead->device.path) : NULL));

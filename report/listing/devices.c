@@ -35,9 +35,9 @@ static void list_health(FILE *out, jsi_stream *stream, const jsi_device_health *
     fprintf(
         out,
         "device_health %.6f %.6f throttle_reasons=%u clock_mhz=%u of %u temperature_c=%u power_mw=%u energy_mj=%" PRIu64
-        " %s\n",
+        " busy_percent=%u %s\n",
         seconds(health->begin_ns), seconds(health->end_ns), health->throttle_reasons, health->clock_mhz,
-        health->highest_clock_mhz, health->temperature_c, health->power_mw, health->energy_mj,
+        health->highest_clock_mhz, health->temperature_c, health->power_mw, health->energy_mj, health->busy_percent,
         jsi_job_text(stream->job, jsi_stream_text_key(stream, health->device_name)));
 }
 

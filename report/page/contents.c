@@ -1,6 +1,7 @@
 #include "report/page/contents.h"
 
 #include "aggregate/comm/comm.h"
+#include "aggregate/devices/kernels.h"
 #include "aggregate/io/files.h"
 #include "aggregate/memory/resident.h"
 #include "aggregate/open/health.h"
@@ -26,6 +27,10 @@ static bool is_stuck_or_cut_short(const jsi_job *job) {
     return !jsi_job_is_complete(job);
 }
 
+static bool has_devices(const jsi_job *job) {
+    return jsi_has_devices(job) || (jsi_account_of(job)->has_cuda && jsi_find_kernels(job, JSI_BRIEF)->devices.count);
+}
+
 static const struct {
     const jsi_command *command;
     bool (*applies)(const jsi_job *job); /* null for always */
@@ -34,7 +39,7 @@ static const struct {
     {&jsi_hotspots_command, NULL},   {&jsi_io_command, NULL},
     {&jsi_comm_command, NULL},       {&jsi_waits_command, NULL},
     {&jsi_efficiency_command, NULL}, {&jsi_regions_command, has_regions},
-    {&jsi_memory_command, NULL},     {&jsi_kernels_command, jsi_has_devices},
+    {&jsi_memory_command, NULL},     {&jsi_kernels_command, has_devices},
     {&jsi_locks_command, NULL},      {&jsi_status_command, is_stuck_or_cut_short},
 };
 

@@ -177,7 +177,7 @@ export function addKernels(section, kernels) {
     ]);
     addTable(section, "Where the hosts waited", kernels, "waits",
         [nameColumn("site", siteOf), ...timeColumns(kernels.waits), numberColumn("count", "count")]);
-    addTable(section, "The idlest devices, by each rank's own work", kernels, "devices", [
+    addTable(section, "The idlest devices", kernels, "devices", [
         ...RANK_COLUMNS, nameColumn("device", (row) => `${row.device}: ${row.name}`),
         numberColumn("busy", "busy_s", asTime), numberColumn("idle", "idle_share", asShare),
         numberColumn("MHz", "clock_mhz"), numberColumn("°C", "temperature_c"), numberColumn("W", "power_w"),

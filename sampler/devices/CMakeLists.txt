@@ -25,7 +25,7 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR)
     file(STRINGS ${CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION +(1[2-9]|[2-9][0-9])[0-9][0-9][0-9]")
 endif()
 if(cuda_version)
-    jsi_plugin(jsi-cuda SOURCES cuda/activity.c cuda/calls.c cuda/handover.c cuda/health.c cuda/injection.c
+    jsi_plugin(jsi-cuda SOURCES cuda/activity.c cuda/calls.c cuda/handover.c cuda/injection.c cuda/names.c
                USES jsi-devices jsi-sampler jsi_handover Threads::Threads ${CMAKE_DL_LIBS})
     target_include_directories(jsi-cuda SYSTEM PRIVATE ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
     get_filename_component(cupti_home ${CUPTI_INCLUDE_DIR} DIRECTORY)

@@ -14,8 +14,6 @@ typedef struct {
  * tells them apart, are taken to have the same path. With neither, the stack is unwound every time. */
 JSI_EXPORT jsi_host_call jsi_device_call(const void *return_address, uint64_t place);
 
-enum { JSI_DEVICE_NAME_BYTES = 160 };
-
 /* The rank's number for the device that `key` stands for. */
 JSI_EXPORT uint32_t jsi_device_number(uint64_t key, const char *name);
 
@@ -27,9 +25,6 @@ JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work);
 
 /* The call has returned, and was waiting for a device all along. */
 JSI_EXPORT void jsi_device_wait_ended(jsi_host_call call, const char *function);
-
-/* A reading of the device's state, which stands for the time since the one before. It needs no span or name. */
-JSI_EXPORT void jsi_device_was_read(uint32_t device, const jsi_device_health *reading);
 
 /* Books the time since `began_ns` as the tool's. */
 JSI_EXPORT void jsi_device_charge(uint64_t began_ns);

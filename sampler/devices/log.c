@@ -107,38 +107,6 @@ void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work) {
         add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
 }
 
-static void write_health(const jsi_health_span *span, jsi_buffer *out) {
-    jsi_device_health mean = span->sum;
-    double length_ns = (double)(mean.end_ns - mean.begin_ns);
-    if (length_ns == 0) return;
-    mean.clock_mhz = (uint32_t)(span->clock_mhz_ns / length_ns + 0.5);
-    mean.power_mw = (uint32_t)(span->power_mw_ns / length_ns + 0.5);
-    jsi_write_device_health(out, &mean);
-}
-
-static void finish_health(jsi_device_log *book, jsi_health_span *span) {
-    write_health(span, &book->finished);
-    *span = (jsi_health_span){.sum = {.begin_ns = span->sum.end_ns, .end_ns = span->sum.end_ns}};
-}
-
-void jsi_device_log_add_health(jsi_device_log *book, uint32_t device, const jsi_device_health *reading) {
-    jsi_health_span *span = &book->health[device];
-    jsi_device_health *sum = &span->sum;
-    if (!sum->end_ns) sum->begin_ns = sum->end_ns = reading->end_ns;
-    double longest_ns = (double)sum->end_ns * SPAN_SHARE;
-    if (reading->throttle_reasons != sum->throttle_reasons) longest_ns /= EARLY_END;
-    if ((double)(sum->end_ns - sum->begin_ns) >= longest_ns) finish_health(book, span);
-    double added_ns = (double)jsi_minus_or_zero(reading->end_ns, sum->end_ns);
-    span->clock_mhz_ns += reading->clock_mhz * added_ns;
-    span->power_mw_ns += reading->power_mw * added_ns;
-    sum->end_ns = JSI_MAX(sum->end_ns, reading->end_ns);
-    sum->throttle_reasons |= reading->throttle_reasons;
-    sum->highest_clock_mhz = reading->highest_clock_mhz;
-    sum->temperature_c = JSI_MAX(sum->temperature_c, reading->temperature_c);
-    sum->energy_mj += reading->energy_mj;
-    sum->device_name = reading->device_name;
-}
-
 static void write_span(jsi_device_log *book, jsi_buffer *out) {
     book->span.sums.count = 0;
     JSI_EACH (logged, book->operations) {
@@ -227,13 +195,11 @@ static void write_open_epochs(jsi_device_log *book, jsi_buffer *out) {
 void jsi_device_log_summarise(jsi_device_log *book, jsi_buffer *out, bool consume) {
     while (book->is_ending && book->retired < book->closed) retire_epoch(book);
     if (consume) finish_span(book);
-    for (size_t i = 0; consume && i < JSI_MAX_DEVICES; i++) finish_health(book, &book->health[i]);
     for (size_t id = book->sent_twice; id < book->operations.count; id++)
         jsi_write_operation(out, &book->operations.items[id].operation);
     jsi_put_bytes(out, book->finished.items, book->finished.count);
     out->failed |= book->finished.failed;
     write_span(book, out);
-    for (size_t i = 0; i < JSI_MAX_DEVICES; i++) write_health(&book->health[i], out);
     if (!consume) return write_open_epochs(book, out);
     book->sent_twice = book->sent;
     book->sent = book->operations.count;

@@ -19,11 +19,6 @@ typedef struct {
 } jsi_open_epoch;
 
 typedef struct {
-    jsi_device_health sum; /* but for its clock and power */
-    double clock_mhz_ns, power_mw_ns;
-} jsi_health_span;
-
-typedef struct {
     jsi_operation operation; /* owns its name */
     jsi_operation_sum in_epochs[JSI_OPEN_EPOCHS], in_span;
 } jsi_logged_operation;
@@ -34,7 +29,6 @@ typedef struct {
     jsi_busy_spans busy[JSI_MAX_DEVICES];   /* the latest, in order and apart */
     jsi_open_epoch epochs[JSI_OPEN_EPOCHS]; /* a ring, from `retired` to the one under way, `closed` */
     size_t retired, closed;
-    jsi_health_span health[JSI_MAX_DEVICES];
     jsi_device_sums span;    /* still open */
     jsi_buffer finished;     /* spans that the journal has not taken */
     size_t sent, sent_twice; /* definitions */
@@ -46,9 +40,6 @@ typedef struct {
 uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operation);
 
 void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work);
-
-/* The reading needs its end and name. */
-void jsi_device_log_add_health(jsi_device_log *book, uint32_t device, const jsi_device_health *reading);
 
 /* Spans grow longer with the run, and faster as they use up `room_bytes`. */
 void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes);

@@ -157,15 +157,6 @@ void jsi_device_refuse(const char *runtime, const char *reason) {
 
 void jsi_device_hand_over(void) { JSI_STORE(handed_over, true); }
 
-void jsi_device_was_read(uint32_t device, const jsi_device_health *reading) {
-    jsi_device_health named = *reading;
-    pthread_mutex_lock(&lock);
-    named.device_name = devices[device].name;
-    named.end_ns = jsi_minus_or_zero(jsi_now_ns(), origin_ns);
-    if (recording) jsi_device_log_add_health(&book, device, &named);
-    pthread_mutex_unlock(&lock);
-}
-
 /* ---- On the helper ---- */
 
 static void begin(void) {

@@ -8,6 +8,7 @@
 #include "sampler/core/notes.h"
 #include "sampler/core/process.h"
 #include "sampler/extension.h"
+#include "sampler/health/connection.h"
 #include "sampler/helper/detail.h"
 #include "sampler/helper/groups.h"
 #include "sampler/helper/state.h"
@@ -42,7 +43,7 @@ typedef struct {
     jsi_sender sender;
     jsi_buffer names;
     unsigned attributes_sent;
-    bool out_of_patience, has_announced;
+    bool out_of_patience, has_announced, knows_gpu_driver;
 
     jsi_epoch epoch;
     bool halted; /* in this epoch */
@@ -84,7 +85,9 @@ static void record_epoch(helper *self, jsi_epoch *epoch, uint64_t now_ns) {
 
     uint32_t threads_before = self->threads.working;
     jsi_threads_watch(&self->threads, epoch, &self->later_attributes);
-    if (self->threads.working > JSI_MAX(threads_before, 1) || now_ns >= self->runtimes_due_ns) {
+    if (self->threads.working > JSI_MAX(threads_before, 1) || now_ns >= self->runtimes_due_ns ||
+        self->knows_gpu_driver != jsi_has_gpu_driver()) {
+        self->knows_gpu_driver = jsi_has_gpu_driver();
         jsi_describe_runtimes(&self->later_attributes);
         self->runtimes_due_ns = 4 * now_ns;
     }

@@ -1,4 +1,6 @@
 """Fixtures for the tests that run the built programs. JSI_BUILD names the build folder; ctest sets it."""
+import os
+
 import pytest
 
 from lab import BUILD, MPIS, Lab
@@ -28,3 +30,12 @@ def opencl(lab):
     if lab.run([program, "nothing"], status=None).returncode == 77:
         pytest.skip("there is no OpenCL device")
     return program
+
+
+@pytest.fixture
+def nvml(lab):
+    """Puts the stand-in for NVML into the lab's folder."""
+    if not (headers := os.environ.get("JSI_TEST_NVML")):
+        pytest.skip("JSI_TEST_NVML names no folder with nvml.h")
+    library = lab.build("nvml.c", "-shared", "-fPIC", f"-I{headers}", compiler="cc")
+    (lab.folder / "libnvidia-ml.so.1").symlink_to(library)

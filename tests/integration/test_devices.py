@@ -21,8 +21,7 @@ def cuda(lab):
     library = lab.build("cupti.c", "-shared", "-fPIC", "-DLIBRARY", *flags, compiler="cc")
     for major in range(12, 20):
         (lab.folder / f"libcupti.so.{major}").symlink_to(library)
-    for name in "libcuda.so.1", "libnvidia-ml.so.1":
-        (lab.folder / name).symlink_to(lab.build("gpu_runtime.c", "-shared", "-fPIC", compiler="cc"))
+    (lab.folder / "libcuda.so.1").symlink_to(lab.build("gpu_runtime.c", "-shared", "-fPIC", compiler="cc"))
     return lab.build("cupti.c", "-ldl", *flags, compiler="cc"), {"LD_LIBRARY_PATH": str(lab.folder)}
 
 
@@ -172,6 +171,7 @@ def test_the_programs_own_profiler_gets_cupti(lab, cuda):
     assert not lab.report("anomalies")["bottlenecks"]
 
 
+@pytest.mark.usefixtures("nvml")
 def test_a_slow_device_is_named_with_its_reason(lab, cuda):
     program, variables = cuda
     lab.run(["jsirun", "--gpu", program, "overheat"], **variables)
@@ -179,5 +179,5 @@ def test_a_slow_device_is_named_with_its_reason(lab, cuda):
     assert (worst["cause"], worst["device"], worst["throttle_reasons"]) == ("device", DEVICE, ["too_hot"])
     assert "held down by its heat" in worst["headline"]
     device, = lab.report("kernels")["devices"]
-    assert (device["temperature_c"], device["highest_clock_mhz"], device["energy_j"]) == (91, 1800, None)
+    assert (device["temperature_c"], device["highest_clock_mhz"]) == (91, 1800)
     assert device["power_w"] == pytest.approx(300) and 600 < device["clock_mhz"] < 1800

@@ -20,6 +20,7 @@ def workers(*command):
 def training(lab):
     runtime = lab.build("gpu_runtime.c", "-shared", "-fPIC", compiler="cc")
     (lab.folder / "libcudart.so.13").symlink_to(runtime)
+    (lab.folder / "libcuda.so.1").symlink_to(lab.build("gpu_runtime.c", "-shared", "-fPIC", "-O1", compiler="cc"))
     nccl = lab.build("nccl.c", "-shared", "-fPIC", "-L.", "-l:libcudart.so.13", "-ldl", compiler="cc")
     return ["env", f"LD_LIBRARY_PATH={lab.folder}", PYTHON, PROGRAMS / "gpu_training.py", nccl]
 
@@ -94,6 +95,17 @@ def test_a_hang_names_the_collective_and_who_has_not_entered_it(lab, training, o
     assert status["unentered"] == [{"ranks": [1], "call": "ncclAllReduce", "number": 1 + 2 * 7 + 1,
                                     "communicator": 0xd5667788, "size": 2, "entered_ranks": [0]}]
     assert status["suspects"] == [1] and status["per_rank"][1]["function"] == "lose_the_way"
+
+
+@pytest.mark.usefixtures("nvml")
+def test_the_hot_device_is_named_though_all_ranks_wait_alike(lab, training):
+    lab.run(["jsirun", *workers(*training, "hot", 600)])
+    worst = next(each for each in lab.report("anomalies")["anomalies"] if each.get("device"))
+    assert (worst["ranks"], worst["cause"], worst["throttle_reasons"]) == ([1], "device", ["too_hot"])
+    assert "0000:B3:00.0, GPU-0313" in worst["device"] and "held down by its heat" in worst["headline"]
+    assert sorted((row["rank"], row["name"].split("GPU-")[1][:2]) for row in lab.report("kernels")["devices"]) == [
+        (0, "00"), (1, "03")]
+    assert len((lab.folder / "nvml_starts").read_text().split()) == 1
 
 
 def test_the_users_own_plugin_stays(lab):

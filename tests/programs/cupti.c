@@ -183,9 +183,16 @@ static void step(uint32_t correlation, uint64_t length_us) {
     CALL(RUNTIME, SYNCHRONIZE, EXIT, "cudaDeviceSynchronize", correlation + 1);
 }
 
-static void overheat(void *runtime) {
-    int *too_hot = dlsym(runtime, "pretend_too_hot");
-    for (uint32_t i = 0; i < 500; i++) step(2 * i + 1, (*too_hot = i >= 250 && i < 400) ? 24000 : 8000);
+/* The files are for the stand-in for NVML. */
+static void overheat(void) {
+    FILE *users = fopen("users3", "w");
+    fprintf(users, "%d 1000\n", getpid());
+    fclose(users);
+    for (uint32_t i = 0; i < 550; i++) {
+        if (i == 250) fclose(fopen("hot3", "w"));
+        if (i == 450) unlink("hot3");
+        step(2 * i + 1, i >= 250 && i < 450 ? 24000 : 8000);
+    }
 }
 
 /* The arguments are the names of its kernels. */
@@ -236,7 +243,7 @@ static int start_own_profiler(void *cupti) {
 
 int main(int count, char **arguments) {
     const char *mode = count > 1 ? arguments[1] : "";
-    void *runtime = dlopen("libcuda.so.1", RTLD_NOW);
+    dlopen("libcuda.so.1", RTLD_NOW);
     char name[32];
     snprintf(name, sizeof name, "libcupti.so.%d", CUDA_VERSION / 1000);
     int (*inject)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
@@ -245,7 +252,7 @@ int main(int count, char **arguments) {
     if (!cupti || !(pretend_call = dlsym(cupti, "pretend_call"))) return 0;
     pretend_work = dlsym(cupti, "pretend_work");
     read_clock = dlsym(cupti, "cuptiGetTimestamp");
-    if (strcmp(mode, "overheat") == 0) return overheat(runtime), 0;
+    if (strcmp(mode, "overheat") == 0) return overheat(), 0;
     if (strcmp(mode, "graph") == 0) return launch_graph(arguments + 2), 0;
     if (strcmp(mode, "cost") == 0) return print_costs(cupti), 0;
     if (strcmp(mode, "hang") == 0) hang();

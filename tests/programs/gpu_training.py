@@ -4,8 +4,10 @@ import os
 import sys
 import threading
 import time
+from pathlib import Path
 
 nccl, fault, steps = ctypes.CDLL(sys.argv[1]), sys.argv[2], int(sys.argv[3])
+ctypes.CDLL("libcuda.so.1")
 rank = int(os.environ["RANK"])
 
 
@@ -21,6 +23,14 @@ def lose_the_way():
     threading.Event().wait()
 
 
+def use(device, memory):
+    with open(f"users{device}", "a") as users:
+        print(os.getpid(), memory, file=users)
+
+
+use(3 * rank, 9000)
+if rank:
+    use(0, 500)
 nccl.pretend_init(rank, 2)
 assert nccl.pretend_wait(1) == 401
 nccl.pretend_collective(b"Broadcast", 100, b"ncclInt8")
@@ -31,6 +41,8 @@ for step in range(steps):
         augment()
     if fault == "hang" and rank == 1 and step == 7:
         lose_the_way()
+    if fault == "hot" and rank == 1 and step in (steps // 2, 3 * steps // 4):
+        (Path.touch if step == steps // 2 else Path.unlink)(Path("hot3"))
     nccl.pretend_collective(b"AllReduce", 1000, b"ncclBfloat16")
     nccl.pretend_collective(b"ReduceScatter", 10, b"ncclFloat32")
     nccl.pretend_wait(None)

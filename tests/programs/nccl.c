@@ -1,5 +1,6 @@
 /* Stands in for NCCL and the device behind it. As in NCCL 2.30, an operation is started and stopped on the thread that
- * enqueues it, and its channels later on a proxy thread. The ranks meet in the file `meeting`. */
+ * enqueues it, and its channels later on a proxy thread. The ranks meet in the file `meeting`, and
+ * rank 1's kernels are slow while the stand-in for NVML has its device hot. */
 #include "../../sampler/devices/nccl/interface.h"
 
 #include <dlfcn.h>
@@ -28,6 +29,7 @@ static void *run_proxy(void *unused) {
         jsi_nccl_event event = {.type = JSI_NCCL_CHANNEL, .parent = handles[done % QUEUE]};
         for (int i = 0; i < CHANNELS && wanted & JSI_NCCL_CHANNEL; i++)
             plugin->start_event(context, &channels[i], &event);
+        if (own_rank == 1 && access("hot3", F_OK) == 0) usleep(10000);
         for (++*arrivals; *arrivals < (done + 1) * size;) usleep(100);
         for (int i = 0; i < CHANNELS; i++)
             if (channels[i]) plugin->record_state(channels[i], 22, &event), plugin->stop_event(channels[i]);

@@ -35,9 +35,8 @@ uint32_t jsi_cuda_latest_call(void);
 void jsi_cuda_hand_over_by(void (*function)(void));
 bool jsi_cuda_has_other_cupti(const char *own_name);
 
-/* The first two enter the driver, so they are not for CUPTI's callbacks. */
+/* The first enters the driver, so it is not for CUPTI's callbacks. */
 void jsi_cuda_name_devices(void);
-void jsi_cuda_read_health(void);
 uint32_t jsi_cuda_device_number(uint32_t ordinal);
 
 /* The call with this id. False where it was not seen, or was so long ago that it is forgotten. */

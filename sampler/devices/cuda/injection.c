@@ -41,7 +41,6 @@ static void poll_devices(void) {
     pthread_mutex_lock(&lock);
     if (holds_cupti) jsi_cuda_flush();
     pthread_mutex_unlock(&lock);
-    jsi_cuda_read_health();
 }
 
 static void collect(void) {

@@ -1,0 +1,90 @@
+#include "sampler/health/connection.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "sampler/core/process.h"
+#include "sampler/health/reading.h"
+#include "sampler/output/host_writer.h"
+
+#include <inttypes.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+/* NVML lies beside the driver's library. That is all of the monitor's environment. */
+static char program[PATH_MAX], library_path[PATH_MAX];
+static bool has_driver;
+
+static int folder_bytes(const char *path) { return (int)(jsi_base_name(path) - path); }
+
+static int note_own_folder(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    if (!jsi_starts_with(jsi_base_name(module->dlpi_name), "libjsi-sampler.so")) return 0;
+    jsi_print(program, sizeof program, "%.*s" JSI_MONITOR_NAME, folder_bytes(module->dlpi_name), module->dlpi_name);
+    return 1;
+}
+
+static int note_driver(struct dl_phdr_info *module, size_t size, void *modules_to_skip) {
+    const char *path = module->dlpi_name;
+    size_t *left = modules_to_skip;
+    (void)size;
+    if (*left) return --*left, 0;
+    if (!jsi_starts_with(jsi_base_name(path), "libcuda.so")) return 0;
+    if (jsi_has_gpu_driver()) return 1;
+    jsi_print(library_path, sizeof library_path, "LD_LIBRARY_PATH=%.*s", folder_bytes(path), path);
+    dl_iterate_phdr(note_own_folder, NULL);
+    JSI_RELEASE(has_driver, true);
+    return 1;
+}
+
+void jsi_look_for_gpu_driver(size_t first_module) {
+    if (!jsi_has_gpu_driver()) dl_iterate_phdr(note_driver, &first_module);
+}
+
+bool jsi_has_gpu_driver(void) { return JSI_ACQUIRE(has_driver); }
+
+/* The children share the helper's memory and wait their turn, so they need no more than stacks. */
+static _Alignas(64) char stacks[2][1 << 14];
+
+/* The C library's execve would be taken for the program's. */
+static int become_monitor(void *listener) {
+    if (dup2(*(int *)listener, STDIN_FILENO) == STDIN_FILENO)
+        syscall(SYS_execve, program, (char *[]){program, NULL}, (char *[]){library_path, NULL});
+    return 1;
+}
+
+static int start_and_leave(void *listener) {
+    return clone(become_monitor, stacks[1] + sizeof *stacks, CLONE_VM | CLONE_VFORK, listener) < 0;
+}
+
+/* The program must find no child that it did not start. So the monitor is the orphan of a child that ends without a
+ * signal, which wait() passes over. */
+static void start_monitor(int listener) {
+    pid_t child = clone(start_and_leave, stacks[0] + sizeof *stacks, CLONE_VM | CLONE_VFORK, &listener);
+    if (child > 0) waitpid(child, NULL, __WCLONE);
+}
+
+static bool adopts_orphans(void) {
+    int is_reaper = 0;
+    prctl(PR_GET_CHILD_SUBREAPER, &is_reaper);
+    return is_reaper || getpid() == 1;
+}
+
+static int packet_socket(void) { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
+
+int jsi_connect_to_monitor(void) {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    jsi_print(address.sun_path + 1, sizeof address.sun_path - 1, JSI_MONITOR_NAME "-%u-%016" PRIx64, geteuid(),
+              jsi_hash_text(jsi_self.job_mark, jsi_hash_text(jsi_self.job_id, 0)));
+    int listener = packet_socket(), own = packet_socket();
+    bool is_first = !adopts_orphans() && bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
+                    listen(listener, SOMAXCONN) == 0;
+    bool connected = connect(own, (const struct sockaddr *)&address, sizeof address) == 0 && jsi_is_own_socket(own);
+    if (is_first && connected) start_monitor(listener);
+    close(listener);
+    if (!connected) close(own);
+    return connected ? own : -1;
+}
