@@ -180,8 +180,9 @@ enum {
     JSI_EPOCH_DETAIL_THINNED = 8,
     JSI_EPOCH_UNUSUAL = 16,
     JSI_EPOCH_HALTED = 32, /* the recorder's own thread stood still too, as after SIGSTOP; never on merged epochs */
-    JSI_EPOCH_DEVICES_UNSEEN = 64, /* the program's own profiler had them */
-    JSI_EPOCH_OPENMP = 128,        /* some edges may have JSI_EDGE_OPENMP */
+    JSI_EPOCH_DEVICES_UNSEEN = 64,     /* the program's own profiler had them */
+    JSI_EPOCH_OPENMP = 128,            /* some edges may have JSI_EDGE_OPENMP */
+    JSI_EPOCH_DEVICES_ESTIMATED = 512, /* their work was recorded in windows, and scaled up */
 };
 
 typedef struct {

@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     double wall_ns;
+    bool estimated;
 } rank_row;
 
 static void add_work(void *into, const void *from) {
@@ -55,6 +56,7 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     for (const jsi_record *record; (record = jsi_stream_next(stream));) {
         /* Epochs leave out the time that was stopped or lost, of which it is not known that a device was idle. */
         if (record->type == JSI_RECORD_EPOCH) {
+            rank.estimated |= record->epoch.flags & JSI_EPOCH_DEVICES_ESTIMATED;
             if (!(record->epoch.flags & JSI_EPOCH_DEVICES_UNSEEN))
                 rank.wall_ns += (double)(record->epoch.end_ns - record->epoch.begin_ns);
             continue;
@@ -199,7 +201,7 @@ const jsi_kernels *jsi_find_kernels(const jsi_job *job, jsi_extent extent) {
     result->recorded = jsi_has_devices(job);
     list_all_work(job, &tables[WORK], result);
     double wall_ns = 0;
-    JSI_EACH_ROW (rank_row, rank, tables[RANKS]) wall_ns += rank->wall_ns;
+    JSI_EACH_ROW (rank_row, rank, tables[RANKS]) wall_ns += rank->wall_ns, result->estimated |= rank->estimated;
     result->wait_share = fmax(result->wait_ns, 0) / wall_ns;
     list_devices(job, &tables[DEVICES], extent, result);
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);

@@ -55,6 +55,8 @@ static void print_lead(FILE *out, const void *result) {
     if (top)
         fprintf(out, "%s takes the most device time: %s of the %s in kernels, summed over ranks.\n",
                 jsi_as_kernel(&all->kernels, top).text, SHARE(top->share), TIME(all->kernel_ns));
+    if (all->estimated && !all->idle_from_readings)
+        fputs("Kernels and transfers are estimated from windows, as recording all would have overrun --budget.\n", out);
     if (all->idle_from_readings)
         fprintf(out, "The devices ran no kernel for %s of the time, by their own readings. %s\n",
                 SHARE(all->idle_share),

@@ -1,4 +1,4 @@
-jsi_layer(jsi_device_log SOURCES log.c USES jsi_handover)
+jsi_layer(jsi_device_log SOURCES log.c windows.c USES jsi_handover)
 
 # A device's runtime may open a back end in a process that has loaded nothing else of ours.
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
@@ -26,7 +26,7 @@ if(CUPTI_INCLUDE_DIR AND CUDA_INCLUDE_DIR)
 endif()
 if(cuda_version)
     jsi_plugin(jsi-cuda SOURCES cuda/activity.c cuda/calls.c cuda/handover.c cuda/injection.c cuda/names.c
-               USES jsi-devices jsi-sampler jsi_handover Threads::Threads ${CMAKE_DL_LIBS})
+               USES jsi-devices jsi-sampler jsi_device_log Threads::Threads ${CMAKE_DL_LIBS})
     target_include_directories(jsi-cuda SYSTEM PRIVATE ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR})
     get_filename_component(cupti_home ${CUPTI_INCLUDE_DIR} DIRECTORY)
     target_compile_definitions(jsi-cuda PRIVATE JSI_CUPTI_HOME="${cupti_home}")

@@ -20,8 +20,11 @@ JSI_EXPORT uint32_t jsi_device_number(uint64_t key, const char *name);
 /* Needs the kind, device, path, shape and name. The name is copied. */
 JSI_EXPORT uint32_t jsi_device_operation(const jsi_operation *operation);
 
-/* Work whose times are not known has an `end_ns` of 0. */
-JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work);
+/* Work whose times are not known has an `end_ns` of 0. It counts `weight` times, for what was not recorded. */
+JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work, uint32_t weight);
+
+/* Whether work is now recorded only in some epochs. */
+JSI_EXPORT void jsi_device_set_estimated(bool estimated);
 
 /* The call has returned, and was waiting for a device all along. */
 JSI_EXPORT void jsi_device_wait_ended(jsi_host_call call, const char *function);
@@ -39,5 +42,6 @@ JSI_EXPORT void jsi_device_hand_over(void);
  * recording ends. */
 JSI_EXPORT void jsi_device_collect_at_end(void (*collect)(void));
 
-/* Has a thread call `poll` ten times a second until then. For one back end only, on a thread of the program. */
-JSI_EXPORT void jsi_device_poll(void (*poll)(void));
+/* Has a thread call `poll` until then, as each epoch begins, with a number that is the same on all ranks. For one back
+ * end only, on a thread of the program. */
+JSI_EXPORT void jsi_device_poll(void (*poll)(uint64_t epoch));

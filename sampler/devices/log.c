@@ -91,20 +91,20 @@ static size_t epoch_at(const jsi_device_log *book, uint64_t time_ns) {
     return epoch % JSI_OPEN_EPOCHS;
 }
 
-void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work) {
+void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work, uint32_t weight) {
     if (work->operation >= book->operations.count) return;
     jsi_logged_operation *logged = &book->operations.items[work->operation];
     size_t epoch = epoch_at(book, work->end_ns ? work->end_ns : work->launched_ns);
     jsi_operation_sum *sum = &logged->in_epochs[epoch];
-    sum->count++;
-    sum->bytes += work->bytes;
+    sum->count += weight;
+    sum->bytes += weight * work->bytes;
     if (!work->end_ns || work->end_ns < work->begin_ns) return;
-    sum->timed++;
-    sum->time_ns += work->end_ns - work->begin_ns;
+    sum->timed += weight;
+    sum->time_ns += weight * (work->end_ns - work->begin_ns);
     if (logged->operation.kind == JSI_DEVICE_WAIT) return;
     uint32_t device = logged->operation.device;
     book->epochs[epoch].busy_ns[device] +=
-        add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
+        weight * add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
 }
 
 static void write_span(jsi_device_log *book, jsi_buffer *out) {

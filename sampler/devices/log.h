@@ -39,7 +39,8 @@ typedef struct {
 /* JSI_MAX_OPERATIONS if memory is short. `device_name` must stay valid. */
 uint32_t jsi_device_log_number(jsi_device_log *book, const jsi_operation *operation);
 
-void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work);
+/* The work counts `weight` times. */
+void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work, uint32_t weight);
 
 /* Spans grow longer with the run, and faster as they use up `room_bytes`. */
 void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes);

@@ -12,22 +12,22 @@ static const uint64_t PATIENCE_NS = 2 * JSI_S;
 
 /* Held while a runtime is being asked. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void (*collectors[MAX_COLLECTORS])(void), (*poller)(void);
+static void (*collectors[MAX_COLLECTORS])(void), (*poller)(uint64_t);
 static size_t collector_count;
 static pid_t owner;
 
 static void *keep_polling(void *unused) {
     pthread_setname_np(pthread_self(), "jsi-devices");
     for (bool goes_on = true; goes_on;) {
-        usleep(JSI_EPOCH_NS / JSI_US);
+        usleep((JSI_EPOCH_NS - jsi_clock_ns(CLOCK_REALTIME) % JSI_EPOCH_NS) / JSI_US + 1);
         pthread_mutex_lock(&lock);
-        if ((goes_on = poller)) poller();
+        if ((goes_on = poller)) poller(jsi_clock_ns(CLOCK_REALTIME) / JSI_EPOCH_NS);
         pthread_mutex_unlock(&lock);
     }
     return unused;
 }
 
-void jsi_device_poll(void (*poll)(void)) {
+void jsi_device_poll(void (*poll)(uint64_t epoch)) {
     pthread_t thread;
     poller = poll;
     if (jsi_start_thread(&thread, keep_polling, NULL)) pthread_detach(thread);

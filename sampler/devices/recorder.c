@@ -28,7 +28,7 @@ static const double EVENT_READS = 16;
 
 /* Never held across a call into a device's runtime. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool recording, always_unwinds, handed_over;
+static bool recording, always_unwinds, handed_over, is_estimated;
 static uint64_t origin_ns, cost_ns;
 static jsi_device_log book;
 static uint64_t paths[1 << PLACE_BITS]; /* each is the upper bits of a place's hash, and its path from 1 */
@@ -116,7 +116,8 @@ uint32_t jsi_device_operation(const jsi_operation *operation) {
 
 static void trace_event(const jsi_device_event *event) {
     if (window.events_left < 1 || window.records.count >= MAX_EVENT_BYTES) {
-        jsi_take_note(0, "some device events were left out of windows, for lack of --budget or room; sums are whole");
+        jsi_take_note(0,
+                      "some device events were left out of windows, for lack of --budget or room; the sums have them");
         return;
     }
     jsi_write_device_event(&window.records, event);
@@ -125,7 +126,7 @@ static void trace_event(const jsi_device_event *event) {
     if (window.records.count >= RING_AT_BYTES && window.closed_ns == UINT64_MAX) jsi_ring_helper();
 }
 
-void jsi_device_work_ended(const jsi_device_event *work) {
+void jsi_device_work_ended(const jsi_device_event *work, uint32_t weight) {
     if (!JSI_ACQUIRE(recording) || work->operation >= JSI_MAX_OPERATIONS) return;
     pthread_mutex_lock(&lock);
     /* What was launched earlier has the numbers of an earlier recording. */
@@ -134,7 +135,7 @@ void jsi_device_work_ended(const jsi_device_event *work) {
         event.launched_ns -= origin_ns;
         event.begin_ns = jsi_minus_or_zero(work->begin_ns, origin_ns);
         event.end_ns = jsi_minus_or_zero(work->end_ns, origin_ns);
-        jsi_device_log_add(&book, &event);
+        jsi_device_log_add(&book, &event, weight);
         if (event.end_ns && work->launched_ns >= window.opened_ns && work->launched_ns < window.closed_ns)
             trace_event(&event);
     }
@@ -147,13 +148,15 @@ void jsi_device_wait_ended(jsi_host_call call, const char *function) {
     wait.end_ns = jsi_now_ns();
     wait.operation =
         jsi_device_operation(&(jsi_operation){.kind = JSI_DEVICE_WAIT, .path = call.path, .name = function});
-    jsi_device_work_ended(&wait);
+    jsi_device_work_ended(&wait, 1);
 }
 
 void jsi_device_refuse(const char *runtime, const char *reason) {
     JSI_STORE(refusal, reason);
     JSI_RELEASE(refused_runtime, runtime);
 }
+
+void jsi_device_set_estimated(bool estimated) { JSI_STORE(is_estimated, estimated); }
 
 void jsi_device_hand_over(void) { JSI_STORE(handed_over, true); }
 
@@ -176,6 +179,7 @@ static void begin(void) {
 
 static void close_epoch(jsi_epoch *epoch) {
     epoch->metrics[JSI_TOOL_NS] += JSI_TAKE(cost_ns);
+    if (JSI_LOAD(is_estimated)) epoch->flags |= JSI_EPOCH_DEVICES_ESTIMATED;
     if (JSI_LOAD(handed_over)) epoch->flags |= JSI_EPOCH_DEVICES_UNSEEN;
     if (JSI_LOAD(handed_over))
         jsi_take_note(0, "the program's own profiler took CUPTI over, and device work from then on was not recorded");

@@ -156,6 +156,17 @@ def test_a_graphs_kernels_are_counted_and_long_names_told_apart(lab, cuda):
     assert "with plus" in text and "with minus" in text
 
 
+def test_many_launches_are_estimated_from_windows_unless_the_budget_is_off(lab, cuda):
+    program, variables = cuda
+    for options, length_s, error in (["--budget=off"], 3, 0), (["--budget=4%"], 12, 0.2):
+        own, = json_lines(lab.run(["jsirun", "--gpu", *options, program, "many", length_s], **variables).stdout)
+        report = lab.report("kernels")
+        kernel, = report["kernels"]
+        assert report["estimated"] == bool(error) and sum(row["count"] for row in report["waits"]) == own["waits"]
+        assert kernel["count"] == pytest.approx(own["launches"], rel=error) and kernel["mean_s"] == pytest.approx(5e-6)
+    assert "estimated from windows" in lab.run(["jsireport", "kernels", "measurement"]).stdout
+
+
 def test_a_hung_rank_gives_up_its_last_kernels(lab, cuda):
     program, variables = cuda
     lab.start(["jsirun", "--gpu", program, "hang"], **variables)

@@ -111,6 +111,7 @@ void pretend_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, CUpti_Callba
 void pretend_work(record done) {
     size_t most;
     if (!enabled_kinds[done.any.kind]) return;
+    if (record_count == sizeof records / sizeof *records) cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     pthread_mutex_lock(&lock);
     if (!record_count) borrow(&buffer, &buffer_size, &most);
     records[record_count++] = done;
@@ -202,6 +203,24 @@ static void launch_graph(char **names) {
     for (; *names; names++) ran(*names, 1, 100);
 }
 
+/* In each millisecond, 60 launches and a wait. Prints how many there were. */
+static void launch_many(double length_s) {
+    const uint32_t batch = 60;
+    uint64_t now_ns, began_ns;
+    uint32_t launches = 0, waits = 0, correlation = 0;
+    for (read_clock(&began_ns); read_clock(&now_ns), (double)(now_ns - began_ns) < length_s * 1e9; waits++) {
+        for (; launches < (now_ns - began_ns) / 1000000 * batch; launches++) {
+            CALL(RUNTIME, LAUNCH, ENTER, "cudaLaunchKernel", ++correlation);
+            ran("relax", correlation, 5);
+            CALL(RUNTIME, LAUNCH, EXIT, "cudaLaunchKernel", correlation);
+        }
+        CALL(RUNTIME, SYNCHRONIZE, ENTER, "cudaDeviceSynchronize", ++correlation);
+        usleep(500);
+        CALL(RUNTIME, SYNCHRONIZE, EXIT, "cudaDeviceSynchronize", correlation);
+    }
+    printf("{\"launches\": %u, \"waits\": %u}\n", launches, waits);
+}
+
 static double cpu_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
@@ -254,6 +273,7 @@ int main(int count, char **arguments) {
     read_clock = dlsym(cupti, "cuptiGetTimestamp");
     if (strcmp(mode, "overheat") == 0) return overheat(), 0;
     if (strcmp(mode, "graph") == 0) return launch_graph(arguments + 2), 0;
+    if (strcmp(mode, "many") == 0) return launch_many(strtod(arguments[2], NULL)), 0;
     if (strcmp(mode, "cost") == 0) return print_costs(cupti), 0;
     if (strcmp(mode, "hang") == 0) hang();
     if (strcmp(mode, "profiler") == 0) return start_own_profiler(cupti);

@@ -3,6 +3,7 @@
 
 #include "format/reader.h"
 #include "sampler/devices/log.h"
+#include "sampler/devices/windows.h"
 
 enum { KERNEL, WAIT, EPOCHS = 100, RANKS = 4, CULPRIT = 2 };
 
@@ -18,7 +19,7 @@ static void work_on_several_queues_counts_once_towards_busy_time(void **state) {
     uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (size_t i = 0; i < JSI_COUNT(spans); i++)
-        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]});
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]}, 1);
     assert_int_equal(book.epochs[0].busy_ns[0], 3 + 30 + 10);
     jsi_device_log_free(&book);
 }
@@ -30,7 +31,7 @@ static void work_that_is_reported_late_goes_to_the_epoch_in_which_it_ran(void **
     (void)state;
     for (uint64_t i = 0; i < 4; i++)
         jsi_device_log_close_epoch(&book, i * JSI_EPOCH_NS, (i + 1) * JSI_EPOCH_NS, 1 << 20);
-    jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = 120 * JSI_MS, .end_ns = 150 * JSI_MS});
+    jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = 120 * JSI_MS, .end_ns = 150 * JSI_MS}, 1);
     book.is_ending = true;
     jsi_buffer records = {0};
     jsi_device_log_summarise(&book, &records, true);
@@ -63,11 +64,61 @@ static void a_day_of_sums_keeps_within_its_room(void **state) {
     uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (uint64_t at_ns = 0; at_ns < day_ns; at_ns += JSI_S) {
-        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS});
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS}, 1);
         jsi_device_log_close_epoch(&book, at_ns, at_ns + JSI_S, room_bytes);
     }
     assert_true(book.finished.count < room_bytes + 100);
     jsi_device_log_free(&book);
+}
+
+typedef struct {
+    double all, recorded, estimate;
+} launches;
+
+/* Each costs 2 us while it is recorded, and the budget is 1%. */
+static launches launch_in_windows(uint64_t first_epoch, uint64_t epochs, double (*launches_in)(uint64_t epoch)) {
+    jsi_device_windows windows = {0};
+    launches sum = {0};
+    double unreported[2] = {0};
+    for (uint64_t i = 0; i < epochs; i++) {
+        uint32_t weight = jsi_weigh_epoch(&windows, first_epoch + i, 2000 * unreported[i % 2], 0.01);
+        sum.all += launches_in(i);
+        sum.recorded += unreported[i % 2] = weight ? launches_in(i) : 0;
+        sum.estimate += weight * launches_in(i);
+    }
+    return sum;
+}
+
+static double few(uint64_t epoch) { return epoch == 50 ? 40000 : 400; }
+static double steady(uint64_t epoch) { return (void)epoch, 6000; }
+static double in_rhythm(uint64_t epoch) { return epoch % 16 < 4 ? 20000 : 0; }
+static double in_a_burst(uint64_t epoch) { return epoch < 10 ? 20000 : 0; }
+
+static void windows_keep_the_budget_and_favour_no_phase(void **state) {
+    (void)state;
+    launches sum = launch_in_windows(12345, 1000, few);
+    assert_true(sum.recorded == sum.all && sum.estimate == sum.all);
+    sum = launch_in_windows(12345, 36000, steady);
+    assert_in_range(2000 * sum.recorded, 0.005 * 3600e9, 0.01 * 3600e9);
+    assert_float_equal(sum.estimate / sum.all, 1, 0.001);
+    sum = launch_in_windows(12345, 360000, in_rhythm);
+    assert_true(2000 * sum.recorded < 0.013 * 36000e9);
+    assert_float_equal(sum.estimate / sum.all, 1, 0.04);
+    double mean = 0;
+    for (uint64_t run = 0; run < 10000; run++) mean += launch_in_windows(1001 * run, 200, in_a_burst).estimate / 10000;
+    assert_float_equal(mean / 200000, 1, 0.05);
+}
+
+static void a_busier_ranks_windows_are_among_those_of_the_others(void **state) {
+    jsi_device_windows busy = {0}, busier = {0};
+    uint32_t weights[2][2] = {{0}};
+    (void)state;
+    for (uint64_t i = 0; i < 10000; i++) {
+        uint32_t *two = weights[i % 2];
+        two[0] = jsi_weigh_epoch(&busy, i, two[0] ? 3e6 : 0, 0.01);
+        two[1] = jsi_weigh_epoch(&busier, i, two[1] ? 12e6 : 0, 0.01);
+        if (i > 1000 && two[1]) assert_true(two[0] == 4 && two[1] == 16);
+    }
 }
 
 /* A step is host work, launches that the host waits for, and a collective. */
@@ -97,8 +148,8 @@ static void write_rank_epoch(jsi_hand_rank *rank, uint32_t site, uint64_t number
     epoch.metrics[JSI_PROBE_NS] = 8000;
     epoch.metrics[JSI_PROBES] = 1;
     jsi_write_epoch(&rank->summary, &epoch);
-    uint64_t launches = (uint64_t)(steps * own.launches);
-    jsi_operation_sum sums[] = {{KERNEL, launches, 0, launches, (uint64_t)device_ns},
+    uint64_t count = (uint64_t)(steps * own.launches);
+    jsi_operation_sum sums[] = {{KERNEL, count, 0, count, (uint64_t)device_ns},
                                 {WAIT, (uint64_t)steps, 0, (uint64_t)steps, (uint64_t)device_ns}};
     jsi_write_device_sums(&rank->summary,
                           &(jsi_device_sums){epoch.begin_ns, epoch.end_ns, 1, {(uint64_t)device_ns}, {sums, 2, 2}});
@@ -197,6 +248,8 @@ int main(void) {
         cmocka_unit_test(work_that_is_reported_late_goes_to_the_epoch_in_which_it_ran),
         cmocka_unit_test(endless_shapes_and_names_keep_within_the_table),
         cmocka_unit_test(a_day_of_sums_keeps_within_its_room),
+        cmocka_unit_test(windows_keep_the_budget_and_favour_no_phase),
+        cmocka_unit_test(a_busier_ranks_windows_are_among_those_of_the_others),
         IN_FOLDER(a_kernel_that_turns_slow_is_the_devices_fault),
         IN_FOLDER(a_device_that_is_always_slow_is_found_among_its_peers),
         IN_FOLDER(a_slow_kernel_is_found_without_mpi),

@@ -23,6 +23,7 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                                            CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
 static unsigned buffers_out;
+static uint64_t record_count;
 
 /* What all kinds of record have. */
 typedef struct {
@@ -36,7 +37,8 @@ typedef struct {
 static void report(jsi_operation operation, uint64_t bytes, placement at, uint64_t offset_ns) {
     bool timed = at.start_ns && at.start_ns <= at.end_ns;
     jsi_host_call call = {timed ? at.start_ns + offset_ns : jsi_now_ns(), JSI_PATH_PARTIAL, 0};
-    if (jsi_cuda_call(at.correlation, &call) && !call.time_ns) return;
+    uint32_t weight = jsi_cuda_call(at.correlation, &call);
+    if (!call.time_ns) return;
     operation.device = jsi_cuda_device_number(at.device);
     operation.path = call.path;
     jsi_device_event work = {jsi_device_operation(&operation), at.stream, call.thread, bytes,
@@ -45,7 +47,7 @@ static void report(jsi_operation operation, uint64_t bytes, placement at, uint64
         work.begin_ns = JSI_MAX(at.start_ns + offset_ns, call.time_ns);
         work.end_ns = work.begin_ns + (at.end_ns - at.start_ns);
     }
-    jsi_device_work_ended(&work);
+    jsi_device_work_ended(&work, weight);
 }
 
 static void report_kernel(const kernel_record *kernel, uint64_t offset_ns) {
@@ -111,27 +113,31 @@ static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records) {
 
 static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
     uint64_t offset_ns = clock_offset_ns();
-    size_t dropped = 0;
+    size_t count = 0, dropped = 0;
     (void)size;
     for (CUpti_Activity *record = NULL;
-         used && jsi_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;)
+         used && jsi_cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS; count++)
         translate(record, offset_ns);
+    JSI_SHARED_ADD(record_count, count);
     jsi_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
     if (dropped) jsi_take_note(JSI_NOTE_DATA_LOST, "CUPTI dropped some records of kernels and transfers");
     if (buffer) JSI_SHARED_ADD(buffers_out, -1U);
     free(buffer);
 }
 
-CUptiResult jsi_cuda_watch_activity(void) {
-    CUptiResult result = jsi_cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
-    for (size_t i = 0; i < JSI_COUNT(kinds) && result == CUPTI_SUCCESS; i++)
-        result = jsi_cupti.cuptiActivityEnable(kinds[i]);
+CUptiResult jsi_cuda_switch_activity(bool on) {
+    CUptiResult result = CUPTI_SUCCESS;
+    for (size_t i = 0; i < JSI_COUNT(kinds) && !(on && result != CUPTI_SUCCESS); i++)
+        result = (on ? jsi_cupti.cuptiActivityEnable : jsi_cupti.cuptiActivityDisable)(kinds[i]);
     return result;
 }
 
-void jsi_cuda_stop_activity(void) {
-    for (size_t i = 0; i < JSI_COUNT(kinds); i++) jsi_cupti.cuptiActivityDisable(kinds[i]);
+CUptiResult jsi_cuda_watch_activity(void) {
+    CUptiResult result = jsi_cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
+    return result == CUPTI_SUCCESS ? jsi_cuda_switch_activity(true) : result;
 }
+
+uint64_t jsi_cuda_take_record_count(void) { return JSI_TAKE(record_count); }
 
 void jsi_cuda_flush(void) {
     static uint32_t latest_call;

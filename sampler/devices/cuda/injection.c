@@ -2,12 +2,19 @@
 #include "sampler/devices/cuda/cuda.h"
 
 #include "base/text.h"
+#include "sampler/core/notes.h"
+#include "sampler/core/process.h"
+#include "sampler/devices/windows.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <pthread.h>
 
 jsi_cupti_functions jsi_cupti;
+
+/* What a kernel or transfer is taken to cost while it is recorded, most of it inside CUPTI, where it cannot be timed.
+ */
+static const double RECORD_COST_NS = 2000;
 
 /* Held while CUPTI is asked for records, or let go of. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,10 +43,27 @@ static bool find_functions(void *library) {
     return found;
 }
 
-static void poll_devices(void) {
+/* Calls are watched for longer than activity, so that each record finds its call. */
+static void follow_budget(uint64_t epoch) {
+    static jsi_device_windows windows;
+    static bool is_paused;
+    uint32_t weight = jsi_weigh_epoch(&windows, epoch, RECORD_COST_NS * (double)jsi_cuda_take_record_count(),
+                                      jsi_self.settings.budget);
+    jsi_device_set_estimated(weight != 1);
+    if (weight) jsi_cuda_weigh_calls(weight);
+    if (is_paused == !weight) return;
+    is_paused = !weight;
+    if (!is_paused) jsi_cuda_switch_launches(true);
+    if (jsi_cuda_switch_activity(!is_paused) != CUPTI_SUCCESS)
+        jsi_take_note(JSI_NOTE_DATA_LOST,
+                      "CUPTI could not be paused and resumed, so the sums of device work are wrong");
+    if (is_paused) jsi_cuda_switch_launches(false);
+}
+
+static void poll_devices(uint64_t epoch) {
     jsi_cuda_name_devices();
     pthread_mutex_lock(&lock);
-    if (holds_cupti) jsi_cuda_flush();
+    if (holds_cupti) follow_budget(epoch), jsi_cuda_flush();
     pthread_mutex_unlock(&lock);
 }
 
@@ -53,9 +77,10 @@ static void collect(void) {
 static void let_go(void) {
     pthread_mutex_lock(&lock);
     if (JSI_TAKE(holds_cupti)) {
-        jsi_cuda_stop_activity();
+        jsi_cuda_switch_activity(false);
         jsi_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         jsi_cupti.cuptiUnsubscribe(subscriber);
+        jsi_device_set_estimated(false);
         jsi_device_hand_over();
     }
     pthread_mutex_unlock(&lock);
