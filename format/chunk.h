@@ -15,6 +15,7 @@ enum {
 #define JSI_USER_PREFIX "user-" /* and the user's number: their folder in a site's store */
 #define JSI_ROW_NAME "job.row"  /* all that is left of a run that was pruned */
 #define JSI_LOG_SUFFIX ".jsi"
+#define JSI_PLACE_SUFFIX ".host"
 #define JSI_TAIL_SUFFIX ".tail" /* followed by 0 or 1 */
 
 typedef enum {

@@ -153,10 +153,10 @@ static bool has_nccl_plugin(void) {
            file_mentions("", "/etc/nccl.conf", NCCL_VARIABLE);
 }
 
-static bool offer_nccl_plugin(const char *libraries, jsi_error *error) {
+bool jsi_offer_nccl_plugin(const char *libraries) {
     char path[PATH_MAX];
     jsi_print(path, sizeof path, "%s/" NCCL_NAME, libraries);
-    return has_nccl_plugin() || jsi_hand_on(NCCL_VARIABLE, path) || cannot_set(error);
+    return has_nccl_plugin() || jsi_hand_on(NCCL_VARIABLE, path);
 }
 
 static bool hand_on_events(const char *libraries, const char *variable, const char *list, size_t most,
@@ -195,7 +195,7 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
         !jsi_set_preload(libraries, settings->memory, error) ||
         (settings->openmp && !preload_openmp(libraries, error)) ||
         (settings->gpu && !offer_device_back_ends(libraries, error)) || !offer_adapters(libraries, error) ||
-        !offer_nccl_plugin(libraries, error) || !make_folders(settings, out, serial_folder, error))
+        !(jsi_offer_nccl_plugin(libraries) || cannot_set(error)) || !make_folders(settings, out, serial_folder, error))
         return false;
     /* What an outer jsirun started has turned out to be a launcher. */
     const char *outer = getenv(JSI_SERIAL_VARIABLE);

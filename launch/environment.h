@@ -17,6 +17,9 @@ bool jsi_prepare_environment(const jsi_arguments *arguments, const jsi_settings 
 /* Puts JSI first in LD_PRELOAD, in place of any copy that was there. */
 bool jsi_set_preload(const char *libraries, bool memory, jsi_error *error);
 
+/* Has NCCL load JSI's plugin, unless the user has one. */
+bool jsi_offer_nccl_plugin(const char *libraries);
+
 /* Sets a variable, unless `value` is null, and has Open MPI forward it to other hosts. */
 bool jsi_hand_on(const char *variable, const char *value);
 

@@ -227,6 +227,9 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
     } else if (take_settings(rank, rank_count)) {
         jsi_print(assignment.mpi, sizeof assignment.mpi, "%.*s", (int)strcspn(mpi, "\n,"), mpi);
         jsi_self.is_worker = !wrappers;
+        if (jsi_self.is_worker && strtol(jsi_variable("GROUP_WORLD_SIZE"), NULL, 10) > 1)
+            jsi_print(rank_files.to.host_place, sizeof rank_files.to.host_place, "%ld",
+                      strtol(jsi_variable("GROUP_RANK"), NULL, 10));
         char *out = jsi_self.settings.out;
         if (jsi_self.is_in_store)
             jsi_print(out + strlen(out), PATH_MAX - strlen(out), "/" JSI_USER_PREFIX "%u", geteuid());
@@ -242,10 +245,11 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
     errno = saved_errno;
 }
 
-static void record_worker(void) {
+static bool record_worker(void) {
     uint32_t rank, rank_count;
     jsi_launcher_rank(&rank, &rank_count);
     jsi_record_rank(rank, rank_count, "", NULL);
+    return jsi_is_recording();
 }
 
 static uintptr_t *hidden_caller(void) { return &jsi_locals.hidden_caller; }

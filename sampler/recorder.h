@@ -27,8 +27,8 @@ JSI_EXPORT void jsi_withdraw_serial(void);
 typedef struct {
     /* Records this process as a serial program, until it or a descendant turns out to use MPI. */
     void (*record_serial)(bool folder_is_unmade);
-    /* Records it as the rank that torchrun, or a launcher like it, says that it is. */
-    void (*record_worker)(void);
+    /* Records it as the rank that torchrun, or a launcher like it, says that it is. False if it is left out. */
+    bool (*record_worker)(void);
     void (*withdraw_serial)(void);
     void (*exit)(int status);
     /* Ends the recording and its threads, for a reason that the report will give. False if there was none. */

@@ -46,8 +46,9 @@ static void prune_run(const void *context, jsi_buffer *out) {
     if (!jsi_folder_open(&listing, row->run)) return;
     bool done = !row->state || keep_row(listing.file, row), is_safe = done;
     for (const char *name; (name = jsi_folder_next(&listing));)
-        if (is_safe && (jsi_ends_with(name, JSI_LOG_SUFFIX) || jsi_is_tail_file(name) ||
-                        !strcmp(name, JSI_INDEX_NAME) || !strcmp(name, JSI_REQUEST_NAME) || !strcmp(name, "groups")))
+        if (is_safe &&
+            (jsi_ends_with(name, JSI_LOG_SUFFIX) || jsi_is_tail_file(name) || jsi_ends_with(name, JSI_PLACE_SUFFIX) ||
+             !strcmp(name, JSI_INDEX_NAME) || !strcmp(name, JSI_REQUEST_NAME) || !strcmp(name, "groups")))
             done &= unlinkat(listing.file, name, 0) == 0;
     if (!row->state) rmdir(row->run);
     if (done) jsi_put_varint(out, 1);

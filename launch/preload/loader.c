@@ -55,7 +55,7 @@ void jsi_bind_past_program(const void *address) {
 }
 
 /* Once only, and early: the link through which this library was loaded may not last. */
-static const char *own_folder(void) {
+const char *jsi_own_folder(void) {
     static char *folder;
     Dl_info self;
     if (JSI_ACQUIRE(folder)) return folder;
@@ -70,7 +70,7 @@ static const char *own_folder(void) {
 void *jsi_open_sibling(const char *name) {
     char path[PATH_MAX];
     struct link_map *opened = NULL;
-    jsi_print(path, sizeof path, "%s/libjsi-%s.so", own_folder(), name);
+    jsi_print(path, sizeof path, "%s/libjsi-%s.so", jsi_own_folder(), name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) jsi_say_for_job("warning: %s. The program goes on unmeasured", dlerror());
     if (library && dlinfo(library, RTLD_DI_LINKMAP, (void *)&opened) == 0) jsi_bind_past_program(opened->l_ld);

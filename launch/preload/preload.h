@@ -10,7 +10,9 @@
 
 #include "sampler/recorder.h"
 
-/* Opens libjsi-NAME.so from this library's folder. Null, after a warning, if that fails. */
+const char *jsi_own_folder(void);
+
+/* Opens libjsi-NAME.so from that folder. Null, after a warning, if that fails. */
 void *jsi_open_sibling(const char *name);
 
 /* Opens the recorder if it is not open yet. Null if it cannot be. Several threads may do so at once. */

@@ -81,6 +81,11 @@ static bool is_worker(void) {
     return setenv(JSI_WORKER_VARIABLE, mark, 1) == 0;
 }
 
+/* Under a site's variables no jsirun has offered the plugin. */
+static void record_worker(void) {
+    if (recorder->record_worker() && jsi_variable(JSI_SITE_VARIABLE)[0]) jsi_offer_nccl_plugin(jsi_own_folder());
+}
+
 static bool is_launcher(void) {
     const char *name = program_invocation_short_name;
     return jsi_starts_with(name, "mpirun") || jsi_starts_with(name, "mpiexec") || strcmp(name, "orterun") == 0;
@@ -96,7 +101,7 @@ __attribute__((constructor)) static void begin_process(void) {
     on_exit(end_recording, NULL);
     if (is_launcher() && jsi_variable(JSI_SITE_VARIABLE)[0]) jsi_forward_site_variables();
     /* A library's constructor may have started MPI already. */
-    if (!recorder && is_worker() && jsi_open_recorder()) recorder->record_worker();
+    if (!recorder && is_worker() && jsi_open_recorder()) record_worker();
     if (!recorder && is_what_jsirun_became() && jsi_open_recorder()) record_serial();
     errno = saved_errno;
 }

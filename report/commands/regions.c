@@ -91,8 +91,8 @@ static void print_lead(FILE *out, const void *result) {
     const jsi_named_rows *named = &((const both_kinds *)result)->named;
     const jsi_named_row *top = named->items;
     if (top)
-        fprintf(out, "The longest named region is '%s', with %s summed over ranks, of which %s is in MPI.\n", top->name,
-                TIME(top->time_ns), TIME(top->mpi_ns));
+        fprintf(out, "The longest named region is '%s', with %s summed over ranks, of which %s is in calls.\n",
+                top->name, TIME(top->time_ns), TIME(top->mpi_ns));
     else if (!all->regions.count)
         fputs("No named region and no OpenMP construct was recorded for these ranks at these times.\n", out);
     if (!all->regions.count) return;
@@ -106,10 +106,10 @@ static void print_details(FILE *out, const void *result) {
     const jsi_regions *all = ((const both_kinds *)result)->openmp;
     const jsi_named_rows *named = &((const both_kinds *)result)->named;
     jsi_text_table names = {
-        "Named regions, summed over ranks; imbalance is the slowest rank's time outside MPI less the mean",
+        "Named regions, summed over ranks; imbalance is the slowest rank's time outside calls less the mean",
         .max_rows = SHOWN_REGIONS};
     JSI_EACH (row, *named)
-        JSI_ROW(names, {"time", jsi_as_time(row->time_ns)}, {"in MPI", jsi_as_time(row->mpi_ns)},
+        JSI_ROW(names, {"time", jsi_as_time(row->time_ns)}, {"in calls", jsi_as_time(row->mpi_ns)},
                 {"count", jsi_as_count(row->count)}, {"imbalance", jsi_as_time(row->imbalance_ns)},
                 {"slowest rank", jsi_as_number((double)row->slowest_rank)}, {"region", jsi_as_text(row->name)});
     jsi_print_table(out, &names);

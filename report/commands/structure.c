@@ -129,8 +129,8 @@ static jsi_cell peers_of(const jsi_tree_node *node) {
 static void add_row(jsi_text_table *table, const jsi_tree_node *node, jsi_cell label) {
     double mean_ns = node->time_ns / node->count,
            variance = fmax(node->time_sq_s2 * JSI_S * JSI_S / node->count - mean_ns * mean_ns, 0);
-    JSI_ROW(*table, {"count", jsi_as_count(node->count)}, {"outside MPI", jsi_as_time(node->compute_ns)},
-            {"in MPI", jsi_as_time(node->time_ns)}, {"each", jsi_as_time(mean_ns)},
+    JSI_ROW(*table, {"count", jsi_as_count(node->count)}, {"between calls", jsi_as_time(node->compute_ns)},
+            {"in calls", jsi_as_time(node->time_ns)}, {"each", jsi_as_time(mean_ns)},
             {"deviation", jsi_as_time(node->count > 1 ? sqrt(variance) : NAN)},
             {"bytes", jsi_as_size(node->bytes > 0 ? node->bytes / node->count : NAN)}, {"peers", peers_of(node)},
             {"", jsi_phrase("%*s%s", 2 * ((int)node->depth - 1), "", label.text)});
@@ -166,7 +166,7 @@ static void print_lead(FILE *out, const void *result) {
         fprintf(out, "The calls of %s follow %s.\n", COUNTED(all->traced_rank_count, "traced rank"),
                 COUNTED(all->trees.count, "pattern"));
     else
-        fputs("No MPI call was traced on these ranks at these times. Name them in jsirun's --sample-ranks, or use "
+        fputs("No call was traced on these ranks at these times. Name them in jsirun's --sample-ranks, or use "
               "--full.\n",
               out);
 }

@@ -77,7 +77,7 @@ static const char *running_words(const jsi_summary *summary) {
     if (runtimes && (strstr(runtimes, "cuda") || strstr(runtimes, "hip")) &&
         !(jsi_has_devices(summary->job) && summary->time.waiting_for_device_ns > 0))
         return "on the CPU or in the GPU's runtime";
-    return isnan(summary->time.asleep_ns) ? "outside MPI" : "computing";
+    return isnan(summary->time.asleep_ns) ? "outside calls" : "computing";
 }
 
 static void print_parts(FILE *out, const jsi_summary *summary) {

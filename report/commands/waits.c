@@ -153,7 +153,9 @@ static void print_tables(FILE *out, const jsi_waits *all) {
     EACH_SHOWN (row, all->critical_path)
         JSI_ROW(tables[4], {"share", jsi_as_share(row->share)}, {"time", jsi_as_time(row->time_ns)},
                 {"rank", jsi_as_number(row->rank)},
-                {"function", jsi_as_function(function_of(row) ? function_of(row) : "(not observed)")},
+                {"function", jsi_as_function(row->in_mpi        ? "(calls)"
+                                             : function_of(row) ? function_of(row)
+                                                                : "(not observed)")},
                 {"at", jsi_as_location(row->frame)});
     for (size_t i = 0; i < JSI_COUNT(tables); i++) jsi_print_table(out, &tables[i]);
 }

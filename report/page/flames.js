@@ -126,7 +126,7 @@ export function addFlames(place, flames, graphs, counts) {
     const baseline = sharesOf(flames, [flames.baseline]);
     const columns = place.append("div").attr("class", "columns");
     const [left, right] = ["chosen-stacks", "baseline-stacks"].map((id) => columns.append("div").attr("id", id));
-    const count = counts && chosen.samples ? ` (${counted(chosen.samples, "sample")}, with those in MPI)` : "";
+    const count = counts && chosen.samples ? ` (${counted(chosen.samples, "sample")}, with those in calls)` : "";
     left.append("h3").text(`Stacks of these ranks then${count}`);
     right.append("h3").text("Baseline stacks of the traced ranks, outside all findings");
     if (chosen.total[0]) addFlameGraph(left, flames, chosen, baseline.total[0] ? baseline : null);
@@ -137,9 +137,9 @@ export function addFlames(place, flames, graphs, counts) {
     const legend = place.append("div").attr("class", "legend");
     addKey(legend, "grown", `grew by ${GROWN_SHARE * 100} points or more`);
     addKey(legend, "program", "program");
-    addKey(legend, "mpi", "MPI");
+    addKey(legend, "mpi", "MPI or collectives");
     addKey(legend, "runtime", "runtime");
-    addNote(place, "Width is the share of these ranks' time while they were traced, with MPI and with time off the "
-        + "core. The evidence counts only samples outside MPI, and the tables are of the whole job. Click a frame to "
+    addNote(place, "Width is the share of these ranks' time while they were traced, with calls and with time off the "
+        + "core. The evidence counts only samples outside calls, and the tables are of the whole job. Click a frame to "
         + "zoom, or use the arrows, Enter and Escape.");
 }

@@ -119,7 +119,7 @@ export function addRegions(section, regions) {
     const /** @type {Row[]} */ all = regions.regions;
     const [named, constructs] = [true, false].map((wanted) => all.filter((row) => (row.kind === "named") === wanted));
     addTable(section, "Named regions, summed over ranks", { named }, "named", [
-        nameColumn("region", (row) => row.name), ...timeColumns(named), numberColumn("in MPI", "mpi_s", asTime),
+        nameColumn("region", (row) => row.name), ...timeColumns(named), numberColumn("in calls", "mpi_s", asTime),
         numberColumn("count", "count"), numberColumn("imbalance", "imbalance_s", asTime),
         rankColumn("slowest rank", "slowest_rank"),
     ]);

@@ -36,7 +36,7 @@ static const char *const words[JSI_WARNING_KINDS] = {
     [JSI_WARN_STALE_STATE] = "no state was kept from just before --until, so an older one is shown, or none",
     [JSI_WARN_ALLOCATIONS_CUT] = "allocations are recorded in spans: one that --from or --until cuts counts in "
                                  "proportion, and live memory is as at its end",
-    [JSI_WARN_CALLING_THREADS] = "several threads call MPI, and only the busiest is shown",
+    [JSI_WARN_CALLING_THREADS] = "several threads communicate, and only the busiest is shown",
     [JSI_WARN_OPENMP_OFF] = "OpenMP constructs were not recorded: run jsirun with --openmp",
     [JSI_WARN_NO_CONSTRUCTS] = "no OpenMP construct was seen: the program ran none here, or its runtime has no "
                                "interface for tools, in which case jsirun said why",

@@ -9,6 +9,7 @@
 #include "settings/run_folder.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -33,6 +34,20 @@ static bool enter_own_folder(jsi_destination *to) {
     }
 }
 
+/* A host that replaces another has no log by which to know the earlier run, but finds its place there taken. */
+static bool claim_place(const jsi_destination *to) {
+    char path[PATH_MAX], holder[HOST_NAME_MAX + 1];
+    const char *host = jsi_base_name(to->stem);
+    if (!to->host_place[0] || !jsi_make_folders(to->folder)) return true;
+    jsi_print(path, sizeof path, "%s/%s" JSI_PLACE_SUFFIX, to->folder, to->host_place);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (file >= 0) {
+        if (write(file, host, strlen(host)) <= 0) unlink(path);
+        return close(file), true;
+    }
+    return errno != EEXIST || (jsi_read_small_file(path, holder, sizeof holder) && strcmp(holder, host) == 0);
+}
+
 static bool make_folder(jsi_destination *to) {
     char first[PATH_MAX];
     bool is_provisional = jsi_is_provisional(to);
@@ -43,7 +58,7 @@ static bool make_folder(jsi_destination *to) {
     for (unsigned generation = 1;; generation++) {
         jsi_generation_folder(first, generation, to->folder);
         jsi_host_stem(to->folder, to->stem);
-        if (!jsi_host_log_is_taken(to->stem, &to->rank)) break;
+        if (!jsi_host_log_is_taken(to->stem, &to->rank) && claim_place(to)) break;
         /* The same process wrote this, as a script that has since become the program. */
         if (is_provisional && to->rank.rank_count == 1) {
             jsi_remove_serial_run(first);

@@ -11,6 +11,7 @@ typedef struct {
      * `provisional` itself, which is not made again once it has been removed. A rank's run removes that folder. */
     char wanted[PATH_MAX], provisional[PATH_MAX];
     bool provisional_is_unmade; /* nothing has made it for this process, which will most likely start MPI at once */
+    char host_place[16];        /* its number among several hosts of torchrun, or empty */
     jsi_chunk_header rank;
 
     /* Set by jsi_settle. */

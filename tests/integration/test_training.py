@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from lab import PROGRAMS, PYTHON, by, counted, eventually, line_of
+from lab import PROGRAMS, PYTHON, by, counted, eventually, line_of, needs
 
 TORCH = os.environ.get("JSI_TEST_TORCH")
 WORKERS = """for rank in 0 1; do
@@ -39,6 +39,26 @@ def test_a_second_job_at_the_same_port_is_a_second_run(lab):
     for _ in range(2):
         lab.run(["jsirun", *workers(PYTHON, "-c", "pass")])
     assert [lab.report("summary", of=run)["ranks_read"] for run in lab.runs()] == [2, 2]
+
+
+def test_a_host_that_replaces_another_joins_the_new_attempt(lab):
+    needs("unshare", "--uts", "true")
+    for hosts in "ab", "ac", "da":
+        for place, host in enumerate(hosts):
+            lab.run(["unshare", "--uts", "sh", "-c", f'hostname {host}; exec "$@"', "sh", "jsirun", PYTHON, "-c", "pass"],
+                    RANK=str(place), GROUP_RANK=str(place), LOCAL_RANK="0", WORLD_SIZE="2", GROUP_WORLD_SIZE="2",
+                    MASTER_ADDR="localhost", MASTER_PORT="29500", TORCHELASTIC_RUN_ID="none")
+    assert sorted("".join(rank["host"] for rank in lab.report("summary", of=run)["per_rank"])
+                  for run in lab.runs()) == ["ab", "ac", "da"]
+
+
+def test_a_site_gives_workers_the_nccl_plugin(lab, training):
+    (lab.folder / "store").mkdir()
+    (lab.folder / "jsi.conf").write_text(f"store = {lab.folder}/store")
+    variables = lab.run(["jsirun", "--site-env"], JSI_CONFIG="jsi.conf").stdout.splitlines()
+    lab.run(["env", *variables, *workers(*training, "none", 5)])
+    job, = lab.report("jobs", of="store")["jobs"]
+    assert counted(lab.report("summary", of=job["run"]))["ncclAllReduce"] == (10, 10 * 2000)
 
 
 def test_a_worker_that_fails_is_named_with_its_status(lab):
