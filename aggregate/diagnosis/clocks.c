@@ -2,6 +2,7 @@
 
 #include "aggregate/math/bursts.h"
 #include "aggregate/math/statistics.h"
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 enum { DEVICES, TROUBLES, TABLES };
@@ -115,8 +116,6 @@ static bool explains(const stretch *slow, const jsi_finding *finding) {
            most_lost_ns(slow) * shared_ns / (slow->end_ns - slow->begin_ns) >= finding->lost_ns / 2;
 }
 
-static int by_number(const void *a, const void *b) { return JSI_ORDER(*(const uint32_t *)a, *(const uint32_t *)b); }
-
 /* The finding's other ranks then only waited for those of the slow devices. */
 static void blame(const jsi_job *job, stretches *slow, jsi_finding *finding) {
     JSI_ARRAY(uint32_t) culprits = {0};
@@ -130,7 +129,7 @@ static void blame(const jsi_job *job, stretches *slow, jsi_finding *finding) {
     jsi_episode *lead = &finding->lead;
     if (worst && !lead->device.kernel) {
         jsi_rank_set all = jsi_join_ranks(job, &finding->ranks, &finding->delayed), ranks = {0}, delayed = {0};
-        JSI_SORT(culprits, by_number);
+        JSI_SORT(culprits, jsi_by_rank);
         JSI_EACH (rank, culprits) jsi_add_rank(&ranks, *rank);
         JSI_EACH_RANK (rank, all)
             if (!jsi_rank_set_has(&ranks, rank)) jsi_add_rank(&delayed, rank);

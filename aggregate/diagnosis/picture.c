@@ -1,5 +1,6 @@
 #include "aggregate/diagnosis/picture.h"
 
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 enum { COLUMNS = JSI_PICTURE_COLUMNS, MAX_ROWS = 12, MAX_CULPRITS = 8, MAX_OF_ONE_FINDING = 3 };
@@ -93,17 +94,13 @@ static void choose_span(const jsi_job *job, pass_context *context) {
     context->end_ns = context->begin_ns + width_ns;
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_picture_row *)a)->rank, ((const jsi_picture_row *)b)->rank);
-}
-
 jsi_picture jsi_draw_picture(const jsi_job *job, const jsi_peers *peers, const jsi_findings *findings) {
     pass_context context = {.peers = peers, .findings = findings};
     choose_ranks(job, &context);
     choose_span(job, &context);
     jsi_table table = JSI_LIST(jsi_picture_row);
     jsi_run_pass(job, &(jsi_pass){"Drawing", 0, map_rank, &context, .takes = takes}, &table, 1);
-    jsi_table_sort(&table, by_rank);
+    jsi_table_sort(&table, jsi_by_rank);
     jsi_picture picture = {context.begin_ns, .end_ns = context.end_ns};
     JSI_TAKE_ROWS(job, picture.rows, table);
     jsi_rank_set_free(&context.ranks);

@@ -76,14 +76,10 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *argument) {
     if (jsi_has_openmp(stream->job)) add_threads(stream, context, row);
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const speed_row *)a)->rank, ((const speed_row *)b)->rank);
-}
-
 static int slowest_first(const void *left, const void *right) {
     const speed_row *a = left, *b = right;
     float a_mean = isnan(a->mean) ? INFINITY : a->mean, b_mean = isnan(b->mean) ? INFINITY : b->mean;
-    return a_mean != b_mean ? JSI_ORDER(a_mean, b_mean) : by_rank(a, b);
+    return a_mean != b_mean ? JSI_ORDER(a_mean, b_mean) : jsi_by_rank(a, b);
 }
 
 static jsi_rank_speed speed_of_rank(const jsi_job *job, const speed_row *row) {
@@ -109,7 +105,7 @@ static void list_bands(const jsi_job *job, size_t most_bands, jsi_variance *vari
 }
 
 static void list_ranks(const jsi_job *job, jsi_table *rows, jsi_variance *variance) {
-    jsi_table_sort(rows, by_rank);
+    jsi_table_sort(rows, jsi_by_rank);
     jsi_table slowest = jsi_table_first(rows, SLOWEST_RANKS, slowest_first);
     for (size_t at = 0; at < rows->count; at++)
         JSI_APPEND(job, variance->per_rank, speed_of_rank(job, jsi_table_at(rows, at)));

@@ -1,5 +1,6 @@
 #include "aggregate/hang/states.h"
 
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 #include "base/file_system.h"
 
@@ -35,17 +36,13 @@ static void find_state(jsi_stream *stream, jsi_table *out, const void *silence_n
     if (row->state.path) row->path = jsi_stream_path_key(stream, row->state.path);
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_rank_snapshot *)a)->rank, ((const jsi_rank_snapshot *)b)->rank);
-}
-
 jsi_states jsi_read_states(const jsi_job *job) {
     jsi_table table = JSI_LIST(jsi_rank_snapshot);
     jsi_pass pass = {"Reading states",  JSI_WANT(STATE),
                      find_state,        &(uint64_t){jsi_silence_ns(job)},
                      .whole_run = true, .span = &(jsi_span){0, job->until_ns + 1}};
     jsi_run_pass(job, &pass, &table, 1);
-    jsi_table_sort(&table, by_rank);
+    jsi_table_sort(&table, jsi_by_rank);
     jsi_states states;
     JSI_TAKE_ROWS(job, states, table);
     return states;

@@ -1,6 +1,7 @@
 #include "aggregate/memory/resident.h"
 
 #include "aggregate/math/statistics.h"
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/engine.h"
 
 enum {
@@ -92,13 +93,9 @@ static jsi_resident_rank rank_of(const jsi_job *job, const course *own) {
     return row;
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const course *)a)->rank, ((const course *)b)->rank);
-}
-
 static int largest_first(const void *left, const void *right) {
     const course *a = left, *b = right;
-    return a->peak_bytes != b->peak_bytes ? JSI_ORDER(b->peak_bytes, a->peak_bytes) : by_rank(a, b);
+    return a->peak_bytes != b->peak_bytes ? JSI_ORDER(b->peak_bytes, a->peak_bytes) : jsi_by_rank(a, b);
 }
 
 static void list_ranks(const jsi_job *job, const jsi_table *courses, jsi_resident_sizes *sizes) {
@@ -106,7 +103,7 @@ static void list_ranks(const jsi_job *job, const jsi_table *courses, jsi_residen
     JSI_EACH_RANK (rank, listed) {
         course blank = {rank, .peak_ns = NAN, .growth_bytes_per_s = NAN};
         const course *own =
-            courses->count ? bsearch(&blank, courses->items, courses->count, sizeof blank, by_rank) : NULL;
+            courses->count ? bsearch(&blank, courses->items, courses->count, sizeof blank, jsi_by_rank) : NULL;
         JSI_APPEND(job, sizes->per_rank, rank_of(job, own ? own : &blank));
     }
 }
@@ -155,7 +152,7 @@ void jsi_request_resident_sizes(const jsi_job *job) { jsi_request_pass(job, COUR
 jsi_resident_sizes jsi_find_resident_sizes(const jsi_job *job, jsi_extent extent) {
     jsi_table courses;
     jsi_finish_pass(job, COURSES_PASS, &courses);
-    jsi_table_sort(&courses, by_rank);
+    jsi_table_sort(&courses, jsi_by_rank);
     jsi_resident_sizes sizes = {(double)job->from_ns, .step_ns = (double)step_ns_of(job)};
     find_fullest_host(job, &courses, &sizes);
     find_growth(job, &courses, &sizes);

@@ -1,4 +1,5 @@
 #include "aggregate/openmp/constructs.h"
+#include "aggregate/parallel/gather.h"
 
 #include "base/text.h"
 
@@ -175,16 +176,12 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
     jsi_table_free(&sums.led);
 }
 
-static int by_rank(const void *a, const void *b) {
-    return JSI_ORDER(((const jsi_team_row *)a)->rank, ((const jsi_team_row *)b)->rank);
-}
-
 jsi_constructs jsi_constructs_find(const jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_KEYED(jsi_construct_row, merge_constructs),
                                 JSI_KEYED(jsi_construct_thread, merge_threads), JSI_LIST(jsi_team_row)};
     jsi_pass pass = {"Adding up OpenMP constructs", JSI_WANT(EPOCH) | JSI_WANT(OMP_COUNTERS), .map = map_rank};
     jsi_run_pass(job, &pass, tables, TABLES);
-    jsi_table_sort(&tables[TEAMS], by_rank);
+    jsi_table_sort(&tables[TEAMS], jsi_by_rank);
     return (jsi_constructs){tables[CONSTRUCTS], tables[THREADS], tables[TEAMS]};
 }
 

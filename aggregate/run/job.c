@@ -1,15 +1,12 @@
 #include "aggregate/run/job.h"
 
+#include "aggregate/parallel/gather.h"
 #include "aggregate/run/names.h"
 #include "base/text.h"
 
-static int by_rank(const void *wanted, const void *rank) {
-    return JSI_ORDER(*(const uint32_t *)wanted, ((const jsi_rank *)rank)->rank);
-}
-
 const jsi_rank *jsi_job_rank(const jsi_job *job, uint32_t rank) {
     if (rank < job->ranks.count && job->ranks.items[rank].rank == rank) return &job->ranks.items[rank];
-    return bsearch(&rank, job->ranks.items, job->ranks.count, sizeof *job->ranks.items, by_rank);
+    return bsearch(&rank, job->ranks.items, job->ranks.count, sizeof *job->ranks.items, jsi_by_rank);
 }
 
 void jsi_add_in_scope(jsi_rank_set *set, const jsi_scope *scope, uint32_t first, uint32_t last) {

@@ -50,6 +50,19 @@ def test_the_cost_of_a_launch(lab, program):
     compare(lab, [program, "cost"], "launch_us")
 
 
+def test_many_launches_are_estimated_from_windows(lab, program):
+    own, = json_lines(lab.run(["jsirun", "--gpu", program, "many", 20]).stdout)
+    report = lab.report("kernels")
+    assert report["estimated"] and report["kernels"][0]["count"] == pytest.approx(own["launches"], rel=0.15)
+
+
+def test_the_device_is_read_by_default(lab, program):
+    lab.run(["jsirun", program, "many", 6])
+    device, = lab.report("kernels")["devices"]
+    assert device["name"].split()[-1].rstrip(")") in lab.run(["nvidia-smi", "-L"]).stdout
+    assert device["clock_mhz"] > 0 and device["power_w"] > 0 and device["idle_share"] < 0.5
+
+
 def test_a_planted_slow_kernel(lab, program):
     lab.run(["jsirun", "--gpu", program, "slow"])
     worst = lab.report("anomalies")["anomalies"][0]

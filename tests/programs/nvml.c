@@ -56,20 +56,21 @@ nvmlReturn_t nvmlDeviceGetPciInfo(nvmlDevice_t device, nvmlPciInfo_t *pci) {
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t device, unsigned *infoCount, nvmlProcessInfo_t *infos) {
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *infoCount,
+                                                     nvmlProcessInfo_v2_t *infos) {
     FILE *users = fopen(file_of(device, "users"), "r");
     *infoCount = 0;
-    infos[(*infoCount)++] = (nvmlProcessInfo_t){1, 1ULL << 40, -1U, -1U};
+    infos[(*infoCount)++] = (nvmlProcessInfo_v2_t){1, 1ULL << 40, -1U, -1U};
     for (char line[64], *bytes; users && fgets(line, sizeof line, users); ++*infoCount) {
-        infos[*infoCount] = (nvmlProcessInfo_t){strtoul(line, &bytes, 10), 0, -1U, -1U};
+        infos[*infoCount] = (nvmlProcessInfo_v2_t){strtoul(line, &bytes, 10), 0, -1U, -1U};
         infos[*infoCount].usedGpuMemory = strtoull(bytes, NULL, 10);
     }
     if (users) fclose(users);
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses(nvmlDevice_t device, unsigned *infoCount,
-                                                     nvmlProcessInfo_t *infos) {
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v2(nvmlDevice_t device, unsigned *infoCount,
+                                                        nvmlProcessInfo_v2_t *infos) {
     return NVML_ERROR_NOT_SUPPORTED;
 }
 

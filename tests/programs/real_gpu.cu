@@ -48,11 +48,21 @@ static void time_launches() {
     printf("{\"launch_us\": %g}\n", (now_s() - began_s) / count * 1e6);
 }
 
+static void launch_for(double length_s) {
+    long count = 0;
+    for (double began_s = now_s(); now_s() - began_s < length_s; count++) {
+        spin<<<1, 32>>>(STEP_CYCLES / 200);
+        if (count % 100 == 0) cudaDeviceSynchronize();
+    }
+    printf("{\"launches\": %ld}\n", count);
+}
+
 int main(int, char **arguments) {
     std::string mode = arguments[1];
     if (mode == "time") time_kernels();
     if (mode == "graph") launch_graph();
     if (mode == "cost") time_launches();
+    if (mode == "many") launch_for(std::stod(arguments[2]));
     for (int i = 0; mode == "slow" && i < 600; i++) {
         spin<<<1, 32>>>(i >= 300 && i < 450 ? 3 * STEP_CYCLES : STEP_CYCLES);
         cudaDeviceSynchronize();

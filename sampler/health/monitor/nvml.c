@@ -24,6 +24,7 @@ typedef struct {
     unsigned kernels, memory;
 } percentages;
 
+/* Version 3 of these has other layouts in some drivers, and is missing from others. */
 typedef int process_lister(void *, unsigned *, process *);
 
 /* Each returns 0 for success. */
@@ -34,8 +35,8 @@ typedef int process_lister(void *, unsigned *, process *);
     X(nvmlDeviceGetName, void *, char *, unsigned)                                                                     \
     X(nvmlDeviceGetUUID, void *, char *, unsigned)                                                                     \
     X(nvmlDeviceGetPciInfo_v3, void *, pci_place *)                                                                    \
-    X(nvmlDeviceGetComputeRunningProcesses_v3, void *, unsigned *, process *)                                          \
-    X(nvmlDeviceGetMPSComputeRunningProcesses_v3, void *, unsigned *, process *)                                       \
+    X(nvmlDeviceGetComputeRunningProcesses_v2, void *, unsigned *, process *)                                          \
+    X(nvmlDeviceGetMPSComputeRunningProcesses_v2, void *, unsigned *, process *)                                       \
     X(nvmlDeviceGetClockInfo, void *, int, unsigned *)                                                                 \
     X(nvmlDeviceGetMaxClockInfo, void *, int, unsigned *)                                                              \
     X(nvmlDeviceGetTemperature, void *, int, unsigned *)                                                               \
@@ -64,8 +65,8 @@ uint32_t jsi_nvml_open(void) {
 }
 
 size_t jsi_nvml_users(uint32_t device, jsi_device_user users[JSI_MAX_DEVICE_USERS]) {
-    process_lister *const listers[] = {nvmlDeviceGetComputeRunningProcesses_v3,
-                                       nvmlDeviceGetMPSComputeRunningProcesses_v3};
+    process_lister *const listers[] = {nvmlDeviceGetComputeRunningProcesses_v2,
+                                       nvmlDeviceGetMPSComputeRunningProcesses_v2};
     size_t count = 0;
     for (size_t i = 0; i < JSI_COUNT(listers); i++) {
         process listed[JSI_MAX_DEVICE_USERS / JSI_COUNT(listers)];
