@@ -23,6 +23,7 @@ static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                                            CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
 static unsigned buffers_out;
+static uint8_t *spare_buffer; /* a new one would cost the launching thread its page faults */
 static uint64_t record_count;
 
 /* What all kinds of record have. */
@@ -105,7 +106,8 @@ static uint64_t clock_offset_ns(void) {
 
 /* Without a buffer CUPTI drops its records, and counts them. */
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records) {
-    *buffer = JSI_LOAD(buffers_out) < MAX_BUFFERS ? malloc(BUFFER_BYTES) : NULL;
+    *buffer = __atomic_exchange_n(&spare_buffer, NULL, __ATOMIC_ACQ_REL);
+    if (!*buffer && JSI_LOAD(buffers_out) < MAX_BUFFERS) *buffer = malloc(BUFFER_BYTES);
     *size = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;
     if (*buffer) JSI_SHARED_ADD(buffers_out, 1);
@@ -122,7 +124,7 @@ static void take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, siz
     jsi_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
     if (dropped) jsi_take_note(JSI_NOTE_DATA_LOST, "CUPTI dropped some records of kernels and transfers");
     if (buffer) JSI_SHARED_ADD(buffers_out, -1U);
-    free(buffer);
+    free(__atomic_exchange_n(&spare_buffer, buffer, __ATOMIC_ACQ_REL));
 }
 
 CUptiResult jsi_cuda_switch_activity(bool on) {
