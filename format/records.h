@@ -182,7 +182,7 @@ enum {
     JSI_EPOCH_HALTED = 32, /* the recorder's own thread stood still too, as after SIGSTOP; never on merged epochs */
     JSI_EPOCH_DEVICES_UNSEEN = 64,     /* the program's own profiler had them */
     JSI_EPOCH_OPENMP = 128,            /* some edges may have JSI_EDGE_OPENMP */
-    JSI_EPOCH_DEVICES_ESTIMATED = 512, /* their work was recorded in windows, and scaled up */
+    JSI_EPOCH_DEVICES_ESTIMATED = 512, /* some of their work was not recorded, and is taken from before */
 };
 
 typedef struct {

@@ -5,11 +5,13 @@
 
 #include <math.h>
 
-enum { MIN_INTERVALS = 4 };
+enum { MIN_INTERVALS = 4, MIN_WINDOWS = 10 };
 /* Healthy devices differ by less than this share, from each other and from one moment to the next. */
 static const double MIN_BAR = 0.25;
 /* A kernel whose time varies by itself must be slower by this many times its usual change between intervals. */
 static const double NOISE_FACTOR = 3;
+/* The intervals of a pause repeat the window before it but for rounding, and show nothing of that noise. */
+static const double COPIED_CHANGE = 1e-4;
 
 /* The key 0 is for the share of waiting. */
 typedef struct {
@@ -63,12 +65,17 @@ static void join_places(jsi_launch_history *history) {
     history->launches.count = kept;
 }
 
-static void find_baseline(jsi_launch_series *series, const jsi_device_baselines *baselines) {
+static void find_baseline(jsi_launch_series *series, const jsi_device_baselines *baselines, bool estimated) {
     size_t count = (size_t)(series->end - series->first);
     double *means = JSI_NEW(double, 2 * count), *changes = means + count;
     for (size_t i = 0; i < count; i++) means[i] = series->first[i].time_ns / series->first[i].count;
-    for (size_t i = 1; i < count; i++) changes[i - 1] = fabs(log(means[i] / means[i - 1]));
-    series->bar = fmax(MIN_BAR, expm1(NOISE_FACTOR * jsi_median(changes, count - 1)));
+    size_t change_count = 0;
+    for (size_t i = 1; i < count; i++) {
+        double change = fabs(log(means[i] / means[i - 1]));
+        if (!estimated || change > COPIED_CHANGE) changes[change_count++] = change;
+    }
+    if (estimated && change_count < MIN_WINDOWS) change_count = 0;
+    series->bar = fmax(MIN_BAR, expm1(NOISE_FACTOR * jsi_median(changes, change_count)));
     series->baseline_ns = series->own_ns = jsi_quantile(means, count, JSI_BASELINE_QUANTILE);
     const baseline_row *others =
         baselines ? jsi_table_find(&baselines->kernels, jsi_launch_key(&series->kernel)) : NULL;
@@ -83,7 +90,7 @@ static void find_series(jsi_launch_history *history, const jsi_table *kernels, c
         const series_row *row = jsi_table_find(kernels, all[first].series);
         if (!row || end - first <= MIN_INTERVALS) continue;
         jsi_launch_series series = {row->kernel, all + first + 1, .end = all + end};
-        find_baseline(&series, baselines);
+        find_baseline(&series, baselines, history->estimated);
         JSI_PUSH(history->series, series);
     }
 }
@@ -97,6 +104,7 @@ jsi_launch_history jsi_launch_history_read(jsi_stream *stream, const jsi_device_
             add_interval(stream, &operations, &record->device_sums, &kernels, &history);
             continue;
         }
+        history.estimated |= epoch->flags & JSI_EPOCH_DEVICES_ESTIMATED;
         uint64_t outside_ns = jsi_minus_or_zero(epoch->end_ns - epoch->begin_ns, epoch->metrics[JSI_MPI_NS]);
         JSI_PUSH(history.outside,
                  (jsi_timed_amount){(double)epoch->begin_ns, (double)epoch->end_ns, (double)outside_ns});

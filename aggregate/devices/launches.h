@@ -29,6 +29,7 @@ typedef struct {
     JSI_ARRAY(jsi_launches) launches;
     JSI_ARRAY(jsi_launch_series) series; /* those that recur */
     jsi_timed_amounts waiting, outside;  /* the host's time waiting for devices, and outside MPI, which includes it */
+    bool estimated;
 } jsi_launch_history;
 
 /* What the job's middle device takes for each kernel, and its middle rank waits. */

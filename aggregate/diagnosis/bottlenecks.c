@@ -253,8 +253,8 @@ static void find_idle_device(search *in) {
     JSI_EACH (finding, *in->anomalies) counted_ns += finding->lost_ns;
     JSI_EACH (other, in->found) counted_ns += other->lost_ns;
     found.lost_ns = known(kernels->idle_share * kernels->seen_share) * in->wall_ns;
-    /* Readings take transfers for idle time, so the hosts' waiting for them must not count. */
-    if (kernels->idle_from_readings)
+    /* Readings take transfers for idle time, and windows can miss work. Hosts that waited for it tell otherwise. */
+    if (kernels->estimated)
         found.lost_ns = fmin(found.lost_ns, in->wall_ns - known(in->account->mean_parts.waiting_for_device_ns));
     add(in, found, counted_ns, JSI_DOMINANT_SHARE);
 }

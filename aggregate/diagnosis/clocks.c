@@ -24,10 +24,11 @@ typedef JSI_ARRAY(stretch) stretches;
 static stretch stretch_of(const jsi_health *first, const jsi_health *end, uint32_t without_reasons) {
     stretch made = {first->rank, .name = first->name, first->begin_ns, end[-1].end_ns, .highest_mhz = NAN};
     for (const jsi_health *each = first; each < end; each++) {
-        if (each->throttle_reasons & without_reasons || isnan(each->clock_mhz + each->busy_ns)) continue;
-        made.busy_ns += each->busy_ns;
-        made.throttled_ns += each->throttle_reasons ? each->busy_ns : 0;
-        made.clock_mhz += each->clock_mhz * each->busy_ns;
+        if (each->throttle_reasons & without_reasons || isnan(each->clock_mhz)) continue;
+        double busy_ns = isnan(each->busy_ns) ? each->read_ns : each->busy_ns;
+        made.busy_ns += busy_ns;
+        made.throttled_ns += each->throttle_reasons ? busy_ns : 0;
+        made.clock_mhz += each->clock_mhz * busy_ns;
         made.highest_mhz = fmax(made.highest_mhz, each->highest_clock_mhz);
     }
     made.clock_mhz /= made.busy_ns;
@@ -80,8 +81,9 @@ static int costliest_first(const void *left, const void *right) {
 
 static stretches find_slow_stretches(const jsi_job *job) {
     jsi_table tables[TABLES] = {JSI_LIST(stretch), JSI_LIST(stretch)};
-    jsi_run_pass(job, &(jsi_pass){"Comparing devices' clocks", JSI_WANT(DEVICE_HEALTH), .map = map_rank}, tables,
-                 TABLES);
+    jsi_span span = jsi_scope_span(job);
+    jsi_pass pass = {"Comparing devices' clocks", JSI_WANT(DEVICE_HEALTH), map_rank, .whole_run = true, .span = &span};
+    jsi_run_pass(job, &pass, tables, TABLES);
     double share = usual_share(&tables[DEVICES]);
     stretches slow = {0};
     JSI_EACH_ROW (stretch, each, tables[TROUBLES]) {
@@ -95,6 +97,7 @@ static stretches find_slow_stretches(const jsi_job *job) {
         if (each->throttled_ns > each->busy_ns / 2 && is_clearly_slow(each)) JSI_PUSH(slow, *each);
     }
     for (int i = 0; i < TABLES; i++) jsi_table_free(&tables[i]);
+    JSI_KEEP_IF(each, slow, jsi_scope_has_rank(job->scope, each->rank));
     JSI_SORT(slow, costliest_first);
     return slow;
 }

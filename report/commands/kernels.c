@@ -55,12 +55,12 @@ static void print_lead(FILE *out, const void *result) {
     if (top)
         fprintf(out, "%s takes the most device time: %s of the %s in kernels, summed over ranks.\n",
                 jsi_as_kernel(&all->kernels, top).text, SHARE(top->share), TIME(all->kernel_ns));
-    if (all->estimated && !all->idle_from_readings)
-        fputs("Kernels and transfers are estimated from windows, as recording all would have overrun --budget.\n", out);
-    if (all->idle_from_readings)
-        fprintf(out, "The devices ran no kernel for %s of the time, by their own readings. %s\n",
-                SHARE(all->idle_share),
-                all->recorded ? "No work of these ranks was recorded." : "`jsirun --gpu` records their work.");
+    const char *no_work = all->recorded ? "No work of these ranks was recorded." : "`jsirun --gpu` records their work.";
+    if (all->idle_from_readings && isnan(all->idle_share))
+        fprintf(out, "The devices did not tell their idle time. %s\n", no_work);
+    else if (all->idle_from_readings)
+        fprintf(out, "The devices were read for %s of the time, and ran no kernel for %s of that. %s\n",
+                SHARE(fmin(all->seen_share, 1)), SHARE(all->idle_share), no_work);
     else if (all->devices.count)
         fprintf(out, "The devices were idle for %s of the time, and the hosts waited for them for %s of it (%s).\n",
                 SHARE(all->idle_share), SHARE(all->wait_share), TIME(all->wait_ns));

@@ -20,11 +20,12 @@ JSI_EXPORT uint32_t jsi_device_number(uint64_t key, const char *name);
 /* Needs the kind, device, path, shape and name. The name is copied. */
 JSI_EXPORT uint32_t jsi_device_operation(const jsi_operation *operation);
 
-/* Work whose times are not known has an `end_ns` of 0. It counts `weight` times, for what was not recorded. */
-JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work, uint32_t weight);
+/* Work whose times are not known has an `end_ns` of 0. */
+JSI_EXPORT void jsi_device_work_ended(const jsi_device_event *work);
 
-/* Whether work is now recorded only in some epochs. */
-JSI_EXPORT void jsi_device_set_estimated(bool estimated);
+/* Work that is launched in a pause goes unreported, and is taken to be like that before it. Waits are still reported.
+ */
+JSI_EXPORT void jsi_device_pause(bool pauses);
 
 /* The call has returned, and was waiting for a device all along. */
 JSI_EXPORT void jsi_device_wait_ended(jsi_host_call call, const char *function);

@@ -91,20 +91,26 @@ static size_t epoch_at(const jsi_device_log *book, uint64_t time_ns) {
     return epoch % JSI_OPEN_EPOCHS;
 }
 
-void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work, uint32_t weight) {
+static bool has_pauses(const jsi_device_log *book) {
+    return book->is_paused || book->switched_ns > book->epochs[book->retired % JSI_OPEN_EPOCHS].begin_ns;
+}
+
+/* A window's work may end in the pause after it, but must stay with the window. */
+void jsi_device_log_add(jsi_device_log *book, const jsi_device_event *work) {
     if (work->operation >= book->operations.count) return;
     jsi_logged_operation *logged = &book->operations.items[work->operation];
-    size_t epoch = epoch_at(book, work->end_ns ? work->end_ns : work->launched_ns);
+    bool by_end = work->end_ns && (logged->operation.kind == JSI_DEVICE_WAIT || !has_pauses(book));
+    size_t epoch = epoch_at(book, by_end ? work->end_ns : work->launched_ns);
     jsi_operation_sum *sum = &logged->in_epochs[epoch];
-    sum->count += weight;
-    sum->bytes += weight * work->bytes;
+    sum->count++;
+    sum->bytes += work->bytes;
     if (!work->end_ns || work->end_ns < work->begin_ns) return;
-    sum->timed += weight;
-    sum->time_ns += weight * (work->end_ns - work->begin_ns);
+    sum->timed++;
+    sum->time_ns += work->end_ns - work->begin_ns;
     if (logged->operation.kind == JSI_DEVICE_WAIT) return;
     uint32_t device = logged->operation.device;
     book->epochs[epoch].busy_ns[device] +=
-        weight * add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
+        add_busy_span(&book->busy[device], (jsi_busy_span){work->begin_ns, work->end_ns});
 }
 
 static void write_span(jsi_device_log *book, jsi_buffer *out) {
@@ -147,8 +153,39 @@ static void add_busy_times(jsi_device_sums *span, const jsi_open_epoch *epoch) {
     }
 }
 
+static uint64_t part_of(uint64_t whole, double share) { return (uint64_t)((double)whole * share + 0.5); }
+
+static jsi_operation_sum part_of_sum(const jsi_operation_sum *whole, double share) {
+    jsi_operation_sum part = {.count = part_of(whole->count, share), .timed = part_of(whole->timed, share)};
+    part.bytes = part_of(whole->bytes, (double)part.count / (double)JSI_MAX(whole->count, 1));
+    part.time_ns = part_of(whole->time_ns, (double)part.timed / (double)JSI_MAX(whole->timed, 1));
+    return part;
+}
+
+/* A window's ends fall a little beside those of its epoch, and what lies beyond joins it. */
+static void fill_pause(jsi_device_log *book, size_t number) {
+    jsi_open_epoch *epoch = &book->epochs[number];
+    uint64_t recorded_ns = epoch->end_ns - epoch->begin_ns - epoch->paused_ns;
+    bool is_new_window = recorded_ns >= JSI_EPOCH_NS / 2;
+    book->window_ns = recorded_ns + (is_new_window ? 0 : book->window_ns);
+    double share = book->window_ns ? (double)epoch->paused_ns / (double)book->window_ns : 0;
+    JSI_EACH (logged, book->operations) {
+        if (logged->operation.kind == JSI_DEVICE_WAIT) continue;
+        if (is_new_window) logged->in_window = (jsi_operation_sum){0};
+        add_sum(&logged->in_window, &logged->in_epochs[number]);
+        if (share == 0) continue;
+        jsi_operation_sum unseen = part_of_sum(&logged->in_window, share);
+        add_sum(&logged->in_epochs[number], &unseen);
+    }
+    for (size_t i = 0; i < JSI_MAX_DEVICES; i++) {
+        book->window_busy_ns[i] = epoch->busy_ns[i] + (is_new_window ? 0 : book->window_busy_ns[i]);
+        epoch->busy_ns[i] += part_of(book->window_busy_ns[i], share);
+    }
+}
+
 static void retire_epoch(jsi_device_log *book) {
     size_t oldest = book->retired++ % JSI_OPEN_EPOCHS;
+    fill_pause(book, oldest);
     jsi_open_epoch *epoch = &book->epochs[oldest];
     jsi_device_sums *span = &book->span;
     double used_share = (double)(book->taken_bytes + book->finished.count) / (double)book->room_bytes;
@@ -168,12 +205,22 @@ static void retire_epoch(jsi_device_log *book) {
         finish_span(book);
 }
 
-void jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes) {
+void jsi_device_log_pause(jsi_device_log *book, bool pauses, uint64_t time_ns) {
+    if (book->is_paused)
+        book->epochs[book->closed % JSI_OPEN_EPOCHS].paused_ns += jsi_minus_or_zero(time_ns, book->switched_ns);
+    if (book->is_paused || pauses) book->switched_ns = JSI_MAX(book->switched_ns, time_ns);
+    book->is_paused = pauses;
+}
+
+bool jsi_device_log_close_epoch(jsi_device_log *book, uint64_t begin_ns, uint64_t end_ns, uint64_t room_bytes) {
+    jsi_device_log_pause(book, book->is_paused, end_ns);
     jsi_open_epoch *epoch = &book->epochs[book->closed++ % JSI_OPEN_EPOCHS];
     epoch->begin_ns = begin_ns;
     epoch->end_ns = end_ns;
     book->room_bytes = room_bytes;
+    epoch->paused_ns = JSI_MIN(epoch->paused_ns, end_ns - begin_ns);
     if (book->closed - book->retired == JSI_OPEN_EPOCHS) retire_epoch(book);
+    return epoch->paused_ns;
 }
 
 /* As one span, which is all that is known of them if the rank is killed. */

@@ -28,7 +28,7 @@ static const double EVENT_READS = 16;
 
 /* Never held across a call into a device's runtime. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool recording, always_unwinds, handed_over, is_estimated;
+static bool recording, always_unwinds, handed_over;
 static uint64_t origin_ns, cost_ns;
 static jsi_device_log book;
 static uint64_t paths[1 << PLACE_BITS]; /* each is the upper bits of a place's hash, and its path from 1 */
@@ -126,7 +126,7 @@ static void trace_event(const jsi_device_event *event) {
     if (window.records.count >= RING_AT_BYTES && window.closed_ns == UINT64_MAX) jsi_ring_helper();
 }
 
-void jsi_device_work_ended(const jsi_device_event *work, uint32_t weight) {
+void jsi_device_work_ended(const jsi_device_event *work) {
     if (!JSI_ACQUIRE(recording) || work->operation >= JSI_MAX_OPERATIONS) return;
     pthread_mutex_lock(&lock);
     /* What was launched earlier has the numbers of an earlier recording. */
@@ -135,7 +135,7 @@ void jsi_device_work_ended(const jsi_device_event *work, uint32_t weight) {
         event.launched_ns -= origin_ns;
         event.begin_ns = jsi_minus_or_zero(work->begin_ns, origin_ns);
         event.end_ns = jsi_minus_or_zero(work->end_ns, origin_ns);
-        jsi_device_log_add(&book, &event, weight);
+        jsi_device_log_add(&book, &event);
         if (event.end_ns && work->launched_ns >= window.opened_ns && work->launched_ns < window.closed_ns)
             trace_event(&event);
     }
@@ -148,7 +148,7 @@ void jsi_device_wait_ended(jsi_host_call call, const char *function) {
     wait.end_ns = jsi_now_ns();
     wait.operation =
         jsi_device_operation(&(jsi_operation){.kind = JSI_DEVICE_WAIT, .path = call.path, .name = function});
-    jsi_device_work_ended(&wait, 1);
+    jsi_device_work_ended(&wait);
 }
 
 void jsi_device_refuse(const char *runtime, const char *reason) {
@@ -156,7 +156,11 @@ void jsi_device_refuse(const char *runtime, const char *reason) {
     JSI_RELEASE(refused_runtime, runtime);
 }
 
-void jsi_device_set_estimated(bool estimated) { JSI_STORE(is_estimated, estimated); }
+void jsi_device_pause(bool pauses) {
+    pthread_mutex_lock(&lock);
+    jsi_device_log_pause(&book, pauses, jsi_minus_or_zero(jsi_now_ns(), origin_ns));
+    pthread_mutex_unlock(&lock);
+}
 
 void jsi_device_hand_over(void) { JSI_STORE(handed_over, true); }
 
@@ -164,7 +168,9 @@ void jsi_device_hand_over(void) { JSI_STORE(handed_over, true); }
 
 static void begin(void) {
     pthread_mutex_lock(&lock);
+    bool was_paused = book.is_paused;
     jsi_device_log_free(&book);
+    book.is_paused = was_paused;
     for (size_t i = 0; i < JSI_COUNT(paths); i++)
         if (JSI_LOAD(paths[i])) JSI_STORE(paths[i], 0);
     jsi_buffer_clear(&window.records);
@@ -179,15 +185,20 @@ static void begin(void) {
 
 static void close_epoch(jsi_epoch *epoch) {
     epoch->metrics[JSI_TOOL_NS] += JSI_TAKE(cost_ns);
-    if (JSI_LOAD(is_estimated)) epoch->flags |= JSI_EPOCH_DEVICES_ESTIMATED;
     if (JSI_LOAD(handed_over)) epoch->flags |= JSI_EPOCH_DEVICES_UNSEEN;
     if (JSI_LOAD(handed_over))
         jsi_take_note(0, "the program's own profiler took CUPTI over, and device work from then on was not recorded");
     if (JSI_ACQUIRE(refused_runtime))
         jsi_take_note(jsi_self.rank == 0 ? JSI_NOTE_ALOUD : 0, "--gpu cannot record %s: %s", refused_runtime, refusal);
     pthread_mutex_lock(&lock);
-    jsi_device_log_close_epoch(&book, epoch->begin_ns, epoch->end_ns, jsi_self.settings.max_size_bytes / ROOM_FRACTION);
+    bool had_pause = jsi_device_log_close_epoch(&book, epoch->begin_ns, epoch->end_ns,
+                                                jsi_self.settings.max_size_bytes / ROOM_FRACTION);
     pthread_mutex_unlock(&lock);
+    if (!had_pause) return;
+    epoch->flags |= JSI_EPOCH_DEVICES_ESTIMATED;
+    jsi_take_note(0,
+                  "to keep within --budget, kernels and transfers were recorded in windows: their sums are estimates, "
+                  "and a slowdown of a few seconds can be missed");
 }
 
 static void summarise(jsi_buffer *out, uint64_t begin_ns, uint64_t end_ns, bool consume) {

@@ -5,6 +5,7 @@
 #include "sampler/core/process.h"
 #include "sampler/health/reading.h"
 #include "sampler/output/host_writer.h"
+#include "settings/launcher.h"
 
 #include <inttypes.h>
 #include <link.h>
@@ -16,7 +17,7 @@
 
 /* NVML lies beside the driver's library. That is all of the monitor's environment. */
 static char program[PATH_MAX], library_path[PATH_MAX];
-static bool has_driver;
+static bool has_driver, is_torchruns, jsirun_was_first;
 
 static int folder_bytes(const char *path) { return (int)(jsi_base_name(path) - path); }
 
@@ -36,6 +37,8 @@ static int note_driver(struct dl_phdr_info *module, size_t size, void *modules_t
     if (jsi_has_gpu_driver()) return 1;
     jsi_print(library_path, sizeof library_path, "LD_LIBRARY_PATH=%.*s", folder_bytes(path), path);
     dl_iterate_phdr(note_own_folder, NULL);
+    is_torchruns = jsi_variable("TORCHELASTIC_RUN_ID")[0];
+    jsirun_was_first = jsi_starts_with(jsi_variable(JSI_ROOT_VARIABLE), "1:");
     JSI_RELEASE(has_driver, true);
     return 1;
 }
@@ -49,28 +52,37 @@ bool jsi_has_gpu_driver(void) { return JSI_ACQUIRE(has_driver); }
 /* The children share the helper's memory and wait their turn, so they need no more than stacks. */
 static _Alignas(64) char stacks[2][1 << 14];
 
-/* The C library's execve would be taken for the program's. */
+/* Sanitizers take `clone` for a fork, and the children's calls of the C library for the program's. */
+extern __typeof__(clone) __clone;
+
 static int become_monitor(void *listener) {
-    if (dup2(*(int *)listener, STDIN_FILENO) == STDIN_FILENO)
+    if (syscall(SYS_dup3, (long)*(int *)listener, (long)STDIN_FILENO, 0L) == STDIN_FILENO)
         syscall(SYS_execve, program, (char *[]){program, NULL}, (char *[]){library_path, NULL});
     return 1;
 }
 
 static int start_and_leave(void *listener) {
-    return clone(become_monitor, stacks[1] + sizeof *stacks, CLONE_VM | CLONE_VFORK, listener) < 0;
+    return __clone(become_monitor, stacks[1] + sizeof *stacks, CLONE_VM | CLONE_VFORK, listener) < 0;
 }
 
 /* The program must find no child that it did not start. So the monitor is the orphan of a child that ends without a
  * signal, which wait() passes over. */
 static void start_monitor(int listener) {
-    pid_t child = clone(start_and_leave, stacks[0] + sizeof *stacks, CLONE_VM | CLONE_VFORK, &listener);
+    pid_t child = __clone(start_and_leave, stacks[0] + sizeof *stacks, CLONE_VM | CLONE_VFORK, &listener);
     if (child > 0) waitpid(child, NULL, __WCLONE);
 }
 
-static bool adopts_orphans(void) {
+/* In a container, orphans go to whatever was started first. A launcher there may count its children as they end, but
+ * shells, inits and torchrun know theirs by id. */
+static bool may_leave_an_orphan(void) {
+    char first[32];
     int is_reaper = 0;
     prctl(PR_GET_CHILD_SUBREAPER, &is_reaper);
-    return is_reaper || getpid() == 1;
+    if (is_reaper || getpid() == 1) return false;
+    if (getppid() == 1 ? is_torchruns : !jsirun_was_first) return true;
+    jsi_read_small_file("/proc/1/comm", first, sizeof first);
+    return jsi_ends_with(first, "sh\n") || strstr(first, "init") || jsi_starts_with(first, "tini") ||
+           strstr(first, "systemd");
 }
 
 static int packet_socket(void) { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); }
@@ -80,7 +92,7 @@ int jsi_connect_to_monitor(void) {
     jsi_print(address.sun_path + 1, sizeof address.sun_path - 1, JSI_MONITOR_NAME "-%u-%016" PRIx64, geteuid(),
               jsi_hash_text(jsi_self.job_mark, jsi_hash_text(jsi_self.job_id, 0)));
     int listener = packet_socket(), own = packet_socket();
-    bool is_first = !adopts_orphans() && bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
+    bool is_first = may_leave_an_orphan() && bind(listener, (const struct sockaddr *)&address, sizeof address) == 0 &&
                     listen(listener, SOMAXCONN) == 0;
     bool connected = connect(own, (const struct sockaddr *)&address, sizeof address) == 0 && jsi_is_own_socket(own);
     if (is_first && connected) start_monitor(listener);

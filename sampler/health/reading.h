@@ -4,8 +4,9 @@
 #include "format/devices.h"
 
 #define JSI_MONITOR_NAME "jsi-gpu-monitor"
+#define JSI_READ_EVERY_NS JSI_S
 
 typedef struct {
-    jsi_device_health health; /* since the reading before, on the steady clock; without its name */
+    jsi_device_health health; /* ends at the reading, on the steady clock, and has a second's energy and no name */
     char name[JSI_DEVICE_NAME_BYTES];
 } jsi_reading;

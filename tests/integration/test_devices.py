@@ -164,7 +164,9 @@ def test_many_launches_are_estimated_from_windows_unless_the_budget_is_off(lab, 
         kernel, = report["kernels"]
         assert report["estimated"] == bool(error) and sum(row["count"] for row in report["waits"]) == own["waits"]
         assert kernel["count"] == pytest.approx(own["launches"], rel=error) and kernel["mean_s"] == pytest.approx(5e-6)
-    assert "estimated from windows" in lab.run(["jsireport", "kernels", "measurement"]).stdout
+    assert any("recorded in windows" in warning for warning in lab.report("anomalies")["warnings"])
+    span = lab.report("kernels", "--from=6s", "--until=9s")
+    assert span["kernels"][0]["count"] == pytest.approx(3 * 60000, rel=0.5)
 
 
 def test_a_hung_rank_gives_up_its_last_kernels(lab, cuda):

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from lab import PYTHON, by, eventually
+from lab import PYTHON, by, eventually, needs
 
 USE_DEVICE = """import ctypes, os, signal, sys, time
 signal.signal(signal.SIGCHLD, lambda *_: os._exit(9))
-open("users2", "a").write(f"{os.getpid()} 1000\\n")
+open("users2", "a").write(f"{os.getpid()} {40 << 30}\\n")
+open("users0", "a").write(f"{os.getpid()} {500 << 20}\\n")
 ctypes.CDLL("./libcuda.so.1")
 while not os.path.exists("nvml_starts"):
     time.sleep(0.01)
@@ -67,3 +68,27 @@ def test_a_broken_driver_leaves_the_job_alone(lab, trouble):
     assert lab.report("summary")["complete"] and not lab.report("kernels")["devices"]
     assert len(monitors(lab)) <= 3 and not list(lab.folder.glob("core*"))
     eventually(lambda: all(map(has_ended, monitors(lab))))
+
+
+def test_a_monitor_that_keeps_failing_is_reported(lab):
+    (lab.folder / "nvml_crashes").touch()
+    lab.start(["jsirun", PYTHON, "-c", USE_DEVICE, 100])
+    eventually(lambda: any("were not read" in warning
+                           for warning in (lab.report_so_far("summary") or {}).get("warnings", [])))
+
+
+def test_a_launcher_that_adopts_orphans_gets_none(lab):
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    needs(*container, "true")
+    rank = "import ctypes, time; ctypes.CDLL('./libcuda.so.1'); time.sleep(1)"
+    launcher = ("import os, sys\nos.environ.update(RANK='0', LOCAL_RANK='0', WORLD_SIZE='1')\n"
+                f"os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, '-c', {rank!r}])\n"
+                "os.wait()\ntry:\n    sys.exit(f'found {os.wait()}')\nexcept ChildProcessError:\n    pass")
+    lab.run([*container, "jsirun", PYTHON, "-c", launcher])
+    assert not (lab.folder / "nvml_starts").exists()
+
+
+def test_a_program_under_threadsanitizer_can_still_start_threads(lab):
+    program = lab.build("late_thread.c", "-fsanitize=thread", "-ldl", compiler="cc")
+    needs(program)
+    lab.run(["jsirun", program, "nvml_starts"], TSAN_OPTIONS="report_bugs=0")

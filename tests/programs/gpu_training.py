@@ -28,9 +28,9 @@ def use(device, memory):
         print(os.getpid(), memory, file=users)
 
 
-use(3 * rank, 9000)
+use(3 * rank, 9 << 30)
 if rank:
-    use(0, 500)
+    use(0, 500 << 20)
 nccl.pretend_init(rank, 2)
 assert nccl.pretend_wait(1) == 401
 nccl.pretend_collective(b"Broadcast", 100, b"ncclInt8")

@@ -12,6 +12,8 @@ typedef struct {
     uint32_t reasons, clock_mhz;
     double device_ms, host_ms; /* of that rank at that time, if not 0 */
     uint32_t ranks;
+    bool hides_busy_time;
+    const jsi_scope *scope;
 } plan;
 
 static bool is_hit(plan planted, uint32_t rank, uint64_t second) {
@@ -41,7 +43,7 @@ static void write_second(jsi_hand_rank *rank, uint32_t number, uint32_t site, pl
     jsi_write_device_health(&rank->summary,
                             &(jsi_device_health){second * JSI_S, (second + 1) * JSI_S, hit ? planted.reasons : 0,
                                                  hit ? planted.clock_mhz : USUAL_MHZ, HIGHEST_MHZ, 70, 300000, 300000,
-                                                 80, name});
+                                                 planted.hides_busy_time ? JSI_BUSY_UNREAD : 80, name});
 }
 
 static json_t *anomalies_of(const char *folder, plan planted, size_t count) {
@@ -54,7 +56,7 @@ static json_t *anomalies_of(const char *folder, plan planted, size_t count) {
         for (uint64_t second = 0; second < SECONDS; second++) write_second(&rank, number, site, planted, second);
         assert_true(jsi_hand_close(&rank, JSI_ENDED_FINALIZED, SECONDS * JSI_S));
     }
-    jsi_job *job = open_job(folder, NULL);
+    jsi_job *job = open_job(folder, planted.scope);
     json_t *result = finish(job, REPORT(anomalies, job));
     assert_int_equal(row_count(result, "anomalies"), count);
     assert_int_equal(row_count(result, "bottlenecks"), 0);
@@ -99,6 +101,17 @@ static void devices_that_overheat_together_are_one_finding(void **folder) {
                   "[\"too_hot\"]", 5, false);
 }
 
+static void heat_counts_where_the_busy_time_is_unknown(void **folder) {
+    plan planted = {CULPRIT, 10, 20, JSI_TOO_HOT, .clock_mhz = 800, 9, .hides_busy_time = true};
+    expect_device(anomalies_of(*folder, planted, 1), "[2]", "[\"too_hot\"]", 5, false);
+}
+
+static void a_rank_alone_in_scope_is_still_held_against_its_peers(void **folder) {
+    jsi_scope scope = {.ranks = {&(jsi_rank_range){CULPRIT, CULPRIT}, 1, 1}, .until_ns = UINT64_MAX};
+    plan planted = {CULPRIT, 0, SECONDS, JSI_POWER_CAP, .clock_mhz = 900, .scope = &scope};
+    expect_device(anomalies_of(*folder, planted, 1), "[2]", "[\"power_cap\"]", 0.8 * SECONDS / 2, true);
+}
+
 static void a_power_limit_that_all_meet_is_no_fault(void **folder) {
     anomalies_of(*folder, (plan){ALL, 0, SECONDS, JSI_POWER_CAP, .clock_mhz = 1200}, 0);
 }
@@ -116,6 +129,8 @@ int main(void) {
         IN_FOLDER(where_no_rank_stands_out_the_cost_is_a_bound),
         IN_FOLDER(a_lone_device_is_held_against_its_highest_clock),
         IN_FOLDER(devices_that_overheat_together_are_one_finding),
+        IN_FOLDER(heat_counts_where_the_busy_time_is_unknown),
+        IN_FOLDER(a_rank_alone_in_scope_is_still_held_against_its_peers),
         IN_FOLDER(a_power_limit_that_all_meet_is_no_fault),
         IN_FOLDER(a_slightly_lower_clock_does_not_excuse_slow_code),
     };

@@ -19,7 +19,7 @@ static void work_on_several_queues_counts_once_towards_busy_time(void **state) {
     uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (size_t i = 0; i < JSI_COUNT(spans); i++)
-        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]}, 1);
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = spans[i][0], .end_ns = spans[i][1]});
     assert_int_equal(book.epochs[0].busy_ns[0], 3 + 30 + 10);
     jsi_device_log_free(&book);
 }
@@ -31,7 +31,7 @@ static void work_that_is_reported_late_goes_to_the_epoch_in_which_it_ran(void **
     (void)state;
     for (uint64_t i = 0; i < 4; i++)
         jsi_device_log_close_epoch(&book, i * JSI_EPOCH_NS, (i + 1) * JSI_EPOCH_NS, 1 << 20);
-    jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = 120 * JSI_MS, .end_ns = 150 * JSI_MS}, 1);
+    jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = 120 * JSI_MS, .end_ns = 150 * JSI_MS});
     book.is_ending = true;
     jsi_buffer records = {0};
     jsi_device_log_summarise(&book, &records, true);
@@ -64,7 +64,7 @@ static void a_day_of_sums_keeps_within_its_room(void **state) {
     uint32_t id = jsi_device_log_number(&book, &kernel);
     (void)state;
     for (uint64_t at_ns = 0; at_ns < day_ns; at_ns += JSI_S) {
-        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS}, 1);
+        jsi_device_log_add(&book, &(jsi_device_event){id, .begin_ns = at_ns, .end_ns = at_ns + JSI_MS});
         jsi_device_log_close_epoch(&book, at_ns, at_ns + JSI_S, room_bytes);
     }
     assert_true(book.finished.count < room_bytes + 100);
@@ -75,17 +75,39 @@ typedef struct {
     double all, recorded, estimate;
 } launches;
 
-/* Each costs 2 us while it is recorded, and the budget is 1%. */
+/* Each costs 2 us while it is recorded, and the budget is 1%. A record stands for 100, runs in the epoch after its
+ * launch and comes in the next. The windows lag 3 ms behind the epochs. */
 static launches launch_in_windows(uint64_t first_epoch, uint64_t epochs, double (*launches_in)(uint64_t epoch)) {
+    const uint64_t lag_ns = 3 * JSI_MS;
     jsi_device_windows windows = {0};
+    jsi_device_log book = {0};
+    jsi_operation kernel = kernel_of(64);
+    uint32_t id = jsi_device_log_number(&book, &kernel);
     launches sum = {0};
     double unreported[2] = {0};
-    for (uint64_t i = 0; i < epochs; i++) {
-        uint32_t weight = jsi_weigh_epoch(&windows, first_epoch + i, 2000 * unreported[i % 2], 0.01);
-        sum.all += launches_in(i);
-        sum.recorded += unreported[i % 2] = weight ? launches_in(i) : 0;
-        sum.estimate += weight * launches_in(i);
+    for (uint64_t i = 0; i < epochs + 2; i++) {
+        double *due = &unreported[i % 2];
+        bool takes = jsi_takes_epoch(&windows, first_epoch + i, 2000 * *due, 0.01);
+        jsi_device_log_pause(&book, !takes, i * JSI_EPOCH_NS + lag_ns);
+        for (uint64_t record = 0, count = (uint64_t)*due / 100; record < count; record++) {
+            uint64_t launched_ns = (i - 2) * JSI_EPOCH_NS + lag_ns + record * JSI_EPOCH_NS / count;
+            jsi_device_log_add(&book, &(jsi_device_event){id, .launched_ns = launched_ns, launched_ns + JSI_EPOCH_NS,
+                                                          launched_ns + JSI_EPOCH_NS + 1000});
+        }
+        jsi_device_log_close_epoch(&book, i * JSI_EPOCH_NS, (i + 1) * JSI_EPOCH_NS, 1 << 30);
+        sum.all += i < epochs ? launches_in(i) : 0;
+        sum.recorded += *due = takes && i < epochs ? launches_in(i) : 0;
     }
+    jsi_buffer records = {0};
+    jsi_reader reader = {0};
+    book.is_ending = true;
+    jsi_device_log_summarise(&book, &records, true);
+    jsi_reader_start(&reader, &records, 0, JSI_WANT(DEVICE_SUMS));
+    for (const jsi_record *record; (record = jsi_reader_next(&reader));)
+        sum.estimate += 100 * (double)record->device_sums.sums.items[0].count;
+    jsi_reader_free(&reader);
+    free(records.items);
+    jsi_device_log_free(&book);
     return sum;
 }
 
@@ -100,25 +122,32 @@ static void windows_keep_the_budget_and_favour_no_phase(void **state) {
     assert_true(sum.recorded == sum.all && sum.estimate == sum.all);
     sum = launch_in_windows(12345, 36000, steady);
     assert_in_range(2000 * sum.recorded, 0.005 * 3600e9, 0.01 * 3600e9);
-    assert_float_equal(sum.estimate / sum.all, 1, 0.001);
+    assert_float_equal(sum.estimate / sum.all, 1, 0.01);
     sum = launch_in_windows(12345, 360000, in_rhythm);
     assert_true(2000 * sum.recorded < 0.013 * 36000e9);
-    assert_float_equal(sum.estimate / sum.all, 1, 0.04);
-    double mean = 0;
-    for (uint64_t run = 0; run < 10000; run++) mean += launch_in_windows(1001 * run, 200, in_a_burst).estimate / 10000;
-    assert_float_equal(mean / 200000, 1, 0.05);
+    assert_float_equal(sum.estimate / sum.all, 1, 0.1);
+    for (uint64_t run = 0; run < 1000; run++) {
+        sum = launch_in_windows(1001 * run, 120, steady);
+        assert_float_equal(sum.estimate / sum.all, 1, 0.04);
+        sum = launch_in_windows(1001 * run, 200, in_a_burst);
+        assert_in_range(sum.estimate, 0.95 * sum.all, 2 * sum.all);
+    }
 }
 
 static void a_busier_ranks_windows_are_among_those_of_the_others(void **state) {
     jsi_device_windows busy = {0}, busier = {0};
-    uint32_t weights[2][2] = {{0}};
+    bool took[2][2] = {{false}};
+    unsigned counts[2] = {0};
     (void)state;
-    for (uint64_t i = 0; i < 10000; i++) {
-        uint32_t *two = weights[i % 2];
-        two[0] = jsi_weigh_epoch(&busy, i, two[0] ? 3e6 : 0, 0.01);
-        two[1] = jsi_weigh_epoch(&busier, i, two[1] ? 12e6 : 0, 0.01);
-        if (i > 1000 && two[1]) assert_true(two[0] == 4 && two[1] == 16);
+    for (uint64_t i = 0; i < 1024 + 6400; i++) {
+        bool *two = took[i % 2];
+        two[0] = jsi_takes_epoch(&busy, i, two[0] ? 3e6 : 0, 0.01);
+        two[1] = jsi_takes_epoch(&busier, i, two[1] ? 12e6 : 0, 0.01);
+        if (i < 1024) continue;
+        assert_true(two[0] || !two[1]);
+        counts[0] += two[0], counts[1] += two[1];
     }
+    assert_true(counts[0] == 6400 / 4 && counts[1] == 6400 / 16);
 }
 
 /* A step is host work, launches that the host waits for, and a collective. */

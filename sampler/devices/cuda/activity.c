@@ -38,8 +38,7 @@ typedef struct {
 static void report(jsi_operation operation, uint64_t bytes, placement at, uint64_t offset_ns) {
     bool timed = at.start_ns && at.start_ns <= at.end_ns;
     jsi_host_call call = {timed ? at.start_ns + offset_ns : jsi_now_ns(), JSI_PATH_PARTIAL, 0};
-    uint32_t weight = jsi_cuda_call(at.correlation, &call);
-    if (!call.time_ns) return;
+    if (jsi_cuda_call(at.correlation, &call) && !call.time_ns) return;
     operation.device = jsi_cuda_device_number(at.device);
     operation.path = call.path;
     jsi_device_event work = {jsi_device_operation(&operation), at.stream, call.thread, bytes,
@@ -48,7 +47,7 @@ static void report(jsi_operation operation, uint64_t bytes, placement at, uint64
         work.begin_ns = JSI_MAX(at.start_ns + offset_ns, call.time_ns);
         work.end_ns = work.begin_ns + (at.end_ns - at.start_ns);
     }
-    jsi_device_work_ended(&work, weight);
+    jsi_device_work_ended(&work);
 }
 
 static void report_kernel(const kernel_record *kernel, uint64_t offset_ns) {

@@ -13,10 +13,10 @@ static const uint64_t LONG_WAIT_NS = 400 * JSI_US;
 
 static uint8_t driver_roles[CUPTI_DRIVER_TRACE_CBID_SIZE], runtime_roles[CUPTI_RUNTIME_TRACE_CBID_SIZE];
 static CUpti_SubscriberHandle subscription;
-static uint32_t latest_call, weight = 1, switches;
+static uint32_t latest_call, switches;
 
 static struct {
-    uint32_t correlation, weight;
+    uint32_t correlation;
     jsi_host_call call;
 } calls[REMEMBERED_CALLS];
 
@@ -31,15 +31,14 @@ static __thread struct {
 uint32_t jsi_cuda_latest_call(void) { return JSI_LOAD(latest_call); }
 
 /* An entry that changes while it is read loses its id first. */
-uint32_t jsi_cuda_call(uint32_t correlation, jsi_host_call *call) {
+bool jsi_cuda_call(uint32_t correlation, jsi_host_call *call) {
     __typeof__(*calls) *entry = &calls[correlation % REMEMBERED_CALLS];
-    if (JSI_ACQUIRE(entry->correlation) != correlation) return JSI_LOAD(weight);
+    if (JSI_ACQUIRE(entry->correlation) != correlation) return false;
     jsi_host_call copy = {JSI_ACQUIRE(entry->call.time_ns), JSI_ACQUIRE(entry->call.path),
                           JSI_ACQUIRE(entry->call.thread)};
-    uint32_t its_weight = JSI_ACQUIRE(entry->weight);
-    if (JSI_ACQUIRE(entry->correlation) != correlation) return JSI_LOAD(weight);
+    if (JSI_ACQUIRE(entry->correlation) != correlation) return false;
     *call = copy;
-    return its_weight;
+    return true;
 }
 
 static void remember(uint32_t correlation, jsi_host_call call) {
@@ -48,7 +47,6 @@ static void remember(uint32_t correlation, jsi_host_call call) {
     JSI_RELEASE(entry->call.time_ns, call.time_ns);
     JSI_RELEASE(entry->call.path, call.path);
     JSI_RELEASE(entry->call.thread, call.thread);
-    JSI_RELEASE(entry->weight, JSI_LOAD(weight));
     JSI_RELEASE(entry->correlation, correlation);
     JSI_STORE(latest_call, correlation);
 }
@@ -113,5 +111,3 @@ void jsi_cuda_switch_launches(bool on) {
     switch_domain(on, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_roles, JSI_COUNT(runtime_roles));
     JSI_SHARED_ADD(switches, 1);
 }
-
-void jsi_cuda_weigh_calls(uint32_t times) { JSI_STORE(weight, times); }

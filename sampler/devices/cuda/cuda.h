@@ -28,9 +28,6 @@ CUptiResult jsi_cuda_watch_activity(void);
 void jsi_cuda_switch_launches(bool on);
 CUptiResult jsi_cuda_switch_activity(bool on);
 
-/* The work of calls from now on counts so many times. */
-void jsi_cuda_weigh_calls(uint32_t times);
-
 /* How many came since the last call. */
 uint64_t jsi_cuda_take_record_count(void);
 
@@ -48,5 +45,5 @@ bool jsi_cuda_has_other_cupti(const char *own_name);
 void jsi_cuda_name_devices(void);
 uint32_t jsi_cuda_device_number(uint32_t ordinal);
 
-/* Gives the call with this id, unless it was not seen or is long forgotten. Returns how many times its work counts. */
-uint32_t jsi_cuda_call(uint32_t correlation, jsi_host_call *call);
+/* The call with this id. False where it was not seen, or was so long ago that it is forgotten. */
+bool jsi_cuda_call(uint32_t correlation, jsi_host_call *call);

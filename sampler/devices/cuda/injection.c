@@ -47,16 +47,14 @@ static bool find_functions(void *library) {
 static void follow_budget(uint64_t epoch) {
     static jsi_device_windows windows;
     static bool is_paused;
-    uint32_t weight = jsi_weigh_epoch(&windows, epoch, RECORD_COST_NS * (double)jsi_cuda_take_record_count(),
-                                      jsi_self.settings.budget);
-    jsi_device_set_estimated(weight != 1);
-    if (weight) jsi_cuda_weigh_calls(weight);
-    if (is_paused == !weight) return;
-    is_paused = !weight;
+    double cost_ns = RECORD_COST_NS * (double)jsi_cuda_take_record_count();
+    if (jsi_takes_epoch(&windows, epoch, cost_ns, jsi_self.settings.budget) != is_paused) return;
+    is_paused = !is_paused;
     if (!is_paused) jsi_cuda_switch_launches(true);
     if (jsi_cuda_switch_activity(!is_paused) != CUPTI_SUCCESS)
         jsi_take_note(JSI_NOTE_DATA_LOST,
                       "CUPTI could not be paused and resumed, so the sums of device work are wrong");
+    jsi_device_pause(is_paused);
     if (is_paused) jsi_cuda_switch_launches(false);
 }
 
@@ -80,7 +78,7 @@ static void let_go(void) {
         jsi_cuda_switch_activity(false);
         jsi_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         jsi_cupti.cuptiUnsubscribe(subscriber);
-        jsi_device_set_estimated(false);
+        jsi_device_pause(false);
         jsi_device_hand_over();
     }
     pthread_mutex_unlock(&lock);

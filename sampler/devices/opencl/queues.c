@@ -86,7 +86,7 @@ static bool settle(queue *own, command *next) {
         next->work.end_ns = end_ns + offset_ns;
     }
     next->work.queue = (uint32_t)(own - queues);
-    if (status == CL_COMPLETE) jsi_device_work_ended(&next->work, 1);
+    if (status == CL_COMPLETE) jsi_device_work_ended(&next->work);
     return true;
 }
 
@@ -130,7 +130,7 @@ void jsi_queue_follow(cl_command_queue handle, cl_event event, jsi_device_event 
     pending_count += kept;
     pthread_mutex_unlock(&lock);
     if (!kept) {
-        jsi_device_work_ended(&work, 1);
+        jsi_device_work_ended(&work);
         jsi_opencl.clReleaseEvent(event);
     }
     if (due) jsi_queues_collect();

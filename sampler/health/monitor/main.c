@@ -4,13 +4,15 @@
 #include "sampler/health/monitor/nvml.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { MAX_RANKS = 1024, PATIENCE_S = 60 };
-static const uint64_t READ_EVERY_NS = JSI_S;
+static const uint64_t EMPTY_CONTEXT_BYTES = 1 << 30;
 
 typedef struct {
     int socket;
@@ -48,52 +50,49 @@ static void follow_ranks_until(uint64_t time_ns) {
     }
 }
 
-/* Returns the most memory that any rank has there. */
-static uint64_t find_users(uint32_t device) {
+static void find_users(uint32_t device) {
     jsi_device_user users[JSI_MAX_DEVICE_USERS];
     size_t count = jsi_nvml_users(device, users);
-    uint64_t most_bytes = 0;
     EACH_RANK(each) {
         uint64_t *bytes = &each->memory_bytes[device];
         *bytes = 0;
         for (const jsi_device_user *user = users; user < users + count; user++)
             if (user->pid == each->pid) *bytes = JSI_MAX(user->memory_bytes, 1);
         each->most_bytes = JSI_MAX(each->most_bytes, *bytes);
-        most_bytes = JSI_MAX(most_bytes, *bytes);
     }
-    return most_bytes;
 }
 
-/* Programs often open a context on the first device by mistake. So a device is a rank's only if the rank has no more
- * memory on another, or no other rank has more on this one. */
+/* Programs often open a context on the first device by mistake, and leave it empty. */
+static bool works_on(const rank *user, uint32_t device) {
+    uint64_t bytes = user->memory_bytes[device];
+    return bytes && bytes >= JSI_MIN(user->most_bytes - user->most_bytes / 8, EMPTY_CONTEXT_BYTES);
+}
+
 static void read_devices(uint32_t count) {
-    static jsi_reading readings[JSI_MAX_DEVICES];
-    uint64_t most_bytes[JSI_MAX_DEVICES];
     EACH_RANK(each) each->most_bytes = 0;
-    for (uint32_t device = 0; device < count; device++) most_bytes[device] = find_users(device);
+    for (uint32_t device = 0; device < count; device++) find_users(device);
     for (uint32_t device = 0; device < count; device++) {
-        if (most_bytes[device])
-            jsi_nvml_read(device, &readings[device]);
-        else
-            readings[device] = (jsi_reading){0};
+        const jsi_reading *reading = NULL;
         EACH_RANK(each) {
-            uint64_t bytes = each->memory_bytes[device];
-            if (bytes && (bytes == each->most_bytes || bytes == most_bytes[device]))
-                send(each->socket, &readings[device], sizeof *readings, MSG_NOSIGNAL);
+            if (!works_on(each, device)) continue;
+            if (!reading) reading = jsi_nvml_read(device);
+            send(each->socket, reading, sizeof *reading, MSG_NOSIGNAL);
         }
     }
 }
 
-/* It must leave no core file, nor end with the process group of the rank that started it, nor outlast the job if the
- * driver is stuck. */
+/* It starts with all signals blocked, and on the CPUs and in the process group of one rank. It must leave no core file,
+ * nor outlast the job if the driver is stuck. */
 static void step_aside(void) {
-    sigset_t alarms;
-    sigemptyset(&alarms);
-    sigaddset(&alarms, SIGALRM);
-    signal(SIGALRM, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
-    alarm(PATIENCE_S);
+    static const int endings[] = {SIGALRM, SIGHUP, SIGINT, SIGTERM};
+    sigset_t heeded;
+    cpu_set_t all;
+    sigemptyset(&heeded);
+    for (size_t i = 0; i < JSI_COUNT(endings); i++) sigaddset(&heeded, endings[i]), signal(endings[i], SIG_DFL);
     setsid();
+    sigprocmask(SIG_UNBLOCK, &heeded, NULL);
+    alarm(PATIENCE_S);
+    sched_setaffinity(0, sizeof all, memset(&all, 0xff, sizeof all));
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }
 
@@ -104,7 +103,7 @@ int main(void) {
     step_aside();
     for (uint32_t count = jsi_nvml_open(); rank_count; alarm(PATIENCE_S)) {
         read_devices(count);
-        follow_ranks_until(jsi_now_ns() + READ_EVERY_NS);
+        follow_ranks_until(jsi_now_ns() + JSI_READ_EVERY_NS);
     }
     return 0;
 }

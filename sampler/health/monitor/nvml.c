@@ -51,6 +51,7 @@ FUNCTIONS(DECLARE)
 static struct {
     void *handle;
     unsigned long long energy_mj;
+    jsi_reading latest;
 } devices[JSI_MAX_DEVICES];
 
 uint32_t jsi_nvml_open(void) {
@@ -94,9 +95,10 @@ static uint32_t reasons_of(unsigned long long nvmls) {
            (nvmls & HARDWARE && !(nvmls & (HEAT | BRAKE)) ? JSI_HARDWARE_SLOWDOWN : 0);
 }
 
-void jsi_nvml_read(uint32_t device, jsi_reading *reading) {
+const jsi_reading *jsi_nvml_read(uint32_t device) {
+    jsi_reading *reading = &devices[device].latest;
     void *handle = devices[device].handle;
-    jsi_device_health now = {reading->health.end_ns, .end_ns = jsi_now_ns()};
+    jsi_device_health now = {.end_ns = jsi_now_ns()};
     unsigned long long reasons = 0, energy_mj = 0;
     percentages busy = {0};
     nvmlDeviceGetClockInfo(handle, SM_CLOCK, &now.clock_mhz);
@@ -107,12 +109,13 @@ void jsi_nvml_read(uint32_t device, jsi_reading *reading) {
     nvmlDeviceGetCurrentClocksThrottleReasons(handle, &reasons);
     now.throttle_reasons = reasons_of(reasons);
     now.busy_percent = nvmlDeviceGetUtilizationRates(handle, &busy) == 0 ? JSI_MIN(busy.kernels, 100) : JSI_BUSY_UNREAD;
-    if (!now.begin_ns) {
-        now.begin_ns = now.end_ns;
-        name(handle, reading);
-    } else if (devices[device].energy_mj) {
-        now.energy_mj = jsi_minus_or_zero(energy_mj, devices[device].energy_mj);
-    }
+    uint64_t gap_ns = now.end_ns - reading->health.end_ns,
+             added_mj = jsi_minus_or_zero(energy_mj, devices[device].energy_mj);
+    if (energy_mj)
+        now.energy_mj =
+            devices[device].energy_mj && gap_ns < 2 * JSI_READ_EVERY_NS ? added_mj * JSI_S / gap_ns : now.power_mw;
+    if (!reading->name[0]) name(handle, reading);
     devices[device].energy_mj = energy_mj;
     reading->health = now;
+    return reading;
 }

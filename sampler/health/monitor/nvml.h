@@ -18,5 +18,5 @@ enum { JSI_MAX_DEVICE_USERS = 512 };
 /* The processes that have a context on the device. Returns their number. */
 size_t jsi_nvml_users(uint32_t device, jsi_device_user users[JSI_MAX_DEVICE_USERS]);
 
-/* Replaces the device's reading before, which is zeroed if there was none. */
-void jsi_nvml_read(uint32_t device, jsi_reading *reading);
+/* Valid until the device's next. */
+const jsi_reading *jsi_nvml_read(uint32_t device);
