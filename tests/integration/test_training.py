@@ -45,7 +45,8 @@ def test_a_host_that_replaces_another_joins_the_new_attempt(lab):
     needs("unshare", "--uts", "true")
     for hosts in "ab", "ac", "da":
         for place, host in enumerate(hosts):
-            lab.run(["unshare", "--uts", "sh", "-c", f'hostname {host}; exec "$@"', "sh", "jsirun", PYTHON, "-c", "pass"],
+            on_host = ["unshare", "--uts", "sh", "-c", f'hostname {host}; exec "$@"', "sh"]
+            lab.run([*on_host, "jsirun", PYTHON, "-c", "pass"],
                     RANK=str(place), GROUP_RANK=str(place), LOCAL_RANK="0", WORLD_SIZE="2", GROUP_WORLD_SIZE="2",
                     MASTER_ADDR="localhost", MASTER_PORT="29500", TORCHELASTIC_RUN_ID="none")
     assert sorted("".join(rank["host"] for rank in lab.report("summary", of=run)["per_rank"])
