@@ -3,10 +3,10 @@
 #include <math.h>
 
 void jsi_behaviour_add(jsi_behaviour *behaviour, uint64_t edge_key, double compute_ns) {
-    /* Half in each of two places. In one place, ranks with different main edges would look alike once in 32. */
-    const uint64_t half = JSI_BEHAVIOUR_PARTS / 2;
-    behaviour->part[edge_key % half] += (float)(compute_ns / 2);
-    behaviour->part[half + edge_key / half % half] += (float)(compute_ns / 2);
+    /* A third in each of three places. Ranks with different main edges then look alike once in 32,768. */
+    const uint64_t places = 3, width = JSI_BEHAVIOUR_PARTS / places;
+    for (uint64_t i = 0; i < places; i++, edge_key /= width)
+        behaviour->part[i * width + edge_key % width] += (float)(compute_ns / (double)places);
 }
 
 jsi_behaviour jsi_behaviour_over(const jsi_behaviour *behaviour, double length_ns) {

@@ -3,7 +3,7 @@
 
 #include "base/basics.h"
 
-enum { JSI_BEHAVIOUR_PARTS = 64 };
+enum { JSI_BEHAVIOUR_PARTS = 96 };
 
 /* Time computing, by the hash of the edge that it went in. */
 typedef struct {

@@ -116,11 +116,11 @@ static void no_ten_seconds_cost_more_than_the_budget(void **unused) {
     }
 }
 
-static void edges_that_share_one_place_still_differ(void **unused) {
+static void edges_that_share_two_places_still_differ(void **unused) {
     jsi_behaviour one = {0}, other = {0};
     (void)unused;
     jsi_behaviour_add(&one, 5, 1);
-    jsi_behaviour_add(&other, 5 + 64, 1);
+    jsi_behaviour_add(&other, 5 + 32 * 32, 1);
     assert_true(jsi_behaviour_distance(&one, &other) > JSI_ALIKE);
 }
 
@@ -133,7 +133,7 @@ int main(void) {
         cmocka_unit_test(random_selection_follows_the_seed_alone),
         cmocka_unit_test(ranks_that_start_apart_share_their_windows),
         cmocka_unit_test(windows_do_not_lock_onto_a_period),
-        cmocka_unit_test(edges_that_share_one_place_still_differ),
+        cmocka_unit_test(edges_that_share_two_places_still_differ),
         cmocka_unit_test(no_ten_seconds_cost_more_than_the_budget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
