@@ -60,12 +60,11 @@ static void map_rank(jsi_stream *stream, jsi_table *out, const void *context) {
 
 /* Of the highest clock, on the job's middle device among the busy ones, or the better of two. */
 static double usual_share(const jsi_table *devices) {
-    JSI_ARRAY(double) shares = {0};
+    JSI_ARRAY(double) shortfalls = {0};
     JSI_EACH_ROW (stretch, each, *devices)
-        if (each->highest_mhz > 0) JSI_PUSH(shares, each->clock_mhz / each->highest_mhz);
-    jsi_median(shares.items, shares.count);
-    double share = shares.count ? shares.items[shares.count / 2] : 1;
-    free(shares.items);
+        if (each->highest_mhz > 0) JSI_PUSH(shortfalls, 1 - each->clock_mhz / each->highest_mhz);
+    double share = 1 - jsi_quantile(shortfalls.items, shortfalls.count, 0.5);
+    free(shortfalls.items);
     return share;
 }
 

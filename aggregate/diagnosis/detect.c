@@ -124,7 +124,8 @@ static bool is_beyond_chance(const search *in, const burst *first, size_t count)
 
 /* Whether an episode accounts for another symptom's time in its bursts. A slow core and a common change go on beside
  * any fault, and so does what may be that core's work. A taken core brings a little sleep and paging with it, and more
- * is a second fault. The kernel's time is known only by ticks, so page faults leave some of theirs as work. */
+ * is a second fault. The kernel's time is known only by ticks, so page faults leave some of theirs as work. But work
+ * that far outweighs what was counted is a fault of its own. */
 static bool takes_in(const jsi_episode *episode, jsi_symptom other) {
     const double *by = episode->excess.by_symptom;
     jsi_symptom own = episode->symptom, beside_delay = own == JSI_SYMPTOM_DELAY     ? other
@@ -133,7 +134,8 @@ static bool takes_in(const jsi_episode *episode, jsi_symptom other) {
     if (other == JSI_SYMPTOM_SLOW_CORE || other == JSI_SYMPTOM_COMMON) return own == other;
     if (beside_delay == JSI_SYMPTOM_SLEEP || beside_delay == JSI_SYMPTOM_PAGES)
         return by[other] <= JSI_MINOR_SHARE * by[own];
-    if (other != JSI_SYMPTOM_WORK || !is_counted(own) || jsi_probe_slowdown(episode) <= JSI_UNEVEN_SHARE) return true;
+    if (other != JSI_SYMPTOM_WORK || !is_counted(own)) return true;
+    if (jsi_probe_slowdown(episode) <= JSI_UNEVEN_SHARE) return by[other] / 2 <= by[own];
     return own == JSI_SYMPTOM_PAGES && episode->excess.doubt_ns < JSI_MAX_DOUBT * by[other] && by[other] < by[own];
 }
 

@@ -150,6 +150,23 @@ static void page_faults_give_the_span_where_the_ticks_miss_them(void **state) {
     assert_finds(diagnose(*state, 1), fault_of(JSI_PLANT_PAGES, 1, 1, 3.06, 5.8, 0), "memory");
 }
 
+static hand_pass work_that_faults_a_little(uint32_t rank, double now_s, uint64_t number) {
+    bool has_more = number >= 60 && number < 87;
+    hand_pass pass = in_step(rank, has_more ? 0.1 : 0.05, 0.05, LOOP);
+    (void)now_s;
+    if (rank != 1 || !has_more) return pass;
+    pass.kernel_s = 0.01;
+    pass.faults = 3000;
+    return pass;
+}
+
+static void a_few_page_faults_do_not_take_the_blame_for_much_work(void **state) {
+    write_script(*state, 2, 10, work_that_faults_a_little, 0);
+    analyse(*state, &jsi_anomalies_command);
+    const json_t *worst = json_array_get(json_object_get(((lab *)*state)->result, "anomalies"), 0);
+    assert_finds(worst, fault_of(JSI_PLANT_WORK, 1, 1, 3.06, 5.8, 0), "slow_code");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(a_slow_worker_costs_its_part_of_the_capacity),
@@ -164,6 +181,7 @@ int main(void) {
         TEST(more_of_the_same_code_is_said_to_be_ambiguous),
         TEST(page_faults_are_not_also_more_work),
         TEST(page_faults_give_the_span_where_the_ticks_miss_them),
+        TEST(a_few_page_faults_do_not_take_the_blame_for_much_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
