@@ -1,6 +1,6 @@
 #include "aggregate/openmp/constructs.h"
-#include "aggregate/parallel/gather.h"
 
+#include "aggregate/parallel/gather.h"
 #include "base/text.h"
 
 enum { CONSTRUCTS, THREADS, TEAMS, TABLES };

@@ -192,5 +192,5 @@ def test_a_slow_device_is_named_with_its_reason(lab, cuda):
     assert (worst["cause"], worst["device"], worst["throttle_reasons"]) == ("device", DEVICE, ["too_hot"])
     assert "held down by its heat" in worst["headline"]
     device, = lab.report("kernels")["devices"]
-    assert (device["temperature_c"], device["highest_clock_mhz"]) == (91, 1800)
+    assert (device["temperature_c"], device["highest_clock_mhz"], device["energy_j"]) == (91, 1800, None)
     assert device["power_w"] == pytest.approx(300) and 600 < device["clock_mhz"] < 1800

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { DEVICES = 4, FORBIDDEN = 1 };
+enum { DEVICES = 4, FORBIDDEN = 1, WITHOUT_ENERGY = 3 };
 
 static char devices[DEVICES];
 
@@ -90,6 +90,7 @@ nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *power) { ret
 
 nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned long long *energy) {
     struct timespec now;
+    if (index_of(device) == WITHOUT_ENERGY) return NVML_ERROR_NOT_SUPPORTED;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return *energy = 300 * (now.tv_sec * 1000ULL + now.tv_nsec / 1000000), NVML_SUCCESS;
 }

@@ -105,7 +105,7 @@ static uint64_t clock_offset_ns(void) {
 
 /* Without a buffer CUPTI drops its records, and counts them. */
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records) {
-    *buffer = __atomic_exchange_n(&spare_buffer, NULL, __ATOMIC_ACQ_REL);
+    *buffer = JSI_TAKE(spare_buffer);
     if (!*buffer && JSI_LOAD(buffers_out) < MAX_BUFFERS) *buffer = malloc(BUFFER_BYTES);
     *size = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;

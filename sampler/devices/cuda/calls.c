@@ -12,7 +12,6 @@ enum { REMEMBERED_CALLS = 1 << 16 };
 static const uint64_t LONG_WAIT_NS = 400 * JSI_US;
 
 static uint8_t driver_roles[CUPTI_DRIVER_TRACE_CBID_SIZE], runtime_roles[CUPTI_RUNTIME_TRACE_CBID_SIZE];
-static CUpti_SubscriberHandle subscription;
 static uint32_t latest_call, switches;
 
 static struct {
@@ -82,32 +81,32 @@ static role role_of(const char *name) {
     return strstr(name, "LaunchKernel") ? LAUNCHES : sets || strstr(name, "Launch") ? ENQUEUES : IGNORED;
 }
 
-static void watch_domain(CUpti_CallbackDomain domain, uint8_t *roles, size_t count) {
+static void watch_domain(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, uint8_t *roles, size_t count) {
     for (CUpti_CallbackId function = 1; function < count; function++) {
         const char *name = NULL;
         if (jsi_cupti.cuptiGetCallbackName(domain, function, &name) != CUPTI_SUCCESS || !name) continue;
         roles[function] = (uint8_t)role_of(name);
-        if (roles[function] != IGNORED) jsi_cupti.cuptiEnableCallback(1, subscription, domain, function);
+        if (roles[function] != IGNORED) jsi_cupti.cuptiEnableCallback(1, subscriber, domain, function);
     }
 }
 
 CUptiResult jsi_cuda_watch_calls(CUpti_SubscriberHandle *subscriber) {
     CUptiResult result = jsi_cupti.cuptiSubscribe(subscriber, on_call, NULL);
     if (result != CUPTI_SUCCESS) return result;
-    subscription = *subscriber;
-    watch_domain(CUPTI_CB_DOMAIN_DRIVER_API, driver_roles, JSI_COUNT(driver_roles));
-    watch_domain(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_roles, JSI_COUNT(runtime_roles));
+    watch_domain(*subscriber, CUPTI_CB_DOMAIN_DRIVER_API, driver_roles, JSI_COUNT(driver_roles));
+    watch_domain(*subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_roles, JSI_COUNT(runtime_roles));
     return CUPTI_SUCCESS;
 }
 
-static void switch_domain(bool on, CUpti_CallbackDomain domain, const uint8_t *roles, size_t count) {
+static void switch_domain(CUpti_SubscriberHandle subscriber, bool on, CUpti_CallbackDomain domain, const uint8_t *roles,
+                          size_t count) {
     for (CUpti_CallbackId function = 1; function < count; function++)
         if (roles[function] == LAUNCHES || roles[function] == ENQUEUES)
-            jsi_cupti.cuptiEnableCallback(on, subscription, domain, function);
+            jsi_cupti.cuptiEnableCallback(on, subscriber, domain, function);
 }
 
-void jsi_cuda_switch_launches(bool on) {
-    switch_domain(on, CUPTI_CB_DOMAIN_DRIVER_API, driver_roles, JSI_COUNT(driver_roles));
-    switch_domain(on, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_roles, JSI_COUNT(runtime_roles));
+void jsi_cuda_switch_launches(CUpti_SubscriberHandle subscriber, bool on) {
+    switch_domain(subscriber, on, CUPTI_CB_DOMAIN_DRIVER_API, driver_roles, JSI_COUNT(driver_roles));
+    switch_domain(subscriber, on, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_roles, JSI_COUNT(runtime_roles));
     JSI_SHARED_ADD(switches, 1);
 }

@@ -25,7 +25,7 @@ CUptiResult jsi_cuda_watch_calls(CUpti_SubscriberHandle *subscriber);
 CUptiResult jsi_cuda_watch_activity(void);
 
 /* Waits are always seen. */
-void jsi_cuda_switch_launches(bool on);
+void jsi_cuda_switch_launches(CUpti_SubscriberHandle subscriber, bool on);
 CUptiResult jsi_cuda_switch_activity(bool on);
 
 /* How many came since the last call. */

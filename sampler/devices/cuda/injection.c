@@ -50,12 +50,12 @@ static void follow_budget(uint64_t epoch) {
     double cost_ns = RECORD_COST_NS * (double)jsi_cuda_take_record_count();
     if (jsi_takes_epoch(&windows, epoch, cost_ns, jsi_self.settings.budget) != is_paused) return;
     is_paused = !is_paused;
-    if (!is_paused) jsi_cuda_switch_launches(true);
+    if (!is_paused) jsi_cuda_switch_launches(subscriber, true);
     if (jsi_cuda_switch_activity(!is_paused) != CUPTI_SUCCESS)
         jsi_take_note(JSI_NOTE_DATA_LOST,
                       "CUPTI could not be paused and resumed, so the sums of device work are wrong");
     jsi_device_pause(is_paused);
-    if (is_paused) jsi_cuda_switch_launches(false);
+    if (is_paused) jsi_cuda_switch_launches(subscriber, false);
 }
 
 static void poll_devices(uint64_t epoch) {
