@@ -159,12 +159,17 @@ def test_exports_have_a_track_for_each_thread(lab):
 
 
 def test_workers_samples_hang_under_the_caller_and_spinning_is_idle(lab):
-    record(lab, "callers", "--full", OMP_WAIT_POLICY="active")
+    # A thread that yields its core to the one it waits for has next to no CPU time, and so next to no samples.
+    record(lab, "callers", "--full", OMP_WAIT_POLICY="active", KMP_USE_YIELD="0")
     functions = by("name", lab.report("hotspots", "--runtime")["functions"])
     worked = functions["worker_part"]["total_s"]
     assert functions["callers"]["total_s"] >= worked + 0.9 * functions["[OpenMP idle]"]["self_s"] > worked
     assert functions["long_caller"]["total_s"] > functions["short_caller"]["total_s"] > 0.05 * worked
-    assert functions.get("[libomp.so.5]", {"self_s": 0})["self_s"] < 0.1 * functions["[OpenMP idle]"]["self_s"]
+    lab.run(["jsireport", "export", "--format=folded", "-o", "stacks", "measurement"])
+    stacks = [line.rsplit(" ", 1) for line in (lab.folder / "stacks").read_text().splitlines()]
+    # worker_part reads the runtime's clock.
+    in_runtime_s = sum(int(us) for stack, us in stacks if "libomp" in stack and "worker_part" not in stack) / 1e6
+    assert in_runtime_s < 0.1 * functions["[OpenMP idle]"]["self_s"]
 
 
 def test_windows_hold_each_event(lab):
