@@ -50,6 +50,24 @@ jsi_linkage jsi_linkage_of(const struct dl_phdr_info *module) {
 }
 
 typedef struct {
+    size_t left_to_skip;
+    jsi_module_visitor *visit;
+    void *context;
+} module_tour;
+
+static int skip_or_visit(struct dl_phdr_info *module, size_t size, void *argument) {
+    module_tour *tour = argument;
+    (void)size;
+    if (!tour->left_to_skip) return !tour->visit(module, tour->context);
+    tour->left_to_skip--;
+    return 0;
+}
+
+void jsi_visit_modules_from(size_t first, jsi_module_visitor *visit, void *context) {
+    dl_iterate_phdr(skip_or_visit, &(module_tour){first, visit, context});
+}
+
+typedef struct {
     const void *address;
     jsi_linkage found;
 } module_search;

@@ -18,6 +18,11 @@ static inline bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t
     return false;
 }
 
+/* Visits the modules from the one at position `first` on, in the order of their loading, until a visit gives false. It
+ * runs inside dl_iterate_phdr. */
+typedef bool jsi_module_visitor(const struct dl_phdr_info *module, void *context);
+void jsi_visit_modules_from(size_t first, jsi_module_visitor *visit, void *context);
+
 /* A module's tables for dynamic linking. Any may be null. */
 typedef struct {
     struct dl_phdr_info module;

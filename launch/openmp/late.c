@@ -11,11 +11,6 @@
 static void *llvm, *gomp;
 static bool uses_gomp; /* once one library does, all later ones must, since they may share its regions */
 
-typedef struct {
-    size_t position, first_new;
-    const char *unmet;
-} late_modules;
-
 void jsi_watch_late_libraries(const char *llvm_runtime) { llvm = dlopen(llvm_runtime, RTLD_LAZY | RTLD_NOLOAD); }
 
 static void *definition_in_gomp(const jsi_import *import, void *unused) {
@@ -24,19 +19,16 @@ static void *definition_in_gomp(const jsi_import *import, void *unused) {
     return version ? dlvsym(gomp, import->name, version) : NULL;
 }
 
-static int check_module(struct dl_phdr_info *module, size_t size, void *argument) {
-    late_modules *late = argument;
-    (void)size;
-    if (late->position++ >= late->first_new && !late->unmet) late->unmet = jsi_unmet_import_of(module, llvm);
-    return 0;
+static bool check_module(const struct dl_phdr_info *module, void *argument) {
+    const char **unmet = argument;
+    *unmet = jsi_unmet_import_of(module, llvm);
+    return !*unmet;
 }
 
-static int bind_module(struct dl_phdr_info *module, size_t size, void *argument) {
-    late_modules *late = argument;
-    (void)size;
-    if (late->position++ >= late->first_new)
-        jsi_redirect_imports(module, uses_gomp ? definition_in_gomp : jsi_repaired_gomp_call, NULL);
-    return 0;
+static bool bind_module(const struct dl_phdr_info *module, void *unused) {
+    (void)unused;
+    jsi_redirect_imports(module, uses_gomp ? definition_in_gomp : jsi_repaired_gomp_call, NULL);
+    return true;
 }
 
 static void start_gomp(const char *unmet) {
@@ -53,9 +45,9 @@ static void start_gomp(const char *unmet) {
 
 void jsi_modules_were_loaded(size_t first_new) {
     if (!llvm) return;
-    late_modules late = {.first_new = first_new};
-    if (!uses_gomp) dl_iterate_phdr(check_module, &late);
-    if (late.unmet) start_gomp(late.unmet);
-    dl_iterate_phdr(bind_module, &(late_modules){.first_new = first_new});
+    const char *unmet = NULL;
+    if (!uses_gomp) jsi_visit_modules_from(first_new, check_module, &unmet);
+    if (unmet) start_gomp(unmet);
+    jsi_visit_modules_from(first_new, bind_module, NULL);
     dlerror();
 }

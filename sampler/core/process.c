@@ -1,7 +1,9 @@
 #include "sampler/core/process.h"
 
 #include "base/folder.h"
+#include "base/linkage.h"
 #include "base/say.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <fenv.h>
@@ -57,6 +59,11 @@ double jsi_ns_per_tick(void) {
     double rate;
     __atomic_load(&ns_per_tick, &rate, __ATOMIC_RELAXED);
     return rate;
+}
+
+void jsi_print_own_path(char *path, size_t size, const char *suffix) {
+    const char *library = jsi_linkage_at(&ns_per_tick).module.dlpi_name;
+    jsi_print(path, size, "%.*s%s", (int)(jsi_base_name(library) - library - 1), library, suffix);
 }
 
 void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns) {

@@ -54,6 +54,9 @@ JSI_EXPORT void jsi_ring_helper(void);
 /* For the helper: returns at `time_ns`, or once rung. */
 void jsi_sleep_until(uint64_t time_ns);
 
+/* The folder that holds the sampler's library, and then `suffix`. It may run inside dl_iterate_phdr. */
+void jsi_print_own_path(char *path, size_t size, const char *suffix);
+
 /* Futexes. Both are safe in a signal handler. The deadline is on the steady clock. */
 void jsi_wait_while(uint32_t *word, uint32_t value, uint64_t deadline_ns);
 void jsi_wake_all(uint32_t *word);

@@ -255,18 +255,14 @@ static void *wrapper_for(const jsi_import *import, void *unused) {
     return NULL;
 }
 
-static int wrap_module(struct dl_phdr_info *module, size_t size, void *left_to_skip) {
-    size_t *left = left_to_skip;
-    (void)size;
-    if (*left)
-        --*left;
-    else if (!is_ours(module))
-        jsi_redirect_imports(module, wrapper_for, NULL);
-    return 0;
+static bool wrap_module(const struct dl_phdr_info *module, void *unused) {
+    (void)unused;
+    if (!is_ours(module)) jsi_redirect_imports(module, wrapper_for, NULL);
+    return true;
 }
 
 void jsi_wrap_file_calls_from(size_t first_module) {
-    if (JSI_ACQUIRE(is_in_place)) dl_iterate_phdr(wrap_module, &first_module);
+    if (JSI_ACQUIRE(is_in_place)) jsi_visit_modules_from(first_module, wrap_module, NULL);
 }
 
 void jsi_wrap_file_calls(void) {

@@ -1,6 +1,7 @@
 #include "sampler/health/connection.h"
 
 #include "base/hash.h"
+#include "base/linkage.h"
 #include "base/text.h"
 #include "sampler/core/process.h"
 #include "sampler/health/reading.h"
@@ -8,7 +9,6 @@
 #include "settings/launcher.h"
 
 #include <inttypes.h>
-#include <link.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -19,32 +19,21 @@
 static char program[PATH_MAX], library_path[PATH_MAX];
 static bool has_driver, is_torchruns, jsirun_was_first;
 
-static int folder_bytes(const char *path) { return (int)(jsi_base_name(path) - path); }
-
-static int note_own_folder(struct dl_phdr_info *module, size_t size, void *unused) {
-    (void)size, (void)unused;
-    if (!jsi_starts_with(jsi_base_name(module->dlpi_name), "libjsi-sampler.so")) return 0;
-    jsi_print(program, sizeof program, "%.*s" JSI_MONITOR_NAME, folder_bytes(module->dlpi_name), module->dlpi_name);
-    return 1;
-}
-
-static int note_driver(struct dl_phdr_info *module, size_t size, void *modules_to_skip) {
-    const char *path = module->dlpi_name;
-    size_t *left = modules_to_skip;
-    (void)size;
-    if (*left) return --*left, 0;
-    if (!jsi_starts_with(jsi_base_name(path), "libcuda.so")) return 0;
-    if (jsi_has_gpu_driver()) return 1;
-    jsi_print(library_path, sizeof library_path, "LD_LIBRARY_PATH=%.*s", folder_bytes(path), path);
-    dl_iterate_phdr(note_own_folder, NULL);
+static bool note_driver(const struct dl_phdr_info *module, void *unused) {
+    const char *path = module->dlpi_name, *name = jsi_base_name(path);
+    (void)unused;
+    if (!jsi_starts_with(name, "libcuda.so")) return true;
+    if (jsi_has_gpu_driver()) return false;
+    jsi_print(library_path, sizeof library_path, "LD_LIBRARY_PATH=%.*s", (int)(name - path), path);
+    jsi_print_own_path(program, sizeof program, "/" JSI_MONITOR_NAME);
     is_torchruns = jsi_variable("TORCHELASTIC_RUN_ID")[0];
     jsirun_was_first = jsi_starts_with(jsi_variable(JSI_ROOT_VARIABLE), "1:");
     JSI_RELEASE(has_driver, true);
-    return 1;
+    return false;
 }
 
 void jsi_look_for_gpu_driver(size_t first_module) {
-    if (!jsi_has_gpu_driver()) dl_iterate_phdr(note_driver, &first_module);
+    if (!jsi_has_gpu_driver()) jsi_visit_modules_from(first_module, note_driver, NULL);
 }
 
 bool jsi_has_gpu_driver(void) { return JSI_ACQUIRE(has_driver); }

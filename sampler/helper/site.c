@@ -1,10 +1,8 @@
 #include "sampler/helper/site.h"
 
-#include "base/text.h"
 #include "sampler/core/process.h"
 #include "settings/config.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 
 static void drop_wrong_options(jsi_given given[JSI_OPTION_COUNT]) {
@@ -22,10 +20,8 @@ static void drop_wrong_options(jsi_given given[JSI_OPTION_COUNT]) {
 
 bool jsi_take_site_settings(jsi_given given[JSI_OPTION_COUNT]) {
     static jsi_config config; /* the options point into it */
-    char path[PATH_MAX] = "";
-    Dl_info self;
-    if (dladdr(&config, &self))
-        jsi_print(path, sizeof path, "%.*s", (int)(jsi_base_name(self.dli_fname) - self.dli_fname - 1), self.dli_fname);
+    char path[PATH_MAX];
+    jsi_print_own_path(path, sizeof path, "");
     jsi_config_read(&config, path, NULL, NULL);
     drop_wrong_options(given);
     /* A file's `out` is for jsirun, but the job's own variable beats the store. */

@@ -131,7 +131,6 @@ typedef struct {
         unsigned count;
         bool has_real;
     } of[JSI_COUNT(wrappings)];
-    size_t modules_to_skip;
     bool any;
 } definitions;
 
@@ -179,24 +178,19 @@ static void *wrapper_for(const jsi_import *import, void *argument) {
     return NULL;
 }
 
-static int wrap_module(struct dl_phdr_info *module, size_t size, void *argument) {
-    definitions *found = argument;
-    (void)size;
-    if (found->modules_to_skip)
-        found->modules_to_skip--;
-    else
-        jsi_redirect_imports(module, wrapper_for, found);
-    return 0;
+static bool wrap_module(const struct dl_phdr_info *module, void *found) {
+    jsi_redirect_imports(module, wrapper_for, found);
+    return true;
 }
 
 void jsi_wrap_library_calls_from(size_t first_module) {
-    definitions found = {.modules_to_skip = first_module};
+    definitions found = {0};
     if (JSI_ACQUIRE(is_in_place)) dl_iterate_phdr(find_definitions, &found);
     if (!found.any) return;
     dl_iterate_phdr(count_namesakes, &found);
     for (size_t i = 0; i < JSI_COUNT(wrappings); i++)
         if (found.of[i].count && !found.of[i].has_real) JSI_STORE(*wrappings[i].real, found.of[i].first);
-    dl_iterate_phdr(wrap_module, &found);
+    jsi_visit_modules_from(first_module, wrap_module, &found);
 }
 
 void jsi_wrap_library_calls(void) {
