@@ -40,7 +40,9 @@ static void start_segment(segment *now) {
                                .variance = work.variance,
                                .novel_ns = work.novel_ns};
     double work_ns = work.baseline_ns + work.novel_ns, asleep_ns = sum->asleep_ns - baseline->asleep_share * work_ns;
-    now->spare.delay_ns = jsi_off_core_ns(sum) - baseline->delay_share * jsi_interval_ns(sum);
+    /* Where a core is always shared, making up for the time that a further rival took is slow too. */
+    now->spare.delay_ns = (jsi_off_core_ns(sum) - baseline->delay_share * jsi_interval_ns(sum)) /
+                          fmax(1 - baseline->delay_share, JSI_MINOR_SHARE);
     /* A thread that sleeps while the program's other threads work is not blocked. */
     now->spare.asleep_ns =
         asleep_ns - jsi_clamp(sum->helper_ns - baseline->helper_share * work_ns, 0, JSI_MAX(asleep_ns, 0));

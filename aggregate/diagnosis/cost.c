@@ -248,6 +248,18 @@ static void share_span(const jsi_findings *findings, double begin_ns, double end
 
 static int rising(const void *a, const void *b) { return JSI_ORDER(*(const double *)a, *(const double *)b); }
 
+/* A core that is always taken costs a share of the time, but not of the time that other faults add. A long sleep has
+ * already lowered that share. */
+static void leave_out_passing_faults(const jsi_findings *findings, jsi_finding *lasting) {
+    double passing_ns = 0;
+    JSI_EACH (finding, *findings)
+        if (shares_its_cost(finding) && finding->lead.symptom != JSI_SYMPTOM_SLEEP &&
+            finding->lead.symptom != JSI_SYMPTOM_STOPPED)
+            passing_ns += rate_of(finding) * jsi_shared_ns(&finding->lead, &lasting->lead);
+    double left = fmax(1 - passing_ns / jsi_episode_ns(&lasting->lead), 0);
+    lasting->lost_ns = fmin(lasting->lost_ns, left * lasting->lead.own_loss_ns);
+}
+
 void jsi_share_costs(jsi_findings *findings) {
     size_t count = findings->count;
     double *cuts = JSI_NEW(double, 2 * count), *shares_ns = JSI_NEW(double, count);
@@ -259,6 +271,9 @@ void jsi_share_costs(jsi_findings *findings) {
     for (size_t cut = 0; cut + 1 < 2 * count; cut++) share_span(findings, cuts[cut], cuts[cut + 1], shares_ns);
     for (size_t i = 0; i < count; i++)
         if (shares_its_cost(&findings->items[i])) findings->items[i].lost_ns = shares_ns[i];
+    JSI_EACH (finding, *findings)
+        if (jsi_shows(&finding->lead, JSI_PERSISTENT) && finding->lead.symptom == JSI_SYMPTOM_DELAY)
+            leave_out_passing_faults(findings, finding);
     free(cuts);
     free(shares_ns);
 }

@@ -145,6 +145,18 @@ static void ranks_that_take_turns_have_neither_a_competitor_nor_a_slow_network(v
     assert_true(has_observed(*state, "share cores"));
 }
 
+static void a_second_rival_is_no_more_work_and_no_time_is_lost_twice(void **state) {
+    lab *in = *state;
+    for (int strength = 1; strength <= 3; strength++) {
+        jsi_fault always = fault_of(JSI_PLANT_CONTENTION, 2, 2, 0, 10, strength),
+                  passing = fault_of(JSI_PLANT_CONTENTION, 2, 2, 3, 7, 3);
+        assert_finds(diagnose_job(in, with(with(jsi_synthetic_default(8, 10), always), passing), 2), always,
+                     "cpu_contention");
+        assert_finds(json_array_get(json_object_get(in->result, "anomalies"), 1), passing, "cpu_contention");
+        assert_float_equal(number_at(in->result, "lost_s"), in->truth.lost_s, 0.3);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST(waiting_long_after_the_fault_counts),
@@ -156,6 +168,7 @@ int main(void) {
         TEST(the_same_code_slow_for_as_long_as_the_probe_is_a_slow_core),
         TEST(new_code_for_as_long_as_the_probe_is_slow_is_still_more_work),
         TEST(ranks_that_wait_for_cores_of_their_own_have_a_competitor_out_of_sight),
+        TEST(a_second_rival_is_no_more_work_and_no_time_is_lost_twice),
         TEST(ranks_that_take_turns_have_neither_a_competitor_nor_a_slow_network),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
