@@ -81,7 +81,8 @@ static void charge(jsi_detail *detail, uint64_t now_ns) {
 
 static void drain(jsi_detail *detail, uint64_t now_ns, bool samples_too) {
     size_t before = detail->sampling.samples.count;
-    if (samples_too) detail->drain_at_ns = jsi_sampling_drain(&detail->sampling, now_ns);
+    if (samples_too)
+        detail->drain_at_ns = jsi_sampling_drain(&detail->sampling, now_ns, now_ns >= detail->review_at_ns);
     detail->epoch_samples += detail->sampling.samples.count - before;
     drain_events(detail);
     if (detail->window.reason != JSI_WINDOW_PARTNER)
@@ -252,7 +253,7 @@ void jsi_detail_begin(jsi_detail *detail, jsi_budget *budget, const char *trigge
 
 uint64_t jsi_detail_tend(jsi_detail *detail, uint64_t now_ns) {
     if (detail->open) {
-        drain(detail, now_ns, now_ns >= detail->drain_at_ns);
+        drain(detail, now_ns, now_ns >= JSI_MIN(detail->drain_at_ns, detail->review_at_ns));
         bool spent = jsi_budget_available_ns(detail->budget, true) == 0;
         if (spent && now_ns < detail->review_at_ns) {
             detail->epoch_flags |= JSI_EPOCH_DETAIL_THINNED;

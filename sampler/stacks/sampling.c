@@ -229,8 +229,9 @@ uint32_t jsi_sampling_sleeping_path(jsi_sampling *sampling) {
     return copy_sleeping_stack(sampling, &sample) ? jsi_name_stack(&sample, 0, &(jsi_sample){0}) : JSI_PATH_WHOLE;
 }
 
-static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns) {
-    if (now_ns - sampling->looked_at_ns < JSI_MAX(jsi_self.settings.period_ns, LONGEST_PAUSE_NS / 4)) return;
+static void look_for_sleep(jsi_sampling *sampling, uint64_t now_ns, bool window_ends) {
+    uint64_t pause_ns = window_ends ? SHORTEST_PAUSE_NS : JSI_MAX(jsi_self.settings.period_ns, LONGEST_PAUSE_NS / 4);
+    if (now_ns - sampling->looked_at_ns < pause_ns) return;
     jsi_raw_sample sample = {jsi_self.main_thread, now_ns, now_ns - sampling->looked_at_ns, JSI_SAMPLE_BLOCKED,
                              .python = NULL};
     sampling->looked_at_ns = now_ns;
@@ -264,7 +265,7 @@ static double empty_rings(jsi_sampling *sampling) {
     return fullest;
 }
 
-uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns) {
+uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns, bool window_ends) {
     const double wanted_fill = 0.4;
     jsi_names_lock();
     jsi_unwind_begin_lot();
@@ -273,7 +274,7 @@ uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns) {
     sampling->drained_at_ns = now_ns;
     if (sampling->on && timers_are_taken(sampling)) jsi_sampling_stop(sampling);
     if (!sampling->on) return UINT64_MAX;
-    if (sampling->source != JSI_SOURCE_TRIGGER) look_for_sleep(sampling, now_ns);
+    if (sampling->source != JSI_SOURCE_TRIGGER) look_for_sleep(sampling, now_ns, window_ends);
     if (now_ns >= sampling->next_census_ns) take_census(sampling, now_ns);
 
     double longest_ns = (double)JSI_MAX(LONGEST_PAUSE_NS, jsi_self.settings.period_ns);

@@ -37,8 +37,9 @@ typedef struct {
 void jsi_sampling_prepare(jsi_sampling *sampling, const char *trigger);
 
 void jsi_sampling_start(jsi_sampling *sampling, uint64_t now_ns);
-/* Returns when to drain next. */
-uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns);
+/* Returns when to drain next. A look at a sleeping thread stands for the time before it, so a window needs one at its
+ * end. */
+uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns, bool window_ends);
 /* Drain once more afterwards. */
 void jsi_sampling_stop(jsi_sampling *sampling);
 /* Gives back rings and timers, until the next start. */

@@ -207,7 +207,7 @@ def test_scaling_has_each_run_s_factors(lab):
     assert re.search(r"\n +transfer +[\d.]+ +[\d.]+\n", lab.run(["jsireport", "scaling", "of1", "of2"]).stdout)
 
 
-@pytest.mark.parametrize("options", ["--full --collect_pthread", "--window=40ms/100ms --budget=off"])
+@pytest.mark.parametrize("options", ["--full --collect_pthread", "--window=15ms/30ms --budget=off"])
 def test_threads_waits_are_found_with_their_callers(lab, options):
     waited = json_lines(lab.run(["jsirun", *options.split(), "--", lab.build("locks.c", compiler="cc")]).stdout)
     found = lab.report("locks")
