@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from lab import MPIS, eventually, job, kill_job, tool
+from lab import MPIS, eventually, job, kill_job, needs, tool
 
 
 def findings(lab, of="measurement"):
@@ -13,9 +13,12 @@ def findings(lab, of="measurement"):
 
 
 def test_ranks_on_one_core_are_told_how_to_bind_them(lab):
+    # Where it can be seen, another test's process on that core may rightly get the blame.
+    container = ["unshare", "--pid", "--fork", "--mount-proc"]
+    needs(*container, "true")
     core = min(os.sched_getaffinity(0))
-    lab.run([tool("mpirun", MPIS[0]), "-np", 2, "taskset", "-c", core, "jsirun", "--", lab.build("slow_ways.c"),
-             "none", 3])
+    lab.run([*container, tool("mpirun", MPIS[0]), "-np", 2, "taskset", "-c", core, "jsirun", "--",
+             lab.build("slow_ways.c"), "none", 3])
     found = findings(lab)["shared_cpus"]
     assert found["ranks"] == [0, 1] and ("bind-to core" in found["advice"] or os.cpu_count() == 1)
     assert [rank["cpus"] for rank in lab.report("summary")["per_rank"]] == [[core], [core]]

@@ -23,13 +23,17 @@ MIXED_MESSAGES = 42
     ("ibarrier", "--full", "wait_at_barrier", "MPI_Wait"),
     ("wait", SPARSE, "late_sender", "MPI_Wait"),
 ])
-def test_a_planted_delay_is_the_worst_wait(lab, shape, options, pattern, call):
+def test_a_planted_delay_is_the_ranks_worst_wait(lab, shape, options, pattern, call):
     ranks = by("rank", json_lines(lab.profile(2, options, lab.build("delays.c"), shape, 50).stdout))
-    worst = lab.report("waits")["waits"][0]
-    assert (worst["pattern"], worst["rank"], worst["caused_by"], worst["call"]) == (pattern, 0, 1, call)
+    # On a busy machine rank 1 may wait longer still, for a rank 0 that is off its core.
+    worst = next(wait for wait in lab.report("waits")["waits"] if wait["rank"] == 0)
+    assert (worst["pattern"], worst["caused_by"], worst["call"]) == (pattern, 1, call)
     assert worst["location"]["file"].endswith("delays.c")
     assert worst["basis"] == ("traced" if options == "--full" else "estimated")
-    assert worst["time_s"] == pytest.approx(ranks[0]["waited_s"], rel=0.15 if options == "--full" else 0.3)
+    if options == "--full":
+        assert worst["time_s"] == pytest.approx(ranks[0]["waited_s"], rel=0.15)
+    else:  # An estimate also holds the time in which the rank had its message but not its core.
+        assert 0.7 * ranks[0]["waited_s"] < worst["time_s"] < 1.1 * ranks[0]["in_calls_s"]
 
 
 def read_otf2(path):

@@ -1,5 +1,6 @@
 /* `delays SHAPE STEPS`: the last rank sleeps before each step, and the others wait for it as the shape says. Each rank
- * prints how long it waited, by the host's clock. The shape `mixed` sends every kind of message, with no delay. */
+ * prints how long it waited, and was in calls, by the host's clock. The shape `mixed` sends every kind of message, with
+ * no delay. */
 #include "common.h"
 
 #include <mpi.h>
@@ -74,6 +75,7 @@ int main(int count, char **arguments) {
     last--;
     MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
     static double own_s[MAX_STEPS], late_s[MAX_STEPS];
+    double in_calls_s = 0;
     long steps = strtol(arguments[2], NULL, 10);
     for (long step = 0; step < steps; step++) {
         if (strcmp(arguments[1], "mixed") == 0) {
@@ -83,12 +85,13 @@ int main(int count, char **arguments) {
         if (rank == last) nanosleep(&(struct timespec){0, DELAY_NS}, NULL);
         own_s[step % MAX_STEPS] = late_s[step % MAX_STEPS] = now_s();
         meet(arguments[1]);
+        in_calls_s += now_s() - own_s[step % MAX_STEPS];
     }
     double waited_s = 0;
     PMPI_Bcast(late_s, MAX_STEPS, MPI_DOUBLE, last, MPI_COMM_WORLD);
     for (int step = 0; step < MAX_STEPS; step++)
         waited_s += late_s[step] > own_s[step] ? late_s[step] - own_s[step] : 0;
-    printf("{\"rank\": %d, \"waited_s\": %f}\n", rank, waited_s);
+    printf("{\"rank\": %d, \"waited_s\": %f, \"in_calls_s\": %f}\n", rank, waited_s, in_calls_s);
     MPI_Finalize();
     return 0;
 }
