@@ -19,8 +19,9 @@ def test_the_c_library_is_charged_to_its_caller_and_sleep_and_calls_are_leaves(l
     observed_s = sum(node["self_s"] for node in paths.values())
     assert observed_s + report["unobserved_s"] == pytest.approx(report["time_s"], rel=1e-4)
     assert report["time_s"] == pytest.approx(lab.report("hotspots")["time_s"], rel=1e-4)
-    assert by("name", lab.report("hotspots")["functions"])["print_numbers"]["self_s"] > 0.3
-    assert by("name", lab.report("hotspots", "--runtime")["functions"])["print_numbers"]["self_s"] < 0.1
+    charged_s, own_s = (by("name", lab.report("hotspots", *options)["functions"])["print_numbers"]["self_s"]
+                        for options in ([], ["--runtime"]))
+    assert charged_s > 0.3 and own_s < 0.2 * charged_s
 
 
 def test_the_tree_can_be_turned_cut_and_sorted(lab):
