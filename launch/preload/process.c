@@ -130,6 +130,13 @@ JSI_EXPORT sighandler_t signal(int number, sighandler_t handler) {
     return hidden && previous != SIG_ERR ? SIG_DFL : previous;
 }
 
+/* What `signal` is to a program that is compiled as strict ISO C. */
+JSI_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
+    struct sigaction once = {.sa_handler = handler, .sa_flags = SA_RESETHAND | SA_NODEFER}, before;
+    if (handler == SIG_ERR) errno = EINVAL;
+    return handler != SIG_ERR && sigaction(number, &once, &before) == 0 ? before.sa_handler : SIG_ERR;
+}
+
 /* Some namespaces can be entered only by a process with a single thread. */
 static int retry_alone(long call, long first, long second) {
     const int attempts = 20;

@@ -18,6 +18,7 @@ static struct {
     _Alignas(uintptr_t) uint8_t bytes[JSI_STACK_COPY_BYTES];
 } places[PLACES];
 static uint64_t lost;
+static bool interrupted;
 static struct {
     bool open;
     timer_t id;
@@ -71,7 +72,10 @@ static void take_sample(int number, siginfo_t *about, void *context) {
 static void stop_all_timers(void) {
     for (size_t i = 0; i < JSI_MAX_SAMPLED_THREADS && getpid() == jsi_self.pid; i++)
         if (JSI_ACQUIRE(timers[i].open)) jsi_cpu_timer_switch(timers[i].id, false);
+    JSI_RELEASE(interrupted, true);
 }
+
+bool jsi_cpu_timers_were_interrupted(void) { return JSI_TAKE(interrupted); }
 
 bool jsi_cpu_timers_usable(void) { return jsi_signal_borrow(SIGURG, take_sample, stop_all_timers); }
 
@@ -104,7 +108,12 @@ void jsi_cpu_timer_close(timer_t timer) {
 
 void jsi_cpu_timer_switch(timer_t timer, bool on) {
     struct timespec period = jsi_timespec(on ? jsi_self.settings.period_ns : 0);
+    if (on && !jsi_signal_hold(SIGURG)) {
+        JSI_RELEASE(interrupted, true);
+        return;
+    }
     timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    if (on) jsi_signal_let_go(SIGURG);
 }
 
 uint64_t jsi_cpu_timers_drain(jsi_sample_sink *sink, void *context) {

@@ -9,6 +9,9 @@
 /* False while the program has its own use for the signal. */
 bool jsi_cpu_timers_usable(void);
 
+/* Whether, since the last time, timers were stopped or kept from starting because the program took the signal. */
+bool jsi_cpu_timers_were_interrupted(void);
+
 /* Whether the kernel sends the signal only on its way back to the program. */
 bool jsi_cpu_timers_interrupt_nothing(void);
 

@@ -274,6 +274,8 @@ uint64_t jsi_sampling_drain(jsi_sampling *sampling, uint64_t now_ns, bool window
     sampling->drained_at_ns = now_ns;
     if (sampling->on && timers_are_taken(sampling)) jsi_sampling_stop(sampling);
     if (!sampling->on) return UINT64_MAX;
+    if (uses_timers(sampling) && jsi_cpu_timers_were_interrupted())
+        JSI_EACH (thread, sampling->threads) switch_thread(sampling, thread, true);
     if (sampling->source != JSI_SOURCE_TRIGGER) look_for_sleep(sampling, now_ns, window_ends);
     if (now_ns >= sampling->next_census_ns) take_census(sampling, now_ns);
 

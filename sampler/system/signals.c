@@ -1,14 +1,19 @@
 #include "sampler/system/signals.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The C library's own, past the preloaded one. */
 extern int __sigaction(int number, const struct sigaction *action, struct sigaction *previous);
 
 static jsi_signal_handler *stand_ins[NSIG];
-static void (*givers[NSIG])(void);
+static void (*stoppers[NSIG])(void);
 static void (*say_last_words)(int number);
+/* The program's calls that are setting an action, and the process that holds the signal. Each side announces itself
+ * before it looks for the other. A child of fork inherits the holder's id, but not the thread that would let go. */
+static uint32_t setters[NSIG];
+static pid_t holders[NSIG];
 
 static bool is_ours(int number, const struct sigaction *action) {
     return action->sa_sigaction && action->sa_sigaction == JSI_LOAD(stand_ins[number]);
@@ -24,21 +29,48 @@ static bool is_borrowed(int number) {
     return __sigaction(number, NULL, &present) == 0 && is_ours(number, &present);
 }
 
-bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*give_back)(void)) {
-    JSI_STORE(givers[number], give_back);
+bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*stop_sending)(void)) {
+    __atomic_store_n(&stoppers[number], stop_sending, __ATOMIC_SEQ_CST);
     JSI_STORE(stand_ins[number], handler);
     struct sigaction present, ours = stand_in(number);
-    if (__sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL) __sigaction(number, &ours, NULL);
+    /* Another thread may set its own between the look and the change. */
+    if (__sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL &&
+        __sigaction(number, &ours, &present) == 0 && present.sa_handler != SIG_DFL)
+        __sigaction(number, &present, NULL);
     return is_borrowed(number);
+}
+
+bool jsi_signal_hold(int number) {
+    __atomic_store_n(&holders[number], getpid(), __ATOMIC_SEQ_CST);
+    if (!__atomic_load_n(&setters[number], __ATOMIC_SEQ_CST) && is_borrowed(number)) return true;
+    jsi_signal_let_go(number);
+    return false;
+}
+
+void jsi_signal_let_go(int number) { JSI_RELEASE(holders[number], 0); }
+
+static void give_back(int number) {
+    void (*stop_sending)(void) = __atomic_load_n(&stoppers[number], __ATOMIC_SEQ_CST);
+    if (!stop_sending) return;
+    int saved_errno = errno;
+    /* The C library's sleeps are points of cancellation, which sigaction is not. */
+    while (__atomic_load_n(&holders[number], __ATOMIC_SEQ_CST) == getpid())
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 20 * JSI_US}, NULL);
+    stop_sending();
+    /* Where the default is to do nothing, setting it discards the signal on every thread that has it pending. */
+    if (is_borrowed(number)) __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    errno = saved_errno;
 }
 
 int jsi_signal_action(__typeof__(sigaction) *next, int number, const struct sigaction *action,
                       struct sigaction *previous) {
-    if (number <= 0 || number >= NSIG || !JSI_LOAD(stand_ins[number])) return next(number, action, previous);
-    void (*give_back)(void) = JSI_LOAD(givers[number]);
-    if (give_back && action && action->sa_handler != SIG_DFL) give_back();
+    if (number <= 0 || number >= NSIG) return next(number, action, previous);
+    bool takes = action && action->sa_handler != SIG_DFL;
+    __atomic_fetch_add(&setters[number], takes, __ATOMIC_SEQ_CST);
+    if (takes) give_back(number);
     struct sigaction ours = stand_in(number);
-    int result = next(number, action && action->sa_handler == SIG_DFL ? &ours : action, previous);
+    int result = next(number, action && !takes && ours.sa_sigaction ? &ours : action, previous);
+    __atomic_fetch_sub(&setters[number], takes, __ATOMIC_SEQ_CST);
     if (result == 0 && previous && is_ours(number, previous)) *previous = (struct sigaction){.sa_handler = SIG_DFL};
     return result;
 }

@@ -33,6 +33,27 @@ def test_a_habit_goes_as_it_would_and_is_sampled(lab, host, habit):
     assert len(lab.runs()) == 1 and summary["complete"] and summary["per_rank"][0]["samples"] > 0
 
 
+def take_the_timers_signal(lab, scene, option, **variables):
+    lab.run([lab.build("confine.c", compiler="cc"), "no_perf", "jsirun", option,
+             lab.build("taken_signal.c", compiler="cc"), scene], **variables)
+
+
+def test_a_handler_that_is_set_as_a_window_begins_gets_no_signal_of_ours(lab):
+    slow_timer = lab.build("taken_signal.c", "-DSLOW_TIMER", "-shared", "-fPIC", compiler="cc")
+    take_the_timers_signal(lab, "as_a_timer_starts", "--window=200ms/400ms", LD_PRELOAD=str(slow_timer))
+
+
+@pytest.mark.parametrize("scene", ["while_pending", "in_iso_c"])
+def test_a_handler_that_is_set_in_a_window_gets_no_signal_of_ours(lab, scene):
+    take_the_timers_signal(lab, scene, "--full")
+
+
+def test_sampling_goes_on_once_the_signal_is_free_again(lab):
+    take_the_timers_signal(lab, "for_a_moment", "--full")
+    seen_taken = any("used SIGURG" in warning for warning in lab.report("summary")["warnings"])
+    assert seen_taken or {"afterwards", "compute"} <= shares(lab).keys()
+
+
 def test_counting_events_leaves_papi_and_its_signals_to_the_program(lab):
     lab.run(["jsirun", "--full", "--events=perf::PAGE-FAULTS", habits(lab), "own_signals"])
 
@@ -101,4 +122,5 @@ def test_the_preloaded_library_brings_nothing_but_the_c_library(lab):
     assert re.findall(r"NEEDED\s+(\S+)", lab.run(["objdump", "-p", library]).stdout) == ["libc.so.6"]
     exported = [line.split()[-1] for line in lab.run(["nm", "-D", "--defined-only", library]).stdout.splitlines()]
     assert {name for name in exported if not name.lower().startswith(("mpi_", "jsi_"))} == {
-        "__asan_default_options", "__gmon_start__", "_exit", "_Exit", "sigaction", "signal", "unshare", "setns"}
+        "__asan_default_options", "__gmon_start__", "_exit", "_Exit", "sigaction", "signal", "__sysv_signal", "unshare",
+        "setns"}
