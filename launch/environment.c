@@ -173,12 +173,7 @@ static bool make_folders(const jsi_settings *settings, char out[PATH_MAX], char 
                          jsi_error *error) {
     uint32_t rank, rank_count;
     jsi_launcher_rank(&rank, &rank_count);
-    char here[PATH_MAX] = "";
-    const char *given = settings->out;
-    while (jsi_starts_with(given, "./")) given += strlen("./");
-    bool made = (given[0] == '/' || getcwd(here, sizeof here)) &&
-                jsi_print(out, PATH_MAX, "%s%s%s", here, here[0] ? "/" : "", given);
-    for (size_t length = strlen(out); made && length > 1 && out[length - 1] == '/';) out[--length] = '\0';
+    bool made = jsi_absolute_folder(settings->out, out);
     if (made) jsi_run_folder(out, rank_count, true, serial_folder);
     return (made && (!jsi_is_first_on_host() || jsi_make_folders(serial_folder))) ||
            jsi_fail(error, "--out: cannot write in %s: %m. Example: --out=$HOME/measurement", settings->out);

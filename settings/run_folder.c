@@ -15,6 +15,16 @@
 
 #define SERIAL_SUFFIX "-serial"
 
+bool jsi_absolute_folder(const char *out, char path[PATH_MAX]) {
+    char here[PATH_MAX] = "";
+    while (jsi_starts_with(out, "./")) out += strlen("./");
+    if ((out[0] != '/' && !getcwd(here, sizeof here)) ||
+        !jsi_print(path, PATH_MAX, "%s%s%s", here, here[0] ? "/" : "", out))
+        return false;
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';) path[--length] = '\0';
+    return true;
+}
+
 bool jsi_run_folder(const char *out, uint32_t rank_count, bool serial, char path[PATH_MAX]) {
     const uint64_t ten_digits = (UINT64_C(1) << 40) - 1;
     uint64_t key =

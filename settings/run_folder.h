@@ -6,6 +6,9 @@
 
 #include <limits.h>
 
+/* `out` as it is from the present working directory, which the program may leave. */
+bool jsi_absolute_folder(const char *out, char path[PATH_MAX]);
+
 /* A folder under `out`. False if the launcher names no job, and ranks on other hosts will not get the same one. Unless
  * `serial`, it is for the thread that is about to return from MPI_Init. */
 bool jsi_run_folder(const char *out, uint32_t rank_count, bool serial, char path[PATH_MAX]);

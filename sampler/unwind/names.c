@@ -7,6 +7,7 @@
 #include "format/regions.h"
 #include "format/writer.h"
 #include "sampler/core/notes.h"
+#include "sampler/system/lines.h"
 #include "sampler/system/python_layout.h"
 #include "sampler/unwind/rules.h"
 
@@ -16,6 +17,7 @@
 #include <unistd.h>
 
 #define PROGRAM "/proc/self/exe"
+#define VDSO "linux-vdso.so.1"
 
 enum {
     /* Past this the table starts again, and paths that come back are written again under new numbers. */
@@ -99,21 +101,38 @@ static void read_build_id(const struct dl_phdr_info *module, char text[BUILD_ID_
     }
 }
 
-/* The kernel still knows the program by its path when that has been replaced or removed. */
-static bool find_program(char path[PATH_MAX]) {
+typedef struct {
+    const struct dl_phdr_info *module;
+    char *path;
+} file_search;
+
+static bool note_if_of_module(char *mapping, void *argument) {
+    const file_search *search = argument;
+    const char *path = strchr(mapping, '/');
+    return path && jsi_module_holds(search->module, strtoull(mapping, NULL, 16), 1) &&
+           jsi_print(search->path, PATH_MAX, "%s", path);
+}
+
+/* A relative name holds only in the folder that the program was in at the time, so the kernel is asked. That still
+ * knows a file by its path when it has been replaced or removed. */
+static bool find_file(const struct dl_phdr_info *module, char path[PATH_MAX]) {
     static const char removed[] = " (deleted)";
-    ssize_t length = readlink(PROGRAM, path, PATH_MAX - 1);
-    path[JSI_MAX(length, 0)] = '\0';
-    if (jsi_ends_with(path, removed)) path[(size_t)length - strlen(removed)] = '\0';
-    return length > 0;
+    if (module->dlpi_name[0] == '/') return realpath(module->dlpi_name, path);
+    path[0] = '\0';
+    if (module->dlpi_name[0])
+        jsi_each_line("/proc/self/maps", note_if_of_module, &(file_search){module, path});
+    else
+        path[JSI_MAX(readlink(PROGRAM, path, PATH_MAX - 1), 0)] = '\0';
+    if (jsi_ends_with(path, removed)) path[strlen(path) - strlen(removed)] = '\0';
+    return path[0];
 }
 
 static void write_module(const struct dl_phdr_info *module, jsi_module_name name, char build_id[BUILD_ID_TEXT_BYTES]) {
     static char path[PATH_MAX]; /* too large for a small stack */
     const char *given = module->dlpi_name[0] ? module->dlpi_name : PROGRAM;
-    bool found = module->dlpi_name[0] ? strchr(given, '/') && realpath(given, path) : find_program(path);
+    bool found = strcmp(given, VDSO) != 0 && find_file(module, path);
     struct stat file;
-    if (!build_id[0] && found && stat(given, &file) == 0)
+    if (!build_id[0] && found && stat(module->dlpi_name[0] ? path : PROGRAM, &file) == 0)
         jsi_print(build_id, BUILD_ID_TEXT_BYTES, "@%lld:%lld", (long long)file.st_size, (long long)file.st_mtime);
     jsi_write_module(&known.records,
                      &(jsi_module){name.id, name.is_tool, module->dlpi_addr, found ? path : given, build_id});

@@ -90,6 +90,16 @@ def test_names_outlive_a_rebuild_and_are_kept_once(lab, flags):
     assert any("has changed" in warning for warning in lab.report("hotspots")["warnings"])
 
 
+@pytest.mark.parametrize("name, search_path", [("./libaside.so", "/nowhere"), ("libaside.so", "/nowhere:")])
+def test_a_library_keeps_its_names_when_the_program_leaves_its_folder(lab, name, search_path):
+    flags = "-shared", "-fPIC", "-Wl,--build-id=none"
+    (lab.folder / "case").mkdir()
+    shutil.copy(lab.build("wandering.c", "-DLIBRARY", *flags), lab.folder / "libaside.so")
+    shutil.copy(lab.build("steps.c", *flags), lab.folder / "case/libaside.so")
+    lab.profile(1, "--full", lab.build("wandering.c"), name, "case", LD_LIBRARY_PATH=search_path)
+    assert lab.report("hotspots")["functions"][0]["name"] == "compute_elsewhere"
+
+
 def test_a_killed_job_keeps_its_names_too(lab):
     program = shutil.copy(lab.build("steps.c"), lab.folder / "app")
     running = lab.start(job(1, "--full", program, 100000, 5))
