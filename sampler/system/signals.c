@@ -29,20 +29,26 @@ static bool is_borrowed(int number) {
     return __sigaction(number, NULL, &present) == 0 && is_ours(number, &present);
 }
 
+static bool keep_setters_out(int number) {
+    __atomic_store_n(&holders[number], getpid(), __ATOMIC_SEQ_CST);
+    return !__atomic_load_n(&setters[number], __ATOMIC_SEQ_CST);
+}
+
 bool jsi_signal_borrow(int number, jsi_signal_handler *handler, void (*stop_sending)(void)) {
     __atomic_store_n(&stoppers[number], stop_sending, __ATOMIC_SEQ_CST);
     JSI_STORE(stand_ins[number], handler);
+    if (is_borrowed(number)) return true;
     struct sigaction present, ours = stand_in(number);
-    /* Another thread may set its own between the look and the change. */
-    if (__sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL &&
+    /* A call that does not wait for the holder may set a handler between the look and the change. */
+    if (keep_setters_out(number) && __sigaction(number, NULL, &present) == 0 && present.sa_handler == SIG_DFL &&
         __sigaction(number, &ours, &present) == 0 && present.sa_handler != SIG_DFL)
         __sigaction(number, &present, NULL);
+    jsi_signal_let_go(number);
     return is_borrowed(number);
 }
 
 bool jsi_signal_hold(int number) {
-    __atomic_store_n(&holders[number], getpid(), __ATOMIC_SEQ_CST);
-    if (!__atomic_load_n(&setters[number], __ATOMIC_SEQ_CST) && is_borrowed(number)) return true;
+    if (keep_setters_out(number) && is_borrowed(number)) return true;
     jsi_signal_let_go(number);
     return false;
 }
