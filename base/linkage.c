@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -65,6 +66,35 @@ static int skip_or_visit(struct dl_phdr_info *module, size_t size, void *argumen
 
 void jsi_visit_modules_from(size_t first, jsi_module_visitor *visit, void *context) {
     dl_iterate_phdr(skip_or_visit, &(module_tour){first, visit, context});
+}
+
+typedef struct {
+    unsigned long long additions;
+    void (*work)(void);
+    bool is_done;
+} lull;
+
+static int count_additions(struct dl_phdr_info *module, size_t size, void *argument) {
+    (void)size;
+    ((lull *)argument)->additions = module->dlpi_adds;
+    return 1;
+}
+
+static int work_unless_added(struct dl_phdr_info *module, size_t size, void *argument) {
+    lull *wanted = argument;
+    (void)size;
+    wanted->is_done = module->dlpi_adds == wanted->additions;
+    if (wanted->is_done) wanted->work();
+    return 1;
+}
+
+/* dladdr waits for a dlopen that is under way, and no module is added during dl_iterate_phdr. */
+void jsi_while_nothing_loads(void (*work)(void)) {
+    for (lull wanted = {.work = work}; !wanted.is_done;) {
+        dl_iterate_phdr(count_additions, &wanted);
+        dladdr(&wanted, &(Dl_info){0});
+        dl_iterate_phdr(work_unless_added, &wanted);
+    }
 }
 
 typedef struct {

@@ -23,6 +23,10 @@ static inline bool jsi_module_holds(const struct dl_phdr_info *module, uintptr_t
 typedef bool jsi_module_visitor(const struct dl_phdr_info *module, void *context);
 void jsi_visit_modules_from(size_t first, jsi_module_visitor *visit, void *context);
 
+/* For work that writes to all modules, other than from a constructor. The loader lists a module before it has relocated
+ * it, and crashes if that has been sealed meanwhile. */
+void jsi_while_nothing_loads(void (*work)(void));
+
 /* A module's tables for dynamic linking. Any may be null. */
 typedef struct {
     struct dl_phdr_info module;

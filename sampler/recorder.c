@@ -1,5 +1,6 @@
 #include "sampler/recorder.h"
 
+#include "base/linkage.h"
 #include "base/say.h"
 #include "base/text.h"
 #include "sampler/calls/edges.h"
@@ -176,12 +177,16 @@ static bool take_settings(uint32_t rank, uint32_t rank_count) {
     return true;
 }
 
+static void wrap_present_modules(void) {
+    jsi_wrap_file_calls();
+    jsi_wrap_library_calls();
+}
+
 static bool start_threads(jsi_file_thread *files) {
     prepare_once();
     jsi_rules_allocate();
     jsi_clock_choose();
-    jsi_wrap_file_calls();
-    jsi_wrap_library_calls();
+    jsi_while_nothing_loads(wrap_present_modules);
     jsi_look_for_gpu_driver(0);
     jsi_start_clock();
     assignment.files = files;
@@ -230,7 +235,8 @@ void jsi_record_rank(uint32_t rank, uint32_t rank_count, const char *mpi, const 
         if (jsi_self.is_worker && strtol(jsi_variable("GROUP_WORLD_SIZE"), NULL, 10) > 1)
             jsi_print(rank_files.to.host_place, sizeof rank_files.to.host_place, "%ld",
                       strtol(jsi_variable("GROUP_RANK"), NULL, 10));
-        char *out = jsi_self.settings.out;
+        char *out = jsi_self.settings.out, absolute[PATH_MAX];
+        if (jsi_absolute_folder(out, absolute)) out = absolute;
         if (jsi_self.is_in_store)
             jsi_print(out + strlen(out), PATH_MAX - strlen(out), "/" JSI_USER_PREFIX "%u", geteuid());
         if (!jsi_run_folder(out, rank_count, false, rank_files.to.wanted) && rank_count > 1)

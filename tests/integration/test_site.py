@@ -93,6 +93,19 @@ def test_jsirun_keeps_its_own_folder_and_takes_the_files_settings(lab):
     assert (settings["seed"], settings["period"]) == ("5", "2ms") and not jobs(lab)
 
 
+def test_a_relative_folder_stays_where_it_was_when_the_program_moves(lab):
+    (lab.folder / "case").mkdir()
+    library = lab.build("wandering.c", "-DLIBRARY", "-shared", "-fPIC")
+    lab.run(mpirun(2, lab.build("wandering.c"), library, "case"), **site(lab), JSI_MEASUREMENT_DIR="measurement")
+    assert lab.report("summary")["complete"] and not list((lab.folder / "case").iterdir())
+
+
+def test_another_thread_may_be_loading_a_library_as_the_measurement_begins(lab, mpi):
+    library = lab.build("slow_loading.c", "-DLIBRARY", "-shared", "-fPIC", "-Wl,-z,now,-z,relro", compiler="cc")
+    lab.run(mpirun(1, lab.build("slow_loading.c", "-rdynamic", mpi=mpi), library, mpi=mpi), **site(lab))
+    assert len(jobs(lab)) == 1
+
+
 def test_the_module_file_sets_what_jsirun_prints(lab):
     needs("modulecmd", "sh", "--version")
     site(lab)

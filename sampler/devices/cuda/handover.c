@@ -46,10 +46,14 @@ static void *wrapper_for(const jsi_import *import, void *unused) {
     return NULL;
 }
 
-void jsi_cuda_hand_over_by(void (*function)(void)) {
-    let_go = function;
+static void wrap_steps(void) {
     dl_iterate_phdr(change_symbols, NULL);
     jsi_redirect_imports_at(NULL, wrapper_for, NULL);
+}
+
+void jsi_cuda_hand_over_by(void (*function)(void)) {
+    let_go = function;
+    jsi_while_nothing_loads(wrap_steps);
 }
 
 static int is_other_cupti(struct dl_phdr_info *module, size_t size, void *own_name) {
