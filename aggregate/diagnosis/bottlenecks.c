@@ -11,6 +11,7 @@ typedef struct {
     const jsi_placement *placement;
     jsi_findings *anomalies;
     double wall_ns, spin_share;
+    bool most_grow_steadily;
     jsi_bottlenecks found;
 } search;
 
@@ -49,7 +50,7 @@ static double small_call_ns(const search *in, const jsi_rank_totals *rank) {
 
 static double growth_ns(const search *in, const jsi_rank_totals *rank) {
     const jsi_profile *profile = jsi_profile_of(in->peers, rank->rank);
-    return profile ? profile->growth_ns : 0;
+    return profile && (profile->grows_steadily || in->most_grow_steadily) ? profile->growth_ns : 0;
 }
 
 /* The main thread's CPU time in the program's own code, at most. */
@@ -231,7 +232,20 @@ static bool is_the_growth(const search *in, const jsi_finding *finding, const js
            lead->end_ns > (double)in->job->until_ns - in->wall_ns / 2;
 }
 
+/* Then the rest that grow count too, or one busy rank on an unsteady core would hide it all. */
+static bool most_grow_steadily(const search *in) {
+    JSI_ARRAY(bool) steady = {0};
+    JSI_EACH_ROW (jsi_profile, profile, in->peers->profiles)
+        if (profile->growth_ns > 0) JSI_PUSH(steady, profile->grows_steadily);
+    JSI_GATHER(in->job->workers, steady);
+    size_t count = 0;
+    JSI_EACH (each, steady) count += *each;
+    free(steady.items);
+    return 2 * count >= steady.count;
+}
+
 static void find_slowing_down(search *in) {
+    in->most_grow_steadily = most_grow_steadily(in);
     jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_GROWTH_SHARE);
     if (!found) return;
     const jsi_profile *held = jsi_profile_of(in->peers, found->worst->rank);

@@ -162,12 +162,13 @@ static void find_growth(const slice slices[GROWTH_SLICES], jsi_profile *profile)
     double start = fmin(level_of(slices, 1), level_of(slices + 1, 1)),
            end = level_of(slices + GROWTH_SLICES - width, width);
     double rise = end - level_of(slices, width);
-    bool steady = rise > JSI_CLEAR_SHARE * start;
+    if (!(rise > JSI_CLEAR_SHARE * start)) return;
+    profile->growth = end / start;
+    profile->grows_steadily = true;
     for (const slice *at = slices + width; at < slices + GROWTH_SLICES; at += width)
-        steady &= level_of(at, width) - level_of(at - width, width) > JSI_UNEVEN_SHARE * rise;
-    for (size_t i = 0; steady && i < GROWTH_SLICES; i++)
+        profile->grows_steadily &= level_of(at, width) - level_of(at - width, width) > JSI_UNEVEN_SHARE * rise;
+    for (size_t i = 0; i < GROWTH_SLICES; i++)
         profile->growth_ns += slices[i].observed_ns - start * slices[i].baseline_ns;
-    profile->growth = steady ? end / start : 1;
 }
 
 static jsi_profile profile_of(const jsi_attributed *rank) {

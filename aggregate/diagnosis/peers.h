@@ -32,7 +32,8 @@ typedef struct {
     double steady_share;                 /* outside calls, less the excess over the baseline: also code that has none */
     double delay_share, baseline_delay_share, asleep_share, paging_share;
     double probe_ns, mean_probe_ns; /* at its calm times, and over all */
-    double growth, growth_ns;       /* where its steps grow steadily: by what factor, and the time that this adds */
+    double growth, growth_ns;       /* where its steps grow clearly: by what factor, and the time that this adds */
+    bool grows_steadily;
     double small_call_ns;
     double most_loss_ns, most_burst_ns; /* what all its episodes can have cost, slow messages aside, and one segment */
 } jsi_profile;
