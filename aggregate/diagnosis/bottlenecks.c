@@ -246,7 +246,7 @@ static bool most_grow_steadily(const search *in) {
 
 static void find_slowing_down(search *in) {
     in->most_grow_steadily = most_grow_steadily(in);
-    jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_GROWTH_SHARE);
+    jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_MAJOR_SHARE);
     if (!found) return;
     const jsi_profile *held = jsi_profile_of(in->peers, found->worst->rank);
     found->growth = jsi_gather_most(in->job->workers, held ? held->growth : NAN);

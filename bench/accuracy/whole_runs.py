@@ -89,6 +89,8 @@ def record(build: Path, folder: Path, program: Program, fault: str, ranks: int, 
                                 str(round(5 * seconds)), "-np", str(ranks), *planting, str(build / "bin/jsirun"), "--",
                                 *command], cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                                env={**ENVIRONMENT, **({"OMP_NUM_THREADS": "2"} if fault == "threads" else {})})
+    if ended.returncode not in (0, errno.ETIMEDOUT):
+        raise SystemExit(f"{folder.name} failed with status {ended.returncode}: see {folder}/output")
     truth = {"program": program.__name__, "fault": fault, "ranks": ranks, "seconds": seconds,
              "work_share": max(seconds * share, 1) / seconds, "ended": ended.returncode != errno.ETIMEDOUT}
     (folder / "truth.json").write_text(json.dumps(truth) + "\n")

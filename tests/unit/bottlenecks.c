@@ -21,6 +21,7 @@ SCRIPT(writes, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.06, .faults
 SCRIPT(faults, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04})
 SCRIPT(faults_at_first, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04, .faults = number < 3 ? 30000 : 1})
 SCRIPT(grows, (hand_pass){0.05 + 0.0005 * (double)number, 0.001, .site = LOOP})
+SCRIPT(grows_by_half, (hand_pass){0.05 + 0.0025 * now_s, 0.001, .site = LOOP})
 SCRIPT(grows_unevenly,
        in_step(rank, 0.05 + 0.006 * (now_s < 7.5 ? fmin(now_s, 3.75) : now_s), 0.05 + 0.006 * now_s, LOOP))
 SCRIPT(shares_a_cpu, (hand_pass){0.099, 0.001, .delay_s = 0.05, .site = LOOP, .cpus = "3", .launcher = "slurm"})
@@ -56,6 +57,12 @@ static void early_page_faults_do_not_explain_later_time_in_the_kernel(void **sta
 static void growth_costs_the_time_above_the_first_steps(void **state) {
     write_script(*state, 2, 10, grows, 0);
     expect_bottleneck(*state, "slowing_down", 3.6);
+}
+
+/* 160 steps would take 8.15 s. */
+static void steps_that_grow_by_half_are_a_finding(void **state) {
+    write_script(*state, 2, 10, grows_by_half, 0);
+    expect_bottleneck(*state, "slowing_down", 1.85);
 }
 
 /* 130 steps would take 6.6 s. Rank 1 keeps its pace from 3.75 s to 7.5 s. */
@@ -103,6 +110,7 @@ int main(void) {
         TEST(page_faults_cost_the_time_in_the_kernel),
         TEST(early_page_faults_do_not_explain_later_time_in_the_kernel),
         TEST(growth_costs_the_time_above_the_first_steps),
+        TEST(steps_that_grow_by_half_are_a_finding),
         TEST(a_rank_that_grows_unevenly_does_not_hide_the_growth),
         TEST(shared_cpus_get_advice_in_the_launchers_words),
         TEST(work_that_one_rank_has_alone_is_serial),
