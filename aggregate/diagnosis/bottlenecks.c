@@ -2,6 +2,7 @@
 
 #include "aggregate/devices/kernels.h"
 #include "aggregate/diagnosis/code.h"
+#include "aggregate/math/statistics.h"
 #include "aggregate/profile/estimate.h"
 
 typedef struct {
@@ -10,8 +11,7 @@ typedef struct {
     const jsi_peers *peers;
     const jsi_placement *placement;
     jsi_findings *anomalies;
-    double wall_ns, spin_share;
-    bool most_grow_steadily;
+    double wall_ns, spin_share, steady_growth_ns;
     jsi_bottlenecks found;
 } search;
 
@@ -50,7 +50,7 @@ static double small_call_ns(const search *in, const jsi_rank_totals *rank) {
 
 static double growth_ns(const search *in, const jsi_rank_totals *rank) {
     const jsi_profile *profile = jsi_profile_of(in->peers, rank->rank);
-    return profile && (profile->grows_steadily || in->most_grow_steadily) ? profile->growth_ns : 0;
+    return profile ? fmin(profile->growth_ns, profile->grows_steadily ? INFINITY : in->steady_growth_ns) : 0;
 }
 
 /* The main thread's CPU time in the program's own code, at most. */
@@ -232,21 +232,21 @@ static bool is_the_growth(const search *in, const jsi_finding *finding, const js
            lead->end_ns > (double)in->job->until_ns - in->wall_ns / 2;
 }
 
-/* Then the rest that grow count too, or one busy rank on an unsteady core would hide it all. */
-static bool most_grow_steadily(const search *in) {
-    JSI_ARRAY(bool) steady = {0};
+/* What a rank that grows unevenly may count, since one on an unsteady core would else hide it all, and what it has
+ * beyond that is a fault of its own. It is the upper median of the ranks that grow, with those at nothing. */
+static double steady_growth_ns(const search *in) {
+    JSI_ARRAY(double) amounts = {0};
     JSI_EACH_ROW (jsi_profile, profile, in->peers->profiles)
-        if (profile->growth_ns > 0) JSI_PUSH(steady, profile->grows_steadily);
-    JSI_GATHER(in->job->workers, steady);
-    size_t count = 0;
-    JSI_EACH (each, steady) count += *each;
-    free(steady.items);
-    return 2 * count >= steady.count;
+        if (profile->growth_ns > 0) JSI_PUSH(amounts, profile->grows_steadily ? -profile->growth_ns : 0);
+    JSI_GATHER(in->job->workers, amounts);
+    double median_ns = amounts.count ? -jsi_quantile(amounts.items, amounts.count, 0.5) : 0;
+    free(amounts.items);
+    return median_ns;
 }
 
 static void find_slowing_down(search *in) {
-    in->most_grow_steadily = most_grow_steadily(in);
-    jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_MAJOR_SHARE);
+    in->steady_growth_ns = steady_growth_ns(in);
+    jsi_bottleneck *found = add(in, measure(in, JSI_SLOWING_DOWN, growth_ns), 0, JSI_GROWTH_SHARE);
     if (!found) return;
     const jsi_profile *held = jsi_profile_of(in->peers, found->worst->rank);
     found->growth = jsi_gather_most(in->job->workers, held ? held->growth : NAN);

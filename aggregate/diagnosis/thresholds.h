@@ -11,8 +11,10 @@
 #define JSI_NOTABLE_NS 1e9
 /* Every program spends something on files, page faults and messages. This much is worth a look. */
 #define JSI_MAJOR_SHARE 0.1
-/* What may be a phase or a checkpoint must cost this share, since many simulations have some. */
+/* What may be a phase or a checkpoint must cost this share, and steady growth the next, since many simulations have
+ * some of both. */
 #define JSI_PHASE_SHARE 0.15
+#define JSI_GROWTH_SHARE 0.25
 /* Idle threads and devices, whose cost is only a bound, and a rank that others wait for in code that runs once, as in
  * start-up. A job that is 1.5 times slower loses a third. */
 #define JSI_DOMINANT_SHARE 0.3

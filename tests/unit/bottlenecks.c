@@ -21,9 +21,10 @@ SCRIPT(writes, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.06, .faults
 SCRIPT(faults, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04})
 SCRIPT(faults_at_first, (hand_pass){0.099, 0.001, .site = LOOP, .kernel_s = 0.04, .faults = number < 3 ? 30000 : 1})
 SCRIPT(grows, (hand_pass){0.05 + 0.0005 * (double)number, 0.001, .site = LOOP})
-SCRIPT(grows_by_half, (hand_pass){0.05 + 0.0025 * now_s, 0.001, .site = LOOP})
 SCRIPT(grows_unevenly,
        in_step(rank, 0.05 + 0.006 * (now_s < 7.5 ? fmin(now_s, 3.75) : now_s), 0.05 + 0.006 * now_s, LOOP))
+SCRIPT(grows_a_little,
+       in_step(rank, (0.05 + 0.002 * now_s) * (now_s > 3 && now_s < 6 ? 2 : 1), 0.05 + 0.002 * now_s, LOOP))
 SCRIPT(shares_a_cpu, (hand_pass){0.099, 0.001, .delay_s = 0.05, .site = LOOP, .cpus = "3", .launcher = "slurm"})
 SCRIPT(works_alone, number % 2 ? in_step(rank, 0.06, 0.0001, OTHER_LOOP) : in_step(rank, 0.04, 0.04, LOOP))
 SCRIPT(has_more_data, in_step(rank, 0.1, 0.025, rank == 1 ? OTHER_LOOP : LOOP))
@@ -59,16 +60,19 @@ static void growth_costs_the_time_above_the_first_steps(void **state) {
     expect_bottleneck(*state, "slowing_down", 3.6);
 }
 
-/* 160 steps would take 8.15 s. */
-static void steps_that_grow_by_half_are_a_finding(void **state) {
-    write_script(*state, 2, 10, grows_by_half, 0);
-    expect_bottleneck(*state, "slowing_down", 1.85);
-}
-
 /* 130 steps would take 6.6 s. Rank 1 keeps its pace from 3.75 s to 7.5 s. */
 static void a_rank_that_grows_unevenly_does_not_hide_the_growth(void **state) {
     write_script(*state, 2, 10, grows_unevenly, 0);
     expect_bottleneck(*state, "slowing_down", 3.4);
+}
+
+static void a_fault_of_one_rank_is_not_taken_for_the_slight_growth_of_all(void **state) {
+    lab *in = *state;
+    write_script(in, 2, 10, grows_a_little, 0);
+    const json_t *found = diagnose(in, 1);
+    assert_ranks(json_object_get(found, "ranks"), 1, 1);
+    assert_float_equal(number_at(found, "lost_s"), 1.5, 0.3);
+    assert_int_equal(json_array_size(json_object_get(in->result, "bottlenecks")), 0);
 }
 
 static void shared_cpus_get_advice_in_the_launchers_words(void **state) {
@@ -110,8 +114,8 @@ int main(void) {
         TEST(page_faults_cost_the_time_in_the_kernel),
         TEST(early_page_faults_do_not_explain_later_time_in_the_kernel),
         TEST(growth_costs_the_time_above_the_first_steps),
-        TEST(steps_that_grow_by_half_are_a_finding),
         TEST(a_rank_that_grows_unevenly_does_not_hide_the_growth),
+        TEST(a_fault_of_one_rank_is_not_taken_for_the_slight_growth_of_all),
         TEST(shared_cpus_get_advice_in_the_launchers_words),
         TEST(work_that_one_rank_has_alone_is_serial),
         TEST(more_of_the_same_work_between_other_calls_is_imbalance),
