@@ -232,14 +232,15 @@ static bool is_the_growth(const search *in, const jsi_finding *finding, const js
            lead->end_ns > (double)in->job->until_ns - in->wall_ns / 2;
 }
 
-/* What a rank that grows unevenly may count, since one on an unsteady core would else hide it all, and what it has
- * beyond that is a fault of its own. It is the upper median of the ranks that grow, with those at nothing. */
+/* The most growth that a rank counts if it grows unevenly. With none, one busy rank on an unsteady core would hide the
+ * growth of all. With more, a fault of its own would pass for growth. It is the upper median, hence the signs, of the
+ * ranks that grow, where the uneven ones count as 0. */
 static double steady_growth_ns(const search *in) {
     JSI_ARRAY(double) amounts = {0};
     JSI_EACH_ROW (jsi_profile, profile, in->peers->profiles)
         if (profile->growth_ns > 0) JSI_PUSH(amounts, profile->grows_steadily ? -profile->growth_ns : 0);
     JSI_GATHER(in->job->workers, amounts);
-    double median_ns = amounts.count ? -jsi_quantile(amounts.items, amounts.count, 0.5) : 0;
+    double median_ns = -jsi_quantile(amounts.items, amounts.count, 0.5);
     free(amounts.items);
     return median_ns;
 }
